@@ -1,0 +1,26 @@
+AM_CPPFLAGS = -include config.h -I$(srcdir)/src $(FFTW_CFLAGS) $(CODECS_CFLAGS) $(JPEG_CFLAGS) \
+    $(CFITSIO_CFLAGS)
+# NaN carries meaning here, so of -ffast-math only the two harmless parts that let loops vectorise.
+AM_CFLAGS = -std=gnu11 -pthread -ffp-contract=fast -fno-math-errno -fno-trapping-math -fopenmp-simd \
+    -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+
+noinst_LIBRARIES = libfftconv.a
+libfftconv_a_SOURCES =
+CORE_LIBS = libfftconv.a $(FFTW_LIBS) $(CODECS_LIBS) $(JPEG_LIBS)
+
+bin_PROGRAMS =
+check_PROGRAMS =
+TESTS =
+EXTRA_DIST =
+CLEANFILES =
+
+include src/base/local.mk
+include src/io/local.mk
+include src/kernel/local.mk
+include src/plan/local.mk
+include src/cpu/local.mk
+include src/stream/local.mk
+include src/cli/local.mk
+include cuda/local.mk
+include bench/local.mk
+include tests/local.mk

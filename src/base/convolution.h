@@ -1,0 +1,90 @@
+/* One page's convolution as every engine sees it. Mode, origin, correlation, orientation and region are
+ * already folded in, which leaves
+ *
+ *     result[y][x] = sum of stencil[j][i] * source[top + y + j][left + x + i]
+ *
+ * with the source extended by the boundary rules, x first. */
+#pragma once
+
+#include "base/settings.h"
+
+typedef enum {
+    STENCIL_WEIGHTS,    /* k */
+    STENCIL_MAGNITUDES, /* |k| */
+    STENCIL_SUPPORT,    /* 1 where k is not 0 */
+    STENCIL_FORMS
+} StencilForm;
+
+typedef struct {
+    int64_t width, height;
+    /* By form, k and |k| only: as a grid, row by row; and as the factors of a grid of rank 1. Either the
+     * grids or the factors may be NULL. */
+    double *grid[2], *across[2], *down[2];
+    double sum, magnitude; /* of k and of |k| */
+    bool has_negative;
+} Stencil;
+
+SHARED_RULE double stencil_at(const Stencil *stencil, StencilForm form, int64_t i, int64_t j)
+{
+    const int kept = form != STENCIL_WEIGHTS;
+    const double weight = stencil->grid[kept] ? stencil->grid[kept][j * stencil->width + i]
+                                              : stencil->across[kept][i] * stencil->down[kept][j];
+    return form == STENCIL_SUPPORT ? weight != 0 : weight;
+}
+
+typedef enum {
+    ROLE_COLOUR,       /* weighted by holes alone */
+    ROLE_COVERED,      /* colour under straight alpha: weighted by alpha too */
+    ROLE_ALPHA,        /* convolved, opaque beyond a constant edge */
+    ROLE_ALPHA_COPIED, /* taken from under the origin */
+} ChannelRole;
+
+typedef struct {
+    ChannelRole role;
+    int stencil;
+    Missing missing;      /* never MISSING_AUTO */
+    double scale, offset; /* number = stored * scale + offset */
+    bool linear;          /* sRGB: decoded before the sum and encoded after it */
+    bool absolute;
+    double gain, bias; /* result = gain * sum + bias; alpha's gain holds 1 / sum(k) and the change of type */
+} Channel;
+
+/* How an image marks missing samples, beside NaN and infinities. */
+typedef struct {
+    bool has_nodata;
+    double nodata; /* a value that the sample type holds, or NaN */
+    bool has_mask; /* one more plane after the channels, of the same type: 0 hides the pixel, 1 shows it */
+} Marking;
+
+typedef struct {
+    int64_t source_width, source_height, width, height;
+    int64_t left, top;
+    int64_t origin_x, origin_y; /* the source pixel under the origin for result (0, 0) */
+    Boundary boundary[2];
+    SampleType source_type, result_type;
+    Marking source_marking, result_marking;
+    Precision precision;
+    int alpha_channel; /* -1 if no channel acts as alpha */
+    int channel_count, stencil_count;
+    Channel *channels;
+    Stencil *stencils; /* all of one size */
+} Convolution;
+
+/* Some rows of the result and the source rows that they need. A row holds one line for each plane, one
+ * after the other (view_by_lines). Neighbouring rows are mostly, but not always, adjacent in memory. */
+typedef struct {
+    Rect area;                     /* of the result */
+    int64_t source_x, source_span; /* the columns that source rows hold: all that `area` needs */
+    /* area.height + stencil height - 1 rows from top + area.y on, with the y rule applied: NULL is OUTSIDE */
+    const uint8_t *const *source_rows;
+    /* area.height rows from origin_y + area.y on, likewise; only if a channel keeps holes or copies alpha */
+    const uint8_t *const *origin_rows;
+    uint8_t *const *result_rows;
+} Band;
+
+/* What an engine found while it worked. */
+typedef struct {
+    int64_t tiles, double_tiles;
+    int64_t too_low, too_high; /* samples that saturated */
+    int64_t unwritable;        /* missing samples that the result has no way to mark */
+} Tally;

@@ -1,0 +1,10 @@
+libfftconv_a_SOURCES += \
+    src/base/boundary.h \
+    src/base/compiler.h \
+    src/base/convolution.h \
+    src/base/error.c src/base/error.h \
+    src/base/memory.c src/base/memory.h \
+    src/base/sample.c src/base/sample.h \
+    src/base/settings.h \
+    src/base/size.h \
+    src/base/view.c src/base/view.h

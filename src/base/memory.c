@@ -1,0 +1,110 @@
+#include "base/memory.h"
+
+#include "base/size.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE_BYTES (2 * MIB)
+#define PAGE_BYTES (64 * KIB) /* a multiple of every system's page */
+#define MOST_BYTES (PTRDIFF_MAX / 2)
+
+static void *checked(void *memory, int64_t bytes, Error *error)
+{
+    if (!memory)
+        error_set(error, "out of memory (%" PRId64 " bytes wanted)", bytes);
+    return memory;
+}
+
+void *allocate(int64_t count, int64_t item_bytes, Error *error)
+{
+    const int64_t bytes = max64(size_product(count, item_bytes), 1);
+    return checked(bytes > MOST_BYTES ? NULL : calloc(1, (size_t)bytes), bytes, error);
+}
+
+void *reallocate(void *items, int64_t count, int64_t item_bytes, Error *error)
+{
+    const int64_t bytes = max64(size_product(count, item_bytes), 1);
+    return checked(bytes > MOST_BYTES ? NULL : realloc(items, (size_t)bytes), bytes, error);
+}
+
+void *duplicate(const void *bytes, int64_t length, Error *error)
+{
+    void *copy = allocate(size_sum(length, 1), 1, error);
+    if (copy && length > 0)
+        memcpy(copy, bytes, (size_t)length);
+    return copy;
+}
+
+static uint8_t *map_pages(int64_t bytes)
+{
+    void *pages = mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
+/* Only aligned stretches become huge pages, so map too much and give back both ends. */
+static uint8_t *map_huge_pages(int64_t bytes)
+{
+    uint8_t *pages = map_pages(bytes + HUGE_PAGE_BYTES);
+    if (!pages)
+        return NULL;
+    const int64_t lead = (int64_t)(-(uintptr_t)pages % HUGE_PAGE_BYTES);
+    if (lead > 0)
+        munmap(pages, (size_t)lead);
+    munmap(pages + lead + bytes, (size_t)(HUGE_PAGE_BYTES - lead));
+#ifdef MADV_HUGEPAGE
+    madvise(pages + lead, (size_t)bytes, MADV_HUGEPAGE);
+#endif
+    return pages + lead;
+}
+
+bool slab_reserve(Slab *slab, int64_t bytes, Error *error)
+{
+    if (slab->data && bytes <= slab->bytes)
+        return true;
+    slab_free(slab);
+    if (bytes > MOST_BYTES)
+        return checked(NULL, bytes, error);
+    bytes = round_up(max64(bytes, 1), PAGE_BYTES);
+    slab->data = checked(bytes >= HUGE_PAGE_BYTES ? map_huge_pages(bytes) : map_pages(bytes), bytes, error);
+    slab->bytes = slab->data ? bytes : 0;
+    return slab->data;
+}
+
+void slab_free(Slab *slab)
+{
+    if (slab->data)
+        munmap(slab->data, (size_t)slab->bytes);
+    *slab = (Slab){0};
+}
+
+bool buffer_reserve(Buffer *buffer, int64_t more, Error *error)
+{
+    const int64_t needed = size_sum(buffer->length, more);
+    if (buffer->data && needed <= buffer->capacity)
+        return true;
+    const int64_t capacity = max64(needed, buffer->capacity + buffer->capacity / 2);
+    uint8_t *data = reallocate(buffer->data, capacity, 1, error);
+    if (!data)
+        return false;
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return true;
+}
+
+bool buffer_append(Buffer *buffer, const void *bytes, int64_t length, Error *error)
+{
+    if (!buffer_reserve(buffer, length, error))
+        return false;
+    if (length > 0)
+        memcpy(buffer->data + buffer->length, bytes, (size_t)length);
+    buffer->length += length;
+    return true;
+}
+
+void buffer_free(Buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (Buffer){0};
+}

@@ -1,0 +1,38 @@
+/* Every allocation of ours goes through here: sizes are checked, and failure is an Error. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+
+/* Zeroed; release with free(). */
+void *allocate(int64_t count, int64_t item_bytes, Error *error);
+#define ALLOCATE(type, count, error) ((type *)allocate(count, sizeof(type), error))
+
+/* On failure `items` stays valid. */
+void *reallocate(void *items, int64_t count, int64_t item_bytes, Error *error);
+
+/* A copy with a NUL after it; release with free(). */
+void *duplicate(const void *bytes, int64_t length, Error *error);
+
+/* Whole pages for pixels, huge ones where they pay: aligned, zeroed, resident only once touched. */
+typedef struct {
+    uint8_t *data;
+    int64_t bytes;
+} Slab;
+
+/* Makes the slab at least this large. Its contents are lost if it has to grow. */
+bool slab_reserve(Slab *slab, int64_t bytes, Error *error);
+void slab_free(Slab *slab);
+
+/* Bytes that grow at the end. All zero is an empty buffer. */
+typedef struct {
+    uint8_t *data;
+    int64_t length, capacity;
+} Buffer;
+
+/* Makes room for `more` bytes after `length`. */
+bool buffer_reserve(Buffer *buffer, int64_t more, Error *error);
+bool buffer_append(Buffer *buffer, const void *bytes, int64_t length, Error *error);
+void buffer_free(Buffer *buffer);

@@ -1,0 +1,35 @@
+/* A rectangle of samples in memory that someone else owns, in any layout. */
+#pragma once
+
+#include "base/sample.h"
+#include "base/size.h"
+
+typedef struct {
+    uint8_t *data; /* aligned for the type */
+    SampleType type;
+    int64_t width, height;
+    int planes;
+    int64_t x_stride, y_stride, plane_stride; /* in bytes; y_stride may be negative */
+} View;
+
+/* RGBRGB..., as most files have it. */
+View view_interleaved(void *data, SampleType type, int64_t width, int64_t height, int planes);
+
+/* Each row is RR...GG...BB..., as the engines have it. With one plane the two layouts are the same. */
+View view_by_lines(void *data, SampleType type, int64_t width, int64_t height, int planes);
+
+View view_crop(View view, Rect part);
+View view_planes(View view, int first, int count);
+
+static inline uint8_t *view_line(const View *view, int64_t y, int plane)
+{
+    return view->data + y * view->y_stride + plane * view->plane_stride;
+}
+
+/* Whether the samples are interleaved, top row first, with no gaps. */
+bool view_is_packed(const View *view);
+
+/* Between views of one type and size that do not overlap. */
+void view_copy(const View *to, const View *from);
+
+void view_fill(const View *view, double value);

@@ -1,0 +1,33 @@
+/* What a file format implements. reader.c and writer.c name the file in errors, check the limits, and
+ * own the pages, the source and the sink. The contracts are those of reader.h and writer.h. */
+#pragma once
+
+#include "io/sink.h"
+#include "io/source.h"
+#include "io/writer.h"
+
+typedef struct {
+    /* Sets `state` and adds the pages. `close` is called even if this fails. */
+    bool (*open)(Reader *reader, Error *error);
+    bool (*select_page)(Reader *reader, Error *error); /* optional; `current_page` is set */
+    bool (*read)(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error);
+    bool (*finish)(Reader *reader, Error *error); /* optional */
+    void (*close)(Reader *reader);
+} FormatReader;
+
+typedef struct {
+    /* Sets `state` and `blockings`; there is no sink yet. `close` is called even if this fails. */
+    bool (*prepare)(Writer *writer, Error *error);
+    bool (*begin_page)(Writer *writer, Error *error); /* `current_page` and `sink` are set */
+    bool (*encode)(Writer *writer, int worker, Piece *piece, Error *error);
+    bool (*append)(Writer *writer, const Piece *piece, Error *error);
+    bool (*finish)(Writer *writer, Error *error); /* optional; the sink is committed after it */
+    void (*close)(Writer *writer);
+} FormatWriter;
+
+/* Appends a page with this raster and all else zero, or refuses it as empty or past a limit.
+ * The result is valid until the next page is added. */
+InputPage *reader_add_page(Reader *reader, const Raster *raster, Error *error);
+
+extern const FormatReader png_reader, tiff_reader, fits_reader, jpeg_reader, pnm_reader, npy_reader;
+extern const FormatWriter png_writer, tiff_writer, fits_writer, jpeg_writer, pnm_writer, npy_writer;

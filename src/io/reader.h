@@ -1,0 +1,41 @@
+/* Reads an image file of any format. Errors name the file. */
+#pragma once
+
+#include "base/view.h"
+#include "io/page.h"
+
+typedef struct {
+    const char *hdu; /* as --hdu; NULL for the first image */
+    int workers;     /* every `worker` passed later is under this */
+    const Warnings *warnings;
+} ReadOptions;
+
+typedef struct Reader {
+    const char *name; /* for messages */
+    FormatId format;
+    InputPage *pages; /* all known, and within the limits, once the file is open */
+    int64_t page_count;
+    int64_t current_page;
+    ReadOptions options;
+    struct Source *source;
+    void *state; /* the format's */
+} Reader;
+
+/* "-" is standard input. Reads headers only, so a codec's large buffers do not exist yet. */
+Reader *reader_open(const char *path, const ReadOptions *options, Error *error);
+
+/* Pages are visited in rising order, with no read under way. Comes before a page's first read. */
+bool reader_select_page(Reader *reader, int64_t page, Error *error);
+
+/* Fills `into`, of the page's type and planes, from the rectangle whose corner is (x, y), which follows
+ * the page's Blocking. Unless that is sequential, different workers may call at once. */
+bool reader_read(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error);
+
+/* After the last read. If the last row was read, checks the end of the file and adds what stands there
+ * to the metadata. */
+bool reader_finish(Reader *reader, Error *error);
+
+/* From any thread: a read that waits on a pipe fails now. */
+void reader_interrupt(Reader *reader);
+
+void reader_close(Reader *reader);

@@ -1,0 +1,64 @@
+/* Writes an image file of any format, whole or not at all. Errors name the file. */
+#pragma once
+
+#include "base/view.h"
+#include "io/reader.h"
+
+typedef enum { CODEC_AUTO, CODEC_NONE, CODEC_DEFLATE, CODEC_LZW, CODEC_ZSTD } Codec;
+
+typedef struct {
+    FormatId format; /* FORMAT_AUTO: by the path's suffix, else the origin's */
+    Codec codec;
+    int level;   /* 0: the default */
+    int quality; /* 0: the default */
+    int workers; /* every `worker` passed later is under this */
+    const Warnings *warnings;
+} WriteOptions;
+
+/* A rectangle of a page on its way to the file. */
+typedef struct {
+    int64_t x, y;
+    View view;     /* of the page's type and planes; valid until appended; encoding may overwrite it */
+    Buffer packet; /* empty before encoding; the format's own business, at most about the view's size */
+} Piece;
+
+typedef struct Writer {
+    const char *name; /* for messages */
+    FormatId format;
+    const OutputPage *pages;
+    Blocking *blockings; /* by page */
+    int64_t page_count;
+    int64_t current_page;
+    Reader *origin; /* where the pages came from, open until the writer is closed; may be NULL */
+    WriteOptions options;
+    struct Sink *sink;
+    void *state; /* the format's */
+} Writer;
+
+/* The format that a writer with these arguments would write. */
+FormatId writer_format(const char *path, FormatId wanted, FormatId origin);
+
+/* Whether a page of this format and type can record a nodata value, or a mask. */
+bool format_holds_nodata(FormatId format, SampleType type);
+bool format_holds_mask(FormatId format);
+
+/* Checks that the format can hold the pages, and fills in the blockings. Touches no file.
+ * "-" is standard output. `path`, `pages` and `origin` must outlive the writer. */
+Writer *writer_prepare(const char *path, const OutputPage *pages, int64_t page_count, Reader *origin,
+                       const WriteOptions *options, Error *error);
+
+/* Every page in turn, each after the last piece of the one before. The first creates the (hidden) file.
+ * The origin may be reading a later page meanwhile. */
+bool writer_begin_page(Writer *writer, int64_t page, Error *error);
+
+/* Different workers may call at once, and during an append. Pieces follow the page's Blocking. */
+bool writer_encode(Writer *writer, int worker, Piece *piece, Error *error);
+
+/* One call at a time, left to right and then downward, unless the Blocking allows any order. */
+bool writer_append(Writer *writer, const Piece *piece, Error *error);
+
+/* After reader_finish of the origin: completes the file and gives it its name. */
+bool writer_commit(Writer *writer, Error *error);
+
+/* Without a commit, nothing is left behind. */
+void writer_close(Writer *writer);
