@@ -1,8 +1,8 @@
 AM_CPPFLAGS = -include config.h -I$(srcdir)/src $(FFTW_CFLAGS) $(CODECS_CFLAGS) $(JPEG_CFLAGS) \
-    $(CFITSIO_CFLAGS)
+    $(CFITSIO_CFLAGS) $(CMOCKA_CFLAGS)
 # NaN carries meaning here, so of -ffast-math only the two harmless parts that let loops vectorise.
 AM_CFLAGS = -std=gnu11 -pthread -ffp-contract=fast -fno-math-errno -fno-trapping-math -fopenmp-simd \
-    -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+    -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 $(WERROR)
 
 noinst_LIBRARIES = libfftconv.a
 libfftconv_a_SOURCES =
@@ -10,7 +10,6 @@ CORE_LIBS = libfftconv.a $(FFTW_LIBS) $(CODECS_LIBS) $(JPEG_LIBS)
 
 bin_PROGRAMS =
 check_PROGRAMS =
-TESTS =
 EXTRA_DIST =
 CLEANFILES =
 

@@ -10,6 +10,9 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
 AC_SYS_LARGEFILE
+dnl Automake's default, "cru", makes a deterministic ar complain.
+: "${AR_FLAGS=cr}" "${ARFLAGS=cr}"
+AC_SUBST([ARFLAGS])
 AM_PROG_AR
 AC_PROG_RANLIB
 PKG_PROG_PKG_CONFIG
@@ -19,9 +22,21 @@ AC_SEARCH_LIBS([dlopen], [dl])
 PKG_CHECK_MODULES([FFTW], [fftw3f fftw3])
 PKG_CHECK_MODULES([CODECS], [libtiff-4 >= 4.5 libpng >= 1.6 libdeflate libisal zlib])
 
-PKG_CHECK_MODULES([JPEG], [libjpeg], [AC_DEFINE([HAVE_JPEG], [1], [Read and write JPEG])], [:])
-PKG_CHECK_MODULES([CFITSIO], [cfitsio], [AC_DEFINE([HAVE_FITS], [1], [Read and write FITS])], [:])
+FFTCONV_OPTIONAL_FORMAT([jpeg], [JPEG], [libjpeg], [JPEG])
+FFTCONV_OPTIONAL_FORMAT([cfitsio], [CFITSIO], [cfitsio], [FITS])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [:], [:])
+FFTCONV_TEST_PYTHON([pytest numpy scipy tifffile cv2])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+
+AC_MSG_NOTICE([$PACKAGE_STRING is ready for make
+  prefix            $prefix
+  JPEG              $with_jpeg
+  FITS              $with_cfitsio
+  CUDA              ${with_cuda:-no}
+  Python for tests  ${PYTHON:-none}])

@@ -1,0 +1,95 @@
+"""Runs fftconv as a user would, in a folder of its own."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import imagefiles
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAM = Path(os.environ.get("FFTCONV", ROOT / "build/fftconv")).resolve()
+# Sanitizers reserve terabytes of address space and own malloc, so memory caps and preloading do not work.
+SANITIZED = PROGRAM.exists() and any(name in PROGRAM.read_bytes() for name in (b"__asan_init", b"__tsan_init"))
+
+
+def need(*programs):
+    """Skips the test unless these outside programs are installed."""
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+@dataclass
+class Fftconv:
+    folder: Path
+    rng: np.random.Generator
+    options: list[str]
+
+    def noise(self, shape, dtype="f4"):
+        """Over an integer type's whole range, or from 0 to 1."""
+        if np.dtype(dtype).kind == "f":
+            return self.rng.random(shape).astype(dtype)
+        limits = np.iinfo(dtype)
+        return self.rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+
+    def kernel(self, shape, signed=False):
+        """Random weights whose magnitudes sum to 1."""
+        weights = self.rng.standard_normal(shape) if signed else self.rng.random(shape) + 0.01
+        return weights / np.abs(weights).sum()
+
+    def put(self, name, pixels, **tiff_options):
+        """Writes an image into the folder and returns its name."""
+        imagefiles.write(self.folder / name, pixels, **tiff_options)
+        return name
+
+    def get(self, name):
+        return imagefiles.read(self.folder / name)
+
+    def files(self):
+        """The bytes of every file in the folder, hidden ones too, by name."""
+        paths = (path for path in self.folder.rglob("*") if path.is_file())
+        return {str(path.relative_to(self.folder)): path.read_bytes() for path in paths}
+
+    def command(self, *arguments):
+        return [str(PROGRAM), *self.options, *map(str, arguments)]
+
+    def run(self, *arguments, status=0, prefix=(), stdin=b"", env=None, timeout=60):
+        """Asserts the exit status (one, or a tuple). The result's stdout is bytes and its stderr text."""
+        done = subprocess.run(
+            [*prefix, *self.command(*arguments)],
+            cwd=self.folder,
+            env=os.environ | (env or {}),
+            input=stdin,
+            capture_output=True,
+            timeout=timeout,
+            check=False,
+        )
+        done.stderr = done.stderr.decode(errors="replace")
+        assert done.returncode in np.atleast_1d(status), done.stderr
+        return done
+
+    def refuse(self, *arguments, naming="", status=(1, 2), **run_options):
+        """The run must fail with a one-line message, which is returned, and leave the folder as it was."""
+        before = self.files()
+        message = self.run(*arguments, status=status, **run_options).stderr
+        assert message.startswith("fftconv: ") and message.count("\n") == 1, message
+        assert naming in message
+        assert self.files() == before, "a failed run changed or left files"
+        return message
+
+    def convolve(self, pixels, kernel, *flags, suffix=".tif", **tiff_options):
+        """From an array to an array, through in.tif and out.tif. `kernel` is a SPEC or an array."""
+        if not isinstance(kernel, str):
+            np.savetxt(self.folder / "kernel.txt", kernel, "%.17g")
+            kernel = "kernel.txt"
+        self.run("-k", kernel, *flags, "-o", "out" + suffix, self.put("in" + suffix, pixels, **tiff_options))
+        return self.get("out" + suffix)
+
+    def weights(self, kernel, *flags):
+        """The kernel that a SPEC stands for, seen as the response to a one-pixel image."""
+        return self.convolve(np.ones((1, 1)), kernel, "--mode=full", *flags)
