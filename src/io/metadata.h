@@ -5,22 +5,39 @@
 
 typedef enum { RESOLUTION_NONE, RESOLUTION_ASPECT, RESOLUTION_PER_INCH, RESOLUTION_PER_CM } ResolutionUnit;
 
+/* All UTF-8. Keys are PNG's: Title, Author, Description, Copyright, Software, Comment... */
 typedef struct {
-    char *key,
-        *value; /* UTF-8. Keys are PNG's: Title, Author, Description, Copyright, Software, Comment... */
+    char *key, *value;
+    char *language, *translated_key; /* as in PNG's iTXt; mostly NULL */
 } TextEntry;
 
 typedef struct {
-    Buffer icc_profile, xmp;
-    Buffer exif;     /* a whole TIFF structure from its byte-order mark on, as in PNG's eXIf */
+    Buffer icc_profile;
+    Buffer xmp;  /* as read: write it through xmp_for_output */
+    Buffer exif; /* as read, from its byte-order mark on: write it through exif_for_output */
+    Buffer iptc; /* IPTC-IIM records */
+
     int orientation; /* 1 to 8 as in TIFF and EXIF; 0 if the file does not say */
     ResolutionUnit resolution_unit;
     double resolution[2]; /* by axis */
+
+    double gamma; /* sample = light ^ gamma, so about 0.45455; 0 if the file does not say */
+    bool has_chromaticities;
+    double chromaticities[8]; /* x and y of white, red, green and blue */
+    bool is_srgb;
+    int srgb_intent;
+
     TextEntry *texts;
     int text_count;
+
     const char *placement; /* "georeference" or "WCS" if the page has one; only its own format holds it */
     void *native;          /* whatever else the reader keeps for a writer of the same format; the reader's */
 } Metadata;
 
+/* Copies the strings. A value that is not UTF-8 is taken as Latin-1, as old files have it. */
 bool metadata_add_text(Metadata *metadata, const char *key, const char *value, Error *error);
+
+/* The same, for an entry that may name its language. */
+bool metadata_add_entry(Metadata *metadata, const TextEntry *entry, Error *error);
+
 void metadata_free(Metadata *metadata);
