@@ -6,3 +6,9 @@ libfftconv_a_SOURCES += \
 
 include src/io/png/local.mk
 include src/io/tiff/local.mk
+include src/io/jpeg/local.mk
+
+libfftconv_a_SOURCES += \
+    src/io/embedded.c src/io/embedded.h \
+    src/io/exif.c src/io/exif.h \
+    src/io/metadata.c
