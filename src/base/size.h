@@ -10,6 +10,7 @@
 
 #define MAX_SIDE (INT64_C(1) << 24)
 #define MAX_CHANNELS 4096
+#define MAX_PAGES (INT64_C(1) << 20)
 #define MAX_KERNEL_WEIGHTS (INT64_C(1) << 28)
 
 typedef struct {

@@ -29,5 +29,11 @@ typedef struct {
  * The result is valid until the next page is added. */
 InputPage *reader_add_page(Reader *reader, const Raster *raster, Error *error);
 
+/* For a header that gives the number of pages: refuses too many before they are added. */
+bool reader_check_page_count(int64_t count, Error *error);
+
+/* What follows the last dot of the file's name, or "". */
+const char *path_suffix(const char *path);
+
 extern const FormatReader png_reader, tiff_reader, fits_reader, jpeg_reader, pnm_reader, npy_reader;
 extern const FormatWriter png_writer, tiff_writer, fits_writer, jpeg_writer, pnm_writer, npy_writer;

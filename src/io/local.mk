@@ -1,14 +1,19 @@
 libfftconv_a_SOURCES += \
-    src/io/metadata.h \
+    src/io/descriptor.c src/io/descriptor.h \
+    src/io/draft.c src/io/draft.h \
+    src/io/embedded.c src/io/embedded.h \
+    src/io/exif.c src/io/exif.h \
+    src/io/format.h \
+    src/io/format_table.c src/io/format_table.h \
+    src/io/metadata.c src/io/metadata.h \
     src/io/page.h \
-    src/io/reader.h \
-    src/io/writer.h
+    src/io/raw.c src/io/raw.h \
+    src/io/reader.c src/io/reader.h \
+    src/io/sink.c src/io/sink.h \
+    src/io/source.c src/io/source.h \
+    src/io/spool.c src/io/spool.h \
+    src/io/writer.c src/io/writer.h
 
 include src/io/png/local.mk
 include src/io/tiff/local.mk
 include src/io/jpeg/local.mk
-
-libfftconv_a_SOURCES += \
-    src/io/embedded.c src/io/embedded.h \
-    src/io/exif.c src/io/exif.h \
-    src/io/metadata.c

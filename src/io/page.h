@@ -13,6 +13,10 @@ typedef enum {
     FORMAT_PNM,
     FORMAT_NPY
 } FormatId;
+
+/* As --format spells them, by FormatId: "auto", "png" and so on, then NULL. */
+extern const char *const format_names[];
+
 typedef enum { COLOUR_GREY, COLOUR_RGB, COLOUR_CMYK, COLOUR_OTHER } ColourModel;
 typedef enum { TRANSPARENCY_NONE, TRANSPARENCY_STRAIGHT, TRANSPARENCY_PREMULTIPLIED } Transparency;
 

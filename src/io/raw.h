@@ -5,14 +5,25 @@
 #include "io/source.h"
 #include "io/writer.h"
 
+#define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+
 typedef struct {
     int64_t offset;                           /* of the first sample of the top row */
-    int64_t x_stride, y_stride, plane_stride; /* in bytes, as in a View */
+    int64_t x_stride, y_stride, plane_stride; /* in bytes, as in a View; no gaps between pixels */
     bool swapped;                             /* the other byte order than this machine's */
     bool sign_flipped;                        /* the top bit is inverted, as in FITS's unsigned types */
 } RawLayout;
 
-/* From a seekable source on any thread, or from a pipe downward. Uses at most 1 MiB of its own. */
+/* Whole pixels one after the other from `offset` on, top row first, in this machine's byte order. */
+RawLayout raw_interleaved(const Raster *raster, int64_t offset);
+
+/* The size of a page's samples without gaps. */
+int64_t raw_bytes(const Raster *raster);
+
+/* The Blocking for writing: any rectangle in any order if the sink seeks, else whole rows. */
+Blocking raw_write_blocking(const Raster *raster, bool seekable);
+
+/* From a seekable source on any thread, or from a pipe downward. Uses 64 KiB of stack. */
 bool raw_read(Source *source, const RawLayout *layout, int64_t x, int64_t y, const View *into, Error *error);
 
 /* A format's `encode` and `append`. Samples that need no change are not copied. */

@@ -16,6 +16,7 @@ typedef struct Reader {
     InputPage *pages; /* all known, and within the limits, once the file is open */
     int64_t page_count;
     int64_t current_page;
+    int64_t images_passed_over; /* FITS images that are no pages because `hdu` is NULL */
     ReadOptions options;
     struct Source *source;
     void *state; /* the format's */

@@ -14,13 +14,13 @@ Sink *sink_open(const char *path, Error *error);
 /* Whether a sink for this path would take sink_write_at without a spool. */
 bool sink_would_seek(const char *path);
 
-/* Before the first write: a pipe gets its bytes through a nameless temporary file, at the commit. */
+/* A pipe gets all further bytes through a nameless temporary file, at the commit. */
 bool sink_make_seekable(Sink *sink, Error *error);
 
 /* After the furthest byte so far. */
 bool sink_write(Sink *sink, const void *bytes, int64_t length, Error *error);
 
-/* For a seekable sink. */
+/* For a seekable sink; any sink takes a write at sink_size. */
 bool sink_write_at(Sink *sink, int64_t offset, const void *bytes, int64_t length, Error *error);
 bool sink_read_at(Sink *sink, int64_t offset, void *bytes, int64_t length, Error *error);
 

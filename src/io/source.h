@@ -9,6 +9,10 @@ typedef struct Source Source;
 
 /* "-" is standard input. */
 Source *source_open(const char *path, Error *error);
+
+/* Takes over a file that we wrote ourselves, even on failure. */
+Source *source_adopt(int descriptor, Error *error);
+
 void source_close(Source *source);
 
 /* The size in bytes, or -1 for a pipe that has not been spooled. */
@@ -29,7 +33,18 @@ int64_t source_position(const Source *source);
 /* Copies the rest of a pipe to a nameless temporary file, at its own offsets. A file is left as it is. */
 bool source_make_seekable(Source *source, Error *error);
 
-/* From a seekable source, on any thread. The end of the file is the error "truncated". */
+/* Reading in turn goes on from here. A pipe only skips forward. */
+bool source_seek(Source *source, int64_t offset, Error *error);
+
+/* From a seekable source on any thread, or from a pipe in rising order. The end of the file is the error
+ * "truncated". */
 bool source_read_at(Source *source, int64_t offset, void *bytes, int64_t length, Error *error);
 
+/* The error "truncated" if the source is known to end before offset + length. */
+bool source_check_holds(const Source *source, int64_t offset, int64_t length, Error *error);
+
+/* Of a seekable source, for a library that reads by itself. It stays the source's. */
+int source_descriptor(const Source *source);
+
+/* From any thread: a read that waits on a pipe fails now, and so do later ones. */
 void source_interrupt(Source *source);

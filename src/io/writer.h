@@ -23,6 +23,7 @@ typedef struct {
 } Piece;
 
 typedef struct Writer {
+    const char *path;
     const char *name; /* for messages */
     FormatId format;
     const OutputPage *pages;
@@ -34,6 +35,9 @@ typedef struct Writer {
     struct Sink *sink;
     void *state; /* the format's */
 } Writer;
+
+/* The format that has this name or suffix ("tiff", "JPG", "pgm"), or FORMAT_AUTO. */
+FormatId format_by_name(const char *name);
 
 /* The format that a writer with these arguments would write. */
 FormatId writer_format(const char *path, FormatId wanted, FormatId origin);

@@ -1,0 +1,110 @@
+#include "io/reader.h"
+
+#include "io/format_table.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const FormatReader *format_of(const Reader *reader)
+{
+    return formats[reader->format].reader;
+}
+
+static bool check_limits(const Reader *reader, const Raster *raster, Error *error)
+{
+    if (raster->width < 1 || raster->height < 1 || raster->channels < 1)
+        return FAIL(error, "the image is empty");
+    if (raster->width > MAX_SIDE || raster->height > MAX_SIDE)
+        return FAIL(error, "%" PRId64 " x %" PRId64 " is past the limit of 16,777,216 pixels a side",
+                    raster->width, raster->height);
+    if (raster->channels > MAX_CHANNELS)
+        return FAIL(error, "%d channels are past the limit of 4,096", raster->channels);
+    return reader_check_page_count(reader->page_count + 1, error);
+}
+
+bool reader_check_page_count(int64_t count, Error *error)
+{
+    return count <= MAX_PAGES || FAIL(error, "is past the limit of 1,048,576 pages");
+}
+
+InputPage *reader_add_page(Reader *reader, const Raster *raster, Error *error)
+{
+    if (!check_limits(reader, raster, error))
+        return NULL;
+    const InputPage page = {.raster = *raster};
+    const int64_t count = reader->page_count;
+    const bool is_full = (count & (count - 1)) == 0; /* the capacity doubles */
+    if (is_full) {
+        InputPage *pages = reallocate(reader->pages, max64(2 * count, 1), sizeof *pages, error);
+        if (!pages)
+            return NULL;
+        reader->pages = pages;
+    }
+    reader->pages[reader->page_count++] = page;
+    return &reader->pages[count];
+}
+
+static bool open_format(Reader *reader, Error *error)
+{
+    uint8_t start[SIGNATURE_BYTES];
+    const int64_t length = source_peek(reader->source, start, sizeof start, error);
+    if (length < 0)
+        return false;
+    reader->format = format_by_signature(start, length, error);
+    return reader->format != FORMAT_AUTO && format_check_built(reader->format, error) &&
+           format_of(reader)->open(reader, error) &&
+           (reader->page_count > 0 || FAIL(error, "holds no image"));
+}
+
+Reader *reader_open(const char *path, const ReadOptions *options, Error *error)
+{
+    const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
+    Reader *reader = ALLOCATE(Reader, 1, error);
+    if (reader) {
+        *reader = (Reader){.name = name, .options = *options, .source = source_open(path, error)};
+        if (reader->source && open_format(reader, error))
+            return reader;
+    }
+    error_name_file(error, name);
+    reader_close(reader);
+    return NULL;
+}
+
+bool reader_select_page(Reader *reader, int64_t page, Error *error)
+{
+    reader->current_page = page;
+    return !format_of(reader)->select_page || format_of(reader)->select_page(reader, error) ||
+           FAIL_IN(error, reader->name);
+}
+
+bool reader_read(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error)
+{
+    return format_of(reader)->read(reader, worker, x, y, into, error) || FAIL_IN(error, reader->name);
+}
+
+bool reader_finish(Reader *reader, Error *error)
+{
+    return !format_of(reader)->finish || format_of(reader)->finish(reader, error) ||
+           FAIL_IN(error, reader->name);
+}
+
+void reader_interrupt(Reader *reader)
+{
+    source_interrupt(reader->source);
+}
+
+void reader_close(Reader *reader)
+{
+    if (!reader)
+        return;
+    if (format_of(reader))
+        format_of(reader)->close(reader);
+    for (int64_t i = 0; i < reader->page_count; i++) {
+        free(reader->pages[i].scales);
+        free(reader->pages[i].offsets);
+        metadata_free(&reader->pages[i].metadata);
+    }
+    free(reader->pages);
+    source_close(reader->source);
+    free(reader);
+}

@@ -1,0 +1,208 @@
+#include "io/sink.h"
+
+#include "base/memory.h"
+#include "base/size.h"
+#include "io/descriptor.h"
+#include "io/draft.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MOST_LINKS 40
+#define COPY_BYTES (256 * KIB)
+
+struct Sink {
+    Draft *draft;     /* of a file */
+    int stream;       /* of anything else */
+    int spool;        /* holds the stream's bytes back, or -1 */
+    int64_t streamed; /* how many bytes the stream has got */
+    int64_t size;
+};
+
+/* Where a path leads. */
+typedef struct {
+    enum { TARGET_FILE, TARGET_DEVICE, TARGET_DESCRIPTOR } kind;
+    int descriptor;
+    char path[PATH_MAX];
+} Target;
+
+/* Links such as /dev/stdout end in /proc/self/fd. Opening one would lose the shell's offset or its `>>`. */
+static bool is_own_descriptor(const char *name, const struct stat *link, int *descriptor)
+{
+    struct stat own;
+    *descriptor = (int)clamp64(strtol(name, NULL, 10), 0, INT_MAX);
+    return lstat(descriptor_path(*descriptor).text, &own) == 0 && own.st_dev == link->st_dev &&
+           own.st_ino == link->st_ino;
+}
+
+/* Follows the last part of the path, also to a file that does not exist yet. Sets errno on failure. */
+static bool follow_links(Target *target)
+{
+    for (int links = 0; links < MOST_LINKS; links++) {
+        struct stat link;
+        if (lstat(target->path, &link) != 0 || !S_ISLNK(link.st_mode))
+            return true;
+        char *slash = strrchr(target->path, '/'), *name = slash ? slash + 1 : target->path;
+        if (is_own_descriptor(name, &link, &target->descriptor)) {
+            target->kind = TARGET_DESCRIPTOR;
+            return true;
+        }
+        char text[PATH_MAX] = "";
+        if (readlink(target->path, text, sizeof text - 1) < 0)
+            return false;
+        char *start = text[0] == '/' ? target->path : name;
+        const int room = (int)(target->path + sizeof target->path - start);
+        if (snprintf(start, (size_t)room, "%s", text) >= room) {
+            errno = ENAMETOOLONG;
+            return false;
+        }
+    }
+    errno = ELOOP;
+    return false;
+}
+
+static bool find_target(const char *path, Target *target, Error *error)
+{
+    target->kind = TARGET_DESCRIPTOR;
+    target->descriptor = STDOUT_FILENO;
+    if (strcmp(path, "-") == 0)
+        return true;
+    /* This also fails for a link that the system forbids us to follow. */
+    struct stat status;
+    const bool exists = stat(path, &status) == 0;
+    if (!exists && errno != ENOENT)
+        return FAIL_ERRNO(error, "cannot create");
+    if (exists && S_ISDIR(status.st_mode))
+        return FAIL(error, "is a directory");
+    target->kind = exists && !S_ISREG(status.st_mode) ? TARGET_DEVICE : TARGET_FILE;
+    snprintf(target->path, sizeof target->path, "%s", path);
+    return follow_links(target) || FAIL_ERRNO(error, "cannot follow the link");
+}
+
+bool sink_would_seek(const char *path)
+{
+    Target target;
+    Error ignored; /* sink_open will meet it again */
+    return find_target(path, &target, &ignored) && target.kind == TARGET_FILE;
+}
+
+static bool open_target(Sink *sink, const char *path, Error *error)
+{
+    Target target;
+    if (!find_target(path, &target, error))
+        return false;
+    if (target.kind == TARGET_FILE) {
+        sink->draft = draft_create(target.path, error);
+        return sink->draft;
+    }
+    sink->stream = target.kind == TARGET_DEVICE
+                       ? open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC)
+                       : fcntl(target.descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (sink->stream < 0)
+        return FAIL_ERRNO(error, "cannot open");
+    descriptor_widen_pipe(sink->stream);
+    return true;
+}
+
+Sink *sink_open(const char *path, Error *error)
+{
+    Sink *sink = ALLOCATE(Sink, 1, error);
+    if (!sink)
+        return NULL;
+    sink->stream = sink->spool = -1;
+    if (open_target(sink, path, error))
+        return sink;
+    sink_close(sink);
+    return NULL;
+}
+
+bool sink_make_seekable(Sink *sink, Error *error)
+{
+    if (!sink->draft && sink->spool < 0)
+        sink->spool = temporary_open(error);
+    return sink->draft || sink->spool >= 0;
+}
+
+static bool write_stream(Sink *sink, int64_t offset, const void *bytes, int64_t length, Error *error)
+{
+    if (offset != sink->streamed)
+        return FAIL(error, "cannot seek in a pipe");
+    sink->streamed += length;
+    return descriptor_write(sink->stream, AT_CURRENT_OFFSET, bytes, length) ||
+           FAIL_ERRNO(error, "cannot write");
+}
+
+bool sink_write_at(Sink *sink, int64_t offset, const void *bytes, int64_t length, Error *error)
+{
+    sink->size = max64(sink->size, size_sum(offset, length));
+    if (sink->draft)
+        return descriptor_write(draft_descriptor(sink->draft), offset, bytes, length) ||
+               FAIL_ERRNO(error, "cannot write");
+    if (sink->spool >= 0)
+        return temporary_write(sink->spool, offset, bytes, length, error);
+    return write_stream(sink, offset, bytes, length, error);
+}
+
+bool sink_write(Sink *sink, const void *bytes, int64_t length, Error *error)
+{
+    return sink_write_at(sink, sink->size, bytes, length, error);
+}
+
+bool sink_read_at(Sink *sink, int64_t offset, void *bytes, int64_t length, Error *error)
+{
+    const int descriptor = sink->draft ? draft_descriptor(sink->draft) : sink->spool;
+    errno = ENODATA; /* the cause of a short count */
+    return descriptor_read_at(descriptor, offset, bytes, length) == length ||
+           FAIL_ERRNO(error, "cannot read back what was written");
+}
+
+int64_t sink_size(const Sink *sink)
+{
+    return sink->size;
+}
+
+static bool drain_spool(Sink *sink, Error *error)
+{
+    uint8_t *chunk = allocate(COPY_BYTES, 1, error);
+    bool ok = chunk;
+    while (ok && sink->streamed < sink->size) {
+        const int64_t length = min64(COPY_BYTES, sink->size - sink->streamed);
+        ok = sink_read_at(sink, sink->streamed, chunk, length, error) &&
+             write_stream(sink, sink->streamed, chunk, length, error);
+    }
+    free(chunk);
+    return ok;
+}
+
+bool sink_commit(Sink *sink, Error *error)
+{
+    if (sink->draft)
+        return draft_publish(sink->draft, error);
+    if (sink->spool >= 0 && !drain_spool(sink, error))
+        return false;
+    const int stream = sink->stream;
+    sink->stream = -1;
+    return close(stream) == 0 || FAIL_ERRNO(error, "cannot write");
+}
+
+void sink_close(Sink *sink)
+{
+    if (!sink)
+        return;
+    draft_close(sink->draft);
+    if (sink->stream >= 0)
+        close(sink->stream);
+    if (sink->spool >= 0)
+        close(sink->spool);
+    free(sink);
+}
+
+void sinks_abandon(void)
+{
+    drafts_abandon();
+}

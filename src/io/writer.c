@@ -1,0 +1,172 @@
+#include "io/writer.h"
+
+#include "io/format_table.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#define USE_TIFF "write TIFF instead"
+
+FormatId writer_format(const char *path, FormatId wanted, FormatId origin)
+{
+    if (wanted != FORMAT_AUTO)
+        return wanted;
+    const FormatId by_suffix = format_by_name(path_suffix(path));
+    return by_suffix != FORMAT_AUTO ? by_suffix : origin;
+}
+
+/* A name such as x.webp must not hold another format, but frame.001 and the input's own suffix may. */
+static bool check_suffix(const Writer *writer, Error *error)
+{
+    const char *suffix = path_suffix(writer->path);
+    if (writer->options.format != FORMAT_AUTO || format_by_name(suffix) != FORMAT_AUTO)
+        return true;
+    if (writer->origin && (!isalpha((unsigned char)suffix[0]) || !sink_would_seek(writer->path) ||
+                           strcasecmp(suffix, path_suffix(writer->origin->name)) == 0))
+        return true;
+    return FAIL_USAGE(error, "the name does not end in a suffix that fftconv writes; use .png, .tif, .fits, "
+                             ".jpg, .pnm or .npy, or give --format");
+}
+
+static bool check_options(const Format *format, const WriteOptions *options, Error *error)
+{
+    if (options->quality != 0 && !(format->traits & TAKES_QUALITY))
+        return FAIL_USAGE(error, "%s has no --quality, which is for JPEG", format->title);
+    if (options->codec == CODEC_AUTO || format->codecs & 1U << options->codec)
+        return true;
+    const char *cure = format->traits & TAKES_QUALITY         ? "use --quality"
+                       : format->codecs & 1U << CODEC_DEFLATE ? "use deflate or none"
+                                                              : "leave it out";
+    return FAIL_USAGE(error, "%s cannot be written with this --compress; %s, or " USE_TIFF, format->title,
+                      cure);
+}
+
+static bool check_type(const Format *format, SampleType type, Error *error)
+{
+    if (format->types & 1U << type)
+        return true;
+    return FAIL(
+        error, "%s cannot hold %s samples; use --type %s (with --rescale to fit the range), or " USE_TIFF,
+        format->title, sample_type_names[type], format->types & 1U << SAMPLE_U16 ? "u8 or u16" : "u8");
+}
+
+static bool check_channels(const Format *format, const Raster *raster, Error *error)
+{
+    const bool has_alpha = raster->transparency != TRANSPARENCY_NONE, is_cmyk = raster->colour == COLOUR_CMYK;
+    const int colours = raster->channels - has_alpha;
+    if (has_alpha && !(format->traits & HOLDS_ALPHA))
+        return FAIL(error, "%s cannot hold alpha; write PNG or TIFF instead", format->title);
+    if (is_cmyk && !(format->traits & HOLDS_CMYK))
+        return FAIL(error, "%s cannot hold CMYK channels; write JPEG or TIFF instead", format->title);
+    const bool is_picture = (is_cmyk ? colours == 4 : colours == 1 || colours == 3) &&
+                            raster->colour != COLOUR_OTHER &&
+                            (!has_alpha || raster->alpha_channel == colours);
+    return is_picture || format->traits & HOLDS_BANDS ||
+           FAIL(error, "%s cannot hold %d channels that are neither grey nor RGB; " USE_TIFF, format->title,
+                raster->channels);
+}
+
+static bool check_pages(const Writer *writer, const Format *format, Error *error)
+{
+    if (writer->page_count > 1 && !(format->traits & HOLDS_PAGES))
+        return FAIL(error, "%s holds one page, and there are %" PRId64 "; write TIFF or FITS instead",
+                    format->title, writer->page_count);
+    for (int64_t i = 0; i < writer->page_count; i++)
+        if (!check_type(format, writer->pages[i].raster.type, error) ||
+            !check_channels(format, &writer->pages[i].raster, error))
+            return false;
+    return true;
+}
+
+static void warn_of_lost_placement(const Writer *writer)
+{
+    if (!writer->origin || writer->origin->format == writer->format)
+        return;
+    for (int64_t i = 0; i < writer->page_count; i++) {
+        const InputPage *source = writer->pages[i].source;
+        if (source && source->metadata.placement) {
+            warn_about(writer->options.warnings, writer->name, "%s cannot hold the %s; write %s to keep it",
+                       formats[writer->format].title, source->metadata.placement,
+                       formats[writer->origin->format].title);
+            return;
+        }
+    }
+}
+
+static bool prepare(Writer *writer, Error *error)
+{
+    const Format *format = &formats[writer->format];
+    if (!check_suffix(writer, error) || !format_check_built(writer->format, error) ||
+        !check_options(format, &writer->options, error) || !check_pages(writer, format, error))
+        return false;
+    writer->blockings = ALLOCATE(Blocking, writer->page_count, error);
+    if (!writer->blockings || !format->writer->prepare(writer, error))
+        return false;
+    warn_of_lost_placement(writer);
+    return true;
+}
+
+Writer *writer_prepare(const char *path, const OutputPage *pages, int64_t page_count, Reader *origin,
+                       const WriteOptions *options, Error *error)
+{
+    const char *name = strcmp(path, "-") == 0 ? "standard output" : path;
+    Writer *writer = ALLOCATE(Writer, 1, error);
+    if (writer) {
+        *writer = (Writer){
+            .path = path,
+            .name = name,
+            .format = writer_format(path, options->format, origin ? origin->format : FORMAT_AUTO),
+            .pages = pages,
+            .page_count = page_count,
+            .origin = origin,
+            .options = *options,
+        };
+        if (prepare(writer, error))
+            return writer;
+    }
+    error_name_file(error, name);
+    writer_close(writer);
+    return NULL;
+}
+
+static const FormatWriter *format_of(const Writer *writer)
+{
+    return formats[writer->format].writer;
+}
+
+bool writer_begin_page(Writer *writer, int64_t page, Error *error)
+{
+    if (!writer->sink)
+        writer->sink = sink_open(writer->path, error);
+    writer->current_page = page;
+    return (writer->sink && format_of(writer)->begin_page(writer, error)) || FAIL_IN(error, writer->name);
+}
+
+bool writer_encode(Writer *writer, int worker, Piece *piece, Error *error)
+{
+    return format_of(writer)->encode(writer, worker, piece, error) || FAIL_IN(error, writer->name);
+}
+
+bool writer_append(Writer *writer, const Piece *piece, Error *error)
+{
+    return format_of(writer)->append(writer, piece, error) || FAIL_IN(error, writer->name);
+}
+
+bool writer_commit(Writer *writer, Error *error)
+{
+    const bool finished = !format_of(writer)->finish || format_of(writer)->finish(writer, error);
+    return (finished && sink_commit(writer->sink, error)) || FAIL_IN(error, writer->name);
+}
+
+void writer_close(Writer *writer)
+{
+    if (!writer)
+        return;
+    if (writer->blockings) /* the format was asked to prepare */
+        format_of(writer)->close(writer);
+    sink_close(writer->sink);
+    free(writer->blockings);
+    free(writer);
+}
