@@ -1,5 +1,6 @@
 libfftconv_a_SOURCES += \
     src/base/boundary.h \
+    src/base/clock.h \
     src/base/compiler.h \
     src/base/convolution.h \
     src/base/error.c src/base/error.h \
@@ -7,4 +8,5 @@ libfftconv_a_SOURCES += \
     src/base/sample.c src/base/sample.h \
     src/base/settings.h \
     src/base/size.h \
+    src/base/utf8.c src/base/utf8.h \
     src/base/view.c src/base/view.h
