@@ -20,7 +20,9 @@ typedef struct {
     /* By form, k and |k| only: as a grid, row by row; and as the factors of a grid of rank 1. Either the
      * grids or the factors may be NULL. */
     double *grid[2], *across[2], *down[2];
+    double misfit;         /* the largest error of a product of factors, relative to its weight */
     double sum, magnitude; /* of k and of |k| */
+    double peakedness;     /* sqrt(sum(k^2)) / sum(|k|): 1 for a single weight, near 0 for a broad blur */
     bool has_negative;
 } Stencil;
 

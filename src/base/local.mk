@@ -4,8 +4,10 @@ libfftconv_a_SOURCES += \
     src/base/compiler.h \
     src/base/convolution.h \
     src/base/error.c src/base/error.h \
+    src/base/guard.h \
     src/base/memory.c src/base/memory.h \
     src/base/sample.c src/base/sample.h \
+    src/base/sample_rules.h \
     src/base/settings.h \
     src/base/size.h \
     src/base/utf8.c src/base/utf8.h \

@@ -1,0 +1,116 @@
+/* What happens to one sample on its way into a sum and out of it, on the CPU and the GPU alike.
+ * In C, define the type Real as float or double first; in CUDA each rule is a template. */
+#pragma once
+
+#include "base/guard.h"
+
+#include <string.h>
+
+#ifdef __CUDACC__
+#define REAL_RULE template <typename Real> SHARED_RULE
+#else
+#include <tgmath.h>
+#define REAL_RULE SHARED_RULE
+#endif
+
+/* NaN or an infinity. Samples that are missing for any other reason become NaN on loading. */
+REAL_RULE bool is_hole(Real number)
+{
+    return !(fabs(number) < (Real)INFINITY);
+}
+
+/* x^(-1 / degree) for a positive x and a degree of 5 or 12, by Newton's method: pow() does not vectorise. */
+REAL_RULE Real inverse_root(Real x, int degree)
+{
+    const float bits_of_one = 1064975338.0F; /* a little low, which centres the first guess's error */
+    float guess = (float)x;
+    int32_t bits;
+    memcpy(&bits, &guess, sizeof bits);
+    bits = (int32_t)(bits_of_one + (bits_of_one - (float)bits) * (1.0F / (float)degree));
+    memcpy(&guess, &bits, sizeof bits);
+
+    Real root = guess;
+    for (int step = 0; step < (sizeof(Real) == sizeof(float) ? 4 : 6); step++) {
+        const Real fourth = (root * root) * (root * root);
+        const Real power = degree == 5 ? fourth * root : fourth * fourth * fourth;
+        root += root * (1 - x * power) * (1 / (Real)degree);
+    }
+    return root;
+}
+
+/* Both on a scale from 0 to `white`. */
+REAL_RULE Real srgb_to_light(Real coded, Real white)
+{
+    const Real base = (coded * (1 / white) + (Real)0.055) * (Real)(1 / 1.055);
+    const Real power_0_8 = base * inverse_root(base, 5);
+    return coded <= (Real)0.04045 * white ? coded * (Real)(1 / 12.92)
+                                          : power_0_8 * power_0_8 * power_0_8 * white;
+}
+
+REAL_RULE Real light_to_srgb(Real light, Real white)
+{
+    const Real knee = (Real)0.0031308, share = light * (1 / white);
+    const Real base = share < knee ? knee : share < (Real)1e30 ? share : (Real)1e30;
+    const Real root = inverse_root(base, 12), cube = root * root * root;
+    return share > knee ? ((Real)1.055 * base * cube * cube * root - (Real)0.055) * white
+                        : light * (Real)12.92;
+}
+
+/* Alpha is never missing, and never beyond its range. */
+REAL_RULE Real alpha_in_range(Real alpha, Real opaque)
+{
+    return alpha > 0 ? (alpha < opaque ? alpha : opaque) : 0;
+}
+
+/* The weight that alpha gives to its colour. A stencil with a negative weight takes all or nothing. */
+REAL_RULE Real alpha_weight(Real alpha, Real opaque, bool all_or_nothing)
+{
+    return alpha > 0 ? (all_or_nothing || alpha >= opaque ? 1 : alpha * (1 / opaque)) : 0;
+}
+
+/* What a sample adds to each plane that is convolved. `coverage` is its weight from alpha and the edge. */
+REAL_RULE Real data_sample(Real number, Real coverage)
+{
+    return is_hole(number) ? 0 : number * coverage;
+}
+
+REAL_RULE Real lack_sample(Real number, Real coverage, Missing missing)
+{
+    return is_hole(number) && missing != MISSING_ZERO ? 1 : 1 - coverage;
+}
+
+/* The sum with every lacking sample replaced by the local mean, from the terms of guard.h.
+ * `cover` is sum(|k|) less TERM_ABSOLUTE_LACK. Under `least_cover` the result is `nothing`. */
+REAL_RULE Real weighted_sum(Real sum, Real lack, Real absolute_sum, Real cover, Real least_cover,
+                            Real nothing)
+{
+    return cover < least_cover ? nothing : sum + absolute_sum * (lack / cover);
+}
+
+/* Makes a sum exactly 0 where it is only round-off. */
+REAL_RULE Real without_noise(Real sum, Real noise)
+{
+    return fabs(sum) <= noise ? 0 : sum;
+}
+
+REAL_RULE Real scaled_result(Real sum, bool absolute, Real gain, Real bias)
+{
+    return (absolute ? fabs(sum) : sum) * gain + bias;
+}
+
+/* An integer result is rint() of this; a NaN gives `lowest`. */
+REAL_RULE Real saturated(Real result, Real lowest, Real highest)
+{
+    const Real raised = result > lowest ? result : lowest;
+    return raised < highest ? raised : highest;
+}
+
+/* What to store instead when a valid `result` would be stored as `nodata`. */
+SHARED_RULE double step_off_nodata(double result, double nodata, SampleType type)
+{
+    const bool up = nodata == sample_lowest(type) || (result >= nodata && nodata != sample_highest(type));
+    if (!sample_is_float(type))
+        return nodata + (up ? 1 : -1);
+    const float toward = up ? INFINITY : -INFINITY;
+    return type == SAMPLE_F32 ? nextafterf((float)nodata, toward) : nextafter(nodata, (double)toward);
+}
