@@ -91,6 +91,15 @@ bool sink_would_seek(const char *path)
     return find_target(path, &target, &ignored) && target.kind == TARGET_FILE;
 }
 
+bool sink_destination(const char *path, char destination[PATH_MAX], Error *error)
+{
+    Target target = {0};
+    if (!find_target(path, &target, error))
+        return false;
+    memcpy(destination, target.path, PATH_MAX);
+    return true;
+}
+
 static bool open_target(Sink *sink, const char *path, Error *error)
 {
     Target target;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <limits.h>
 #include <stdint.h>
 
 typedef struct Sink Sink;
@@ -13,6 +14,9 @@ Sink *sink_open(const char *path, Error *error);
 
 /* Whether a sink for this path would take sink_write_at without a spool. */
 bool sink_would_seek(const char *path);
+
+/* The name under which the file would appear, once symbolic links are followed. */
+bool sink_destination(const char *path, char destination[PATH_MAX], Error *error);
 
 /* A pipe gets all further bytes through a nameless temporary file, at the commit. */
 bool sink_make_seekable(Sink *sink, Error *error);
