@@ -1,0 +1,17 @@
+libfftconv_a_SOURCES += \
+    src/kernel/cells.c src/kernel/cells.h \
+    src/kernel/file.c src/kernel/file.h \
+    src/kernel/generators.c src/kernel/generators.h \
+    src/kernel/kernel.c src/kernel/kernel.h \
+    src/kernel/load.c \
+    src/kernel/picture.c src/kernel/picture.h \
+    src/kernel/plot.h \
+    src/kernel/rows.c src/kernel/rows.h \
+    src/kernel/shapes.c src/kernel/shapes.h \
+    src/kernel/sketch.c src/kernel/sketch.h \
+    src/kernel/spectrum.c src/kernel/spectrum.h \
+    src/kernel/table.c src/kernel/table.h \
+    src/kernel/text.c src/kernel/text.h \
+    src/kernel/transfer.c src/kernel/transfer.h \
+    src/kernel/weights.c src/kernel/weights.h \
+    src/kernel/zoom.c src/kernel/zoom.h

@@ -1,0 +1,130 @@
+#include "kernel/file.h"
+
+#include "io/format_table.h"
+#include "kernel/picture.h"
+#include "kernel/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A spec, cut into the path and what stands in brackets after it. */
+typedef struct {
+    char path[PATH_MAX];
+    const char *first, *second; /* each may be NULL */
+} Address;
+
+static bool is_absent(const char *path)
+{
+    return access(path, F_OK) != 0 && (errno == ENOENT || errno == ENAMETOOLONG);
+}
+
+/* Brackets that are part of a real file's name stay in it. */
+static bool parse_address(Address *address, const char *spec)
+{
+    address->first = address->second = NULL;
+    if (strlen(spec) >= sizeof address->path)
+        return false;
+    memcpy(address->path, spec, strlen(spec) + 1);
+    while (!address->second && is_absent(address->path)) {
+        char *open = strrchr(address->path, '['), *close = open ? strchr(open, ']') : NULL;
+        if (!close || close[1] != '\0' || open == address->path)
+            break;
+        *open = *close = '\0';
+        address->second = address->first;
+        address->first = open + 1;
+    }
+    return true;
+}
+
+bool kernel_file_exists(const char *spec)
+{
+    Address address;
+    return strcmp(spec, "-") == 0 || (parse_address(&address, spec) && !is_absent(address.path));
+}
+
+/* Stops at the first NUL, which no text holds, so that a device cannot feed it for ever. */
+static bool read_text(const Sketch *sketch, Source *source, Buffer *text, Error *error)
+{
+    const int64_t step = 64 * KIB;
+    for (;;) {
+        if (!sketch_may_hold(sketch, (double)text->length, error) || !buffer_reserve(text, step, error))
+            return false;
+        uint8_t *fresh = text->data + text->length;
+        const int64_t count = source_read_some(source, fresh, step, error);
+        if (count < 0)
+            return false;
+        text->length += count;
+        if (count < step || memchr(fresh, '\0', (size_t)count))
+            return true;
+    }
+}
+
+static bool read_text_kernel(Sketch *sketch, Source *source, const Address *address, Error *error)
+{
+    if (address->second || (address->first && strcmp(address->first, "0") != 0))
+        return FAIL(error, "has no pages to choose from with [N]");
+    Buffer text = {0};
+    const bool parsed = read_text(sketch, source, &text, error) &&
+                        text_parse_file(sketch, (Span){(char *)text.data, (char *)text.data + text.length},
+                                        address->path, error);
+    buffer_free(&text);
+    return parsed;
+}
+
+static bool choose_page(const Reader *reader, const Address *address, int64_t *page, Error *error)
+{
+    const bool is_fits = reader->format == FORMAT_FITS;
+    const char *choice = is_fits ? address->second : address->first;
+    *page = 0;
+    if (reader->images_passed_over > 0)
+        return FAIL(error, "holds several images; choose one with FILE[N], where N is its HDU from 0");
+    if (!choice && reader->page_count > 1)
+        return FAIL(error, "holds several images (%" PRId64 "); choose one with %s, counting from 0",
+                    reader->page_count, is_fits ? "FILE[HDU][PLANE]" : "FILE[N]");
+    if (!is_fits && address->second)
+        return FAIL(error, "takes one [N]; only FITS takes [HDU][PLANE]");
+    Span digits = span_of(choice ? choice : "0");
+    if (!span_take_count(&digits, page) || !span_is_empty(digits) || *page >= reader->page_count)
+        return FAIL(error, "has no page [%s]; its last is [%" PRId64 "]", choice, reader->page_count - 1);
+    return true;
+}
+
+/* Closes the source. */
+static bool read_image_kernel(Sketch *sketch, Source *source, const Address *address, bool as_seen,
+                              Error *error)
+{
+    const ReadOptions options = {.hdu = address->first, .workers = 1};
+    Reader *reader = reader_open_source(source, address->path, &options, error);
+    int64_t page;
+    const bool read = reader && choose_page(reader, address, &page, error) &&
+                      picture_read(sketch, reader, page, as_seen, error);
+    reader_close(reader);
+    return read;
+}
+
+static bool read_address(Sketch *sketch, const Address *address, bool as_seen, Error *error)
+{
+    Source *source = source_open(address->path, error);
+    if (!source)
+        return false;
+    uint8_t start[SIGNATURE_BYTES];
+    const int64_t length = source_peek(source, start, sizeof start, error);
+    if (length >= 0 && format_by_signature(start, length, error) != FORMAT_AUTO)
+        return read_image_kernel(sketch, source, address, as_seen, error);
+    const bool read = length >= 0 && read_text_kernel(sketch, source, address, error);
+    source_close(source);
+    return read;
+}
+
+bool kernel_file_read(Sketch *sketch, const char *spec, bool as_seen, Error *error)
+{
+    Address address;
+    if (!parse_address(&address, spec))
+        return FAIL(error, "the name is too long");
+    sketch->kernel.path = duplicate(address.path, (int64_t)strlen(address.path), error);
+    return (sketch->kernel.path && read_address(sketch, &address, as_seen, error)) ||
+           FAIL_IN(error, address.path);
+}

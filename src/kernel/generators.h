@@ -1,0 +1,26 @@
+/* The kernels that have a name, as in `gaussian:2`. */
+#pragma once
+
+#include "kernel/shapes.h"
+
+typedef struct {
+    const char *name;    /* "box" */
+    const char *usage;   /* "box:W[,H]" */
+    const char *summary; /* a few words, in lower case */
+    /* A letter for each argument: Any number, Not negative, Positive or Whole; small if it may be left out.
+     */
+    const char *arguments;
+    DrawShape *draw; /* NULL for `transfer`, whose argument is a file */
+} Generator;
+
+/* Ends with a NULL name. */
+extern const Generator kernel_generators[];
+
+/* The generator that the spec names, or NULL. */
+const Generator *generator_find(const char *spec);
+
+/* For a generator that has `draw`. */
+bool generator_draw(const Generator *generator, const char *spec, Sketch *sketch, Error *error);
+
+/* Says that there is no such generator or file, and lists the generators. */
+void generator_refuse_unknown(Error *error);

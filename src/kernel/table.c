@@ -1,0 +1,261 @@
+#include "kernel/table.h"
+
+/* In the order in which they are tried. */
+static const char separators[] = ";\t, ";
+
+/* A cell that a message may have to name. */
+typedef struct {
+    Span text;
+    int64_t line_number; /* 0: there is none */
+} Witness;
+
+typedef struct {
+    Rows *rows;
+    char separator;
+    int64_t indent; /* empty cells before every row */
+    Witness first_row;
+    Witness point, comma;  /* the first cell with each */
+    bool comma_is_decimal; /* some comma cannot separate thousands */
+    int64_t whole_cells;   /* written with neither mark nor exponent */
+} Table;
+
+typedef struct {
+    int64_t indent, cells; /* the empty ones at the start; those that are not empty */
+    int64_t numbers;       /* finite or not */
+    int64_t numeric;       /* numbers, and words that could be mistyped numbers */
+    bool starts_numeric;
+} Census;
+
+static bool has_word(Span text)
+{
+    for (const char *at = text.start; at + 1 < text.end; at++)
+        if (is_letter(at[0]) && is_letter(at[1]))
+            return true;
+    return false;
+}
+
+static bool has_any(Span text, bool (*is_wanted)(char))
+{
+    for (const char *at = text.start; at < text.end; at++)
+        if (is_wanted(*at))
+            return true;
+    return false;
+}
+
+static Census take_census(Span line, char separator)
+{
+    Census census = {0};
+    Span cell;
+    while (next_cell(&line, separator, &cell)) {
+        if (span_is_empty(cell)) {
+            census.indent += census.cells == 0;
+            continue;
+        }
+        const bool is_number = cell_number(cell, separator != ' ', &(double){0}) != CELL_WORD;
+        const bool is_numeric =
+            is_number || (has_any(cell, is_digit) && !is_letter(*cell.start) && !has_word(cell));
+        census.starts_numeric |= is_numeric && census.cells == 0;
+        census.numbers += is_number;
+        census.numeric += is_numeric;
+        census.cells++;
+    }
+    return census;
+}
+
+/* The first separator that cuts the line into numbers, else the one that finds the most.
+ * Returns whether the line is all numbers. */
+static bool choose_separator(Span line, char *chosen)
+{
+    int64_t most = -1;
+    for (const char *separator = separators; *separator; separator++) {
+        if (*separator != ' ' && !span_has(line, *separator))
+            continue;
+        const Census census = take_census(line, *separator);
+        if (census.numeric > most || census.numbers == census.cells) {
+            most = census.numeric;
+            *chosen = *separator;
+        }
+        if (census.numbers == census.cells)
+            return true;
+    }
+    return false;
+}
+
+/* Moves to the first line that is all numbers, or has digits but no letters. */
+static bool skip_titles(Table *table, Error *error)
+{
+    Rows *rows = table->rows;
+    while (!span_is_empty(rows->line) && !choose_separator(rows->line, &table->separator) &&
+           (has_any(rows->line, is_letter) || !has_any(rows->line, is_digit)))
+        if (!rows_advance(rows, error))
+            return false;
+    return true;
+}
+
+/* One to three digits that do not start with 0, a comma, and three digits. */
+static bool may_separate_thousands(Span cell)
+{
+    span_skip(&cell, "-");
+    const int64_t length = cell.end - cell.start;
+    return length >= 5 && length <= 7 && *cell.start != '0' && cell.end[-4] == ',' &&
+           !has_any(cell, is_letter);
+}
+
+static void note_marks(Table *table, Span cell)
+{
+    const bool has_point = span_has(cell, '.'), has_comma = span_has(cell, ',');
+    const Witness witness = {cell, table->rows->line_number};
+    if (has_point && !table->point.line_number)
+        table->point = witness;
+    if (has_comma && !table->comma.line_number)
+        table->comma = witness;
+    table->comma_is_decimal |= has_comma && !may_separate_thousands(cell);
+    table->whole_cells += !has_point && !has_comma && !has_any(cell, is_letter);
+}
+
+static bool read_row(Table *table, Error *error)
+{
+    Rows *rows = table->rows;
+    Span rest = rows->line, cell;
+    for (int64_t column = 0; !holds_only_separators(rest) && next_cell(&rest, table->separator, &cell);
+         column++) {
+        if (column < table->indent && span_is_empty(cell))
+            continue;
+        if (column < table->indent)
+            return FAIL_ON_LINE(
+                rows, table->first_row.line_number, error,
+                "the first cell is empty; remove row and column labels, or write 0 for no weight");
+        if (!rows_add_cell(rows, cell, table->separator != ' ', error))
+            return false;
+        note_marks(table, cell);
+    }
+    return rows_end_row(rows, error);
+}
+
+/* Whether `count` weights, `stride` apart, count up from `first`. */
+static bool counts_up(const Rows *rows, int64_t count, int64_t stride, int64_t first)
+{
+    for (int64_t n = 0; n < count; n++)
+        if (rows_weights(rows)[n * stride] != (double)(first + n))
+            return false;
+    return count > 1;
+}
+
+static bool check_title(const Table *table, const Rows *title, Error *error)
+{
+    const Rows *rows = table->rows;
+    const Census census = take_census(title->line, table->separator);
+    const int64_t words = census.cells - census.numeric;
+    const bool fills_row = census.cells == rows->width;
+    if (census.numeric > words || (fills_row && (census.starts_numeric || census.numeric == words)))
+        return FAIL_HERE(title, error,
+                         "'%.*s' may be a title or a row with a value that is not a number; "
+                         "put # before a title",
+                         QUOTED(title->line));
+    const bool has_corner = census.indent == table->indent + 1 || *title->line.start == '"';
+    if ((fills_row || (has_corner && census.cells == rows->width - 1)) && rows->width > 1 &&
+        (counts_up(rows, rows->height, rows->width, 0) || counts_up(rows, rows->height, rows->width, 1)))
+        return FAIL_HERE(title, error,
+                         "under these names the first column may be row numbers or weights; "
+                         "remove that column, or put # before this line");
+    return true;
+}
+
+/* `title` is the state before the titles were skipped. */
+static bool check_titles(const Table *table, Rows title, Error *error)
+{
+    while (title.line_number < table->first_row.line_number)
+        if (!check_title(table, &title, error) || !rows_advance(&title, error))
+            return false;
+    return true;
+}
+
+/* pandas numbers the columns, and libvips starts with the size. */
+static bool check_first_row(const Table *table, Error *error)
+{
+    const Rows *rows = table->rows;
+    const Witness *first = &table->first_row;
+    if (rows->height == 1 || span_has(first->text, '.') || has_any(first->text, is_letter))
+        return true;
+    const bool square_below = rows->width >= 3 && rows->height == rows->width + 1;
+    if (table->separator != ' ' && counts_up(rows, rows->width, 1, 0) &&
+        (table->whole_cells == rows->width || square_below))
+        return FAIL_ON_LINE(rows, first->line_number, error,
+                            "this row may be column numbers or weights; remove it, or write its 0 as 0.0");
+    const double *weights = rows_weights(rows);
+    if ((rows->width == 3 || rows->width == 4) && weights[0] == (double)rows->width &&
+        weights[1] == (double)(rows->height - 1))
+        return FAIL_ON_LINE(
+            rows, first->line_number, error,
+            "this row may be a libvips header or weights; rename the file to .mat, or write its "
+            "first weight as %.1f",
+            weights[0]);
+    return true;
+}
+
+/* Whether the cells, cut at `separator`, look like fractions: all are 0,N or one is N,0N. */
+static bool look_like_fractions(Rows rows, char separator, Error *error)
+{
+    bool all_below_one = true, has_leading_zero = false;
+    do {
+        Span cell;
+        while (!holds_only_separators(rows.line) && next_cell(&rows.line, separator, &cell)) {
+            Span whole, fraction;
+            if (!next_cell(&cell, ',', &whole) || !next_cell(&cell, ',', &fraction) ||
+                span_is_empty(fraction) || !is_digit(*fraction.start) || whole.end + 1 != fraction.start)
+                return false;
+            all_below_one &= span_is(whole, "0") || span_is(whole, "-0");
+            has_leading_zero |=
+                span_skip(&fraction, "0") && !span_is_empty(fraction) && is_digit(*fraction.start);
+        }
+    } while (rows_advance(&rows, error) && !span_is_empty(rows.line));
+    return all_below_one || has_leading_zero;
+}
+
+/* `first` is the state at the first row. */
+static bool check_commas(const Table *table, const Rows *first, Error *error)
+{
+    const Rows *rows = table->rows;
+    const Witness *comma = &table->comma;
+    if (comma->line_number && table->point.line_number)
+        return FAIL_ON_LINE(rows, comma->line_number, error,
+                            "'%.*s' has a comma but '%.*s' on line %" PRId64
+                            " a point; use one decimal mark and no "
+                            "thousands separators",
+                            QUOTED(comma->text), QUOTED(table->point.text), table->point.line_number);
+    if (comma->line_number && !table->comma_is_decimal && table->separator != ';')
+        return FAIL_ON_LINE(rows, comma->line_number, error,
+                            "the comma in '%.*s' may mark decimals or thousands; use a decimal point and no "
+                            "thousands separators",
+                            QUOTED(comma->text));
+    if (table->separator == ',' && rows->width == 2 && rows->height > 1 && !table->point.line_number &&
+        !comma->line_number && look_like_fractions(*first, ';', error))
+        return FAIL_HERE(first, error,
+                         "this may be two columns or one with decimal commas; use decimal points");
+    if (table->separator == ';' && rows->height == 1 && comma->line_number && table->whole_cells == 0 &&
+        !look_like_fractions(*first, ';', error))
+        return FAIL_HERE(first, error,
+                         "this may be rows of two values or one row with decimal commas; "
+                         "put [ ] around rows, or use decimal points");
+    return true;
+}
+
+bool table_read(Rows *rows, bool had_header, Error *error)
+{
+    const Rows title = *rows;
+    Table table = {.rows = rows};
+    if (!skip_titles(&table, error))
+        return false;
+    if (span_is_empty(rows->line) && !span_is_empty(title.line))
+        return FAIL_HERE(&title, error, "'%.*s' is not a row of numbers, and none follows",
+                         QUOTED(title.line));
+    const Rows first = *rows;
+    table.first_row = (Witness){rows->line, rows->line_number};
+    table.indent = take_census(rows->line, table.separator).indent;
+    while (!span_is_empty(rows->line))
+        if (!read_row(&table, error) || !rows_advance(rows, error))
+            return false;
+    return rows->height == 0 ||
+           (check_titles(&table, title, error) && (had_header || check_first_row(&table, error)) &&
+            check_commas(&table, &first, error));
+}

@@ -1,0 +1,228 @@
+/* Tells the dialects apart, and reads those that are not tables. */
+#include "kernel/text.h"
+
+#include "kernel/table.h"
+#include "kernel/weights.h"
+
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+static bool is_punctuation(char character)
+{
+    return character == ',' || character == ';' || character == '[' || character == ']';
+}
+
+/* The next value or mark of punctuation. */
+static bool next_token(Span *rest, Span *token)
+{
+    *rest = span_trim(*rest);
+    if (span_is_empty(*rest))
+        return false;
+    const char *end = rest->start + 1;
+    while (!is_punctuation(*rest->start) && end < rest->end && !is_blank(*end) && !is_punctuation(*end))
+        end++;
+    *token = (Span){rest->start, end};
+    rest->start = end;
+    return true;
+}
+
+typedef struct {
+    int64_t depth;
+    char last; /* the first character of the token before */
+} Literal;
+
+static bool read_literal_token(Rows *rows, Literal *literal, Span token, Error *error)
+{
+    const char mark = *token.start, last = literal->last;
+    literal->last = mark;
+    if (!is_punctuation(mark))
+        return rows_add_cell(rows, token, false, error);
+    if (mark == ',')
+        return (last != ',' && last != ';' && last != '[') || rows_add_cell(rows, (Span){0}, false, error);
+    literal->depth += (mark == '[') - (mark == ']');
+    if (literal->depth < 0)
+        return FAIL_HERE(rows, error, "a ']' has no '['");
+    if (literal->depth > 2)
+        return FAIL_HERE(rows, error, "the brackets hold more than two dimensions");
+    return rows_end_row(rows, error);
+}
+
+/* A matrix as MATLAB and Python write it. Rows end at semicolons, brackets and the ends of lines. */
+static bool read_literal(Rows *rows, Error *error)
+{
+    Literal literal = {.last = ';'};
+    while (!span_is_empty(rows->line)) {
+        Span token;
+        while (next_token(&rows->line, &token))
+            if (!read_literal_token(rows, &literal, token, error))
+                return false;
+        if ((literal.depth < 2 && !rows_end_row(rows, error)) || !rows_advance(rows, error))
+            return false;
+    }
+    return literal.depth == 0 || FAIL_HERE(rows, error, "a '[' has no ']'");
+}
+
+/* Brackets, or rows of three or more values between semicolons, which no spreadsheet writes. */
+static bool is_literal(Span line)
+{
+    Span token;
+    int values = 0;
+    line = span_trim(line);
+    if (span_skip(&line, "["))
+        return !next_token(&line, &token) || !is_letter(*token.start);
+    while (next_token(&line, &token) && cell_number(token, false, &(double){0}) == CELL_FINITE) {
+        values = (int)min64(values + 1, 3);
+        span_skip(&line, ",");
+    }
+    return values == 3 && *token.start == ';' && !holds_only_separators(line);
+}
+
+/* ImageMagick's `WxH[+X+Y]:`, which the line then loses. */
+static bool read_magick_geometry(Span *line, Rect *geometry)
+{
+    Span text = span_trim(*line);
+    if (!span_take_count(&text, &geometry->width))
+        return false;
+    geometry->height = geometry->width;
+    if (span_skip(&text, "x") && !span_take_count(&text, &geometry->height))
+        return false;
+    geometry->x = (geometry->width - 1) / 2;
+    geometry->y = (geometry->height - 1) / 2;
+    if (span_skip(&text, "+") && !(span_take_count(&text, &geometry->x) && span_skip(&text, "+") &&
+                                   span_take_count(&text, &geometry->y)))
+        return false;
+    text = span_trim(text);
+    if (!span_skip(&text, ":"))
+        return false;
+    *line = text;
+    return true;
+}
+
+static bool is_magick_gap(Span token)
+{
+    return span_is(token, "-") || (token.end - token.start == 3 && strncasecmp(token.start, "nan", 3) == 0);
+}
+
+/* The values flow from line to line. */
+static bool read_magick(Rows *rows, Rect geometry, Error *error)
+{
+    const int64_t header_line = rows->line_number;
+    do {
+        Span token;
+        while (next_token(&rows->line, &token))
+            if (!is_punctuation(*token.start) &&
+                !(is_magick_gap(token) ? rows_add(rows, 0, error) : rows_add_cell(rows, token, false, error)))
+                return false;
+        if (!rows_advance(rows, error))
+            return false;
+    } while (!span_is_empty(rows->line));
+    if (rows_count(rows) == 0 || rows_count(rows) != size_product(geometry.width, geometry.height))
+        return FAIL_ON_LINE(rows, header_line, error,
+                            "the size is %" PRId64 "x%" PRId64 ", but %" PRId64 " values follow",
+                            geometry.width, geometry.height, rows_count(rows));
+    if (geometry.x >= geometry.width || geometry.y >= geometry.height)
+        return FAIL_ON_LINE(rows, header_line, error,
+                            "the origin lies outside the kernel; use --origin for that");
+    rows->width = geometry.width;
+    rows->height = geometry.height;
+    rows->sketch->kernel.has_origin = true;
+    rows->sketch->kernel.origin_x = geometry.x;
+    rows->sketch->kernel.origin_y = geometry.y;
+    return true;
+}
+
+enum { VIPS_WIDTH, VIPS_HEIGHT, VIPS_SCALE, VIPS_OFFSET, VIPS_FIELDS };
+
+static bool read_vips_header(Span line, double header[VIPS_FIELDS])
+{
+    int count = 0;
+    Span token;
+    while (next_token(&line, &token))
+        if (!is_punctuation(*token.start) &&
+            (count == VIPS_FIELDS || cell_number(token, false, &header[count++]) != CELL_FINITE))
+            return false;
+    return count > VIPS_HEIGHT && header[VIPS_SCALE] != 0;
+}
+
+static bool read_vips(Rows *rows, Error *error)
+{
+    static const char advice[] = "a .mat or .con file is a libvips matrix, so rename a plain grid to .txt";
+    const int64_t header_line = rows->line_number;
+    double header[VIPS_FIELDS] = {[VIPS_SCALE] = 1};
+    if (!read_vips_header(rows->line, header))
+        return FAIL_HERE(rows, error, "expected WIDTH HEIGHT [SCALE [OFFSET]], with a scale other than 0; %s",
+                         advice);
+    if (!rows_advance(rows, error) || !table_read(rows, true, error))
+        return false;
+    if (header[VIPS_WIDTH] != (double)rows->width || header[VIPS_HEIGHT] != (double)rows->height)
+        return FAIL_ON_LINE(rows, header_line, error,
+                            "the size is %g x %g, but %" PRId64 " x %" PRId64 " values follow; %s",
+                            header[VIPS_WIDTH], header[VIPS_HEIGHT], rows->width, rows->height, advice);
+    weights_divide(rows_weights(rows), rows_count(rows), header[VIPS_SCALE]);
+    rows->sketch->kernel.offset = header[VIPS_OFFSET];
+    return true;
+}
+
+static bool has_vips_suffix(const char *name)
+{
+    const char *suffix = strrchr(name, '.');
+    return suffix && (strcasecmp(suffix, ".mat") == 0 || strcasecmp(suffix, ".con") == 0);
+}
+
+static bool is_sextractor_header(Span line)
+{
+    Span token;
+    return next_token(&line, &token) && span_is(token, "CONV");
+}
+
+/* As in SExtractor, a bare CONV means NORM. */
+static bool read_sextractor(Rows *rows, Error *error)
+{
+    Span word;
+    next_token(&rows->line, &word);
+    if (!next_token(&rows->line, &word) || span_is(word, "NORM"))
+        rows->sketch->source = SKETCH_BY_MAGNITUDE;
+    else if (!span_is(word, "NONORM"))
+        return FAIL_HERE(rows, error, "expected CONV NORM or CONV NONORM");
+    return rows_advance(rows, error) && table_read(rows, true, error);
+}
+
+static bool read_any_dialect(Rows *rows, const char *name, Error *error)
+{
+    Rect geometry;
+    if (read_magick_geometry(&rows->line, &geometry))
+        return read_magick(rows, geometry, error);
+    if (rows->is_inline || is_literal(rows->line))
+        return read_literal(rows, error);
+    if (is_sextractor_header(rows->line))
+        return read_sextractor(rows, error);
+    if (has_vips_suffix(name) && rows->octave_variables == 0)
+        return read_vips(rows, error);
+    return table_read(rows, false, error);
+}
+
+static bool parse(Rows *rows, const char *name, Error *error)
+{
+    const bool parsed = rows_advance(rows, error) &&
+                        (span_is_empty(rows->line) || read_any_dialect(rows, name, error)) &&
+                        rows_finish(rows, error);
+    buffer_free(&rows->weights);
+    return parsed;
+}
+
+bool text_parse_inline(Sketch *sketch, const char *spec, Error *error)
+{
+    return parse(&(Rows){.sketch = sketch, .rest = span_of(spec), .is_inline = true}, "", error);
+}
+
+bool text_parse_file(Sketch *sketch, Span text, const char *name, Error *error)
+{
+    if (span_skip(&(Span){text.start, text.end}, "MATLAB ") && span_has(text, '\0'))
+        return FAIL(error,
+                    "a binary MAT-file is not supported; use save -ascii -double, with the suffix .txt");
+    if (span_has(text, '\0'))
+        return FAIL(error, "neither an image of a known format nor plain text; save UTF-16 text as UTF-8");
+    span_skip(&text, "\xEF\xBB\xBF");
+    return parse(&(Rows){.sketch = sketch, .rest = text}, name, error);
+}

@@ -1,0 +1,42 @@
+#include "kernel/transfer.h"
+
+#include "kernel/spectrum.h"
+#include "kernel/weights.h"
+
+#include <math.h>
+
+/* Weights that are only round-off would make every kernel signed, and as large as the response. */
+static void clear_round_off(double *grid, int64_t count)
+{
+    const Totals totals = weights_total(grid, count);
+    const double noise = DBL_EPSILON * fmax(totals.highest, -totals.lowest);
+    for (int64_t n = 0; n < count; n++)
+        grid[n] = fabs(grid[n]) < noise ? 0 : grid[n];
+}
+
+/* For real data the inverse transform has the real part of the forward one. */
+static bool transform_grid(const Kernel *kernel, double *grid, Error *error)
+{
+    const int64_t width = kernel->width, height = kernel->height;
+    Spectrum spectrum;
+    if (!spectrum_of(&spectrum, grid, width, height, error))
+        return false;
+    for (int64_t j = 0; j < height; j++)
+        for (int64_t i = 0; i < width; i++)
+            grid[j * width + i] = spectrum_at(&spectrum, i - kernel->origin_x, j - kernel->origin_y)[0] /
+                                  (double)(width * height);
+    spectrum_free(&spectrum);
+    clear_round_off(grid, width * height);
+    return true;
+}
+
+bool transfer_to_kernel(Kernel *kernel, Error *error)
+{
+    kernel->has_origin = true;
+    kernel->origin_x = kernel->width / 2;
+    kernel->origin_y = kernel->height / 2;
+    for (int plane = 0; plane < kernel->plane_count; plane++)
+        if (!transform_grid(kernel, kernel->planes[plane].grid, error))
+            return false;
+    return true;
+}
