@@ -44,6 +44,10 @@ bool exif_adopt(Metadata *metadata, const void *structure, int64_t length, Error
 {
     if (metadata->exif.length > 0)
         return true;
+    if (length >= (int64_t)sizeof EXIF_LABEL && memcmp(structure, EXIF_LABEL, sizeof EXIF_LABEL) == 0) {
+        structure = (const uint8_t *)structure + sizeof EXIF_LABEL;
+        length -= sizeof EXIF_LABEL;
+    }
     Exif exif = {0};
     const bool done =
         buffer_append(&metadata->exif, structure, length, error) && exif_parse(&exif, &metadata->exif, error);

@@ -4,6 +4,8 @@
 
 #include "io/metadata.h"
 
+#define EXIF_LABEL "Exif\0" /* with its NUL, stands before the structure in JPEG and in some PNG files */
+
 /* Unless the page already has one, keeps a copy of the structure and takes from it the orientation, and the
  * resolution if no true one is known. */
 bool exif_adopt(Metadata *metadata, const void *structure, int64_t length, Error *error);

@@ -15,7 +15,8 @@ const Format formats[] = {
             .title = "PNG",
             .suffixes = {"png"},
             .signatures = {{BYTES("\x89PNG")}},
-            /* .reader = &png_reader, .writer = &png_writer, */
+            .reader = &png_reader,
+            .writer = &png_writer,
             .traits = HOLDS_ALPHA,
             .types = BIT(SAMPLE_U8) | BIT(SAMPLE_U16),
             .codecs = BIT(CODEC_NONE) | BIT(CODEC_DEFLATE),

@@ -1,0 +1,263 @@
+#include "io/png/annotations.h"
+
+#include "base/size.h"
+#include "io/embedded.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#define XMP_KEY "XML:com.adobe.xmp"
+#define RAW_PROFILE_KEY "Raw profile type "
+
+enum { NAME_BYTES = 5, MOST_KEY_BYTES = 79 };
+
+/* Chunks that we take as bytes. From the third on they are copied: HDR colour, and the size of a pixel. */
+static const uint8_t raw_chunks[][NAME_BYTES] = {"eXIf", "acTL", "cICP", "mDCV", "sCAL"};
+enum { RAW_EXIF, RAW_ANIMATION, RAW_FIRST_COPIED };
+
+static bool is_named(const png_unknown_chunk *chunk, size_t raw_chunk)
+{
+    return memcmp(chunk->name, raw_chunks[raw_chunk], NAME_BYTES) == 0;
+}
+
+/* Reading */
+
+void png_request_annotations(png_structp png)
+{
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS, (const uint8_t *)raw_chunks,
+                                COUNT_OF(raw_chunks));
+}
+
+static bool read_colour_space(png_structp png, png_infop info, Metadata *metadata, Error *error)
+{
+    double *xy = metadata->chromaticities;
+    png_get_gAMA(png, info, &metadata->gamma);
+    metadata->has_chromaticities |=
+        png_get_cHRM(png, info, &xy[0], &xy[1], &xy[2], &xy[3], &xy[4], &xy[5], &xy[6], &xy[7]) != 0;
+    metadata->is_srgb |= png_get_sRGB(png, info, &metadata->srgb_intent) != 0;
+    char *name;
+    int compression;
+    uint8_t *profile;
+    png_uint_32 length;
+    return !png_get_iCCP(png, info, &name, &compression, &profile, &length) ||
+           buffer_append(&metadata->icc_profile, profile, length, error);
+}
+
+static void read_resolution(png_structp png, png_infop info, Metadata *metadata)
+{
+    png_uint_32 x, y;
+    int unit;
+    if (!png_get_pHYs(png, info, &x, &y, &unit) || x == 0 || y == 0)
+        return;
+    const bool per_metre = unit == PNG_RESOLUTION_METER;
+    metadata->resolution_unit = per_metre ? RESOLUTION_PER_CM : RESOLUTION_ASPECT;
+    metadata->resolution[AXIS_X] = per_metre ? x / 100.0 : x;
+    metadata->resolution[AXIS_Y] = per_metre ? y / 100.0 : y;
+}
+
+static bool read_raw_chunks(png_structp png, png_infop info, Metadata *metadata, Error *error)
+{
+    png_unknown_chunkp chunks;
+    const int count = png_get_unknown_chunks(png, info, &chunks);
+    for (int i = 0; i < count; i++) {
+        const png_unknown_chunk *chunk = &chunks[i];
+        if (is_named(chunk, RAW_EXIF) && !exif_adopt(metadata, chunk->data, (int64_t)chunk->size, error))
+            return false;
+        if (is_named(chunk, RAW_ANIMATION) && chunk->size >= 4 && png_get_uint_32(chunk->data) > 1)
+            return FAIL(error,
+                        "is an animated PNG of %u frames; split it first, as by ffmpeg -i FILE frame%%d.png",
+                        png_get_uint_32(chunk->data));
+    }
+    return true;
+}
+
+static bool adopt_xmp(Metadata *metadata, const void *packet, int64_t length, Error *error)
+{
+    return metadata->xmp.length > 0 || buffer_append(&metadata->xmp, packet, length, error);
+}
+
+/* ImageMagick and GIMP keep a block as text: its name, its length and its bytes in hexadecimal, each on a new
+ * line. The bytes overwrite the text; returns how many there are. */
+static int64_t decode_raw_profile(char *text)
+{
+    int start = 0, digits = 0;
+    int64_t length = 0;
+    sscanf(text, "%*s %*[0-9]%n", &start);
+    for (const uint8_t *digit = (uint8_t *)text + start; start > 0 && *digit; digit++) {
+        if (!isxdigit(*digit))
+            continue;
+        const int value = isdigit(*digit) ? *digit - '0' : tolower(*digit) - 'a' + 10;
+        text[length] = (char)(digits ? text[length] | value : value << 4);
+        length += digits;
+        digits = !digits;
+    }
+    return length;
+}
+
+static bool is_raw_profile(const png_text *text, const char *kind)
+{
+    const size_t prefix = strlen(RAW_PROFILE_KEY);
+    return strncmp(text->key, RAW_PROFILE_KEY, prefix) == 0 && strcasecmp(text->key + prefix, kind) == 0;
+}
+
+static bool read_text(const png_text *text, Metadata *metadata, Error *error)
+{
+    if (strcmp(text->key, XMP_KEY) == 0)
+        return adopt_xmp(metadata, text->text, (int64_t)strlen(text->text), error);
+    if (is_raw_profile(text, "xmp"))
+        return adopt_xmp(metadata, text->text, decode_raw_profile(text->text), error);
+    if (is_raw_profile(text, "exif") || is_raw_profile(text, "APP1"))
+        return exif_adopt(metadata, text->text, decode_raw_profile(text->text), error);
+    if (is_raw_profile(text, "8bim"))
+        return iptc_adopt(metadata, (uint8_t *)text->text, decode_raw_profile(text->text), error);
+    return metadata_add_entry(metadata, &(TextEntry){text->key, text->text, text->lang, text->lang_key},
+                              error);
+}
+
+bool png_read_annotations(png_structp png, png_infop info, Metadata *metadata, Error *error)
+{
+    if (!info)
+        return true;
+    read_resolution(png, info, metadata);
+    if (!read_colour_space(png, info, metadata, error) || !read_raw_chunks(png, info, metadata, error))
+        return false;
+    png_textp texts;
+    const int count = png_get_text(png, info, &texts, NULL);
+    for (int i = 0; i < count; i++)
+        if (!read_text(&texts[i], metadata, error))
+            return false;
+    return true;
+}
+
+/* Writing */
+
+static bool all_between(const double *values, int count, double low, double high)
+{
+    for (int i = 0; i < count; i++)
+        if (!(values[i] >= low && values[i] <= high))
+            return false;
+    return true;
+}
+
+static void set_resolution(PngSession *session, const Metadata *metadata)
+{
+    const ResolutionUnit unit = metadata->resolution_unit;
+    const double *given = metadata->resolution;
+    const bool is_whole = given[AXIS_X] == rint(given[AXIS_X]) && given[AXIS_Y] == rint(given[AXIS_Y]);
+    const double scale = unit == RESOLUTION_PER_INCH ? 1 / 0.0254
+                         : unit == RESOLUTION_PER_CM ? 100
+                         : is_whole                  ? 1
+                                                     : 10000;
+    const double stored[] = {rint(given[AXIS_X] * scale), rint(given[AXIS_Y] * scale)};
+    if (unit != RESOLUTION_NONE && all_between(stored, 2, 1, PNG_UINT_31_MAX))
+        png_set_pHYs(session->png, session->info, (png_uint_32)stored[AXIS_X], (png_uint_32)stored[AXIS_Y],
+                     unit == RESOLUTION_ASPECT ? PNG_RESOLUTION_UNKNOWN : PNG_RESOLUTION_METER);
+}
+
+bool png_set_annotations(PngSession *session, const Metadata *metadata)
+{
+    png_structp png = session->png;
+    png_infop info = session->info;
+    const double *xy = metadata->chromaticities;
+    const Buffer *profile = &metadata->icc_profile;
+    set_resolution(session, metadata);
+    if (all_between(&metadata->gamma, 1, 0.001, 100))
+        png_set_gAMA(png, info, metadata->gamma);
+    if (metadata->has_chromaticities && all_between(xy, COUNT_OF(metadata->chromaticities), 0, 1))
+        png_set_cHRM(png, info, xy[0], xy[1], xy[2], xy[3], xy[4], xy[5], xy[6], xy[7]);
+    if (profile->length > 0)
+        png_set_iCCP(png, info, "ICC profile", PNG_COMPRESSION_TYPE_BASE, profile->data,
+                     (png_uint_32)profile->length);
+    else if (metadata->is_srgb)
+        png_set_sRGB(png, info, metadata->srgb_intent);
+    return profile->length == 0 || png_get_valid(png, info, PNG_INFO_iCCP);
+}
+
+void png_copy_annotations(PngSession *session, const PngSession *origin)
+{
+    png_unknown_chunkp chunks;
+    const int count = png_get_unknown_chunks(origin->png, origin->info, &chunks);
+    for (int i = 0; i < count; i++)
+        for (size_t kind = RAW_FIRST_COPIED; kind < COUNT_OF(raw_chunks); kind++)
+            if (is_named(&chunks[i], kind))
+                png_write_chunk(session->png, chunks[i].name, chunks[i].data, chunks[i].size);
+}
+
+/* Keys are printable Latin-1 with single spaces between their words. Returns the length. */
+static size_t encode_key(char key[MOST_KEY_BYTES + 1], const char *utf8)
+{
+    size_t length = 0;
+    for (const uint8_t *byte = (const uint8_t *)utf8; *byte && length < MOST_KEY_BYTES; byte++) {
+        const int code = (*byte & 0xFE) == 0xC2 ? (byte[0] & 3) << 6 | (byte[1] & 0x3F)
+                         : *byte < 0x80         ? *byte
+                                                : 0;
+        if ((code & 0x7F) > ' ' && code != 0x7F)
+            key[length++] = (char)code;
+        else if (code == ' ' && length > 0 && key[length - 1] != ' ')
+            key[length++] = ' ';
+    }
+    length -= length > 0 && key[length - 1] == ' ';
+    key[length] = '\0';
+    return length;
+}
+
+static bool is_ascii(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (text[i] & 0x80)
+            return false;
+    return true;
+}
+
+/* libpng writes no text after image data that is not its own, so all text is framed here. */
+static void write_text(png_structp png, const TextEntry *entry, size_t value_bytes)
+{
+    char key[MOST_KEY_BYTES + 1];
+    const size_t key_bytes = encode_key(key, entry->key);
+    if (key_bytes == 0)
+        return;
+    const bool is_plain = !entry->language && is_ascii(entry->value, value_bytes);
+    const char *language = entry->language ? entry->language : "";
+    const char *translated_key = entry->translated_key ? entry->translated_key : "";
+    const struct {
+        const char *bytes;
+        size_t length;
+    } parts[] = {{key, key_bytes + 1},
+                 {"\0", is_plain ? 0 : 2}, /* not compressed */
+                 {language, is_plain ? 0 : strlen(language) + 1},
+                 {translated_key, is_plain ? 0 : strlen(translated_key) + 1},
+                 {entry->value, value_bytes}};
+    size_t length = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        length += parts[i].length;
+    png_write_chunk_start(png, (const uint8_t *)(is_plain ? "tEXt" : "iTXt"), (png_uint_32)length);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        png_write_chunk_data(png, (const uint8_t *)parts[i].bytes, parts[i].length);
+    png_write_chunk_end(png);
+}
+
+void png_write_annotations(PngSession *session, const OutputPage *page, PngWritten *written)
+{
+    const Metadata *metadata = &page->source->metadata;
+    const int64_t width = page->raster.width, height = page->raster.height;
+    if (written->exif.length == 0) {
+        png_session_require(session,
+                            exif_for_output(metadata, width, height, &written->exif, session->error));
+        if (written->exif.length > 0)
+            png_write_chunk(session->png, raw_chunks[RAW_EXIF], written->exif.data,
+                            (size_t)written->exif.length);
+    }
+    if (written->xmp.length == 0) {
+        png_session_require(session, xmp_for_output(metadata, width, height, &written->xmp, session->error));
+        char *packet = (char *)written->xmp.data;
+        if (written->xmp.length > 0)
+            write_text(session->png, &(TextEntry){XMP_KEY, packet, .language = ""},
+                       strnlen(packet, (size_t)written->xmp.length));
+    }
+    for (; written->text_count < metadata->text_count; written->text_count++) {
+        const TextEntry *entry = &metadata->texts[written->text_count];
+        write_text(session->png, entry, strlen(entry->value));
+    }
+}

@@ -1,0 +1,148 @@
+#include "io/png/chunks.h"
+
+#include "base/size.h"
+#include "io/png/annotations.h"
+
+#include <isa-l/crc.h>
+#include <string.h>
+
+static const uint8_t data_name[] = "IDAT";
+
+static bool is_data(const uint8_t *header)
+{
+    return memcmp(header + CHUNK_WORD_BYTES, data_name, CHUNK_WORD_BYTES) == 0;
+}
+
+static uint32_t crc_of_data_name(void)
+{
+    return crc32_gzip_refl(0, data_name, CHUNK_WORD_BYTES);
+}
+
+static void feed_libpng(png_structp png, uint8_t *bytes, size_t length)
+{
+    PngChunks *chunks = png_get_io_ptr(png);
+    if (chunks->owes_crc) {
+        png_save_uint_32(bytes, crc_of_data_name());
+        chunks->owes_crc = false;
+        return;
+    }
+    PngSession *session = &chunks->session;
+    if (!(png_get_io_state(png) & PNG_IO_CHUNK_HDR)) {
+        png_session_require(session, source_read(chunks->source, bytes, (int64_t)length, session->error));
+        return;
+    }
+    /* A peek first, so that even a pipe can step back over the header. */
+    const int64_t offset = source_position(chunks->source);
+    png_session_require(session,
+                        source_peek(chunks->source, bytes, CHUNK_HEADER_BYTES, session->error) >= 0 &&
+                            source_read(chunks->source, bytes, CHUNK_HEADER_BYTES, session->error));
+    if (!is_data(bytes))
+        return;
+    if (chunks->data_offset)
+        png_error(png, "other chunks interrupt the image data");
+    png_save_uint_32(bytes, 0);
+    chunks->data_offset = offset;
+    chunks->owes_crc = true;
+}
+
+static void read_header(void *context)
+{
+    PngChunks *chunks = context;
+    png_structp png = chunks->session.png;
+    png_set_read_fn(png, chunks, feed_libpng);
+    png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
+    png_set_chunk_cache_max(png, 0); /* the session has a limit that drops nothing in silence */
+    png_set_chunk_malloc_max(png, 0);
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS, data_name, 1);
+    png_request_annotations(png);
+    png_read_info(png, chunks->session.info);
+}
+
+static void read_trailer(void *context)
+{
+    PngChunks *chunks = context;
+    chunks->trailer = png_create_info_struct(chunks->session.png);
+    png_session_require(&chunks->session, chunks->trailer);
+    png_read_end(chunks->session.png, chunks->trailer);
+}
+
+bool png_chunks_read_trailer(PngChunks *chunks, Error *error)
+{
+    return png_session_run(&chunks->session, read_trailer, chunks, error);
+}
+
+static bool skip_data(PngChunks *chunks, int64_t *data_bytes, Error *error)
+{
+    *data_bytes = 0;
+    for (int64_t offset = chunks->data_offset;;) {
+        uint8_t header[CHUNK_HEADER_BYTES];
+        if (!source_read_at(chunks->source, offset, header, sizeof header, error))
+            return false;
+        if (!is_data(header))
+            return source_seek(chunks->source, offset, error);
+        *data_bytes += png_get_uint_32(header);
+        offset += CHUNK_FRAME_BYTES + (int64_t)png_get_uint_32(header);
+    }
+}
+
+bool png_chunks_open(PngChunks *chunks, Source *source, int64_t *data_bytes, Error *error)
+{
+    chunks->source = source;
+    *data_bytes = -1;
+    if (!png_session_open(&chunks->session, false, error) ||
+        !png_session_run(&chunks->session, read_header, chunks, error))
+        return false;
+    if (source_size(source) >= 0 &&
+        !(skip_data(chunks, data_bytes, error) && png_chunks_read_trailer(chunks, error)))
+        return false;
+    return source_seek(source, chunks->data_offset, error);
+}
+
+/* Leaves `in_chunk` false if the next chunk is not image data. */
+static bool begin_chunk(PngChunks *chunks, Error *error)
+{
+    uint8_t header[CHUNK_HEADER_BYTES];
+    const int64_t count = source_peek(chunks->source, header, sizeof header, error);
+    if (count < 0 || (count == sizeof header && !is_data(header)))
+        return count > 0;
+    if (!source_read(chunks->source, header, sizeof header, error))
+        return false;
+    chunks->in_chunk = true;
+    chunks->bytes_left = png_get_uint_32(header);
+    chunks->crc = crc_of_data_name();
+    return true;
+}
+
+static bool end_chunk(PngChunks *chunks, Error *error)
+{
+    uint8_t crc[CHUNK_WORD_BYTES];
+    chunks->in_chunk = false;
+    return source_read(chunks->source, crc, sizeof crc, error) &&
+           (png_get_uint_32(crc) == chunks->crc || FAIL(error, "corrupt PNG: IDAT: CRC error"));
+}
+
+int64_t png_chunks_read_data(PngChunks *chunks, uint8_t *bytes, int64_t length, Error *error)
+{
+    int64_t done = 0;
+    while (done < length) {
+        if (!chunks->in_chunk && !begin_chunk(chunks, error))
+            return -1;
+        if (!chunks->in_chunk)
+            break;
+        const int64_t count = min64(length - done, chunks->bytes_left);
+        if (!source_read(chunks->source, bytes + done, count, error))
+            return -1;
+        chunks->crc = crc32_gzip_refl(chunks->crc, bytes + done, (uint64_t)count);
+        chunks->bytes_left -= count;
+        done += count;
+        if (chunks->bytes_left == 0 && !end_chunk(chunks, error))
+            return -1;
+    }
+    return done;
+}
+
+void png_chunks_close(PngChunks *chunks)
+{
+    png_destroy_info_struct(chunks->session.png, &chunks->trailer);
+    png_session_close(&chunks->session);
+}

@@ -1,0 +1,31 @@
+/* The chunks of a PNG input. libpng is shown the file with its image data cut out. */
+#pragma once
+
+#include "io/png/session.h"
+#include "io/source.h"
+
+/* A chunk is its length, its name, the data, and a CRC of name and data. */
+enum { CHUNK_WORD_BYTES = 4, CHUNK_HEADER_BYTES = 8, CHUNK_FRAME_BYTES = 12 };
+
+typedef struct {
+    PngSession session; /* its info holds the chunks before the image data */
+    png_infop trailer;  /* the chunks after it; NULL until they are read */
+    Source *source;
+    int64_t data_offset; /* of the first IDAT chunk; 0 until it is met */
+    bool owes_crc;       /* libpng has seen the header of an empty IDAT chunk in its place */
+    bool in_chunk;
+    int64_t bytes_left; /* of the IDAT chunk that is being read */
+    uint32_t crc;
+} PngChunks;
+
+/* Reads up to the image data. A file, unlike a pipe, has its trailer read too, and `data_bytes` then tells
+ * how much image data it has; otherwise that is -1. Must be closed even if this fails. */
+bool png_chunks_open(PngChunks *chunks, Source *source, int64_t *data_bytes, Error *error);
+
+/* The next bytes of the image data. Returns fewer than `length` only at its end, or -1. */
+int64_t png_chunks_read_data(PngChunks *chunks, uint8_t *bytes, int64_t length, Error *error);
+
+/* At the end of the image data. */
+bool png_chunks_read_trailer(PngChunks *chunks, Error *error);
+
+void png_chunks_close(PngChunks *chunks);

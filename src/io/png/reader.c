@@ -1,0 +1,294 @@
+/* Turns the stored rows of every colour type, depth and interlacing into 8- or 16-bit channels. */
+#include "io/format.h"
+#include "io/png/annotations.h"
+#include "io/png/decoder.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MOST_CHANNELS = 4, MOST_DEFLATE_RATIO = 1032, LAST_PASS = PNG_INTERLACE_ADAM7_PASSES - 1 };
+
+typedef struct {
+    PngChunks chunks;
+    PngDecoder *decoder; /* from the first read on */
+    Raster raster;
+    int depth, stored_channels;
+    bool is_interlaced;
+    int table_size; /* not 0 if a stored sample is an index into the table */
+    uint8_t table[PNG_MAX_PALETTE_LENGTH][MOST_CHANNELS];
+    bool has_key; /* pixels with these stored bytes are transparent */
+    uint8_t key[3 * sizeof(uint16_t)];
+    Slab pixels;    /* one row of channels */
+    Slab even_rows; /* of an interlaced image: its last pass holds the odd ones */
+    int64_t next_row;
+} PngInput;
+
+static int64_t stored_bytes(const PngInput *input, int64_t width)
+{
+    return divide_up(width * input->stored_channels * input->depth, 8);
+}
+
+static int64_t channel_bytes(const PngInput *input, int64_t width)
+{
+    return width * input->raster.channels * sample_bytes(input->raster.type);
+}
+
+static int64_t even_rows_bytes(const PngInput *input)
+{
+    return input->is_interlaced * divide_up(input->raster.height, 2) *
+           channel_bytes(input, input->raster.width);
+}
+
+/* The header */
+
+static void tabulate_palette(PngInput *input, const uint8_t *alphas, int alpha_count)
+{
+    png_colorp palette = NULL;
+    png_get_PLTE(input->chunks.session.png, input->chunks.session.info, &palette, &input->table_size);
+    for (int i = 0; i < input->table_size; i++) {
+        const uint8_t entry[] = {palette[i].red, palette[i].green, palette[i].blue,
+                                 i < alpha_count ? alphas[i] : UINT8_MAX};
+        memcpy(input->table[i], entry, sizeof entry);
+    }
+}
+
+static void tabulate_greys(PngInput *input, const png_color_16 *key)
+{
+    input->table_size = 1 << input->depth;
+    for (int i = 0; i < input->table_size; i++) {
+        input->table[i][0] = (uint8_t)(i * UINT8_MAX / (input->table_size - 1));
+        input->table[i][1] = key && key->gray % input->table_size == i ? 0 : UINT8_MAX;
+    }
+}
+
+static void store_key(PngInput *input, const png_color_16 *key)
+{
+    const uint16_t samples[] = {input->stored_channels == 1 ? key->gray : key->red, key->green, key->blue};
+    uint8_t *to = input->key;
+    for (size_t i = 0; i < COUNT_OF(samples); i++) {
+        if (input->depth == 16)
+            *to++ = (uint8_t)(samples[i] >> 8);
+        *to++ = (uint8_t)samples[i];
+    }
+    input->has_key = true;
+}
+
+static void describe_samples(PngInput *input)
+{
+    png_structp png = input->chunks.session.png;
+    png_infop info = input->chunks.session.info;
+    const int form = png_get_color_type(png, info), colours = form & PNG_COLOR_MASK_COLOR ? 3 : 1;
+    input->depth = png_get_bit_depth(png, info);
+    input->stored_channels = png_get_channels(png, info);
+    input->is_interlaced = png_get_interlace_type(png, info) != PNG_INTERLACE_NONE;
+    uint8_t *alphas = NULL;
+    int alpha_count = 0;
+    png_color_16 *key = NULL;
+    const bool has_alpha =
+        png_get_tRNS(png, info, &alphas, &alpha_count, &key) || form & PNG_COLOR_MASK_ALPHA;
+    input->raster = (Raster){
+        .width = png_get_image_width(png, info),
+        .height = png_get_image_height(png, info),
+        .channels = colours + has_alpha,
+        .type = input->depth == 16 ? SAMPLE_U16 : SAMPLE_U8,
+        .colour = colours == 3 ? COLOUR_RGB : COLOUR_GREY,
+        .transparency = has_alpha ? TRANSPARENCY_STRAIGHT : TRANSPARENCY_NONE,
+        .alpha_channel = has_alpha ? colours : 0,
+    };
+    if (form == PNG_COLOR_TYPE_PALETTE)
+        tabulate_palette(input, alphas, alpha_count);
+    else if (input->depth < 8)
+        tabulate_greys(input, key);
+    else if (key)
+        store_key(input, key);
+}
+
+static bool check_data_size(const PngInput *input, int64_t data_bytes, Error *error)
+{
+    const Raster *raster = &input->raster;
+    return data_bytes < 0 ||
+           stored_bytes(input, raster->width) * raster->height / MOST_DEFLATE_RATIO <= data_bytes ||
+           FAIL(error,
+                "truncated: %" PRId64 " bytes of image data cannot hold %" PRId64 " x %" PRId64 " pixels",
+                data_bytes, raster->width, raster->height);
+}
+
+static bool open_png(Reader *reader, Error *error)
+{
+    PngInput *input = reader->state = ALLOCATE(PngInput, 1, error);
+    int64_t data_bytes;
+    if (!input || !png_chunks_open(&input->chunks, reader->source, &data_bytes, error))
+        return false;
+    describe_samples(input);
+    InputPage *page = reader_add_page(reader, &input->raster, error);
+    const PngSession *session = &input->chunks.session;
+    if (!page || !check_data_size(input, data_bytes, error) ||
+        !png_read_annotations(session->png, session->info, &page->metadata, error) ||
+        !png_read_annotations(session->png, input->chunks.trailer, &page->metadata, error))
+        return false;
+    page->metadata.native = &input->chunks.session;
+    const int64_t width = input->raster.width;
+    page->blocking = (Blocking){
+        .width = width,
+        .height = 1,
+        .sequential = true,
+        .coded = true,
+        .fixed_bytes = png_decoder_bytes(stored_bytes(input, width)) + channel_bytes(input, width) +
+                       even_rows_bytes(input) + 2 * session->allocated_bytes,
+    };
+    return true;
+}
+
+/* Rows */
+
+static bool look_up(const PngInput *input, const uint8_t *stored, int64_t width, Error *error)
+{
+    const int depth = input->depth, channels = input->raster.channels;
+    uint8_t *to = input->pixels.data;
+    for (int64_t bit = 0; bit < width * depth; bit += depth, to += channels) {
+        const int index = stored[bit >> 3] >> (8 - depth - (bit & 7)) & ((1 << depth) - 1);
+        if (index >= input->table_size)
+            return FAIL(error, "corrupt PNG: a pixel has index %d in a palette of %d colours", index,
+                        input->table_size);
+        memcpy(to, input->table[index], MOST_CHANNELS);
+    }
+    return true;
+}
+
+static void add_keyed_alpha(const PngInput *input, const uint8_t *stored, int64_t width)
+{
+    const int64_t colour_bytes = stored_bytes(input, 1), pixel_bytes = channel_bytes(input, 1);
+    uint8_t *to = input->pixels.data;
+    for (int64_t x = 0; x < width; x++, stored += colour_bytes, to += pixel_bytes) {
+        int difference = 0;
+        for (int i = 0; i < colour_bytes; i++) {
+            to[i] = stored[i];
+            difference |= stored[i] ^ input->key[i];
+        }
+        to[colour_bytes] = to[pixel_bytes - 1] = difference ? UINT8_MAX : 0;
+    }
+}
+
+/* Decodes the next stored row into `into`, which is one row high. */
+static bool decode_row(PngInput *input, const View *into, Error *error)
+{
+    const uint8_t *samples = png_decoder_next_row(input->decoder, error);
+    if (!samples || (input->table_size && !look_up(input, samples, into->width, error)))
+        return false;
+    if (input->has_key)
+        add_keyed_alpha(input, samples, into->width);
+    if (input->table_size || input->has_key)
+        samples = input->pixels.data;
+    if (input->depth == 16 && BYTE_ORDER == LITTLE_ENDIAN) {
+        samples_swap_bytes(input->pixels.data, samples, into->width * into->planes, sizeof(uint16_t));
+        samples = input->pixels.data;
+    }
+    const View row = view_interleaved((void *)samples, into->type, into->width, 1, into->planes);
+    view_copy(into, &row);
+    return true;
+}
+
+static View row_of(View view, int64_t y)
+{
+    return view_crop(view, (Rect){0, y, view.width, 1});
+}
+
+static View even_rows(const PngInput *input)
+{
+    const Raster *raster = &input->raster;
+    return view_interleaved(input->even_rows.data, raster->type, raster->width, divide_up(raster->height, 2),
+                            raster->channels);
+}
+
+static bool decode_pass(PngInput *input, int pass, Error *error)
+{
+    const Rect part = {PNG_PASS_START_COL(pass), PNG_PASS_START_ROW(pass) / 2,
+                       PNG_PASS_COLS(input->raster.width, pass), PNG_PASS_ROWS(input->raster.height, pass)};
+    if (part.width == 0 || part.height == 0)
+        return true;
+    View lattice = view_crop(even_rows(input), part);
+    lattice.x_stride *= PNG_PASS_COL_OFFSET(pass);
+    lattice.y_stride *= PNG_PASS_ROW_OFFSET(pass) / 2;
+    png_decoder_begin_pass(input->decoder, stored_bytes(input, part.width), part.height);
+    for (int64_t y = 0; y < part.height; y++) {
+        const View row = row_of(lattice, y);
+        if (!decode_row(input, &row, error))
+            return false;
+    }
+    return true;
+}
+
+static bool start_decoding(PngInput *input, Error *error)
+{
+    const int64_t width = input->raster.width, row_bytes = stored_bytes(input, width);
+    input->decoder = png_decoder_open(&input->chunks, row_bytes, (int)stored_bytes(input, 1), error);
+    if (!input->decoder || !slab_reserve(&input->pixels, channel_bytes(input, width) + MOST_CHANNELS, error))
+        return false;
+    if (input->is_interlaced && !slab_reserve(&input->even_rows, even_rows_bytes(input), error))
+        return false;
+    for (int pass = 0; input->is_interlaced && pass < LAST_PASS; pass++)
+        if (!decode_pass(input, pass, error))
+            return false;
+    png_decoder_begin_pass(input->decoder, row_bytes, input->raster.height / (input->is_interlaced ? 2 : 1));
+    return true;
+}
+
+static bool read_png(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error)
+{
+    (void)worker;
+    (void)x;
+    PngInput *input = reader->state;
+    if (!input->decoder && !start_decoding(input, error))
+        return false;
+    for (; input->next_row < y; input->next_row++)
+        if ((!input->is_interlaced || input->next_row % 2) && !png_decoder_next_row(input->decoder, error))
+            return false;
+    for (; input->next_row < y + into->height; input->next_row++) {
+        const View row = row_of(*into, input->next_row - y);
+        if (input->is_interlaced && input->next_row % 2 == 0) {
+            const View held = row_of(even_rows(input), input->next_row / 2);
+            view_copy(&row, &held);
+        } else if (!decode_row(input, &row, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_late_annotations(Reader *reader, PngChunks *chunks, Error *error)
+{
+    Metadata *metadata = &reader->pages[0].metadata;
+    const int orientation = metadata->orientation;
+    if (!png_chunks_read_trailer(chunks, error) ||
+        !png_read_annotations(chunks->session.png, chunks->trailer, metadata, error))
+        return false;
+    if (metadata->orientation > 1 && metadata->orientation != orientation)
+        warn_about(
+            reader->options.warnings, reader->name,
+            "the orientation comes after the pixels, too late to turn the kernel; read a file, not a pipe");
+    return true;
+}
+
+static bool finish_png(Reader *reader, Error *error)
+{
+    PngInput *input = reader->state;
+    if (input->next_row < input->raster.height)
+        return true;
+    return png_decoder_finish(input->decoder, error) &&
+           (input->chunks.trailer || read_late_annotations(reader, &input->chunks, error));
+}
+
+static void close_png(Reader *reader)
+{
+    PngInput *input = reader->state;
+    if (!input)
+        return;
+    png_decoder_close(input->decoder);
+    png_chunks_close(&input->chunks);
+    slab_free(&input->pixels);
+    slab_free(&input->even_rows);
+    free(input);
+}
+
+const FormatReader png_reader = {
+    .open = open_png, .read = read_png, .finish = finish_png, .close = close_png};
