@@ -3,6 +3,8 @@
 #include "base/size.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -99,6 +101,21 @@ bool buffer_append(Buffer *buffer, const void *bytes, int64_t length, Error *err
         return false;
     if (length > 0)
         memcpy(buffer->data + buffer->length, bytes, (size_t)length);
+    buffer->length += length;
+    return true;
+}
+
+bool buffer_print(Buffer *buffer, Error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const int64_t length = max64(vsnprintf(NULL, 0, format, arguments), 0);
+    va_end(arguments);
+    if (!buffer_reserve(buffer, length + 1, error))
+        return false;
+    va_start(arguments, format);
+    vsnprintf((char *)buffer->data + buffer->length, (size_t)length + 1, format, arguments);
+    va_end(arguments);
     buffer->length += length;
     return true;
 }

@@ -35,4 +35,6 @@ typedef struct {
 /* Makes room for `more` bytes after `length`. */
 bool buffer_reserve(Buffer *buffer, int64_t more, Error *error);
 bool buffer_append(Buffer *buffer, const void *bytes, int64_t length, Error *error);
+/* Appends text as printf would. A NUL follows it, beyond `length`. */
+PRINTF_LIKE(3, 4) bool buffer_print(Buffer *buffer, Error *error, const char *format, ...);
 void buffer_free(Buffer *buffer);

@@ -92,5 +92,17 @@ SHARED_RULE void sample_put(void *samples, SampleType type, int64_t index, doubl
     }
 }
 
+/* The value of an IEEE 754 half-precision number. */
+static inline float float_from_half(uint16_t half)
+{
+    const uint32_t fraction = half & 0x3ffU, exponent = half >> 10 & 0x1fU;
+    const union {
+        uint32_t bits;
+        float value;
+    } normal = {(exponent == 0x1f ? 0xff : exponent + 127 - 15) << 23 | fraction << 13};
+    const float magnitude = exponent == 0 ? (float)fraction * 0x1p-24F : normal.value;
+    return half & 0x8000 ? -magnitude : magnitude;
+}
+
 /* Reverses the bytes of each of `count` samples. `to` may be `from`. */
 void samples_swap_bytes(void *to, const void *from, int64_t count, int bytes_each);

@@ -29,6 +29,9 @@ typedef struct {
  * The result is valid until the next page is added. */
 InputPage *reader_add_page(Reader *reader, const Raster *raster, Error *error);
 
+/* Gives all the page's channels one scale and offset. */
+bool page_set_scale(InputPage *page, double scale, double offset, Error *error);
+
 /* For a header that gives the number of pages: refuses too many before they are added. */
 bool reader_check_page_count(int64_t count, Error *error);
 

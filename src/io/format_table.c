@@ -1,5 +1,6 @@
 #include "io/format_table.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
@@ -61,16 +62,17 @@ const Format formats[] = {
         {
             .title = "PNM",
             .suffixes = {"pnm", "pbm", "pgm", "ppm", "pam", "pfm"},
-            .signatures = {{BYTES("P1")},
-                           {BYTES("P2")},
-                           {BYTES("P3")},
-                           {BYTES("P4")},
-                           {BYTES("P5")},
-                           {BYTES("P6")},
-                           {BYTES("P7")},
-                           {BYTES("PF")},
-                           {BYTES("Pf")}},
-            /* .reader = &pnm_reader, .writer = &pnm_writer, */
+            .signatures = {{BYTES("P1 ")},
+                           {BYTES("P2 ")},
+                           {BYTES("P3 ")},
+                           {BYTES("P4 ")},
+                           {BYTES("P5 ")},
+                           {BYTES("P6 ")},
+                           {BYTES("P7 ")},
+                           {BYTES("PF ")},
+                           {BYTES("Pf ")}},
+            .reader = &pnm_reader,
+            .writer = &pnm_writer,
             .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK,
             .types = BIT(SAMPLE_U8) | BIT(SAMPLE_U16) | BIT(SAMPLE_F32),
             .codecs = BIT(CODEC_NONE),
@@ -80,7 +82,8 @@ const Format formats[] = {
             .title = "NPY",
             .suffixes = {"npy"},
             .signatures = {{BYTES("\x93NUMPY")}},
-            /* .reader = &npy_reader, .writer = &npy_writer, */
+            .reader = &npy_reader,
+            .writer = &npy_writer,
             .traits = HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK,
             .types = ALL,
             .codecs = BIT(CODEC_NONE),
@@ -117,12 +120,17 @@ static const struct {
     {{BYTES("MATLAB ")}, "a MATLAB data file, " CONVERT},
 };
 
+static bool byte_matches(char pattern, uint8_t byte)
+{
+    return pattern == '?' || (uint8_t)pattern == byte || (pattern == ' ' && (isspace(byte) || byte == '#'));
+}
+
 static bool matches(const Signature *signature, const uint8_t *bytes, int64_t length)
 {
     if (signature->length == 0 || signature->length > length)
         return false;
     for (int i = 0; i < signature->length; i++)
-        if (signature->bytes[i] != '?' && (uint8_t)signature->bytes[i] != bytes[i])
+        if (!byte_matches(signature->bytes[i], bytes[i]))
             return false;
     return true;
 }

@@ -6,7 +6,7 @@
 #define SIGNATURE_BYTES 16
 
 typedef struct {
-    const char *bytes; /* a question mark stands for any byte */
+    const char *bytes; /* a question mark stands for any byte, and a space for any blank or a # */
     int length;
 } Signature;
 

@@ -17,3 +17,5 @@ libfftconv_a_SOURCES += \
 include src/io/png/local.mk
 include src/io/tiff/local.mk
 include src/io/jpeg/local.mk
+include src/io/pnm/local.mk
+include src/io/npy/local.mk

@@ -15,6 +15,11 @@ int64_t raw_bytes(const Raster *raster)
     return size_product(raw_interleaved(raster, 0).y_stride, raster->height);
 }
 
+Blocking raw_read_blocking(const Raster *raster, bool seekable)
+{
+    return (Blocking){.width = seekable ? 1 : raster->width, .height = 1, .sequential = !seekable};
+}
+
 Blocking raw_write_blocking(const Raster *raster, bool seekable)
 {
     return (Blocking){.width = seekable ? 1 : raster->width, .height = 1, .any_order = seekable};

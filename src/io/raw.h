@@ -20,7 +20,8 @@ RawLayout raw_interleaved(const Raster *raster, int64_t offset);
 /* The size of a page's samples without gaps. */
 int64_t raw_bytes(const Raster *raster);
 
-/* The Blocking for writing: any rectangle in any order if the sink seeks, else whole rows. */
+/* Any rectangle in any order if the source or sink seeks, else whole rows in turn. */
+Blocking raw_read_blocking(const Raster *raster, bool seekable);
 Blocking raw_write_blocking(const Raster *raster, bool seekable);
 
 /* From a seekable source on any thread, or from a pipe downward. Uses 64 KiB of stack. */

@@ -44,6 +44,19 @@ InputPage *reader_add_page(Reader *reader, const Raster *raster, Error *error)
     return &reader->pages[count];
 }
 
+bool page_set_scale(InputPage *page, double scale, double offset, Error *error)
+{
+    page->scales = ALLOCATE(double, page->raster.channels, error);
+    page->offsets = ALLOCATE(double, page->raster.channels, error);
+    if (!page->scales || !page->offsets)
+        return false;
+    for (int channel = 0; channel < page->raster.channels; channel++) {
+        page->scales[channel] = scale;
+        page->offsets[channel] = offset;
+    }
+    return true;
+}
+
 static bool open_format(Reader *reader, Error *error)
 {
     uint8_t start[SIGNATURE_BYTES];
@@ -56,17 +69,28 @@ static bool open_format(Reader *reader, Error *error)
            (reader->page_count > 0 || FAIL(error, "holds no image"));
 }
 
+Reader *reader_open_source(Source *source, const char *name, const ReadOptions *options, Error *error)
+{
+    Reader *reader = ALLOCATE(Reader, 1, error);
+    if (reader) {
+        *reader = (Reader){.name = name, .options = *options, .source = source};
+        if (open_format(reader, error))
+            return reader;
+        reader_close(reader);
+    } else {
+        source_close(source);
+    }
+    error_name_file(error, name);
+    return NULL;
+}
+
 Reader *reader_open(const char *path, const ReadOptions *options, Error *error)
 {
     const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
-    Reader *reader = ALLOCATE(Reader, 1, error);
-    if (reader) {
-        *reader = (Reader){.name = name, .options = *options, .source = source_open(path, error)};
-        if (reader->source && open_format(reader, error))
-            return reader;
-    }
+    Source *source = source_open(path, error);
+    if (source)
+        return reader_open_source(source, name, options, error);
     error_name_file(error, name);
-    reader_close(reader);
     return NULL;
 }
 

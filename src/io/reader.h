@@ -25,6 +25,9 @@ typedef struct Reader {
 /* "-" is standard input. Reads headers only, so a codec's large buffers do not exist yet. */
 Reader *reader_open(const char *path, const ReadOptions *options, Error *error);
 
+/* The same for an open source, which it takes over even on failure. `name` must outlive the reader. */
+Reader *reader_open_source(struct Source *source, const char *name, const ReadOptions *options, Error *error);
+
 /* Pages are visited in rising order, with no read under way. Comes before a page's first read. */
 bool reader_select_page(Reader *reader, int64_t page, Error *error);
 

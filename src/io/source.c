@@ -99,7 +99,7 @@ void source_interrupt(Source *source)
         eventfd_write(source->alarm, 1);
 }
 
-static bool fail_truncated(Error *error)
+bool fail_truncated(Error *error)
 {
     return FAIL(error, "truncated: the file ends too early");
 }
@@ -196,6 +196,16 @@ int64_t source_read_some(Source *source, void *bytes, int64_t length, Error *err
         done += count;
     }
     return done;
+}
+
+int source_read_byte(Source *source, Error *error)
+{
+    if (source->position == source->buffer_end) {
+        const int64_t count = fill_buffer(source, 1, error);
+        if (count <= 0)
+            return count < 0 ? SOURCE_FAILED : SOURCE_END;
+    }
+    return source->buffer[source->position++ - source->buffer_start];
 }
 
 static bool got_all(int64_t count, int64_t length, Error *error)

@@ -27,6 +27,10 @@ int64_t source_read_some(Source *source, void *bytes, int64_t length, Error *err
 /* The same, but the end of the file is the error "truncated". */
 bool source_read(Source *source, void *bytes, int64_t length, Error *error);
 
+/* The next byte, or one of these. */
+enum { SOURCE_END = -1, SOURCE_FAILED = -2 };
+int source_read_byte(Source *source, Error *error);
+
 /* How many bytes have been read in turn. */
 int64_t source_position(const Source *source);
 
@@ -39,6 +43,9 @@ bool source_seek(Source *source, int64_t offset, Error *error);
 /* From a seekable source on any thread, or from a pipe in rising order. The end of the file is the error
  * "truncated". */
 bool source_read_at(Source *source, int64_t offset, void *bytes, int64_t length, Error *error);
+
+/* Sets the error "truncated", and is false. */
+bool fail_truncated(Error *error);
 
 /* The error "truncated" if the source is known to end before offset + length. */
 bool source_check_holds(const Source *source, int64_t offset, int64_t length, Error *error);

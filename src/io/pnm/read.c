@@ -1,0 +1,203 @@
+/* Reads PBM, PGM, PPM, PAM and PFM. Images that follow one another in a file are its pages. */
+#include "io/format.h"
+#include "io/pnm/header.h"
+
+#include <math.h>
+
+/* Pages must be known at the start, which in a pipe takes a spool. Frames of video come in numbers, so they
+ * get one; an image that is larger than they are streams. */
+#define LARGEST_SPOOLED_BYTES (64 * MIB)
+#define PIXELS_PER_READ 32768
+
+typedef struct {
+    int64_t next_row; /* of a page that is read in turn */
+} PnmReader;
+
+static const PnmHeader *current_header(const Reader *reader)
+{
+    return reader->pages[reader->current_page].metadata.native;
+}
+
+static int64_t bitmap_row_bytes(const PnmHeader *header)
+{
+    return divide_up(header->raster.width, 8);
+}
+
+/* For a plain image, the least that it can take. */
+static int64_t stored_bytes(const PnmHeader *header)
+{
+    if (header->plain)
+        return raw_bytes(&header->raster) / sample_bytes(header->raster.type);
+    return header->kind == PNM_PBM ? bitmap_row_bytes(header) * header->raster.height
+                                   : raw_bytes(&header->raster);
+}
+
+static bool describe_page(InputPage *page, const PnmHeader *header, Buffer *comments, Error *error)
+{
+    page->metadata.native = duplicate(header, sizeof *header, error);
+    if (!page->metadata.native)
+        return false;
+    if (comments->length > 0) {
+        comments->data[comments->length - 1] = '\0';
+        if (!metadata_add_text(&page->metadata, "Comment", (const char *)comments->data, error))
+            return false;
+    }
+    return header->kind != PNM_PFM || fabs(header->scale) == 1 ||
+           page_set_scale(page, 1 / fabs(header->scale), 0, error);
+}
+
+static InputPage *add_image(Reader *reader, Error *error)
+{
+    PnmHeader header;
+    Buffer comments = {0};
+    InputPage *page = pnm_read_header(reader->source, &header, &comments, error)
+                          ? reader_add_page(reader, &header.raster, error)
+                          : NULL;
+    const bool ok = page && describe_page(page, &header, &comments, error);
+    buffer_free(&comments);
+    return ok ? page : NULL;
+}
+
+/* Returns with `more` set if another image follows. */
+static bool open_image(Reader *reader, bool *more, Error *error)
+{
+    InputPage *page = add_image(reader, error);
+    if (!page)
+        return false;
+    Source *source = reader->source;
+    const PnmHeader *header = page->metadata.native;
+    const int64_t bytes = stored_bytes(header);
+    const bool streams = header->plain || (source_size(source) < 0 && bytes > LARGEST_SPOOLED_BYTES &&
+                                           header->kind != PNM_PFM);
+    page->blocking = raw_read_blocking(&page->raster, !streams);
+    *more = false;
+    if (streams)
+        return source_check_holds(source, header->samples_offset, bytes, error);
+    return source_make_seekable(source, error) &&
+           source_check_holds(source, header->samples_offset, bytes, error) &&
+           source_seek(source, header->samples_offset + bytes, error) &&
+           pnm_find_next_image(source, more, error);
+}
+
+static bool open_pnm(Reader *reader, Error *error)
+{
+    reader->state = ALLOCATE(PnmReader, 1, error);
+    bool ok = reader->state;
+    for (bool more = true; ok && more;)
+        ok = open_image(reader, &more, error);
+    return ok;
+}
+
+static bool read_plain(Reader *reader, int64_t y, const View *into, Error *error)
+{
+    const PnmHeader *header = current_header(reader);
+    const PnmReader *pnm = reader->state;
+    for (int64_t row = pnm->next_row - y; row < into->height; row++) /* rows before 0 are skipped */
+        for (int64_t x = 0; x < into->width; x++)
+            for (int plane = 0; plane < into->planes; plane++) {
+                int sample = 0;
+                if (!pnm_read_plain_sample(reader->source, header, &sample, error))
+                    return false;
+                if (row >= 0)
+                    sample_put(view_line(into, row, plane) + x * into->x_stride, into->type, 0,
+                               header->kind == PNM_PBM ? !sample : sample);
+            }
+    return true;
+}
+
+static bool read_bitmap(Reader *reader, int64_t x, int64_t y, const View *into, Error *error)
+{
+    const PnmHeader *header = current_header(reader);
+    uint8_t bits[PIXELS_PER_READ / 8 + 1];
+    for (int64_t row = 0; row < into->height; row++)
+        for (int64_t done = 0; done < into->width; done += PIXELS_PER_READ) {
+            const int64_t count = min64(PIXELS_PER_READ, into->width - done), first_bit = (x + done) % 8;
+            const int64_t offset =
+                header->samples_offset + (y + row) * bitmap_row_bytes(header) + (x + done) / 8;
+            if (!source_read_at(reader->source, offset, bits, divide_up(first_bit + count, 8), error))
+                return false;
+            uint8_t *sample = view_line(into, row, 0) + done * into->x_stride;
+            for (int64_t bit = first_bit; bit < first_bit + count; bit++, sample += into->x_stride)
+                *sample = !(bits[bit >> 3] & 0x80 >> (bit & 7)); /* 1 is black */
+        }
+    return true;
+}
+
+static int stretched(int64_t sample, int maxval, int highest)
+{
+    return (int)((sample * highest + maxval / 2) / maxval);
+}
+
+static void stretch_bytes(const View *view, int maxval)
+{
+    uint8_t table[UINT8_MAX + 1] = {0};
+    for (int sample = 0; sample <= maxval; sample++)
+        table[sample] = (uint8_t)stretched(sample, maxval, UINT8_MAX);
+    const int64_t width = view->width, step = view->x_stride;
+    for (int64_t y = 0; y < view->height; y++)
+        for (int plane = 0; plane < view->planes; plane++) {
+            uint8_t *line = view_line(view, y, plane);
+            for (int64_t x = 0; x < width; x++)
+                line[x * step] = table[line[x * step]];
+        }
+}
+
+static void stretch_deep_plane(const View *view, int plane, int maxval)
+{
+    for (int64_t y = 0; y < view->height; y++)
+        for (int64_t x = 0; x < view->width; x++) {
+            uint16_t *sample = (uint16_t *)(view_line(view, y, plane) + x * view->x_stride);
+            *sample = (uint16_t)stretched(*sample, maxval, UINT16_MAX);
+        }
+}
+
+/* Under 8 bits, samples are stretched. Over that they keep their values, but for alpha. */
+static bool apply_maxval(const PnmHeader *header, const View *view, Error *error)
+{
+    if (header->kind == PNM_PFM || header->maxval == sample_highest(view->type))
+        return true;
+    if (header->kind != PNM_PBM && pnm_highest_sample(view) > header->maxval)
+        return FAIL(error, "corrupt: a sample is over the maxval of %d", header->maxval);
+    if (view->type == SAMPLE_U8)
+        stretch_bytes(view, header->maxval);
+    else if (header->raster.transparency != TRANSPARENCY_NONE)
+        stretch_deep_plane(view, header->raster.alpha_channel, header->maxval);
+    return true;
+}
+
+static bool read_pnm(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error)
+{
+    (void)worker;
+    const PnmHeader *header = current_header(reader);
+    const RawLayout layout = pnm_layout(header);
+    const bool ok = header->plain             ? read_plain(reader, y, into, error)
+                    : header->kind == PNM_PBM ? read_bitmap(reader, x, y, into, error)
+                                              : raw_read(reader->source, &layout, x, y, into, error);
+    if (reader->pages[reader->current_page].blocking.sequential)
+        ((PnmReader *)reader->state)->next_row = y + into->height;
+    return ok && apply_maxval(header, into, error);
+}
+
+/* An image that was not seen at the start must not be dropped in silence. */
+static bool finish_pnm(Reader *reader, Error *error)
+{
+    const PnmReader *pnm = reader->state;
+    const PnmHeader *header = current_header(reader);
+    bool more = false;
+    if (pnm->next_row == header->raster.height && !pnm_find_next_image(reader->source, &more, error))
+        return false;
+    return !more ||
+           FAIL(error, "%s",
+                header->plain ? "a plain PNM file holds one image, but more follow; convert it with pamtopnm"
+                              : "a pipe can bring only one image of this size; save them to a file first");
+}
+
+static void close_pnm(Reader *reader)
+{
+    for (int64_t i = 0; i < reader->page_count; i++)
+        free(reader->pages[i].metadata.native);
+    free(reader->state);
+}
+
+const FormatReader pnm_reader = {
+    .open = open_pnm, .read = read_pnm, .finish = finish_pnm, .close = close_pnm};
