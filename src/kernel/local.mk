@@ -1,11 +1,13 @@
 libfftconv_a_SOURCES += \
+    src/kernel/canvas.c src/kernel/canvas.h \
     src/kernel/cells.c src/kernel/cells.h \
     src/kernel/file.c src/kernel/file.h \
     src/kernel/generators.c src/kernel/generators.h \
     src/kernel/kernel.c src/kernel/kernel.h \
     src/kernel/load.c \
     src/kernel/picture.c src/kernel/picture.h \
-    src/kernel/plot.h \
+    src/kernel/plot.c src/kernel/plot.h \
+    src/kernel/response.c src/kernel/response.h \
     src/kernel/rows.c src/kernel/rows.h \
     src/kernel/shapes.c src/kernel/shapes.h \
     src/kernel/sketch.c src/kernel/sketch.h \

@@ -1,0 +1,241 @@
+#include "kernel/plot.h"
+
+#include "base/memory.h"
+#include "kernel/canvas.h"
+#include "kernel/response.h"
+#include "kernel/weights.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+/* In pixels. Each plane gets a row: a title, then two panels with a heading above and a colour bar below. */
+enum {
+    PANEL = 384,
+    MARGIN = 28,
+    LINE = 26,
+    BAR_HEIGHT = 12,
+    PANEL_TOP = MARGIN + 2 * LINE + 8,
+    BAR_TOP = PANEL_TOP + PANEL + LINE + 10,
+    ROW_HEIGHT = BAR_TOP + BAR_HEIGHT + LINE + 8,
+    PLOT_WIDTH = 2 * PANEL + 4 * MARGIN,
+    THINNEST_KERNEL = 32,
+    MOST_PLANES = 4, /* of one kernel */
+};
+
+#define LEAST_GAIN_SHOWN 1e-4 /* of the largest */
+
+static const Colour paper = {255, 255, 255}, ink = {30, 30, 30}, faint = {170, 170, 170},
+                    marker = {0, 160, 70};
+
+typedef Colour Ramp[5];
+static const Ramp signed_ramp = {
+    {20, 60, 140}, {110, 165, 220}, {250, 250, 250}, {240, 145, 95}, {150, 15, 35}};
+static const Ramp gain_ramp = {{8, 8, 30}, {70, 30, 120}, {185, 60, 105}, {245, 145, 55}, {252, 245, 185}};
+
+static Pen label_pen(Alignment alignment)
+{
+    return (Pen){ink, 2, alignment};
+}
+
+static uint8_t blend(uint8_t from, uint8_t to, double share)
+{
+    return (uint8_t)lround(from + (to - from) * share);
+}
+
+/* `level` runs from 0 to 1. */
+static Colour ramp_at(const Ramp ramp, double level)
+{
+    const double place = fmin(fmax(level, 0), 1) * 4;
+    const int step = (int)fmin(place, 3);
+    const Colour from = ramp[step], to = ramp[step + 1];
+    return (Colour){blend(from.red, to.red, place - step), blend(from.green, to.green, place - step),
+                    blend(from.blue, to.blue, place - step)};
+}
+
+/* The labels under a panel or its bar. */
+static void draw_scale(const Canvas *row, int64_t left, int64_t y, double low, const char *name, double high)
+{
+    canvas_print(row, label_pen(ALIGN_LEFT), left, y, "%.3g", low);
+    canvas_print(row, label_pen(ALIGN_MIDDLE), left + PANEL / 2, y, "%s", name);
+    canvas_print(row, label_pen(ALIGN_RIGHT), left + PANEL, y, "%.3g", high);
+}
+
+static void draw_bar(const Canvas *row, int64_t left, const Ramp ramp, double low, const char *name,
+                     double high)
+{
+    for (int64_t x = 0; x < PANEL; x++)
+        canvas_fill(row, (Rect){left + x, BAR_TOP, 1, BAR_HEIGHT}, ramp_at(ramp, (double)x / (PANEL - 1)));
+    draw_scale(row, left, BAR_TOP + BAR_HEIGHT + 8, low, name, high);
+}
+
+typedef struct {
+    const Kernel *kernel;
+    int plane;
+    Rect area;   /* of the row */
+    double peak; /* the largest magnitude */
+} WeightPanel;
+
+static Rect fit_kernel(const Kernel *kernel)
+{
+    const int64_t longest = max64(kernel->width, kernel->height);
+    const int64_t width = max64(PANEL * kernel->width / longest, THINNEST_KERNEL);
+    const int64_t height = max64(PANEL * kernel->height / longest, THINNEST_KERNEL);
+    return (Rect){MARGIN + (PANEL - width) / 2, PANEL_TOP + (PANEL - height) / 2, width, height};
+}
+
+/* What element (i, j) of `from` covers of `to`, when one is stretched over the other: at least one element.
+ */
+static Rect stretch(Rect from, Rect to, int64_t i, int64_t j)
+{
+    const int64_t x = i * to.width / from.width, y = j * to.height / from.height;
+    return (Rect){to.x + x, to.y + y, max64((i + 1) * to.width / from.width - x, 1),
+                  max64((j + 1) * to.height / from.height - y, 1)};
+}
+
+static Rect all_weights(const Kernel *kernel)
+{
+    return (Rect){0, 0, kernel->width, kernel->height};
+}
+
+/* Where weights share a pixel this one is shown, so that a lone spike is not averaged away. */
+static double strongest_weight(const Kernel *kernel, int plane, Rect part)
+{
+    double strongest = 0;
+    for (int64_t j = part.y; j < part.y + part.height; j++)
+        for (int64_t i = part.x; i < part.x + part.width; i++) {
+            const double weight = kernel_weight(kernel, plane, i, j);
+            strongest = fabs(weight) > fabs(strongest) ? weight : strongest;
+        }
+    return strongest;
+}
+
+/* As large and as exact as the cell allows, if at all. */
+static void print_weight(const Canvas *row, Rect cell, double weight, Colour colour)
+{
+    enum { USUAL_LENGTH = 7 };
+    const int scale = cell.width > (int64_t)2 * GLYPH_WIDTH * USUAL_LENGTH ? 2 : 1;
+    for (int digits = 3; digits > 0 && cell.width > (int64_t)GLYPH_WIDTH * USUAL_LENGTH; digits--)
+        if ((int64_t)snprintf(NULL, 0, "%.*g", digits, weight) * GLYPH_WIDTH * scale < cell.width - 2) {
+            canvas_print(row, (Pen){colour, scale, ALIGN_MIDDLE}, cell.x + cell.width / 2,
+                         cell.y + (cell.height - (int64_t)GLYPH_HEIGHT * scale) / 2, "%.*g", digits,
+                         weight + 0.0);
+            return;
+        }
+}
+
+static void draw_cells(const Canvas *row, const WeightPanel *panel)
+{
+    const Rect weights = all_weights(panel->kernel);
+    const Rect cells = {0, 0, min64(weights.width, panel->area.width),
+                        min64(weights.height, panel->area.height)};
+    for (int64_t j = 0; j < cells.height; j++)
+        for (int64_t i = 0; i < cells.width; i++) {
+            const double weight =
+                strongest_weight(panel->kernel, panel->plane, stretch(cells, weights, i, j));
+            const double strength = weight == 0 ? 0 : sqrt(fabs(weight) / panel->peak);
+            const Rect cell = stretch(cells, panel->area, i, j);
+            canvas_fill(row, cell, ramp_at(signed_ramp, 0.5 + copysign(strength, weight) / 2));
+            print_weight(row, cell, weight, strength > 0.65 ? paper : ink);
+        }
+}
+
+/* A box round the weight, and a tick on the edges for its column and its row. */
+static void mark_origin(const Canvas *row, const WeightPanel *panel, int64_t x, int64_t y)
+{
+    enum { TICK = 7, SMALLEST_BOX = 5 };
+    const Rect area = panel->area, cell = stretch(all_weights(panel->kernel), area, x, y);
+    const int64_t middle_x = cell.x + cell.width / 2, middle_y = cell.y + cell.height / 2;
+    const bool has_column = x >= 0 && x < panel->kernel->width, has_row = y >= 0 && y < panel->kernel->height;
+    if (has_column)
+        canvas_fill(row, (Rect){middle_x - 1, area.y + area.height, 3, TICK}, marker);
+    if (has_row)
+        canvas_fill(row, (Rect){area.x - TICK, middle_y - 1, TICK, 3}, marker);
+    const int64_t width = max64(cell.width, SMALLEST_BOX), height = max64(cell.height, SMALLEST_BOX);
+    if (has_column && has_row) {
+        const Rect box = {middle_x - width / 2, middle_y - height / 2, width, height};
+        canvas_outline(row, box, 3, paper);
+        canvas_outline(row, box, 2, marker);
+    }
+}
+
+static void draw_weights(const Canvas *row, const Kernel *kernel, int plane, const Origin *origin)
+{
+    const WeightPanel panel = {kernel, plane, fit_kernel(kernel),
+                               fabs(strongest_weight(kernel, plane, all_weights(kernel)))};
+    int64_t x, y;
+    kernel_origin(kernel, origin, &x, &y);
+    canvas_print(row, label_pen(ALIGN_LEFT), MARGIN, PANEL_TOP - LINE, "weights");
+    draw_cells(row, &panel);
+    canvas_outline(row, panel.area, 1, faint);
+    mark_origin(row, &panel, x, y);
+    canvas_print(row, (Pen){marker, 2, ALIGN_MIDDLE}, MARGIN + PANEL / 2, PANEL_TOP + PANEL + 10,
+                 "origin %" PRId64 ",%" PRId64, x, y);
+    draw_bar(row, MARGIN, signed_ramp, -panel.peak, "root scale", panel.peak);
+}
+
+static bool draw_response(const Canvas *row, const Kernel *kernel, int plane, Error *error)
+{
+    const int64_t left = PLOT_WIDTH - MARGIN - PANEL;
+    Response response;
+    if (!response_of(&response, kernel, plane, PANEL, error))
+        return false;
+    const Totals range = weights_total(response.gains, (int64_t)PANEL * PANEL);
+    /* At least a factor of 2, or a flat response would show its round-off. */
+    const double lowest = fmin(fmax(range.lowest, range.highest * LEAST_GAIN_SHOWN), range.highest / 2);
+    for (int64_t y = 0; y < PANEL; y++)
+        for (int64_t x = 0; x < PANEL; x++)
+            canvas_fill(row, (Rect){left + x, PANEL_TOP + y, 1, 1},
+                        ramp_at(gain_ramp,
+                                log(response.gains[y * PANEL + x] / lowest) / log(range.highest / lowest)));
+    free(response.gains);
+    canvas_print(row, label_pen(ALIGN_LEFT), left, PANEL_TOP - LINE, "frequency response");
+    draw_scale(row, left, PANEL_TOP + PANEL + 10, -response.reach, "cycles/pixel", response.reach);
+    draw_bar(row, left, gain_ramp, lowest, "gain, log scale", range.highest);
+    return true;
+}
+
+static void draw_title(const Canvas *row, const Kernel *kernel, int place, int plane)
+{
+    const KernelPlane *weights = &kernel->planes[plane];
+    char channel[48] = "";
+    if (kernel->plane_count > 1)
+        snprintf(channel, sizeof channel, ", channel %d of %d", plane + 1, kernel->plane_count);
+    canvas_print(row, label_pen(ALIGN_LEFT), MARGIN, MARGIN - 6,
+                 "kernel %d%s: %" PRId64 " x %" PRId64 ", sum %.6g", place + 1, channel, kernel->width,
+                 kernel->height, kernel_sums_to_zero(weights) ? 0 : weights->sum);
+}
+
+static int64_t planes_shown(const Kernel *kernel)
+{
+    return min64(kernel->plane_count, MOST_PLANES);
+}
+
+static bool draw_rows(const Canvas *canvas, const Kernel *kernels, int kernel_count, const Origin *origin,
+                      Error *error)
+{
+    Canvas row = {canvas->pixels, canvas->width, ROW_HEIGHT};
+    canvas_fill(canvas, (Rect){0, 0, canvas->width, canvas->height}, paper);
+    for (int place = 0; place < kernel_count; place++)
+        for (int plane = 0; plane < planes_shown(&kernels[place]); plane++) {
+            draw_title(&row, &kernels[place], place, plane);
+            draw_weights(&row, &kernels[place], plane, origin);
+            if (!draw_response(&row, &kernels[place], plane, error))
+                return false;
+            row.pixels += row.width * row.height;
+        }
+    return true;
+}
+
+bool kernel_plot(const Kernel *kernels, int kernel_count, const Origin *origin, const char *path,
+                 Error *error)
+{
+    Canvas canvas = {.width = PLOT_WIDTH};
+    for (int place = 0; place < kernel_count; place++)
+        canvas.height += ROW_HEIGHT * planes_shown(&kernels[place]);
+    canvas.pixels = allocate(canvas.width * canvas.height, sizeof(Colour), error);
+    const bool plotted = canvas.pixels && draw_rows(&canvas, kernels, kernel_count, origin, error) &&
+                         canvas_write(&canvas, path, error);
+    free(canvas.pixels);
+    return plotted || FAIL_IN(error, path);
+}
