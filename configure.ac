@@ -24,6 +24,8 @@ PKG_CHECK_MODULES([CODECS], [libtiff-4 >= 4.5 libpng >= 1.6 libdeflate libisal z
 
 FFTCONV_OPTIONAL_FORMAT([jpeg], [JPEG], [libjpeg], [JPEG])
 FFTCONV_OPTIONAL_FORMAT([cfitsio], [CFITSIO], [cfitsio], [FITS])
+PKG_CHECK_VAR([CFITSIO_LIBDIR], [cfitsio], [libdir])
+AC_DEFINE_UNQUOTED([CFITSIO_LIBDIR], ["$CFITSIO_LIBDIR"], [Where CFITSIO is looked for first at run time])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])

@@ -39,7 +39,8 @@ const Format formats[] = {
             .suffixes = {"fits", "fit", "fts", "fz"},
             .signatures = {{BYTES("SIMPLE  =")}},
 #ifdef HAVE_FITS
-/* .reader = &fits_reader, .writer = &fits_writer, */
+            .reader = &fits_reader,
+            .writer = &fits_writer,
 #endif
             .library = "CFITSIO",
             .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK | HOLDS_INTEGER_NODATA,

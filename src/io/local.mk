@@ -19,3 +19,4 @@ include src/io/tiff/local.mk
 include src/io/jpeg/local.mk
 include src/io/pnm/local.mk
 include src/io/npy/local.mk
+include src/io/fits/local.mk

@@ -95,6 +95,17 @@ static void warn_of_lost_placement(const Writer *writer)
     }
 }
 
+static void warn_of_other_images(const Writer *writer)
+{
+    const int64_t count = writer->origin ? writer->origin->images_passed_over : 0;
+    if (count > 0)
+        warn_about(writer->options.warnings, writer->origin->name,
+                   "only the first of %" PRId64
+                   " images is convolved, and the rest are %s; --hdu picks them by "
+                   "number or name",
+                   count + 1, writer->format == FORMAT_FITS ? "copied unchanged" : "left out");
+}
+
 static bool prepare(Writer *writer, Error *error)
 {
     const Format *format = &formats[writer->format];
@@ -105,6 +116,7 @@ static bool prepare(Writer *writer, Error *error)
     if (!writer->blockings || !format->writer->prepare(writer, error))
         return false;
     warn_of_lost_placement(writer);
+    warn_of_other_images(writer);
     return true;
 }
 

@@ -1,0 +1,60 @@
+/* The images of a FITS file. Each is an HDU (a header and its data), and each plane of one is a page. */
+#pragma once
+
+#include "io/raw.h"
+
+#define FITS_BLOCK_BYTES 2880
+#define FITS_MOST_AXES 16
+
+/* The reader leaves one of these in each page's metadata, as `native`. */
+typedef struct FitsImage {
+    int hdu;
+    int64_t header_offset, data_offset, end_offset;
+    int axis_count;
+    int64_t axes[FITS_MOST_AXES]; /* 1 beyond `axis_count` */
+    int64_t first_page, page_count;
+    Raster raster;
+    double scale, offset; /* what is left of BSCALE and BZERO beside the raster's type */
+    bool has_wcs;
+    bool compressed, quantized;
+    int64_t tile[3]; /* of a compressed image: columns, rows and planes */
+    struct FitsImage *next;
+} FitsImage;
+
+typedef struct {
+    FitsImage *images; /* those that were picked */
+    int64_t images_passed_over;
+    int64_t end_offset; /* of the last HDU, as far as the file has its padding */
+} FitsContents;
+
+/* Checks that every HDU is whole, and lists the images that `wanted` picks (as --hdu; NULL is the first). */
+bool fits_list_images(Source *source, const char *wanted, FitsContents *contents, Error *error);
+void fits_free_contents(FitsContents *contents);
+
+/* Of a reader of FITS. */
+const FitsContents *fits_contents(const Reader *reader);
+
+static inline int fits_bitpix(SampleType type)
+{
+    return (sample_is_float(type) ? -8 : 8) * sample_bytes(type);
+}
+
+/* FITS has unsigned bytes and signed wider integers. This BZERO makes the others of them. */
+static inline double fits_sign_offset(SampleType type)
+{
+    if (type == SAMPLE_U16 || type == SAMPLE_U32)
+        return (sample_highest(type) + 1) / 2;
+    return type == SAMPLE_I8 ? INT8_MIN : 0;
+}
+
+/* Of a page that starts at `offset`, channel after channel. */
+static inline RawLayout fits_layout(const Raster *raster, int64_t offset)
+{
+    const int64_t bytes = sample_bytes(raster->type), row_bytes = bytes * raster->width;
+    return (RawLayout){offset,
+                       bytes,
+                       row_bytes,
+                       row_bytes * raster->height,
+                       !HOST_IS_BIG_ENDIAN,
+                       fits_sign_offset(raster->type) != 0};
+}

@@ -1,0 +1,85 @@
+/* What the header of a result takes over from that of its source. */
+#include "io/fits/header.h"
+
+#include <stdio.h>
+
+static const char rewritten[] = "SIMPLE XTENSION BITPIX NAXIS NAXIS# PCOUNT GCOUNT EXTEND BSCALE BZERO BLANK";
+static const char stale[] =
+    "CHECKSUM DATASUM DATAMIN DATAMAX DATAMEAN DATAAVG DATAMED DATAMEDN DATARMS DATASKEW "
+    "DATAKURT DATAP# GOODMIN GOODMAX GOODMEAN IRAF-MIN IRAF-MAX";
+static const char of_compression[] =
+    "TFIELDS TTYPE# TFORM# TUNIT# THEAP ZIMAGE ZCMPTYPE ZBITPIX ZNAXIS ZNAXIS# ZTILE# ZNAME# ZVAL# ZMASKCMP "
+    "ZSIMPLE "
+    "ZTENSION ZEXTEND ZBLOCKED ZPCOUNT ZGCOUNT ZHECKSUM ZDATASUM ZQUANTIZ ZDITHER# ZBLANK ZSCALE ZZERO";
+static const char of_sections[] = "DATASEC TRIMSEC BIASSEC CCDSEC AMPSEC DETSEC";
+
+static bool is_reframed(const FitsOutput *output)
+{
+    const OutputPage *page = output->page;
+    return page->shift_x != 0 || page->shift_y != 0 || page->raster.width != output->source->raster.width ||
+           page->raster.height != output->source->raster.height;
+}
+
+static bool is_still_true(const char *card, const FitsOutput *output)
+{
+    return !card_is(card, rewritten) && !card_is(card, stale) &&
+           !(output->source->compressed && card_is(card, of_compression)) &&
+           !(is_reframed(output) && card_is(card, of_sections));
+}
+
+static bool copy_true_cards(Cards *cards, Source *source, const FitsOutput *output)
+{
+    char block[FITS_BLOCK_BYTES];
+    for (int64_t offset = output->source->header_offset; offset < output->source->data_offset;
+         offset += sizeof block) {
+        if (!source_read_at(source, offset, block, sizeof block, cards->error))
+            return false;
+        for (const char *card = block; card < block + sizeof block; card += CARD_BYTES) {
+            if (card_is(card, "END"))
+                return true;
+            if (is_still_true(card, output))
+                cards_copy(cards, card);
+        }
+    }
+    return true;
+}
+
+/* An absent keyword counts as 0 in a header that has one of its `companions`. */
+static void add_to(Cards *cards, Keyword keyword, const char *companions, int64_t amount)
+{
+    const char *card = cards_find(cards, keyword.text);
+    if (card || cards_find(cards, companions))
+        cards_set_real(cards, keyword.text, (card ? card_number(card) : 0) + (double)amount);
+}
+
+static void move_wcs(Cards *cards, int axis, const char *version, int64_t shift)
+{
+    char companions[64];
+    snprintf(companions, sizeof companions, "CTYPE#%1$s CRVAL#%1$s CDELT#%1$s CD#_#%1$s", version);
+    add_to(cards, keyword_printed("CRPIX%d%s", axis, version), companions, -shift);
+}
+
+static void move_axis(Cards *cards, int axis, int64_t shift)
+{
+    if (shift == 0)
+        return;
+    move_wcs(cards, axis, "", shift);
+    for (char version[] = "A"; version[0] <= 'Z'; version[0]++)
+        move_wcs(cards, axis, version, shift);
+    add_to(cards, keyword_printed("LTV%d", axis), "LTV# LTM#_#", -shift); /* IRAF's physical pixels */
+    add_to(cards, keyword_printed("CNPIX%d", axis), "CNPIX#", shift);     /* the corner on a DSS plate */
+}
+
+bool fits_inherit_cards(Cards *cards, const Writer *writer, const FitsOutput *output)
+{
+    if (!copy_true_cards(cards, writer->origin->source, output))
+        return FAIL_IN(cards->error, writer->origin->name);
+    const OutputPage *page = output->page;
+    move_axis(cards, 1, page->shift_x);
+    if (output->source->axis_count > 1)
+        move_axis(cards, 2, page->shift_y);
+    if ((page->shift_x != 0 || page->shift_y != 0) && cards_find(cards, "CPDIS# D2IMDIS#"))
+        warn_about(writer->options.warnings, writer->name,
+                   "the WCS of HDU %d was moved, but its distortion tables were not", output->source->hdu);
+    return !cards->failed;
+}

@@ -1,0 +1,11 @@
+if HAVE_FITS
+libfftconv_a_SOURCES += \
+    src/io/fits/cards.c src/io/fits/cards.h \
+    src/io/fits/cfitsio.c src/io/fits/cfitsio.h \
+    src/io/fits/header.c src/io/fits/header.h \
+    src/io/fits/image.c src/io/fits/image.h \
+    src/io/fits/inherit.c \
+    src/io/fits/read.c \
+    src/io/fits/tiles.c src/io/fits/tiles.h \
+    src/io/fits/write.c
+endif
