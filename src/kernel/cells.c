@@ -68,6 +68,11 @@ bool span_skip(Span *span, const char *prefix)
     return true;
 }
 
+bool span_starts_with(Span span, const char *prefix)
+{
+    return span_skip(&span, prefix);
+}
+
 bool span_take_count(Span *text, int64_t *count)
 {
     const char *start = text->start;
@@ -130,7 +135,7 @@ Span cut_comment(Span *line)
 bool holds_only_separators(Span line)
 {
     for (const char *at = line.start; at < line.end; at++)
-        if (!is_blank(*at) && !strchr(",;\"", *at))
+        if (!is_blank(*at) && *at != ',' && *at != ';' && *at != '"')
             return false;
     return true;
 }

@@ -17,6 +17,7 @@ Span span_trim(Span span);
 bool span_is_empty(Span span);
 bool span_is(Span span, const char *text);
 bool span_has(Span span, char character);
+bool span_starts_with(Span span, const char *prefix);
 
 /* Moves past the prefix, if the span starts with it. */
 bool span_skip(Span *span, const char *prefix);

@@ -62,15 +62,29 @@ static bool read_text(const Sketch *sketch, Source *source, Buffer *text, Error 
     }
 }
 
+static bool check_is_text(Span text, Error *error)
+{
+    if (!span_has(text, '\0'))
+        return true;
+    if (span_starts_with(text, "\xFF\xFE") || span_starts_with(text, "\xFE\xFF"))
+        return FAIL(error, "is UTF-16 text; save it as UTF-8");
+    if (span_starts_with(text, "MATLAB "))
+        return FAIL(error, "is a binary MAT-file; use save -ascii -double, with the suffix .txt");
+    format_by_signature((const uint8_t *)text.start, text.end - text.start, error); /* says what it is */
+    return false;
+}
+
 static bool read_text_kernel(Sketch *sketch, Source *source, const Address *address, Error *error)
 {
     if (address->second || (address->first && strcmp(address->first, "0") != 0))
         return FAIL(error, "has no pages to choose from with [N]");
-    Buffer text = {0};
-    const bool parsed = read_text(sketch, source, &text, error) &&
-                        text_parse_file(sketch, (Span){(char *)text.data, (char *)text.data + text.length},
-                                        address->path, error);
-    buffer_free(&text);
+    Buffer bytes = {0};
+    bool parsed = read_text(sketch, source, &bytes, error);
+    if (parsed) {
+        const Span text = {(char *)bytes.data, (char *)bytes.data + bytes.length};
+        parsed = check_is_text(text, error) && text_parse_file(sketch, text, address->path, error);
+    }
+    buffer_free(&bytes);
     return parsed;
 }
 

@@ -17,3 +17,5 @@ libfftconv_a_SOURCES += \
     src/kernel/transfer.c src/kernel/transfer.h \
     src/kernel/weights.c src/kernel/weights.h \
     src/kernel/zoom.c src/kernel/zoom.h
+
+check_PROGRAMS += tests/unit/test_kernel

@@ -56,7 +56,7 @@ static Colour ramp_at(const Ramp ramp, double level)
 /* The labels under a panel or its bar. */
 static void draw_scale(const Canvas *row, int64_t left, int64_t y, double low, const char *name, double high)
 {
-    canvas_print(row, label_pen(ALIGN_LEFT), left, y, "%.3g", low);
+    canvas_print(row, label_pen(ALIGN_LEFT), left, y, "%.3g", low + 0.0);
     canvas_print(row, label_pen(ALIGN_MIDDLE), left + PANEL / 2, y, "%s", name);
     canvas_print(row, label_pen(ALIGN_RIGHT), left + PANEL, y, "%.3g", high);
 }
@@ -115,7 +115,7 @@ static void print_weight(const Canvas *row, Rect cell, double weight, Colour col
 {
     enum { USUAL_LENGTH = 7 };
     const int scale = cell.width > (int64_t)2 * GLYPH_WIDTH * USUAL_LENGTH ? 2 : 1;
-    for (int digits = 3; digits > 0 && cell.width > (int64_t)GLYPH_WIDTH * USUAL_LENGTH; digits--)
+    for (int digits = 3; digits > 0 && cell.width >= (int64_t)GLYPH_WIDTH * USUAL_LENGTH; digits--)
         if ((int64_t)snprintf(NULL, 0, "%.*g", digits, weight) * GLYPH_WIDTH * scale < cell.width - 2) {
             canvas_print(row, (Pen){colour, scale, ALIGN_MIDDLE}, cell.x + cell.width / 2,
                          cell.y + (cell.height - (int64_t)GLYPH_HEIGHT * scale) / 2, "%.*g", digits,
@@ -191,7 +191,7 @@ static bool draw_response(const Canvas *row, const Kernel *kernel, int plane, Er
     free(response.gains);
     canvas_print(row, label_pen(ALIGN_LEFT), left, PANEL_TOP - LINE, "frequency response");
     draw_scale(row, left, PANEL_TOP + PANEL + 10, -response.reach, "cycles/pixel", response.reach);
-    draw_bar(row, left, gain_ramp, lowest, "gain, log scale", range.highest);
+    draw_bar(row, left, gain_ramp, lowest, "gain, log", range.highest);
     return true;
 }
 

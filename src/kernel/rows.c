@@ -10,16 +10,15 @@ void rows_name_line(const Rows *rows, int64_t line_number, Error *error)
 /* Octave's `save` tells in comments what the numbers mean. */
 static bool check_octave_comment(Rows *rows, Span comment, Error *error)
 {
-    if (span_skip(&comment, "Created by Octave"))
-        rows->octave_variables = 0;
-    else if (span_skip(&comment, "name: ") && ++rows->octave_variables > 1)
+    rows->is_octave |= span_starts_with(comment, "Created by Octave");
+    if (rows->is_octave && span_starts_with(comment, "name: ") && rows_count(rows) > 0)
         return FAIL_HERE(rows, error, "a second variable begins; save the kernel alone");
-    if (rows->octave_variables == 0 || !span_skip(&comment, "type: "))
+    if (!rows->is_octave || !span_skip(&comment, "type: "))
         return true;
     static const char *const packed[] = {"diagonal ", "permutation ", "sparse ", "range", "double_range"};
     span_skip(&comment, "float ");
     for (size_t n = 0; n < COUNT_OF(packed); n++)
-        if (span_skip(&(Span){comment.start, comment.end}, packed[n]))
+        if (span_starts_with(comment, packed[n]))
             return FAIL_HERE(rows, error, "Octave packs this type (%.*s); use save -ascii -double",
                              QUOTED(comment));
     return true;

@@ -13,7 +13,7 @@ typedef struct {
     Span line;           /* the current one, without its comment */
     int64_t line_number; /* from 1 */
     bool is_inline;      /* it has rows to name in a message, but no lines */
-    int octave_variables;
+    bool is_octave;
     Buffer weights;        /* doubles; the owner frees it */
     int64_t width, height; /* of the rows that have ended */
 } Rows;

@@ -21,6 +21,7 @@ typedef struct {
 
 typedef struct {
     int64_t indent, cells; /* the empty ones at the start; those that are not empty */
+    int64_t columns;       /* empty or not */
     int64_t numbers;       /* finite or not */
     int64_t numeric;       /* numbers, and words that could be mistyped numbers */
     bool starts_numeric;
@@ -47,6 +48,7 @@ static Census take_census(Span line, char separator)
     Census census = {0};
     Span cell;
     while (next_cell(&line, separator, &cell)) {
+        census.columns++;
         if (span_is_empty(cell)) {
             census.indent += census.cells == 0;
             continue;
@@ -81,15 +83,37 @@ static bool choose_separator(Span line, char *chosen)
     return false;
 }
 
-/* Moves to the first line that is all numbers, or has digits but no letters. */
-static bool skip_titles(Table *table, Error *error)
+static bool is_surely_row(Span line, char *separator)
 {
-    Rows *rows = table->rows;
-    while (!span_is_empty(rows->line) && !choose_separator(rows->line, &table->separator) &&
-           (has_any(rows->line, is_letter) || !has_any(rows->line, is_digit)))
-        if (!rows_advance(rows, error))
+    return choose_separator(line, separator) || (has_any(line, is_digit) && !has_any(line, is_letter));
+}
+
+static bool holds_number(Span line, char *separator)
+{
+    choose_separator(line, separator);
+    return take_census(line, *separator).numeric > 0;
+}
+
+static bool skip_until(Table *table, bool (*is_row)(Span line, char *separator), Error *error)
+{
+    while (!span_is_empty(table->rows->line) && !is_row(table->rows->line, &table->separator))
+        if (!rows_advance(table->rows, error))
             return false;
     return true;
+}
+
+/* If no line is surely a row, the first that holds a number gives the most telling error. */
+static bool skip_titles(Table *table, Error *error)
+{
+    const Rows start = *table->rows;
+    if (!skip_until(table, is_surely_row, error))
+        return false;
+    if (!span_is_empty(table->rows->line) || span_is_empty(start.line))
+        return true;
+    *table->rows = start;
+    return skip_until(table, holds_number, error) &&
+           (!span_is_empty(table->rows->line) ||
+            FAIL_HERE(&start, error, "'%.*s' is not a row of numbers, and none follows", QUOTED(start.line)));
 }
 
 /* One to three digits that do not start with 0, a comma, and three digits. */
@@ -152,6 +176,10 @@ static bool check_title(const Table *table, const Rows *title, Error *error)
                          "'%.*s' may be a title or a row with a value that is not a number; "
                          "put # before a title",
                          QUOTED(title->line));
+    if (census.cells > rows->width &&
+        census.cells == take_census(table->first_row.text, table->separator).columns)
+        return FAIL_HERE(title, error,
+                         "a column has a name but no values; fill it, or put # before this line");
     const bool has_corner = census.indent == table->indent + 1 || *title->line.start == '"';
     if ((fills_row || (has_corner && census.cells == rows->width - 1)) && rows->width > 1 &&
         (counts_up(rows, rows->height, rows->width, 0) || counts_up(rows, rows->height, rows->width, 1)))
@@ -246,9 +274,6 @@ bool table_read(Rows *rows, bool had_header, Error *error)
     Table table = {.rows = rows};
     if (!skip_titles(&table, error))
         return false;
-    if (span_is_empty(rows->line) && !span_is_empty(title.line))
-        return FAIL_HERE(&title, error, "'%.*s' is not a row of numbers, and none follows",
-                         QUOTED(title.line));
     const Rows first = *rows;
     table.first_row = (Witness){rows->line, rows->line_number};
     table.indent = take_census(rows->line, table.separator).indent;

@@ -197,7 +197,7 @@ static bool read_any_dialect(Rows *rows, const char *name, Error *error)
         return read_literal(rows, error);
     if (is_sextractor_header(rows->line))
         return read_sextractor(rows, error);
-    if (has_vips_suffix(name) && rows->octave_variables == 0)
+    if (has_vips_suffix(name) && !rows->is_octave)
         return read_vips(rows, error);
     return table_read(rows, false, error);
 }
@@ -218,11 +218,6 @@ bool text_parse_inline(Sketch *sketch, const char *spec, Error *error)
 
 bool text_parse_file(Sketch *sketch, Span text, const char *name, Error *error)
 {
-    if (span_skip(&(Span){text.start, text.end}, "MATLAB ") && span_has(text, '\0'))
-        return FAIL(error,
-                    "a binary MAT-file is not supported; use save -ascii -double, with the suffix .txt");
-    if (span_has(text, '\0'))
-        return FAIL(error, "neither an image of a known format nor plain text; save UTF-16 text as UTF-8");
     span_skip(&text, "\xEF\xBB\xBF");
     return parse(&(Rows){.sketch = sketch, .rest = text}, name, error);
 }
