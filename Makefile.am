@@ -10,8 +10,19 @@ CORE_LIBS = libfftconv.a $(FFTW_LIBS) $(CODECS_LIBS) $(JPEG_LIBS)
 
 bin_PROGRAMS =
 check_PROGRAMS =
-EXTRA_DIST =
+EXTRA_DIST = bootstrap .clang-format .clang-tidy $(wildcard $(srcdir)/images/*.*)
 CLEANFILES =
+
+dist_man_MANS = man/fftconv.1
+dist_doc_DATA = README.md NEWS
+manualdir = $(docdir)/docs
+dist_manual_DATA = $(wildcard $(srcdir)/docs/*.md)
+
+# bash-completion and zsh both find a completion by the name of its file.
+bashcompletiondir = $(datadir)/bash-completion/completions
+dist_bashcompletion_DATA = completions/fftconv.bash
+zshcompletiondir = $(datadir)/zsh/site-functions
+dist_zshcompletion_DATA = completions/_fftconv
 
 include src/base/local.mk
 include src/io/local.mk

@@ -1,0 +1,20 @@
+/* Standard error, which messages share with one line of status. Safe on any thread. */
+#pragma once
+
+#include "base/error.h"
+
+/* Comes before any use of standard error. */
+void console_open(void);
+
+/* Each is one line, with control characters and bytes that are not UTF-8 escaped. */
+void console_error(const Error *error);
+extern const Warnings console_warnings;
+
+/* The width of the terminal; 0 if standard error is none. */
+int console_columns(void);
+
+/* On a terminal, shows a line that the next status or message replaces. Elsewhere, appends it. */
+void console_show_status(const char *line);
+
+/* Safe in a signal handler. */
+void console_clear_status(void);

@@ -1,0 +1,5 @@
+/* --help and --version, on standard output. */
+#pragma once
+
+void print_help(void);
+void print_version(void);

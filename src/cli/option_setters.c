@@ -1,0 +1,232 @@
+#include "cli/option_setters.h"
+
+#include "base/memory.h"
+#include "cli/values.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+#define FARTHEST_ORIGIN (INT64_C(1) << 40)
+
+static bool within(int64_t value, int64_t lowest, int64_t highest)
+{
+    return value >= lowest && value <= highest;
+}
+
+static bool find_keyword(const Option *option, const char *text, int *enumerator, Error *error)
+{
+    if (!parse_keyword(text, option->keywords, enumerator, error))
+        return false;
+    *enumerator += option->first_keyword;
+    return true;
+}
+
+/* Calls `set_part` for each part of a value that has `separator` between its parts. */
+static bool set_parts(const Argument *argument, const char *separator,
+                      bool (*set_part)(const Argument *part, int place, Error *error), Error *error)
+{
+    char *copy = duplicate(argument->text, (int64_t)strlen(argument->text), error);
+    bool ok = copy;
+    char *rest = copy;
+    for (int place = 0; ok && rest; place++) {
+        Argument part = *argument;
+        part.text = strsep(&rest, separator);
+        ok = set_part(&part, place, error);
+    }
+    free(copy);
+    return ok;
+}
+
+bool set_flag(const Argument *argument, Error *error)
+{
+    (void)error;
+    *(bool *)argument->field = true;
+    return true;
+}
+
+bool set_text(const Argument *argument, Error *error)
+{
+    *(const char **)argument->field = argument->text;
+    return *argument->text || FAIL(error, "the value is empty");
+}
+
+bool set_keyword(const Argument *argument, Error *error)
+{
+    _Static_assert(sizeof(Mode) == sizeof(int), "enums are stored through a pointer to int");
+    return find_keyword(argument->option, argument->text, argument->field, error);
+}
+
+bool set_finite(const Argument *argument, Error *error)
+{
+    return parse_finite(argument->text, argument->field, error);
+}
+
+bool set_positive(const Argument *argument, Error *error)
+{
+    return set_finite(argument, error) &&
+           (*(double *)argument->field > 0 || FAIL(error, "the number must be above 0"));
+}
+
+bool set_bytes(const Argument *argument, Error *error)
+{
+    return parse_bytes(argument->text, argument->field, error);
+}
+
+bool add_kernel(const Argument *argument, Error *error)
+{
+    Argument next = *argument;
+    next.field = &argument->options->kernels[argument->options->kernel_count++];
+    return set_text(&next, error);
+}
+
+bool set_origin(const Argument *argument, Error *error)
+{
+    int64_t at[2] = {0};
+    int rule = ORIGIN_AT;
+    if (!scan_integers(argument->text, ",", at) &&
+        !find_keyword(argument->option, argument->text, &rule, error))
+        return false;
+    if (!within(at[0], -FARTHEST_ORIGIN, FARTHEST_ORIGIN) ||
+        !within(at[1], -FARTHEST_ORIGIN, FARTHEST_ORIGIN))
+        return FAIL(error, "X and Y must lie within %" PRId64 " of 0", FARTHEST_ORIGIN);
+    *(Origin *)argument->field = (Origin){rule, at[0], at[1]};
+    return true;
+}
+
+static bool set_boundary_rule(const Argument *part, int axis, Error *error)
+{
+    static const char constant[] = "constant:";
+    if (axis > AXIS_Y)
+        return FAIL(error, "expected one rule, or two: for x, then for y");
+    if (strcmp(part->text, "reflect") == 0 || strcmp(part->text, "mirror") == 0)
+        return FAIL(error,
+                    "other tools disagree on what %s means; choose symmetric (c b a | a b c) "
+                    "or reflect101 (d c b | a b c)",
+                    part->text);
+    int rule = BOUNDARY_CONSTANT;
+    double value = 0;
+    if (strncmp(part->text, constant, strlen(constant)) == 0
+            ? !parse_finite(part->text + strlen(constant), &value, error)
+            : !find_keyword(part->option, part->text, &rule, error))
+        return false;
+    GeometrySettings *geometry = part->field;
+    geometry->has_boundary = true;
+    geometry->boundary[axis] = geometry->boundary[AXIS_Y] = (Boundary){rule, value};
+    return true;
+}
+
+bool set_boundary(const Argument *argument, Error *error)
+{
+    return set_parts(argument, ",", set_boundary_rule, error);
+}
+
+bool set_region(const Argument *argument, Error *error)
+{
+    int64_t numbers[4];
+    if (!scan_integers(argument->text, "x++", numbers))
+        return FAIL(error, "expected WIDTHxHEIGHT+X+Y, such as 640x480+100+0");
+    const Rect region = {.width = numbers[0], .height = numbers[1], .x = numbers[2], .y = numbers[3]};
+    if (!within(region.width, 1, MAX_SIDE) || !within(region.height, 1, MAX_SIDE))
+        return FAIL(error, "the sides must be from 1 to %" PRId64, MAX_SIDE);
+    if (!within(region.x, 0, INT_MAX) || !within(region.y, 0, INT_MAX))
+        return FAIL(error, "the corner lies outside the result");
+    *(Rect *)argument->field = region;
+    return true;
+}
+
+bool set_type(const Argument *argument, Error *error)
+{
+    SampleSettings *samples = argument->field;
+    samples->has_type = true;
+    return find_keyword(argument->option, argument->text, (int *)&samples->type, error);
+}
+
+bool set_nodata(const Argument *argument, Error *error)
+{
+    SampleSettings *samples = argument->field;
+    samples->nodata_source = strcmp(argument->text, "none") == 0 ? NODATA_NONE : NODATA_GIVEN;
+    return samples->nodata_source == NODATA_NONE || parse_number(argument->text, &samples->nodata, error) ||
+           FAIL(error, "expected a number or none");
+}
+
+bool set_output_nodata(const Argument *argument, Error *error)
+{
+    SampleSettings *samples = argument->field;
+    samples->has_output_nodata = true;
+    return parse_number(argument->text, &samples->output_nodata, error);
+}
+
+/* A format's suffixes name it too. */
+bool set_format(const Argument *argument, Error *error)
+{
+    FormatId *format = argument->field;
+    *format = format_by_name(argument->text);
+    return *format != FORMAT_AUTO || set_keyword(argument, error);
+}
+
+static bool set_codec_or_level(const Argument *part, int place, Error *error)
+{
+    static const int highest_level[] = {[CODEC_DEFLATE] = 12, [CODEC_ZSTD] = 22};
+    WriteOptions *write = part->field;
+    if (place == 0) {
+        write->level = 0;
+        return find_keyword(part->option, part->text, (int *)&write->codec, error);
+    }
+    if (place > 1 || highest_level[write->codec] == 0)
+        return FAIL(error, "only deflate and zstd take a level, as in deflate:9");
+    return parse_integer(part->text, 1, highest_level[write->codec], &write->level, error);
+}
+
+bool set_compression(const Argument *argument, Error *error)
+{
+    return set_parts(argument, ":", set_codec_or_level, error);
+}
+
+bool set_quality(const Argument *argument, Error *error)
+{
+    return parse_integer(argument->text, 1, 100, argument->field, error);
+}
+
+static bool set_device(const Argument *part, int place, Error *error)
+{
+    enum { HIGHEST_DEVICE = 255 };
+    if (place >= MAX_DEVICES)
+        return FAIL(error, "the limit is %d devices", MAX_DEVICES);
+    EngineSettings *engine = part->field;
+    engine->device_count = place + 1;
+    return parse_integer(part->text, 0, HIGHEST_DEVICE, &engine->devices[place], error);
+}
+
+bool set_devices(const Argument *argument, Error *error)
+{
+    return set_parts(argument, ",", set_device, error);
+}
+
+bool set_tile(const Argument *argument, Error *error)
+{
+    int64_t sides[2];
+    if (!scan_integers(argument->text, "x", sides) || !within(sides[0], 1, MAX_SIDE) ||
+        !within(sides[1], 1, MAX_SIDE))
+        return FAIL(error, "expected WIDTHxHEIGHT, such as 512x256, each from 1 to %" PRId64, MAX_SIDE);
+    EngineSettings *engine = argument->field;
+    engine->tile_width = sides[0];
+    engine->tile_height = sides[1];
+    return true;
+}
+
+bool set_threads(const Argument *argument, Error *error)
+{
+    return parse_integer(argument->text, 1, MAX_THREADS, argument->field, error);
+}
+
+bool set_shard(const Argument *argument, Error *error)
+{
+    int64_t numbers[2];
+    if (!scan_integers(argument->text, "/", numbers) || !within(numbers[1], 1, INT_MAX) ||
+        !within(numbers[0], 1, numbers[1]))
+        return FAIL(error, "expected I/N with I from 1 to N, such as 2/8");
+    argument->options->shard = (int)numbers[0];
+    argument->options->shards = (int)numbers[1];
+    return true;
+}

@@ -1,0 +1,39 @@
+/* The one list of options, from which parsing, --help and the lists of right values all follow. */
+#pragma once
+
+#include "cli/options.h"
+
+#include <stddef.h>
+
+typedef struct Option Option;
+
+/* An option as it was met on the command line. */
+typedef struct {
+    const Option *option;
+    const char *text; /* its value; NULL for a flag */
+    Options *options;
+    void *field; /* the member of `options` that the option names */
+} Argument;
+
+typedef bool Setter(const Argument *argument, Error *error);
+
+struct Option {
+    const char *name;
+    char letter;            /* or 0 */
+    const char *value_name; /* NULL for a flag */
+    const char *help;
+    Setter *apply;
+    size_t field_offset;
+    const char *const *keywords; /* the values in the order of their enum, then NULL */
+    int first_keyword;           /* the enumerator of keywords[0] */
+    const char *bare_value;      /* makes the value optional; the letter then takes none */
+    const char *heading;         /* starts a section of --help */
+};
+
+enum { MAX_OPTIONS = 64 };
+
+/* Ends with a NULL name. */
+extern const Option option_table[];
+
+/* By Backend and by Method. */
+extern const char *const backend_names[], *const method_names[];

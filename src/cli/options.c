@@ -1,0 +1,134 @@
+#include "cli/options.h"
+
+#include "base/memory.h"
+#include "cli/option_table.h"
+#include "cli/values.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+/* What getopt_long returns, beside letters. A long option gives FIRST_LONG plus its place in the table. */
+enum { OPERAND = 1, UNKNOWN = '?', VALUE_MISSING = ':', FIRST_LONG = 256 };
+
+typedef struct {
+    char letters[2 * MAX_OPTIONS + 3];
+    struct option names[MAX_OPTIONS];
+} GetoptTables;
+
+static GetoptTables getopt_tables(void)
+{
+    GetoptTables tables = {.letters = "-:"}; /* return operands in place, and leave the messages to us */
+    char *next = tables.letters + strlen(tables.letters);
+    for (int place = 0; option_table[place].name; place++) {
+        const Option *option = &option_table[place];
+        const int need = option->bare_value   ? optional_argument
+                         : option->value_name ? required_argument
+                                              : no_argument;
+        tables.names[place] = (struct option){option->name, need, NULL, FIRST_LONG + place};
+        if (option->letter)
+            *next++ = option->letter;
+        if (option->letter && need == required_argument)
+            *next++ = ':';
+    }
+    return tables;
+}
+
+/* `code` must be one that the tables hold. */
+static const Option *option_of(int code)
+{
+    if (code >= FIRST_LONG)
+        return &option_table[code - FIRST_LONG];
+    const Option *option = option_table;
+    while (option->letter != code)
+        option++;
+    return option;
+}
+
+static size_t common_length(const char *a, const char *b)
+{
+    size_t length = 0;
+    while (a[length] && a[length] == b[length])
+        length++;
+    return length;
+}
+
+/* The options that start most like `name` serve both a misspelling and an ambiguous abbreviation. */
+static bool refuse_name(const char *name, Error *error)
+{
+    const size_t length = strcspn(name, "=");
+    size_t best = (size_t)clamp64((int64_t)length, 1, 3);
+    const char *similar[MAX_OPTIONS];
+    int count = 0;
+    for (const Option *option = option_table; option->name; option++) {
+        const size_t common = common_length(name, option->name);
+        if (common > best) {
+            best = common;
+            count = 0;
+        }
+        if (common == best)
+            similar[count++] = option->name;
+    }
+    similar[count] = NULL;
+    if (count == 0)
+        return FAIL_USAGE(error, "--%.*s: unknown option; see fftconv --help", (int)length, name);
+    return FAIL_USAGE(error, "--%.*s: %s option; did you mean %s?", (int)length, name,
+                      best == length ? "ambiguous" : "unknown", list_words("--", similar).text);
+}
+
+static bool refuse_option(int code, const char *word, Error *error)
+{
+    if (code == VALUE_MISSING)
+        return FAIL_USAGE(error, "%s: needs a value, %s", word, option_of(optopt)->value_name);
+    if (optopt >= FIRST_LONG)
+        return FAIL_USAGE(error, "--%s: takes no value", option_of(optopt)->name);
+    if (optopt)
+        return FAIL_USAGE(error, "-%c: unknown option; see fftconv --help", optopt);
+    return refuse_name(word + strlen("--"), error);
+}
+
+static bool apply_option(Options *options, const Option *option, const char *value, Error *error)
+{
+    const Argument argument = {option, value ? value : option->bare_value, options,
+                               (char *)options + option->field_offset};
+    if (option->apply(&argument, error))
+        return true;
+    char as_typed[128];
+    snprintf(as_typed, sizeof as_typed, "--%s=%s", option->name, argument.text);
+    error_name_file(error, as_typed);
+    error->is_usage = true;
+    return false;
+}
+
+bool options_parse(Options *options, int argc, char *const *argv, Error *error)
+{
+    *options = (Options){.kernel.zoom = 1, .settings.samples.gain = 1, .shard = 1, .shards = 1};
+    /* -k takes at least one word, so neither list can outgrow argv. */
+    if (!(options->kernels = ALLOCATE(const char *, argc, error)) ||
+        !(options->inputs = ALLOCATE(const char *, argc, error)))
+        return false;
+
+    const GetoptTables tables = getopt_tables();
+    optind = 0; /* start afresh */
+    for (int code; (code = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1;) {
+        if (code == OPERAND)
+            options->inputs[options->input_count++] = optarg;
+        else if (code == UNKNOWN || code == VALUE_MISSING)
+            return refuse_option(code, argv[optind - 1], error);
+        else if (!apply_option(options, option_of(code), optarg, error))
+            return false;
+        if (options->help || options->version)
+            return true;
+    }
+    while (optind < argc) /* after "--" */
+        options->inputs[options->input_count++] = argv[optind++];
+    return options->kernel_count > 0 ||
+           FAIL_USAGE(error, "no kernel: give one with -k, such as -k gaussian:2; see fftconv --help");
+}
+
+void options_free(Options *options)
+{
+    free(options->kernels);
+    free(options->inputs);
+    *options = (Options){0};
+}

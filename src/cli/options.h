@@ -1,0 +1,23 @@
+/* The command line. Reading it prints nothing, touches no file and never exits. */
+#pragma once
+
+#include "cli/progress.h"
+#include "io/writer.h"
+#include "kernel/kernel.h"
+
+/* Texts point into argv. */
+typedef struct {
+    const char **kernels, **inputs; /* no input at all means standard input */
+    int kernel_count, input_count;
+    const char *output, *plot_path, *hdu; /* NULL if not given */
+    KernelOptions kernel;
+    Settings settings; /* without the shard, whose meaning depends on the number of inputs */
+    WriteOptions write;
+    int shard, shards; /* 1 of 1 by default */
+    ProgressWhen progress;
+    bool in_place, explain, stats, quiet, help, version;
+} Options;
+
+/* Stops at --help or --version. Not for two threads at once. Call options_free even after a failure. */
+bool options_parse(Options *options, int argc, char *const *argv, Error *error);
+void options_free(Options *options);

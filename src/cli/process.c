@@ -1,0 +1,58 @@
+#include "cli/process.h"
+
+#include "cli/console.h"
+#include "io/sink.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Those that terminals, shells, limits and job schedulers send. */
+static const int ending_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGPIPE, SIGALRM,
+                                     SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
+
+/* Dies here, because the other threads may be deep in a long transform or waiting on a pipe. */
+static void clean_up_and_die(int number)
+{
+    sinks_abandon();
+    console_clear_status();
+    sigset_t only_this;
+    sigemptyset(&only_this);
+    sigaddset(&only_this, number);
+    signal(number, SIG_DFL);
+    pthread_sigmask(SIG_UNBLOCK, &only_this, NULL);
+    raise(number);
+    _exit(128 + number); /* the first process of a container is immune to its own signals */
+}
+
+void process_catch_signals(void)
+{
+    struct sigaction action = {.sa_handler = clean_up_and_die};
+    sigfillset(&action.sa_mask);
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
+        struct sigaction inherited;
+        /* nohup ignores a signal in order that we survive it. */
+        if (sigaction(ending_signals[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+            sigaction(ending_signals[i], &action, NULL);
+    }
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+bool process_occupy_descriptors(Error *error)
+{
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        const int wrong_way = descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY;
+        if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", wrong_way) != descriptor)
+            return FAIL_ERRNO(error, "/dev/null: cannot open");
+    }
+    return true;
+}
+
+bool process_close_stdout(Error *error)
+{
+    const bool failed_before = ferror(stdout);
+    if (fclose(stdout) != 0)
+        return FAIL_ERRNO(error, "standard output: cannot write");
+    return !failed_before || FAIL(error, "standard output: cannot write");
+}

@@ -1,0 +1,14 @@
+/* What --explain and --stats print. */
+#pragma once
+
+#include "cli/json.h"
+#include "cli/options.h"
+#include "stream/stream.h"
+
+/* On standard output: the kernels, then each plan as it is made. */
+Json explain_begin(const Options *options, const Kernel *kernels);
+void explain_plan(Json *json, const PlanReport *plan);
+void explain_end(Json *json);
+
+/* On standard error, as one line, so that it can be told from the warnings before it. */
+void print_stats(const RunStats *stats, double kernel_seconds, double total_seconds);

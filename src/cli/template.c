@@ -1,0 +1,97 @@
+#include "cli/template.h"
+
+#include "base/memory.h"
+#include "io/format_table.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool ends_with_slash(const char *path)
+{
+    return *path && path[strlen(path) - 1] == '/';
+}
+
+bool names_directory(const char *path)
+{
+    struct stat status;
+    return ends_with_slash(path) ||
+           (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode));
+}
+
+static const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* Keeps a NUL after the text. */
+static bool append_part(Buffer *path, const char *text, size_t length, Error *error)
+{
+    if (!buffer_append(path, text, (int64_t)length, error) || !buffer_append(path, "", 1, error))
+        return false;
+    path->length--;
+    return true;
+}
+
+static bool append_text(Buffer *path, const char *text, Error *error)
+{
+    return append_part(path, text, strlen(text), error);
+}
+
+static bool append_number(Buffer *path, int number, Error *error)
+{
+    char digits[16];
+    snprintf(digits, sizeof digits, "%d", number);
+    return append_text(path, digits, error);
+}
+
+/* The dot that hides a file starts no suffix. */
+static bool append_stem(Buffer *path, const char *input, Error *error)
+{
+    const char *name = file_name(input), *dot = strrchr(name, '.');
+    return append_part(path, name, dot && dot != name ? (size_t)(dot - name) : strlen(name), error);
+}
+
+static bool append_kept_name(Buffer *path, const TemplateValues *values, Error *error)
+{
+    if (!ends_with_slash((const char *)path->data) && !append_text(path, "/", error))
+        return false;
+    if (values->format == FORMAT_AUTO || values->format == format_by_name(path_suffix(values->input)))
+        return append_text(path, file_name(values->input), error);
+    return append_stem(path, values->input, error) && append_text(path, ".", error) &&
+           append_text(path, formats[values->format].suffixes[0], error);
+}
+
+static bool skip_field(const char **text, const char *field)
+{
+    const bool found = strncmp(*text, field, strlen(field)) == 0;
+    *text += found ? strlen(field) : 0;
+    return found;
+}
+
+static bool expand_next(Buffer *path, const char **rest, const TemplateValues *values, Error *error)
+{
+    if (skip_field(rest, NAME_FIELD))
+        return append_stem(path, values->input, error);
+    if (skip_field(rest, KERNEL_FIELD))
+        return append_number(path, values->kernel, error);
+    if (skip_field(rest, SHARD_FIELD))
+        return append_number(path, values->shard, error);
+    const char *plain = *rest;
+    *rest += 1 + strcspn(plain + 1, "{");
+    return append_part(path, plain, (size_t)(*rest - plain), error);
+}
+
+char *template_expand(const char *template, const TemplateValues *values, Error *error)
+{
+    Buffer path = {0};
+    bool ok = append_text(&path, "", error);
+    while (ok && *template)
+        ok = expand_next(&path, &template, values, error);
+    if (ok && names_directory((const char *)path.data))
+        ok = append_kept_name(&path, values, error);
+    if (!ok)
+        buffer_free(&path);
+    return (char *)path.data;
+}
