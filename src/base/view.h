@@ -26,6 +26,11 @@ static inline uint8_t *view_line(const View *view, int64_t y, int plane)
     return view->data + y * view->y_stride + plane * view->plane_stride;
 }
 
+static inline View view_row(const View *view, int64_t y)
+{
+    return view_crop(*view, (Rect){0, y, view->width, 1});
+}
+
 /* Whether the samples are interleaved, top row first, with no gaps. */
 bool view_is_packed(const View *view);
 

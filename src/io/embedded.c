@@ -101,6 +101,11 @@ bool exif_for_output(const Metadata *metadata, int64_t width, int64_t height, Bu
 
 /* XMP */
 
+bool xmp_adopt(Metadata *metadata, const void *packet, int64_t length, Error *error)
+{
+    return metadata->xmp.length > 0 || buffer_append(&metadata->xmp, packet, length, error);
+}
+
 typedef struct {
     int64_t start, end;
 } Span;

@@ -10,6 +10,9 @@
  * resolution if no true one is known. */
 bool exif_adopt(Metadata *metadata, const void *structure, int64_t length, Error *error);
 
+/* Unless the page already has one, keeps a copy of the packet. */
+bool xmp_adopt(Metadata *metadata, const void *packet, int64_t length, Error *error);
+
 /* Takes the IPTC records from Photoshop's "8BIM" resources. */
 bool iptc_adopt(Metadata *metadata, const uint8_t *resources, int64_t length, Error *error);
 

@@ -53,7 +53,8 @@ const Format formats[] = {
             .suffixes = {"jpg", "jpeg", "jpe", "jfif"},
             .signatures = {{BYTES("\xff\xd8\xff")}},
 #ifdef HAVE_JPEG
-/* .reader = &jpeg_reader, .writer = &jpeg_writer, */
+            .reader = &jpeg_reader,
+            .writer = &jpeg_writer,
 #endif
             .library = "libjpeg",
             .traits = HOLDS_CMYK | TAKES_QUALITY,

@@ -1,17 +1,14 @@
 #include "io/metadata.h"
 
+#include "base/utf8.h"
+
 #include <string.h>
 
 static bool is_utf8(const char *text)
 {
-    int owed = 0; /* continuation bytes */
-    for (const uint8_t *byte = (const uint8_t *)text; *byte; byte++) {
-        const bool continues = (*byte & 0xC0) == 0x80;
-        if (continues != (owed > 0) || *byte == 0xC0 || *byte == 0xC1 || *byte > 0xF4)
-            return false;
-        owed = continues ? owed - 1 : (*byte >= 0xC0) + (*byte >= 0xE0) + (*byte >= 0xF0);
-    }
-    return owed == 0;
+    while (*text && utf8_length(text) > 0)
+        text += utf8_length(text);
+    return !*text;
 }
 
 /* Leaves `copy` alone if there is no text. */

@@ -73,11 +73,6 @@ static bool read_raw_chunks(png_structp png, png_infop info, Metadata *metadata,
     return true;
 }
 
-static bool adopt_xmp(Metadata *metadata, const void *packet, int64_t length, Error *error)
-{
-    return metadata->xmp.length > 0 || buffer_append(&metadata->xmp, packet, length, error);
-}
-
 /* ImageMagick and GIMP keep a block as text: its name, its length and its bytes in hexadecimal, each on a new
  * line. The bytes overwrite the text; returns how many there are. */
 static int64_t decode_raw_profile(char *text)
@@ -105,9 +100,9 @@ static bool is_raw_profile(const png_text *text, const char *kind)
 static bool read_text(const png_text *text, Metadata *metadata, Error *error)
 {
     if (strcmp(text->key, XMP_KEY) == 0)
-        return adopt_xmp(metadata, text->text, (int64_t)strlen(text->text), error);
+        return xmp_adopt(metadata, text->text, (int64_t)strlen(text->text), error);
     if (is_raw_profile(text, "xmp"))
-        return adopt_xmp(metadata, text->text, decode_raw_profile(text->text), error);
+        return xmp_adopt(metadata, text->text, decode_raw_profile(text->text), error);
     if (is_raw_profile(text, "exif") || is_raw_profile(text, "APP1"))
         return exif_adopt(metadata, text->text, decode_raw_profile(text->text), error);
     if (is_raw_profile(text, "8bim"))

@@ -90,7 +90,7 @@ static void divide_by_alpha(const View *row)
 static int64_t load_row(PngEncoder *encoder, const View *rows, int64_t y)
 {
     row_pair_advance(&encoder->rows);
-    const View from = view_crop(*rows, (Rect){0, y, rows->width, 1});
+    const View from = view_row(rows, y);
     const View to = view_interleaved(encoder->rows.row, rows->type, rows->width, 1, rows->planes);
     view_copy(&to, &from);
     if (encoder->is_premultiplied)

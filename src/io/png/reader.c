@@ -188,11 +188,6 @@ static bool decode_row(PngInput *input, const View *into, Error *error)
     return true;
 }
 
-static View row_of(View view, int64_t y)
-{
-    return view_crop(view, (Rect){0, y, view.width, 1});
-}
-
 static View even_rows(const PngInput *input)
 {
     const Raster *raster = &input->raster;
@@ -211,7 +206,7 @@ static bool decode_pass(PngInput *input, int pass, Error *error)
     lattice.y_stride *= PNG_PASS_ROW_OFFSET(pass) / 2;
     png_decoder_begin_pass(input->decoder, stored_bytes(input, part.width), part.height);
     for (int64_t y = 0; y < part.height; y++) {
-        const View row = row_of(lattice, y);
+        const View row = view_row(&lattice, y);
         if (!decode_row(input, &row, error))
             return false;
     }
@@ -244,9 +239,9 @@ static bool read_png(Reader *reader, int worker, int64_t x, int64_t y, const Vie
         if ((!input->is_interlaced || input->next_row % 2) && !png_decoder_next_row(input->decoder, error))
             return false;
     for (; input->next_row < y + into->height; input->next_row++) {
-        const View row = row_of(*into, input->next_row - y);
+        const View row = view_row(into, input->next_row - y);
         if (input->is_interlaced && input->next_row % 2 == 0) {
-            const View held = row_of(even_rows(input), input->next_row / 2);
+            const View all = even_rows(input), held = view_row(&all, input->next_row / 2);
             view_copy(&row, &held);
         } else if (!decode_row(input, &row, error)) {
             return false;

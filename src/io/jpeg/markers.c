@@ -1,0 +1,176 @@
+#include "io/jpeg/markers.h"
+
+#include "io/embedded.h"
+
+#include <math.h>
+#include <string.h>
+
+#define CM_PER_INCH 2.54
+#define COMMENT_KEY "Comment"
+
+enum { MOST_SEGMENT_BYTES = 65533, MOST_PROFILE_BYTES = 255 * 65519, MARKER_PROFILE = JPEG_APP0 + 2 };
+enum { DENSITY_ASPECT, DENSITY_PER_INCH, DENSITY_PER_CM };
+
+/* A segment's data starts with a label that says what it is. */
+typedef struct {
+    const char *title;
+    int marker;
+    const char *label;
+    unsigned label_bytes;
+} Kind;
+
+#define LABEL(text) text, sizeof(text)
+static const Kind exif_kind = {"EXIF", JPEG_APP0 + 1, LABEL(EXIF_LABEL)};
+static const Kind xmp_kind = {"XMP", JPEG_APP0 + 1, LABEL("http://ns.adobe.com/xap/1.0/")};
+static const Kind iptc_kind = {"IPTC", JPEG_APP0 + 13, LABEL("Photoshop 3.0")};
+static const Kind comment_kind = {"text", JPEG_COM, "", 0};
+
+/* Reading */
+
+void jpeg_request_markers(j_decompress_ptr decoder)
+{
+    const int markers[] = {exif_kind.marker, MARKER_PROFILE, iptc_kind.marker, comment_kind.marker};
+    for (size_t i = 0; i < COUNT_OF(markers); i++)
+        jpeg_save_markers(decoder, markers[i], UINT16_MAX);
+}
+
+static bool is_kind(jpeg_saved_marker_ptr segment, const Kind *kind)
+{
+    return segment->marker == kind->marker && segment->data_length > kind->label_bytes &&
+           memcmp(segment->data, kind->label, kind->label_bytes) == 0;
+}
+
+static bool read_comment(jpeg_saved_marker_ptr segment, Metadata *metadata, Error *error)
+{
+    char *text = duplicate(segment->data, segment->data_length, error);
+    const bool done = text && metadata_add_text(metadata, COMMENT_KEY, text, error);
+    free(text);
+    return done;
+}
+
+static bool read_segment(jpeg_saved_marker_ptr segment, Metadata *metadata, Error *error)
+{
+    const uint8_t *data = segment->data;
+    const int64_t length = segment->data_length;
+    if (is_kind(segment, &exif_kind))
+        return exif_adopt(metadata, data, length, error);
+    if (is_kind(segment, &xmp_kind))
+        return xmp_adopt(metadata, data + xmp_kind.label_bytes, length - xmp_kind.label_bytes, error);
+    if (is_kind(segment, &iptc_kind))
+        return iptc_adopt(metadata, data + iptc_kind.label_bytes, length - iptc_kind.label_bytes, error);
+    return !is_kind(segment, &comment_kind) || read_comment(segment, metadata, error);
+}
+
+static void read_resolution(j_decompress_ptr decoder, Metadata *metadata)
+{
+    const int unit = decoder->density_unit, x = decoder->X_density, y = decoder->Y_density;
+    if (x == 0 || y == 0 || (unit == DENSITY_ASPECT && x == y))
+        return;
+    metadata->resolution_unit = unit == DENSITY_PER_INCH ? RESOLUTION_PER_INCH
+                                : unit == DENSITY_PER_CM ? RESOLUTION_PER_CM
+                                                         : RESOLUTION_ASPECT;
+    metadata->resolution[AXIS_X] = x;
+    metadata->resolution[AXIS_Y] = y;
+}
+
+int64_t jpeg_read_markers(j_decompress_ptr decoder, Metadata *metadata)
+{
+    JpegSession *session = (JpegSession *)decoder->err;
+    read_resolution(decoder, metadata);
+    unsigned profile_bytes;
+    if (jpeg_read_icc_profile(decoder, &metadata->icc_profile.data, &profile_bytes))
+        metadata->icc_profile.length = metadata->icc_profile.capacity = profile_bytes;
+    int64_t kept_bytes = 0;
+    for (jpeg_saved_marker_ptr segment = decoder->marker_list; segment; segment = segment->next) {
+        jpeg_session_require(session, read_segment(segment, metadata, session->error));
+        kept_bytes += segment->data_length + KIB / 8; /* with its list entry */
+    }
+    return kept_bytes;
+}
+
+/* Writing */
+
+/* JFIF holds whole numbers. Returns the share by which they miss the resolution times `scale`. */
+static double rounding_error(const double resolution[2], double scale)
+{
+    double worst = 0;
+    for (int axis = AXIS_X; axis <= AXIS_Y; axis++) {
+        const double exact = resolution[axis] * scale, whole = rint(exact);
+        worst = fmax(worst, whole >= 1 && whole <= UINT16_MAX ? fabs(whole - exact) / exact : INFINITY);
+    }
+    return worst;
+}
+
+void jpeg_set_resolution(j_compress_ptr encoder, const Metadata *metadata)
+{
+    const double *given = metadata->resolution;
+    const ResolutionUnit unit = metadata->resolution_unit;
+    if (unit == RESOLUTION_NONE)
+        return;
+    const bool is_aspect = unit == RESOLUTION_ASPECT;
+    const double other_scale = is_aspect                   ? 10000 / fmax(given[AXIS_X], given[AXIS_Y])
+                               : unit == RESOLUTION_PER_CM ? CM_PER_INCH
+                                                           : 1 / CM_PER_INCH;
+    const bool converts = rounding_error(given, other_scale) < rounding_error(given, 1);
+    const double scale = converts ? other_scale : 1;
+    if (isinf(rounding_error(given, scale)))
+        return;
+    encoder->write_JFIF_header = TRUE; /* CMYK has none by default */
+    encoder->density_unit = is_aspect                                 ? DENSITY_ASPECT
+                            : (unit == RESOLUTION_PER_CM) != converts ? DENSITY_PER_CM
+                                                                      : DENSITY_PER_INCH;
+    encoder->X_density = (UINT16)rint(given[AXIS_X] * scale);
+    encoder->Y_density = (UINT16)rint(given[AXIS_Y] * scale);
+}
+
+static void warn_too_large(const Writer *writer, const char *title)
+{
+    warn_about(writer->options.warnings, writer->name,
+               "the %s is too large for JPEG and is left out; write PNG or TIFF to keep it", title);
+}
+
+/* Empties the block, which `is_ready` unless the session's error says why not. */
+static void write_segment(j_compress_ptr encoder, const Writer *writer, const Kind *kind, Buffer *block,
+                          bool is_ready)
+{
+    jpeg_session_require((JpegSession *)encoder->err, is_ready);
+    if (kind->label_bytes + block->length > MOST_SEGMENT_BYTES) {
+        warn_too_large(writer, kind->title);
+    } else if (block->length > 0) {
+        jpeg_write_m_header(encoder, kind->marker, kind->label_bytes + (unsigned)block->length);
+        for (unsigned i = 0; i < kind->label_bytes; i++)
+            jpeg_write_m_byte(encoder, kind->label[i]);
+        for (int64_t i = 0; i < block->length; i++)
+            jpeg_write_m_byte(encoder, block->data[i]);
+    }
+    buffer_free(block);
+}
+
+/* JPEG has comments but no keys. */
+static bool phrase_comment(const TextEntry *entry, Buffer *comment, Error *error)
+{
+    const bool names_key = strcasecmp(entry->key, COMMENT_KEY) != 0;
+    return (!names_key || (buffer_append(comment, entry->key, (int64_t)strlen(entry->key), error) &&
+                           buffer_append(comment, ": ", 2, error))) &&
+           buffer_append(comment, entry->value, (int64_t)strlen(entry->value), error);
+}
+
+void jpeg_write_markers(j_compress_ptr encoder, const Writer *writer, Buffer *scratch)
+{
+    Error *error = ((JpegSession *)encoder->err)->error;
+    const Metadata *metadata = &writer->pages[0].source->metadata;
+    const int64_t width = encoder->image_width, height = encoder->image_height;
+    write_segment(encoder, writer, &exif_kind, scratch,
+                  exif_for_output(metadata, width, height, scratch, error));
+    write_segment(encoder, writer, &xmp_kind, scratch,
+                  xmp_for_output(metadata, width, height, scratch, error));
+    const Buffer *profile = &metadata->icc_profile;
+    if (profile->length > MOST_PROFILE_BYTES)
+        warn_too_large(writer, "ICC profile");
+    else if (profile->length > 0)
+        jpeg_write_icc_profile(encoder, profile->data, (unsigned)profile->length);
+    write_segment(encoder, writer, &iptc_kind, scratch, iptc_as_resource(metadata, scratch, error));
+    for (int i = 0; i < metadata->text_count; i++)
+        write_segment(encoder, writer, &comment_kind, scratch,
+                      phrase_comment(&metadata->texts[i], scratch, error));
+}

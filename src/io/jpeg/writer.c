@@ -1,0 +1,217 @@
+/* The coder restarts after every row of blocks, so pieces can be compressed apart, each as an image of its
+ * own, and their scans joined under one header. */
+#include "io/format.h"
+#include "io/jpeg/markers.h"
+
+#include <string.h>
+
+#define OUTPUT_STEP_BYTES (32 * KIB)
+#define TABLE_BYTES (128 * KIB) /* and libjpeg's other small needs */
+
+enum { DEFAULT_QUALITY = 95, LEAST_FULL_COLOUR_QUALITY = 90, RESTART_MARKERS = 8 };
+enum { BUFFERED_ROWS = 24 }; /* of a channel in libjpeg: a row of blocks, and its way there */
+
+typedef struct {
+    int chroma_step[2]; /* by axis: how many pixels share a sample of colour */
+} JpegOutput;
+
+/* One run of libjpeg, for the header or for a piece. */
+typedef struct {
+    struct jpeg_compress_struct encoder; /* first, so that its address is ours */
+    JpegSession session;
+    struct jpeg_destination_mgr outlet;
+    const Writer *writer;
+    const View *rows;
+    Buffer *bytes, scratch;
+} Compression;
+
+static int quality_of(const Writer *writer)
+{
+    return writer->options.quality ? writer->options.quality : DEFAULT_QUALITY;
+}
+
+/* Colour that a JPEG input has already halved stays so: the convolution adds no detail to it. */
+static int choose_chroma_step(const Writer *writer, int axis)
+{
+    const OutputPage *page = &writer->pages[0];
+    if (page->raster.channels != 3)
+        return 1;
+    if (quality_of(writer) < LEAST_FULL_COLOUR_QUALITY)
+        return 2;
+    if (!page->source || !writer->origin || writer->origin->format != FORMAT_JPEG || writer->options.quality)
+        return 1;
+    const jpeg_component_info *parts = ((j_decompress_ptr)page->source->metadata.native)->comp_info;
+    const bool is_halved = axis == AXIS_X ? parts[0].h_samp_factor > parts[1].h_samp_factor
+                                          : parts[0].v_samp_factor > parts[1].v_samp_factor;
+    return is_halved ? 2 : 1;
+}
+
+static bool prepare_jpeg(Writer *writer, Error *error)
+{
+    const Raster *raster = &writer->pages[0].raster;
+    if (raster->width > JPEG_MAX_DIMENSION || raster->height > JPEG_MAX_DIMENSION)
+        return FAIL(error, "JPEG holds at most 65,500 pixels a side; write PNG or TIFF instead");
+    JpegOutput *output = writer->state = ALLOCATE(JpegOutput, 1, error);
+    if (!output)
+        return false;
+    for (int axis = AXIS_X; axis <= AXIS_Y; axis++)
+        output->chroma_step[axis] = choose_chroma_step(writer, axis);
+    writer->blockings[0] = (Blocking){
+        .width = raster->width,
+        .height = (int64_t)DCTSIZE * output->chroma_step[AXIS_Y],
+        .coded = true,
+        .worker_bytes = TABLE_BYTES + BUFFERED_ROWS * (raster->width + 64) * raster->channels,
+    };
+    return true;
+}
+
+/* What libjpeg calls */
+
+static void open_outlet(j_compress_ptr encoder)
+{
+    Compression *run = (Compression *)encoder;
+    jpeg_session_require(&run->session, buffer_reserve(run->bytes, OUTPUT_STEP_BYTES, run->session.error));
+    run->outlet.next_output_byte = run->bytes->data + run->bytes->length;
+    run->outlet.free_in_buffer = OUTPUT_STEP_BYTES;
+}
+
+static boolean extend_outlet(j_compress_ptr encoder)
+{
+    ((Compression *)encoder)->bytes->length += OUTPUT_STEP_BYTES;
+    open_outlet(encoder);
+    return TRUE;
+}
+
+static void close_outlet(j_compress_ptr encoder)
+{
+    Compression *run = (Compression *)encoder;
+    run->bytes->length += OUTPUT_STEP_BYTES - (int64_t)run->outlet.free_in_buffer;
+}
+
+/* Steps */
+
+static void configure(Compression *run, int64_t height)
+{
+    j_compress_ptr encoder = &run->encoder;
+    const Raster *raster = &run->writer->pages[0].raster;
+    const JpegOutput *output = run->writer->state;
+    jpeg_create_compress(encoder);
+    encoder->dest = &run->outlet;
+    encoder->image_width = (JDIMENSION)raster->width;
+    encoder->image_height = (JDIMENSION)height;
+    encoder->input_components = raster->channels;
+    encoder->in_color_space = raster->channels == 1   ? JCS_GRAYSCALE
+                              : raster->channels == 3 ? JCS_RGB
+                                                      : JCS_CMYK;
+    jpeg_set_defaults(encoder);
+    jpeg_set_quality(encoder, quality_of(run->writer), TRUE);
+    encoder->comp_info[0].h_samp_factor = output->chroma_step[AXIS_X];
+    encoder->comp_info[0].v_samp_factor = output->chroma_step[AXIS_Y];
+    encoder->restart_in_rows = 1;
+}
+
+/* libjpeg completes the header when it is first given rows, even none. */
+static void complete_header(j_compress_ptr encoder)
+{
+    jpeg_write_scanlines(encoder, NULL, 0);
+    close_outlet(encoder);
+}
+
+static void make_header(void *context)
+{
+    Compression *run = context;
+    const OutputPage *page = &run->writer->pages[0];
+    configure(run, page->raster.height);
+    if (page->source)
+        jpeg_set_resolution(&run->encoder, &page->source->metadata);
+    jpeg_start_compress(&run->encoder, TRUE);
+    if (page->source)
+        jpeg_write_markers(&run->encoder, run->writer, &run->scratch);
+    complete_header(&run->encoder);
+}
+
+static void make_scan(void *context)
+{
+    Compression *run = context;
+    const View *rows = run->rows;
+    configure(run, rows->height);
+    jpeg_start_compress(&run->encoder, TRUE);
+    complete_header(&run->encoder);
+    run->bytes->length = 0; /* the file has its header */
+    open_outlet(&run->encoder);
+    jpeg_session_require(&run->session,
+                         buffer_reserve(&run->scratch, rows->width * rows->planes, run->session.error));
+    const View row = view_interleaved(run->scratch.data, SAMPLE_U8, rows->width, 1, rows->planes);
+    for (int64_t y = 0; y < rows->height; y++) {
+        const View from = view_row(rows, y);
+        view_copy(&row, &from);
+        if (run->encoder.in_color_space == JCS_CMYK)
+            jpeg_invert_ink(&row);
+        jpeg_write_scanlines(&run->encoder, &run->scratch.data, 1);
+    }
+    jpeg_finish_compress(&run->encoder);
+}
+
+static bool run_libjpeg(const Writer *writer, void (*step)(void *), const View *rows, Buffer *bytes,
+                        Error *error)
+{
+    Compression run = {
+        .outlet = {.init_destination = open_outlet,
+                   .empty_output_buffer = extend_outlet,
+                   .term_destination = close_outlet},
+        .writer = writer,
+        .rows = rows,
+        .bytes = bytes,
+    };
+    run.encoder.err = jpeg_session_open(&run.session);
+    const bool done = jpeg_session_run(&run.session, step, &run, error);
+    jpeg_destroy_compress(&run.encoder);
+    buffer_free(&run.scratch);
+    return done;
+}
+
+static bool begin_jpeg(Writer *writer, Error *error)
+{
+    Buffer header = {0};
+    const bool done = run_libjpeg(writer, make_header, NULL, &header, error) &&
+                      sink_write(writer->sink, header.data, header.length, error);
+    buffer_free(&header);
+    return done;
+}
+
+/* A marker ends each row of blocks, and counts the rows of the whole image. Only the last row keeps the
+ * marker that ends an image. Within a scan, any other 0xFF has a zero after it. */
+static void renumber_markers(const Buffer *scan, int64_t block_row, int64_t block_rows)
+{
+    uint8_t *end = scan->data + scan->length;
+    for (uint8_t *at = scan->data; (at = memchr(at, 0xFF, (size_t)(end - at))); at += 2)
+        if (at[1] != 0 && block_row + 1 < block_rows)
+            at[1] = (uint8_t)(JPEG_RST0 + block_row++ % RESTART_MARKERS);
+}
+
+static bool encode_jpeg(Writer *writer, int worker, Piece *piece, Error *error)
+{
+    (void)worker;
+    if (!run_libjpeg(writer, make_scan, &piece->view, &piece->packet, error))
+        return false;
+    const int64_t block_height = writer->blockings[0].height;
+    renumber_markers(&piece->packet, piece->y / block_height,
+                     divide_up(writer->pages[0].raster.height, block_height));
+    return true;
+}
+
+static bool append_jpeg(Writer *writer, const Piece *piece, Error *error)
+{
+    return sink_write(writer->sink, piece->packet.data, piece->packet.length, error);
+}
+
+static void close_jpeg(Writer *writer)
+{
+    free(writer->state);
+}
+
+const FormatWriter jpeg_writer = {.prepare = prepare_jpeg,
+                                  .begin_page = begin_jpeg,
+                                  .encode = encode_jpeg,
+                                  .append = append_jpeg,
+                                  .close = close_jpeg};
