@@ -1,6 +1,8 @@
 /* What differs between gcc, clang and nvcc. */
 #pragma once
 
+#include <limits.h> /* defines __GLIBC__ */
+
 /* A rule that the CPU and the GPU share. */
 #ifdef __CUDACC__
 #define SHARED_RULE static inline __host__ __device__
