@@ -1,33 +1,11 @@
 #include "io/metadata.h"
 
-#include "base/utf8.h"
-
 #include <string.h>
 
-static bool is_utf8(const char *text)
-{
-    while (*text && utf8_length(text) > 0)
-        text += utf8_length(text);
-    return !*text;
-}
-
 /* Leaves `copy` alone if there is no text. */
-static bool copy_as_utf8(char **copy, const char *text, Error *error)
+static bool copy_text(char **copy, const char *text, Error *error)
 {
-    if (!text)
-        return true;
-    const int64_t length = (int64_t)strlen(text);
-    if (is_utf8(text)) {
-        *copy = duplicate(text, length, error);
-        return *copy;
-    }
-    char *to = *copy = ALLOCATE(char, 2 * length + 1, error);
-    for (const uint8_t *byte = (const uint8_t *)text; to && *byte; byte++) {
-        if (*byte >= 0x80)
-            *to++ = (char)(0xC0 | *byte >> 6);
-        *to++ = (char)(*byte >= 0x80 ? *byte & 0xBF : *byte);
-    }
-    return *copy;
+    return !text || (*copy = duplicate(text, (int64_t)strlen(text), error));
 }
 
 static void free_entry(TextEntry *entry)
@@ -45,9 +23,9 @@ bool metadata_add_entry(Metadata *metadata, const TextEntry *entry, Error *error
         return false;
     metadata->texts = texts;
     TextEntry copy = {0};
-    if (!copy_as_utf8(&copy.key, entry->key, error) || !copy_as_utf8(&copy.value, entry->value, error) ||
-        !copy_as_utf8(&copy.language, entry->language, error) ||
-        !copy_as_utf8(&copy.translated_key, entry->translated_key, error)) {
+    if (!copy_text(&copy.key, entry->key, error) || !copy_text(&copy.value, entry->value, error) ||
+        !copy_text(&copy.language, entry->language, error) ||
+        !copy_text(&copy.translated_key, entry->translated_key, error)) {
         free_entry(&copy);
         return false;
     }

@@ -5,7 +5,8 @@
 
 typedef enum { RESOLUTION_NONE, RESOLUTION_ASPECT, RESOLUTION_PER_INCH, RESOLUTION_PER_CM } ResolutionUnit;
 
-/* All UTF-8. Keys are PNG's: Title, Author, Description, Copyright, Software, Comment... */
+/* Keys are PNG's: Title, Author, Description, Copyright, Software, Comment... Values keep the bytes that the
+ * file had, since few formats say which encoding that is. */
 typedef struct {
     char *key, *value;
     char *language, *translated_key; /* as in PNG's iTXt; mostly NULL */
@@ -34,7 +35,7 @@ typedef struct {
     void *native;          /* whatever else the reader keeps for a writer of the same format; the reader's */
 } Metadata;
 
-/* Copies the strings. A value that is not UTF-8 is taken as Latin-1, as old files have it. */
+/* Copies the strings. */
 bool metadata_add_text(Metadata *metadata, const char *key, const char *value, Error *error);
 
 /* The same, for an entry that may name its language. */

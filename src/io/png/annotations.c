@@ -1,6 +1,7 @@
 #include "io/png/annotations.h"
 
 #include "base/size.h"
+#include "base/utf8.h"
 #include "io/embedded.h"
 
 #include <ctype.h>
@@ -13,11 +14,11 @@
 
 enum { NAME_BYTES = 5, MOST_KEY_BYTES = 79 };
 
-/* Chunks that we take as bytes. From the third on they are copied: HDR colour, and the size of a pixel. */
-static const uint8_t raw_chunks[][NAME_BYTES] = {"eXIf", "acTL", "cICP", "mDCV", "sCAL"};
-enum { RAW_EXIF, RAW_ANIMATION, RAW_FIRST_COPIED };
+/* Chunks that libpng hands over as bytes: EXIF, animation, video and HDR colour spaces, a pixel's size. */
+enum { RAW_EXIF, RAW_ANIMATION, RAW_CODE_POINTS, RAW_SCALE };
+static const uint8_t raw_chunks[][NAME_BYTES] = {"eXIf", "acTL", "cICP", "sCAL"};
 
-static bool is_named(const png_unknown_chunk *chunk, size_t raw_chunk)
+static bool is_named(const png_unknown_chunk *chunk, int raw_chunk)
 {
     return memcmp(chunk->name, raw_chunks[raw_chunk], NAME_BYTES) == 0;
 }
@@ -170,50 +171,60 @@ bool png_set_annotations(PngSession *session, const Metadata *metadata)
     return profile->length == 0 || png_get_valid(png, info, PNG_INFO_iCCP);
 }
 
-void png_copy_annotations(PngSession *session, const PngSession *origin)
+/* Older checkers reject cICP, so it stays only where it says more than an sRGB chunk beside it. */
+static bool repeats_srgb(const png_unknown_chunk *chunk, const Metadata *metadata)
 {
+    static const uint8_t srgb[] = {1, 13, 0, 1};
+    return metadata->is_srgb && chunk->size == sizeof srgb && memcmp(chunk->data, srgb, sizeof srgb) == 0;
+}
+
+void png_copy_annotations(PngSession *session, const Metadata *metadata)
+{
+    const PngSession *origin = metadata->native;
     png_unknown_chunkp chunks;
     const int count = png_get_unknown_chunks(origin->png, origin->info, &chunks);
-    for (int i = 0; i < count; i++)
-        for (size_t kind = RAW_FIRST_COPIED; kind < COUNT_OF(raw_chunks); kind++)
-            if (is_named(&chunks[i], kind))
-                png_write_chunk(session->png, chunks[i].name, chunks[i].data, chunks[i].size);
+    for (int i = 0; i < count; i++) {
+        const png_unknown_chunk *chunk = &chunks[i];
+        if (is_named(chunk, RAW_SCALE) ||
+            (is_named(chunk, RAW_CODE_POINTS) && !repeats_srgb(chunk, metadata)))
+            png_write_chunk(session->png, chunk->name, chunk->data, chunk->size);
+    }
 }
 
 /* Keys are printable Latin-1 with single spaces between their words. Returns the length. */
-static size_t encode_key(char key[MOST_KEY_BYTES + 1], const char *utf8)
+static size_t tidy_key(char key[MOST_KEY_BYTES + 1], const char *given)
 {
     size_t length = 0;
-    for (const uint8_t *byte = (const uint8_t *)utf8; *byte && length < MOST_KEY_BYTES; byte++) {
-        const int code = (*byte & 0xFE) == 0xC2 ? (byte[0] & 3) << 6 | (byte[1] & 0x3F)
-                         : *byte < 0x80         ? *byte
-                                                : 0;
-        if ((code & 0x7F) > ' ' && code != 0x7F)
-            key[length++] = (char)code;
-        else if (code == ' ' && length > 0 && key[length - 1] != ' ')
-            key[length++] = ' ';
-    }
+    for (; *given && length < MOST_KEY_BYTES; given++)
+        if (((*given & 0x7F) > ' ' && *given != 0x7F) ||
+            (*given == ' ' && length > 0 && key[length - 1] != ' '))
+            key[length++] = *given;
     length -= length > 0 && key[length - 1] == ' ';
     key[length] = '\0';
     return length;
 }
 
-static bool is_ascii(const char *text, size_t length)
+/* tEXt is Latin-1, and iTXt is UTF-8. */
+static bool has_utf8_sequences(const char *text)
 {
-    for (size_t i = 0; i < length; i++)
-        if (text[i] & 0x80)
+    int longest = 0;
+    for (int length; *text; text += length) {
+        length = utf8_length(text);
+        if (length == 0)
             return false;
-    return true;
+        longest = length > longest ? length : longest;
+    }
+    return longest > 1;
 }
 
 /* libpng writes no text after image data that is not its own, so all text is framed here. */
 static void write_text(png_structp png, const TextEntry *entry, size_t value_bytes)
 {
     char key[MOST_KEY_BYTES + 1];
-    const size_t key_bytes = encode_key(key, entry->key);
+    const size_t key_bytes = tidy_key(key, entry->key);
     if (key_bytes == 0)
         return;
-    const bool is_plain = !entry->language && is_ascii(entry->value, value_bytes);
+    const bool is_plain = !entry->language && !has_utf8_sequences(entry->value);
     const char *language = entry->language ? entry->language : "";
     const char *translated_key = entry->translated_key ? entry->translated_key : "";
     const struct {

@@ -15,8 +15,8 @@ bool png_read_annotations(png_structp png, png_infop info, Metadata *metadata, E
 /* Colour space and resolution, for png_write_info. Returns false if libpng rejects the ICC profile. */
 bool png_set_annotations(PngSession *session, const Metadata *metadata);
 
-/* Copies the chunks that only PNG has, and that a convolution leaves true, from a session that has read. */
-void png_copy_annotations(PngSession *session, const PngSession *origin);
+/* Copies the chunks that only PNG has, and that a convolution leaves true, for a page read from PNG. */
+void png_copy_annotations(PngSession *session, const Metadata *metadata);
 
 /* What has been written so far. A pipe's text may arrive after its pixels. */
 typedef struct {

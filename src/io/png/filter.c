@@ -70,11 +70,16 @@ enum { LANES = 8 };
 typedef uint8_t Bytes __attribute__((vector_size(LANES)));
 typedef int16_t Pixel __attribute__((vector_size(2 * LANES)));
 
-ALWAYS_INLINE Pixel load_pixel(const uint8_t *from)
+ALWAYS_INLINE Bytes load_bytes(const uint8_t *from)
 {
     Bytes bytes;
     memcpy(&bytes, from, sizeof bytes);
-    return __builtin_convertvector(bytes, Pixel);
+    return bytes;
+}
+
+ALWAYS_INLINE Pixel load_pixel(const uint8_t *from)
+{
+    return __builtin_convertvector(load_bytes(from), Pixel);
 }
 
 ALWAYS_INLINE void add(PngFilter filter, uint8_t *restrict row, const uint8_t *differences,
@@ -86,16 +91,21 @@ ALWAYS_INLINE void add(PngFilter filter, uint8_t *restrict row, const uint8_t *d
             row[i] = (uint8_t)(differences[i] + predict(filter, 0, above[i], 0));
         return;
     }
+    Bytes samples = {0};
     Pixel left = {0}, corner = {0};
     for (int64_t i = 0; i < bytes; i += pixel_bytes) {
-        const Pixel up = load_pixel(above + i);
-        Pixel prediction;
+        if (filter == FILTER_SUB) { /* needs no wider lanes */
+            samples += load_bytes(differences + i);
+        } else {
+            const Pixel up = load_pixel(above + i);
+            Pixel prediction;
 #pragma omp simd
-        for (int lane = 0; lane < LANES; lane++)
-            prediction[lane] = predict(filter, left[lane], up[lane], corner[lane]);
-        left = (prediction + load_pixel(differences + i)) & UINT8_MAX;
-        corner = up;
-        const Bytes samples = __builtin_convertvector(left, Bytes);
+            for (int lane = 0; lane < LANES; lane++)
+                prediction[lane] = predict(filter, left[lane], up[lane], corner[lane]);
+            left = (prediction + load_pixel(differences + i)) & UINT8_MAX;
+            corner = up;
+            samples = __builtin_convertvector(left, Bytes);
+        }
         memcpy(row + i, &samples, sizeof samples);
     }
 }

@@ -58,7 +58,7 @@ static void write_header(void *context)
     if (!page->source)
         return;
     if (writer->origin && writer->origin->format == FORMAT_PNG)
-        png_copy_annotations(session, page->source->metadata.native);
+        png_copy_annotations(session, &page->source->metadata);
     png_write_annotations(session, page, &output->written);
 }
 
