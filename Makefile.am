@@ -34,3 +34,10 @@ include src/cli/local.mk
 include cuda/local.mk
 include bench/local.mk
 include tests/local.mk
+
+# clang-tidy, with the flags of this build, on every C file outside cuda/.
+TIDY_FILES = $(shell cd $(srcdir) && find src tests -name '*.c')
+tidy: $(addprefix tidy/,$(TIDY_FILES))
+tidy/%: config.h
+	clang-tidy --quiet $(srcdir)/$* -- $(DEFS) -I. $(AM_CPPFLAGS) -std=gnu11 -fopenmp-simd -fno-caret-diagnostics
+.PHONY: tidy

@@ -1,0 +1,82 @@
+"""A signal ends the run at once, by that signal, with the older output intact and nothing else left."""
+
+import os
+import pty
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from harness import need
+
+WIDTH, HEIGHT = 2000, 6000
+IMAGE = b"P5 %d %d 255\n" % (WIDTH, HEIGHT) + bytes(WIDTH * HEIGHT)
+OLDER = {"out.tif": b"an older result"}
+
+
+@contextmanager
+def stalled_run(fftconv, sent_bytes, *flags, signals="--default-signal", stderr=subprocess.PIPE):
+    """A run that has been sent only the start of its input. A pipe holds at most 1 MiB, so it has read most."""
+    (fftconv.folder / "out.tif").write_bytes(OLDER["out.tif"])
+    command = ["env", signals, *fftconv.command("-k", "disk:9", "-o", "out.tif", *flags)]
+    with subprocess.Popen(command, cwd=fftconv.folder, stdin=subprocess.PIPE, stderr=stderr) as child:
+        try:
+            child.stdin.write(IMAGE[:sent_bytes])
+            child.stdin.flush()
+            yield child
+        finally:
+            child.kill()
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGKILL"])
+@pytest.mark.parametrize("sent_bytes", [5, len(IMAGE) // 3, len(IMAGE) - 1], ids=["header", "middle", "end"])
+def test_signal(fftconv, name, sent_bytes):
+    with stalled_run(fftconv, sent_bytes) as child:
+        child.send_signal(signal.Signals[name])
+        assert child.wait(10) == -signal.Signals[name]
+        assert child.stderr.read() == b""
+    files = fftconv.files()
+    if name == "SIGKILL":  # nothing can remove a hidden file then, on a file system without nameless ones
+        files = {name: content for name, content in files.items() if not name.startswith(".")}
+    assert files == OLDER
+
+
+def test_an_ignored_signal_stays_ignored(fftconv):
+    with stalled_run(fftconv, len(IMAGE) // 2, signals="--ignore-signal=HUP") as child:
+        child.send_signal(signal.SIGHUP)
+        child.communicate(IMAGE[len(IMAGE) // 2 :], timeout=60)
+    assert child.returncode == 0 and fftconv.get("out.tif").shape == (HEIGHT, WIDTH)
+
+
+def test_a_signal_clears_the_progress_bar(fftconv):
+    ours, theirs = pty.openpty()
+    with stalled_run(fftconv, len(IMAGE) - 1, "--progress", stderr=theirs) as child:
+        os.close(theirs)
+        shown = os.read(ours, 4096)
+        child.terminate()
+        assert child.wait(10) == -signal.SIGTERM
+    with pytest.raises(OSError, match="Input/output error"):  # how a terminal ends
+        while True:
+            shown += os.read(ours, 4096)
+    os.close(ours)
+    assert b"Mpixel/s" in shown and shown.endswith(b"\r\033[K")
+
+
+@pytest.mark.parametrize(("signals", "status"), [("--default-signal", -signal.SIGPIPE), ("--ignore-signal=PIPE", 1)])
+def test_a_closed_pipe(fftconv, signals, status):
+    (fftconv.folder / "in.pgm").write_bytes(IMAGE)
+    command = ["env", signals, *fftconv.command("-k", "box:3", "in.pgm")]
+    with subprocess.Popen(command, cwd=fftconv.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        assert child.stdout.read(2) == b"P5"
+        child.stdout.close()
+        assert child.wait(20) == status
+        assert child.stderr.read().count(b"Broken pipe\n") == (status == 1)
+
+
+def test_a_file_size_limit_is_a_write_error(fftconv):
+    need("prlimit")
+    (fftconv.folder / "in.pgm").write_bytes(IMAGE)
+    (fftconv.folder / "out.tif").write_bytes(OLDER["out.tif"])
+    limit = ["env", "--default-signal", "prlimit", "--fsize=100000"]
+    fftconv.refuse("-k", "box:3", "-o", "out.tif", "in.pgm", prefix=limit, naming="File too large", status=1)
