@@ -27,7 +27,8 @@ const Format formats[] = {
             .title = "TIFF",
             .suffixes = {"tif", "tiff", "btf", "tf8", "gtif", "geotiff"},
             .signatures = {{BYTES("II*\0")}, {BYTES("MM\0*")}, {BYTES("II+\0")}, {BYTES("MM\0+")}},
-            /* .reader = &tiff_reader, .writer = &tiff_writer, */
+            .reader = &tiff_reader,
+            .writer = &tiff_writer,
             .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK | HOLDS_MASK |
                       HOLDS_INTEGER_NODATA | HOLDS_FLOAT_NODATA,
             .types = ALL,

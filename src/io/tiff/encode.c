@@ -1,0 +1,132 @@
+#include "io/tiff/encode.h"
+
+#include "io/tiff/directory.h"
+#include "io/tiff/predictor.h"
+
+#include <libdeflate.h>
+#include <string.h>
+
+/* The fastest levels whose files are about as small as other programs make them. */
+enum { DEFLATE_LEVEL = 4, ZSTD_LEVEL = 3, LZMA_PRESET = 2 };
+
+int64_t encoder_bytes(const TiffLayout *layout, int level)
+{
+    const int codec = layout->compression;
+    if (codec == COMPRESSION_NONE)
+        return 0;
+    const int64_t buffers = 2 * layout_chunk_bytes(layout) + layout_row_bytes(layout);
+    if (codec == COMPRESSION_ADOBE_DEFLATE)
+        return buffers + (level < 10 ? 1 : 10) * MIB;
+    if (codec == COMPRESSION_ZSTD)
+        return 2 * buffers + (level <= 3 ? 4 : level <= 12 ? 56 : level <= 19 ? 100 : 850) * MIB;
+    if (codec == COMPRESSION_WEBP)
+        return 16 * buffers + 4 * MIB;
+    return 2 * buffers + (codec == COMPRESSION_LZMA ? 20 : 1) * MIB;
+}
+
+static void put_row(const TiffLayout *layout, const View *samples, int64_t y, uint8_t *row, uint8_t *line)
+{
+    const int bytes = layout->bits / 8;
+    const int64_t count = layout->chunk_width * samples->planes;
+    uint8_t *plain = layout->predictor == PREDICTOR_HORIZONTAL ? line : row;
+    const View from = view_crop(*samples, (Rect){0, y, samples->width, 1});
+    const View to = view_interleaved(plain, from.type, from.width, 1, from.planes);
+    view_copy(&to, &from);
+    memset(plain + to.y_stride, 0, (size_t)(count * bytes - to.y_stride));
+    if (layout->predictor == PREDICTOR_HORIZONTAL)
+        predictor_apply(row, line, count, samples->planes, bytes);
+    else if (layout->predictor == PREDICTOR_FLOATINGPOINT)
+        predictor_apply_float(row, line, count, samples->planes, bytes);
+}
+
+/* Appends the chunk as it is before compression. */
+static bool append_rows(Encoder *encoder, const TiffLayout *layout, int64_t rows, const View *samples,
+                        Buffer *to, Error *error)
+{
+    const int64_t row_bytes = layout_row_bytes(layout);
+    if (!buffer_reserve(to, rows * row_bytes, error) ||
+        (layout->predictor != PREDICTOR_NONE && !buffer_reserve(&encoder->line, row_bytes, error)))
+        return false;
+    for (int64_t y = 0; y < rows; y++, to->length += row_bytes) {
+        uint8_t *row = to->data + to->length;
+        if (y >= samples->height || layout->bits == 1)
+            memset(row, 0, (size_t)row_bytes);
+        if (y < samples->height && layout->bits == 1)
+            pack_mask_row(row, samples, y);
+        else if (y < samples->height)
+            put_row(layout, samples, y, row, encoder->line.data);
+    }
+    return true;
+}
+
+static bool deflate_rows(Encoder *encoder, Buffer *packet, Error *error)
+{
+    if (!encoder->deflater)
+        encoder->deflater = libdeflate_alloc_compressor(encoder->level ? encoder->level : DEFLATE_LEVEL);
+    if (!encoder->deflater)
+        return FAIL(error, "out of memory");
+    const size_t length = (size_t)encoder->rows.length;
+    const size_t room = libdeflate_zlib_compress_bound(encoder->deflater, length);
+    if (!buffer_reserve(packet, (int64_t)room, error))
+        return false;
+    packet->length += (int64_t)libdeflate_zlib_compress(encoder->deflater, encoder->rows.data, length,
+                                                        packet->data + packet->length, room);
+    return true;
+}
+
+static void set_effort(TIFF *tiff, int codec, int level)
+{
+    if (codec == COMPRESSION_ZSTD)
+        TIFFSetField(tiff, TIFFTAG_ZSTD_LEVEL, level ? level : ZSTD_LEVEL);
+    else if (codec == COMPRESSION_LZMA)
+        TIFFSetField(tiff, TIFFTAG_LZMAPRESET, LZMA_PRESET);
+    else if (codec == COMPRESSION_WEBP)
+        TIFFSetField(tiff, TIFFTAG_WEBP_LOSSLESS, true);
+}
+
+/* libtiff only encodes into files, so the chunk becomes the one strip of a file whose tail is the packet. */
+static bool encode_by_libtiff(Encoder *encoder, const TiffLayout *layout, int64_t rows, Buffer *packet,
+                              Error *error)
+{
+    TiffLayout strip = *layout;
+    strip.width = layout->chunk_width;
+    strip.height = strip.chunk_height = rows;
+    strip.samples = layout_chunk_samples(layout);
+    strip.planar = strip.tiled = false;
+    strip.photometric = PHOTOMETRIC_MINISBLACK;
+    strip.predictor = PREDICTOR_NONE;
+    TiffDraft draft = {.tail_offset = TIFF_HEADER_BYTES, .tail = packet};
+    TiffHandle handle;
+    bool done = handle_open_draft(&handle, &draft, true, error);
+    if (done) {
+        directory_set_layout(handle.tiff, &strip);
+        set_effort(handle.tiff, strip.compression, encoder->level);
+        done = handle_check(
+            &handle, TIFFWriteEncodedStrip(handle.tiff, 0, encoder->rows.data, encoder->rows.length) > 0,
+            error);
+    }
+    handle_close(&handle);
+    return done;
+}
+
+bool encode_chunk(Encoder *encoder, const TiffLayout *layout, int64_t chunk, const View *samples,
+                  Buffer *packet, Error *error)
+{
+    const int64_t rows = layout_stored_rows(layout, chunk);
+    if (layout->compression == COMPRESSION_NONE)
+        return append_rows(encoder, layout, rows, samples, packet, error);
+    encoder->rows.length = 0;
+    if (!append_rows(encoder, layout, rows, samples, &encoder->rows, error))
+        return false;
+    return layout->compression == COMPRESSION_ADOBE_DEFLATE
+               ? deflate_rows(encoder, packet, error)
+               : encode_by_libtiff(encoder, layout, rows, packet, error);
+}
+
+void encoder_close(Encoder *encoder)
+{
+    buffer_free(&encoder->rows);
+    buffer_free(&encoder->line);
+    libdeflate_free_compressor(encoder->deflater);
+    encoder->deflater = NULL;
+}

@@ -1,0 +1,204 @@
+#include "io/tiff/handle.h"
+
+#include "base/size.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+/* Complaints */
+
+/* Only the first cause is kept: later ones are its consequences. */
+static void note_failure(TiffHandle *handle, const Error *cause)
+{
+    if (!handle->failed)
+        handle->cause = *cause;
+    handle->failed = true;
+}
+
+static bool mentions_any(const char *text, const char *const *phrases)
+{
+    while (*phrases && !strstr(text, *phrases))
+        phrases++;
+    return *phrases;
+}
+
+static bool means_damage(const TiffHandle *handle, const char *text, bool is_warning)
+{
+    /* A directory's warnings are about tags that we can do without, except these. libtiff pads a short
+     * table of chunks with zeros, which would pass for sparse chunks. */
+    static const char *const grave[] = {"count for \"Strip", "count for \"Tile", "looping", NULL};
+    /* Habits of old writers, which cost no pixel. */
+    static const char *const harmless[] = {"Old-style LZW",
+                                           "old-style JPEG",
+                                           "strip size exceeds",
+                                           "progressive mode",
+                                           "Subsampling tag",
+                                           "Bad value 0 for \"Orientation",
+                                           "Bad value 0 for \"ResolutionUnit",
+                                           "Bad value 0 for \"FillOrder",
+                                           NULL};
+    if (is_warning && !handle->decoding)
+        return mentions_any(text, grave);
+    return !mentions_any(text, harmless);
+}
+
+PRINTF_LIKE(3, 0)
+static int hear(TiffHandle *handle, bool is_warning, const char *format, va_list arguments)
+{
+    char text[256];
+    vsnprintf(text, sizeof text, format, arguments);
+    text[strcspn(text, "\r\n")] = '\0';
+    if (means_damage(handle, text, is_warning)) {
+        Error cause;
+        error_set(&cause, "%s: %s", handle->source ? "corrupt TIFF" : "cannot write TIFF", text);
+        note_failure(handle, &cause);
+    }
+    return 1; /* so that libtiff prints nothing */
+}
+
+PRINTF_LIKE(4, 0)
+static int on_error(TIFF *tiff, void *handle, const char *module, const char *format, va_list arguments)
+{
+    (void)tiff, (void)module;
+    return hear(handle, false, format, arguments);
+}
+
+PRINTF_LIKE(4, 0)
+static int on_warning(TIFF *tiff, void *handle, const char *module, const char *format, va_list arguments)
+{
+    (void)tiff, (void)module;
+    return hear(handle, true, format, arguments);
+}
+
+bool handle_check(const TiffHandle *handle, bool succeeded, Error *error)
+{
+    if (handle->failed) {
+        *error = handle->cause;
+        return false;
+    }
+    return succeeded || FAIL(error, "%s", handle->source ? "corrupt TIFF" : "cannot write TIFF");
+}
+
+/* Bytes */
+
+static toff_t file_size(thandle_t context)
+{
+    const TiffHandle *handle = context;
+    return handle->source ? source_size(handle->source)
+                          : handle->draft->tail_offset + handle->draft->tail->length;
+}
+
+static toff_t seek(thandle_t context, toff_t offset, int whence)
+{
+    TiffHandle *handle = context;
+    offset += whence == SEEK_END ? file_size(handle) : whence == SEEK_CUR ? (toff_t)handle->position : 0;
+    handle->position = offset > INT64_MAX / 2 ? INT64_MAX / 2 : (int64_t)offset;
+    return offset;
+}
+
+/* The draft's bytes at the position. The tail grows to hold them. */
+static uint8_t *draft_bytes(const TiffHandle *handle, int64_t length, Error *error)
+{
+    TiffDraft *draft = handle->draft;
+    if (handle->position + length <= TIFF_HEADER_BYTES)
+        return draft->header + handle->position;
+    Buffer *tail = draft->tail;
+    const int64_t start = handle->position - draft->tail_offset;
+    const int64_t growth = max64(start + length - tail->length, 0);
+    if (start < 0) {
+        error_set(error, "cannot write TIFF: libtiff reached into the samples");
+        return NULL;
+    }
+    if (!buffer_reserve(tail, growth, error))
+        return NULL;
+    memset(tail->data + tail->length, 0, (size_t)growth);
+    tail->length += growth;
+    return tail->data + start;
+}
+
+static tmsize_t advance(TiffHandle *handle, tmsize_t length, bool moved, const Error *cause)
+{
+    if (!moved) {
+        note_failure(handle, cause);
+        return 0;
+    }
+    handle->position += length;
+    return length;
+}
+
+/* libtiff passes over a tag that lies beyond the end of the file. For us the file is then truncated. */
+static tmsize_t read_source(thandle_t context, void *bytes, tmsize_t length)
+{
+    TiffHandle *handle = context;
+    Error cause;
+    return advance(handle, length, source_read_at(handle->source, handle->position, bytes, length, &cause),
+                   &cause);
+}
+
+static tmsize_t read_draft(thandle_t handle, void *bytes, tmsize_t length)
+{
+    Error cause;
+    const uint8_t *from = draft_bytes(handle, length, &cause);
+    return advance(handle, length, from && memcpy(bytes, from, (size_t)length), &cause);
+}
+
+static tmsize_t write_draft(thandle_t handle, void *bytes, tmsize_t length)
+{
+    Error cause;
+    uint8_t *to = draft_bytes(handle, length, &cause);
+    return advance(handle, length, to && memcpy(to, bytes, (size_t)length), &cause);
+}
+
+static tmsize_t write_nothing(thandle_t handle, void *bytes, tmsize_t length)
+{
+    (void)handle, (void)bytes, (void)length;
+    return 0;
+}
+
+static int close_nothing(thandle_t handle)
+{
+    (void)handle;
+    return 0;
+}
+
+/* Opening */
+
+static bool open_in_mode(TiffHandle *handle, const char *mode, Error *error)
+{
+    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
+    if (!options)
+        return FAIL(error, "out of memory");
+    TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, handle);
+    TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, handle);
+    handle->tiff = TIFFClientOpenExt("TIFF", mode, handle, handle->source ? read_source : read_draft,
+                                     handle->source ? write_nothing : write_draft, seek, close_nothing,
+                                     file_size, NULL, NULL, options);
+    TIFFOpenOptionsFree(options);
+    return handle_check(handle, handle->tiff, error);
+}
+
+bool handle_open_source(TiffHandle *handle, Source *source, int64_t directory, Error *error)
+{
+    *handle = (TiffHandle){.source = source};
+    /* m: no mapping, which counts as memory. c: strips as they are. h: only the header.
+     * O: only those entries of the table of chunks that are used. */
+    if (directory == 0)
+        return open_in_mode(handle, "rmc", error);
+    return open_in_mode(handle, "rmchO", error) &&
+           handle_check(handle, TIFFSetSubDirectory(handle->tiff, (uint64_t)directory), error);
+}
+
+bool handle_open_draft(TiffHandle *handle, TiffDraft *draft, bool bigtiff, Error *error)
+{
+    *handle = (TiffHandle){.draft = draft};
+    return open_in_mode(handle, bigtiff ? "w8" : "w", error);
+}
+
+void handle_close(TiffHandle *handle)
+{
+    if (!handle->tiff)
+        return;
+    TIFFSetMode(handle->tiff, O_RDONLY); /* or libtiff would flush a directory */
+    TIFFClose(handle->tiff);
+    handle->tiff = NULL;
+}

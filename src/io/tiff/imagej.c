@@ -1,0 +1,183 @@
+#include "io/tiff/imagej.h"
+
+#include "io/tiff/field.h"
+#include "io/tiff/text.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The description */
+
+typedef struct {
+    Span whole, key, value; /* `whole` takes in the line's end */
+} Line;
+
+static Line line_at(const char *start)
+{
+    const char *end = strchrnul(start, '\n'), *equals = start + strcspn(start, "=\n");
+    return (Line){{start, end + (*end != '\0')}, {start, equals}, {equals + (equals < end), end}};
+}
+
+static bool find_number(const char *text, const char *key, double *number)
+{
+    for (Line line = line_at(text); *line.whole.start; line = line_at(line.whole.end))
+        if (span_is(line.key, key))
+            return span_number(line.value, number) && isfinite(*number);
+    return false;
+}
+
+bool imagej_is_description(const char *text)
+{
+    const Span key = line_at(text).key;
+    return *key.end == '=' && (span_is(key, "ImageJ") || span_is(key, "SCIFIO"));
+}
+
+int64_t imagej_planes(const char *text)
+{
+    double count = 1;
+    return find_number(text, "images", &count) ? (int64_t)fmax(1, fmin(count, INT32_MAX)) : 1;
+}
+
+bool imagej_calibration(const char *text, double *scale, double *offset)
+{
+    enum { STRAIGHT_LINE = 0 };
+    double function = 0, c0 = 0, c1 = 1;
+    if (!find_number(text, "cf", &function) || function != STRAIGHT_LINE || !find_number(text, "c0", &c0) ||
+        !find_number(text, "c1", &c1))
+        return false;
+    *scale = c1;
+    *offset = c0;
+    return true;
+}
+
+/* Whether the display range that suited the source's stored samples is of no use for the result's. */
+static bool changes_range(const OutputPage *page)
+{
+    return page->source->scales || page->raster.type != page->source->raster.type;
+}
+
+static bool is_stale(Span key, bool calibrated, const OutputPage *page)
+{
+    if (span_is(key, "min") || span_is(key, "max"))
+        return calibrated || changes_range(page);
+    return calibrated && (span_is(key, "cf") || span_is(key, "c0") || span_is(key, "c1"));
+}
+
+bool imagej_restate(const char *text, const OutputPage *page, Buffer *result, Error *error)
+{
+    double scale = 1, offset = 0, origin = 0;
+    const bool calibrated = imagej_calibration(text, &scale, &offset);
+    Rewrite rewrite = {text, result};
+    bool done = true;
+    for (Line line = line_at(text); done && *line.whole.start; line = line_at(line.whole.end)) {
+        const int64_t shift = span_is(line.key, "xorigin")   ? page->shift_x
+                              : span_is(line.key, "yorigin") ? page->shift_y
+                                                             : 0;
+        if (is_stale(line.key, calibrated, page))
+            done = rewrite_span(&rewrite, line.whole, "", error);
+        else if (shift != 0 && span_number(line.value, &origin))
+            done = rewrite_number(&rewrite, line.value, origin - (double)shift, error);
+    }
+    return done && rewrite_finish(&rewrite, error);
+}
+
+/* The extras are a run of entries, whose lengths are in the other tag. The first entry is a header of 32-bit
+ * words: a signature, then for each kind of entry its name and how many of them follow. */
+
+#define NAME(a, b, c, d) ((uint32_t)(a) << 24 | (b) << 16 | (c) << 8 | (d))
+
+typedef struct {
+    uint32_t name, count;
+} Kind;
+
+typedef struct {
+    const uint32_t *lengths;
+    int64_t entry_count, kind_count;
+    uint8_t *bytes;
+    Kind *kinds;
+} Extras;
+
+/* Whether both tags are there and agree. */
+static bool find_extras(const Exif *fields, Extras *extras)
+{
+    const ExifField *lengths = exif_find(fields, EXIF_IMAGE, TAG_IMAGEJ_LENGTHS);
+    const ExifField *bytes = exif_find(fields, EXIF_IMAGE, TAG_IMAGEJ_EXTRAS);
+    if (!lengths || !bytes || lengths->type != TIFF_LONG || exif_type_bytes(bytes->type) != 1)
+        return false;
+    *extras = (Extras){lengths->values, lengths->count, 0, bytes->values, NULL};
+    int64_t total = 0;
+    for (int64_t i = 0; i < lengths->count; i++)
+        total += extras->lengths[i];
+    if (total == 0 || total > bytes->count || extras->lengths[0] % sizeof(Kind) != sizeof(uint32_t))
+        return false;
+    extras->kind_count = (int64_t)(extras->lengths[0] / sizeof(Kind));
+    extras->kinds = (Kind *)((uint32_t *)bytes->values + 1);
+    return true;
+}
+
+static int word_bytes(uint32_t name)
+{
+    const bool is_text = name == NAME('i', 'n', 'f', 'o') || name == NAME('l', 'a', 'b', 'l') ||
+                         name == NAME('p', 'r', 'o', 'p');
+    return is_text ? 2 : name == NAME('r', 'a', 'n', 'g') ? 8 : 1;
+}
+
+void imagej_swap_extras(Exif *fields)
+{
+    Extras extras;
+    if (!find_extras(fields, &extras))
+        return;
+    samples_swap_bytes(extras.bytes, extras.bytes, extras.lengths[0] / 4, 4);
+    uint8_t *at = extras.bytes + extras.lengths[0];
+    int64_t entry = 1;
+    for (const Kind *kind = extras.kinds; kind < extras.kinds + extras.kind_count; kind++)
+        for (int64_t i = 0; i < kind->count && entry < extras.entry_count; i++, at += extras.lengths[entry++])
+            samples_swap_bytes(at, at, extras.lengths[entry] / word_bytes(kind->name),
+                               word_bytes(kind->name));
+}
+
+static bool is_stale_kind(uint32_t name, const OutputPage *page)
+{
+    if (name == NAME('r', 'o', 'i', ' ') || name == NAME('o', 'v', 'e', 'r'))
+        return page->shift_x != 0 || page->shift_y != 0;
+    return name == NAME('r', 'a', 'n', 'g') && changes_range(page);
+}
+
+/* Builds both tags anew. */
+static bool copy_true_extras(const Extras *extras, const OutputPage *page, Buffer *lengths, Buffer *bytes,
+                             Error *error)
+{
+    bool done = buffer_append(bytes, extras->bytes, sizeof(uint32_t), error);
+    for (const Kind *kind = extras->kinds; done && kind < extras->kinds + extras->kind_count; kind++)
+        done = is_stale_kind(kind->name, page) || buffer_append(bytes, kind, sizeof *kind, error);
+    done = done && buffer_append(lengths, &(uint32_t){(uint32_t)bytes->length}, sizeof(uint32_t), error);
+    const uint8_t *at = extras->bytes + extras->lengths[0];
+    int64_t entry = 1;
+    for (const Kind *kind = extras->kinds; kind < extras->kinds + extras->kind_count; kind++)
+        for (int64_t i = 0; done && i < kind->count && entry < extras->entry_count;
+             i++, at += extras->lengths[entry++])
+            done = is_stale_kind(kind->name, page) ||
+                   (buffer_append(lengths, &extras->lengths[entry], sizeof(uint32_t), error) &&
+                    buffer_append(bytes, at, extras->lengths[entry], error));
+    return done;
+}
+
+bool imagej_restate_extras(Exif *fields, const OutputPage *page, Error *error)
+{
+    Extras extras;
+    if (!find_extras(fields, &extras))
+        return true;
+    Buffer lengths = {0}, bytes = {0};
+    bool done = copy_true_extras(&extras, page, &lengths, &bytes, error);
+    if (lengths.length == sizeof(uint32_t)) /* a header alone */
+        lengths.length = bytes.length = 0;
+    done = done &&
+           exif_set(fields,
+                    &(ExifField){EXIF_IMAGE, TAG_IMAGEJ_LENGTHS, TIFF_LONG, lengths.length / 4, lengths.data},
+                    error) &&
+           exif_set(fields, &(ExifField){EXIF_IMAGE, TAG_IMAGEJ_EXTRAS, TIFF_BYTE, bytes.length, bytes.data},
+                    error);
+    buffer_free(&lengths);
+    buffer_free(&bytes);
+    return done;
+}

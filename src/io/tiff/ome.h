@@ -1,0 +1,9 @@
+/* OME-XML, the description of a microscope's images. */
+#pragma once
+
+#include "io/page.h"
+
+bool ome_is_description(const char *text);
+
+/* Fills an empty buffer with the text as it is true of these pages, and a NUL. */
+bool ome_restate(const char *text, const OutputPage *pages, int64_t page_count, Buffer *result, Error *error);

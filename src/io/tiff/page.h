@@ -1,0 +1,36 @@
+/* A page of a TIFF input. It is also the page's `native` metadata, for a writer of TIFF. */
+#pragma once
+
+#include "io/exif.h"
+#include "io/page.h"
+#include "io/tiff/description.h"
+#include "io/tiff/unpack.h"
+
+typedef struct {
+    TiffLayer image, mask; /* the mask has no chunks if there is none */
+    Meaning meaning;
+    uint32_t flipped_bits; /* of the channels from `first_flipped` on, alpha aside: they invert or re-sign */
+    int first_flipped;
+    int photometric;     /* of the samples as they are read */
+    TiffDialect dialect; /* of the first page's description, which speaks for the whole file */
+    bool is_stacked;     /* a further plane of the first page's directory */
+    Exif kept;           /* tags that only TIFF holds */
+} TiffPage;
+
+/* Fills in the raster, the scales and `page`'s meaning from the handle's directory, once `page` has its
+ * image, dialect and kept tags. `description` is the first page's, or NULL. */
+bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, const char *description, Error *error);
+
+/* How many of the first channels a colour model takes. */
+static inline int colour_channels(ColourModel colour)
+{
+    return colour == COLOUR_CMYK ? 4 : colour == COLOUR_RGB ? 3 : 1;
+}
+
+/* Flips these bits in a view of the raster, as `flipped_bits` describes. */
+void page_flip_channels(const Raster *raster, int first, uint32_t bits, const View *view);
+
+/* The memory that a page holds while its file is open. */
+int64_t page_bytes(const TiffPage *page);
+
+void page_free(TiffPage *page);

@@ -1,0 +1,146 @@
+#include "io/tiff/plan.h"
+
+#define STRIP_BYTES (256 * KIB)
+#define STRIP_BYTES_OF_ALL_PLANES (4 * MIB)
+#define LARGEST_TILE_BYTES (16 * MIB)
+enum { TILE_STEP = 16, MOST_STRIP_ROWS = 256, WEBP_LONGEST_SIDE = 16383 };
+
+const TiffPage *plan_source(const Writer *writer, int64_t page)
+{
+    const InputPage *source = writer->pages[page].source;
+    return source && writer->origin && writer->origin->format == FORMAT_TIFF ? source->metadata.native : NULL;
+}
+
+static void choose_tiles(TiffLayout *layout, const TiffLayout *source)
+{
+    layout->chunk_width = round_up(min64(source->chunk_width, layout->width), TILE_STEP);
+    layout->chunk_height = round_up(min64(source->chunk_height, layout->height), TILE_STEP);
+    while (layout_chunk_bytes(layout) > LARGEST_TILE_BYTES) {
+        int64_t *longer =
+            layout->chunk_width > layout->chunk_height ? &layout->chunk_width : &layout->chunk_height;
+        *longer = round_up(*longer / 2, TILE_STEP);
+    }
+}
+
+/* Large enough to compress well, and a power of two, which suits the heights of bands. */
+static void choose_strips(TiffLayout *layout)
+{
+    layout->chunk_width = layout->width;
+    const int64_t most_bytes = min64(STRIP_BYTES, STRIP_BYTES_OF_ALL_PLANES / layout_planes(layout));
+    int64_t rows = MOST_STRIP_ROWS;
+    while (rows > 1 && rows * layout_row_bytes(layout) > most_bytes)
+        rows /= 2;
+    layout->chunk_height = min64(rows, layout->height);
+}
+
+/* Whether the source's codec gives back every sample of this page. */
+static bool can_keep_codec(const TiffLayer *source, const TiffLayout *layout)
+{
+    const int codec = source->layout.compression;
+    if (codec == COMPRESSION_WEBP) /* it would discard the colour of transparent pixels */
+        return source->lossless_webp && layout->samples == 3 && layout->bits == 8 && !layout->planar &&
+               layout->sample_format == SAMPLEFORMAT_UINT && layout->chunk_width <= WEBP_LONGEST_SIDE &&
+               layout->chunk_height <= WEBP_LONGEST_SIDE;
+    if (codec == COMPRESSION_LERC) /* it holds NaN only for whole pixels */
+        return layout->sample_format != SAMPLEFORMAT_IEEEFP || layout_chunk_samples(layout) == 1;
+    return codec == COMPRESSION_NONE || codec == COMPRESSION_PACKBITS || codec_takes_predictor(codec);
+}
+
+static int choose_codec(const Writer *writer, int64_t page, const TiffLayout *layout)
+{
+    static const int codecs[] = {[CODEC_NONE] = COMPRESSION_NONE,
+                                 [CODEC_DEFLATE] = COMPRESSION_ADOBE_DEFLATE,
+                                 [CODEC_LZW] = COMPRESSION_LZW,
+                                 [CODEC_ZSTD] = COMPRESSION_ZSTD};
+    if (writer->options.codec != CODEC_AUTO)
+        return codecs[writer->options.codec];
+    const TiffPage *source = plan_source(writer, page);
+    if (source) {
+        const int codec = source->image.layout.compression;
+        return can_keep_codec(&source->image, layout) && !codec_is_deflate(codec) ? codec
+                                                                                  : COMPRESSION_ADOBE_DEFLATE;
+    }
+    const FormatId origin = writer->origin ? writer->origin->format : FORMAT_AUTO;
+    const InputPage *input = writer->pages[page].source;
+    const bool uncompressed = origin == FORMAT_PNM || origin == FORMAT_NPY ||
+                              (origin == FORMAT_FITS && input && !input->blocking.coded);
+    return uncompressed ? COMPRESSION_NONE : COMPRESSION_ADOBE_DEFLATE;
+}
+
+/* Many readers lack the predictor for floats, and a few the other, so a source's choice is respected. */
+static int choose_predictor(const TiffPage *source, const TiffLayout *layout)
+{
+    const bool is_float = layout->sample_format == SAMPLEFORMAT_IEEEFP;
+    const bool source_chose = source && codec_takes_predictor(source->image.layout.compression);
+    if (!codec_takes_predictor(layout->compression) ||
+        (source_chose ? source->image.layout.predictor == PREDICTOR_NONE : is_float))
+        return PREDICTOR_NONE;
+    return is_float ? PREDICTOR_FLOATINGPOINT : PREDICTOR_HORIZONTAL;
+}
+
+static int choose_lab_encoding(PagePlan *plan, const TiffPage *source, SampleType type)
+{
+    if (source->first_flipped == 0)
+        return source->photometric;
+    if (!sample_is_unsigned(type))
+        return PHOTOMETRIC_ICCLAB; /* which is how the samples were read */
+    plan->flipped_bits = top_bit(type);
+    return PHOTOMETRIC_CIELAB;
+}
+
+static int choose_photometric(PagePlan *plan, const TiffPage *source, const Raster *raster)
+{
+    if (raster->colour == COLOUR_RGB || raster->colour == COLOUR_CMYK)
+        return raster->colour == COLOUR_RGB ? PHOTOMETRIC_RGB : PHOTOMETRIC_SEPARATED;
+    if (!source)
+        return PHOTOMETRIC_MINISBLACK;
+    if (raster->colour == COLOUR_OTHER && source->photometric != PHOTOMETRIC_SEPARATED)
+        return choose_lab_encoding(plan, source, raster->type);
+    const ExifField *table = exif_find(&source->kept, EXIF_IMAGE, TIFFTAG_COLORMAP);
+    if (table && sample_is_unsigned(raster->type) && table->count == INT64_C(3) << plan->image.bits) {
+        plan->display_table = table;
+        return PHOTOMETRIC_PALETTE;
+    }
+    return source->photometric == PHOTOMETRIC_MINISWHITE ? PHOTOMETRIC_MINISWHITE : PHOTOMETRIC_MINISBLACK;
+}
+
+static TiffLayout mask_for(const TiffLayout *image)
+{
+    TiffLayout mask = *image;
+    mask.samples = mask.bits = 1;
+    mask.planar = false;
+    mask.sample_format = SAMPLEFORMAT_UINT;
+    mask.photometric = PHOTOMETRIC_MASK;
+    mask.compression = image->compression == COMPRESSION_NONE ? COMPRESSION_NONE : COMPRESSION_ADOBE_DEFLATE;
+    mask.predictor = PREDICTOR_NONE;
+    return mask;
+}
+
+PagePlan plan_page(const Writer *writer, int64_t page)
+{
+    const Raster *raster = &writer->pages[page].raster;
+    const TiffPage *source = plan_source(writer, page);
+    PagePlan plan = {.image = {
+                         .width = raster->width,
+                         .height = raster->height,
+                         .samples = raster->channels,
+                         .bits = 8 * sample_bytes(raster->type),
+                         .planar = source && source->image.layout.planar,
+                         .tiled = source && source->image.layout.tiled,
+                         .sample_format = sample_is_float(raster->type)      ? SAMPLEFORMAT_IEEEFP
+                                          : sample_is_unsigned(raster->type) ? SAMPLEFORMAT_UINT
+                                                                             : SAMPLEFORMAT_INT,
+                     }};
+    TiffLayout *image = &plan.image;
+    if (image->tiled)
+        choose_tiles(image, &source->image.layout);
+    else
+        choose_strips(image);
+    image->compression = choose_codec(writer, page, image);
+    image->predictor = choose_predictor(source, image);
+    image->photometric = choose_photometric(&plan, source, raster);
+    if (raster->marking.has_mask)
+        plan.mask = mask_for(image);
+    plan.is_raw = image->compression == COMPRESSION_NONE && !image->tiled && !raster->marking.has_mask;
+    return plan;
+}

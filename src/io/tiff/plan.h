@@ -1,0 +1,18 @@
+/* How a page of an output will be stored. */
+#pragma once
+
+#include "io/tiff/page.h"
+#include "io/writer.h"
+
+typedef struct {
+    TiffLayout image, mask; /* the mask has no samples if there is none; else it has the image's chunk size */
+    bool is_raw;            /* uncompressed strips in one run, so every sample has a known place */
+    uint32_t flipped_bits;  /* of all channels but the first and alpha: they sign CIELAB's a* and b* */
+    const ExifField *display_table;
+} PagePlan;
+
+/* The page's source if that is TIFF, else NULL. */
+const TiffPage *plan_source(const Writer *writer, int64_t page);
+
+/* Leaves the tables of chunks NULL. */
+PagePlan plan_page(const Writer *writer, int64_t page);

@@ -1,0 +1,256 @@
+/* Finds the pages of a TIFF file, and hands each read to the right decoder. */
+#include "io/format.h"
+#include "io/tiff/decode.h"
+#include "io/tiff/field.h"
+#include "io/tiff/page.h"
+#include "io/tiff/tags.h"
+
+#include <inttypes.h>
+
+enum { IMAGE, MASK, LAYERS };
+
+typedef struct {
+    Cursor cursors[LAYERS];
+    Buffer scratch;
+} Worker;
+
+typedef struct {
+    Worker *workers;
+    Cursor *streams[LAYERS]; /* for each plane of the current page's streamed layers */
+    int stream_counts[LAYERS];
+} TiffReader;
+
+static const Meaning mask_meaning = {.is_mask = true};
+
+static TiffPage *page_at(const Reader *reader, int64_t index)
+{
+    return reader->pages[index].metadata.native;
+}
+
+/* Opening */
+
+/* The first page's, which speaks for the whole file. */
+static const char *file_description(const Reader *reader)
+{
+    return field_text(&page_at(reader, 0)->kept, TIFFTAG_IMAGEDESCRIPTION);
+}
+
+static bool add_page(Reader *reader, TiffHandle *handle, bool is_stacked, Error *error)
+{
+    TiffLayer image;
+    if (!layer_describe(&image, handle, error))
+        return false;
+    const Raster raster = {.width = image.layout.width,
+                           .height = image.layout.height,
+                           .channels = image.layout.samples,
+                           .type = image.type};
+    InputPage *input = reader_add_page(reader, &raster, error);
+    TiffPage *page = input ? ALLOCATE(TiffPage, 1, error) : NULL;
+    if (!page)
+        return false;
+    *page = (TiffPage){.image = image, .is_stacked = is_stacked};
+    input->metadata.native = page;
+    tags_read_geometry(handle->tiff, &input->metadata);
+    if (!layer_find_chunks(&page->image, handle, error) ||
+        (!is_stacked && !tags_read(handle, &page->kept, &input->metadata, error)))
+        return false;
+    page->dialect =
+        reader->page_count > 1 ? page_at(reader, 0)->dialect : description_dialect(file_description(reader));
+    return page_interpret(page, input, handle->tiff, file_description(reader), error);
+}
+
+static bool add_mask(Reader *reader, TiffHandle *handle, Error *error)
+{
+    TiffLayer mask;
+    if (!layer_describe(&mask, handle, error))
+        return false;
+    InputPage *input = reader->page_count > 0 ? &reader->pages[reader->page_count - 1] : NULL;
+    TiffPage *page = input ? input->metadata.native : NULL;
+    if (!page || page->mask.layout.chunks || mask.layout.width != input->raster.width ||
+        mask.layout.height != input->raster.height || mask.layout.samples != 1 || mask.layout.bits > 16)
+        return FAIL(error, "a mask page does not match the page before it");
+    page->mask = mask;
+    input->raster.marking.has_mask = true;
+    return layer_find_chunks(&page->mask, handle, error);
+}
+
+/* MetaMorph has one entry of this tag for each plane. */
+static int64_t promised_planes(const Reader *reader, TIFF *tiff)
+{
+    enum { METAMORPH_PLANES = 33629 };
+    ExifField planes;
+    if (field_get(tiff, METAMORPH_PLANES, &planes))
+        return planes.count;
+    return description_planes(file_description(reader), &reader->pages[0].raster);
+}
+
+/* The planes of a stack may follow the first with no directories of their own. */
+static bool add_stacked_planes(Reader *reader, TiffHandle *handle, Error *error)
+{
+    const TiffLayer *first = &page_at(reader, 0)->image;
+    const int64_t planes = promised_planes(reader, handle->tiff);
+    if (planes < 2 || first->access != ACCESS_STORED || layout_chunk_count(&first->layout) > 1)
+        return true;
+    const int64_t start = first->layout.chunks[0].offset, plane_bytes = layout_chunk_bytes(&first->layout);
+    const bool directory_follows = first->directory > start;
+    const int64_t room = (directory_follows ? first->directory : source_size(reader->source)) - start;
+    if (room / plane_bytes < planes) /* Other programs copy the description along with a single plane. */
+        return directory_follows || room <= plane_bytes + 1 ||
+               FAIL(error, "truncated: it holds %" PRId64 " of its %" PRId64 " planes", room / plane_bytes,
+                    planes);
+    if (!reader_check_page_count(planes, error))
+        return false;
+    for (int64_t i = 1; i < planes; i++) {
+        if (!add_page(reader, handle, true, error))
+            return false;
+        page_at(reader, i)->image.layout.chunks[0].offset += i * plane_bytes;
+    }
+    return true;
+}
+
+static bool add_directories(Reader *reader, TiffHandle *handle, Error *error)
+{
+    for (bool is_first = true;; is_first = false) {
+        uint32_t kind = 0;
+        TIFFGetField(handle->tiff, TIFFTAG_SUBFILETYPE, &kind);
+        if (!(kind & FILETYPE_REDUCEDIMAGE) &&
+            !(kind & FILETYPE_MASK ? add_mask(reader, handle, error)
+                                   : add_page(reader, handle, false, error)))
+            return false;
+        if (TIFFLastDirectory(handle->tiff) && reader->page_count == 0)
+            return FAIL(error, "its pages are all marked as reduced-resolution copies of another image");
+        if (TIFFLastDirectory(handle->tiff))
+            return !is_first || add_stacked_planes(reader, handle, error);
+        if (!handle_check(handle, TIFFReadDirectory(handle->tiff), error))
+            return false;
+    }
+}
+
+static void fit_blocking(Blocking *blocking, const TiffLayer *layer, const Meaning *meaning)
+{
+    const TiffLayout *layout = &layer->layout;
+    const bool is_raw = decode_is_raw(layer, meaning);
+    if (layout->tiled || !is_raw)
+        blocking->width = clamp64(layout->chunk_width, blocking->width, layout->width);
+    if (layout->tiled || (layer->access != ACCESS_STORED && !layer->streamed))
+        blocking->height = clamp64(layout->chunk_height, blocking->height, layout->height);
+    if (is_raw)
+        return;
+    blocking->coded = true;
+    blocking->sequential |= layer->streamed;
+    const int64_t streams = layer->streamed ? layout_planes(layout) : 0;
+    blocking->fixed_bytes = size_sum(blocking->fixed_bytes, size_product(cursor_bytes(layer), streams));
+    blocking->worker_bytes = size_sum(blocking->worker_bytes + decode_scratch_bytes(layer, meaning),
+                                      layer->streamed ? 0 : cursor_bytes(layer));
+}
+
+static void choose_blockings(Reader *reader)
+{
+    int64_t table_bytes = 0;
+    for (int64_t i = 0; i < reader->page_count; i++)
+        table_bytes += page_bytes(page_at(reader, i));
+    for (int64_t i = 0; i < reader->page_count; i++) {
+        const TiffPage *page = page_at(reader, i);
+        Blocking *blocking = &reader->pages[i].blocking;
+        *blocking = (Blocking){.width = 1, .height = 1, .fixed_bytes = table_bytes};
+        fit_blocking(blocking, &page->image, &page->meaning);
+        if (page->mask.layout.chunks)
+            fit_blocking(blocking, &page->mask, &mask_meaning);
+    }
+}
+
+static bool open_tiff(Reader *reader, Error *error)
+{
+    TiffReader *state = reader->state = ALLOCATE(TiffReader, 1, error);
+    if (!state || !(state->workers = ALLOCATE(Worker, reader->options.workers, error)) ||
+        !source_make_seekable(reader->source, error))
+        return false;
+    TiffHandle handle;
+    const bool opened =
+        handle_open_source(&handle, reader->source, 0, error) && add_directories(reader, &handle, error);
+    handle_close(&handle);
+    if (opened)
+        choose_blockings(reader);
+    return opened;
+}
+
+/* Reading */
+
+static void release_decoders(const Reader *reader)
+{
+    TiffReader *state = reader->state;
+    for (int layer = 0; layer < LAYERS; layer++) {
+        for (; state->stream_counts[layer] > 0; state->stream_counts[layer]--)
+            cursor_close(&state->streams[layer][state->stream_counts[layer] - 1]);
+        free(state->streams[layer]);
+        state->streams[layer] = NULL;
+    }
+    for (int i = 0; state->workers && i < reader->options.workers; i++) {
+        cursor_close(&state->workers[i].cursors[IMAGE]);
+        cursor_close(&state->workers[i].cursors[MASK]);
+        buffer_free(&state->workers[i].scratch);
+    }
+}
+
+static bool select_page(Reader *reader, Error *error)
+{
+    TiffReader *state = reader->state;
+    const TiffPage *page = page_at(reader, reader->current_page);
+    release_decoders(reader);
+    for (int i = 0; i < LAYERS; i++) {
+        const TiffLayer *layer = i == MASK ? &page->mask : &page->image;
+        if (!layer->streamed)
+            continue;
+        state->streams[i] = ALLOCATE(Cursor, layout_planes(&layer->layout), error);
+        if (!state->streams[i])
+            return false;
+        state->stream_counts[i] = layout_planes(&layer->layout);
+    }
+    return true;
+}
+
+static Decoder decoder_for(const Reader *reader, int worker, int layer)
+{
+    const TiffReader *state = reader->state;
+    const TiffPage *page = page_at(reader, reader->current_page);
+    Worker *own = &state->workers[worker];
+    return (Decoder){layer == MASK ? &page->mask : &page->image,
+                     layer == MASK ? &mask_meaning : &page->meaning, reader->source,
+                     state->streams[layer] ? state->streams[layer] : &own->cursors[layer], &own->scratch};
+}
+
+static bool read_area(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error)
+{
+    const Raster *raster = &reader->pages[reader->current_page].raster;
+    const TiffPage *page = page_at(reader, reader->current_page);
+    const View channels = view_planes(*into, 0, raster->channels + page->meaning.hides_index);
+    const Decoder image = decoder_for(reader, worker, IMAGE);
+    if (!decode_area(&image, x, y, &channels, error))
+        return false;
+    if (page->meaning.ycbcr)
+        convert_ycbcr(page->meaning.ycbcr, &channels);
+    page_flip_channels(raster, page->first_flipped, page->flipped_bits, &channels);
+    fill_sparse_chunks(&page->image.layout, x, y, &channels,
+                       raster->marking.has_nodata ? raster->marking.nodata : 0);
+    if (!page->mask.layout.chunks)
+        return true;
+    const View shown = view_planes(*into, raster->channels, 1);
+    const Decoder mask = decoder_for(reader, worker, MASK);
+    fill_sparse_chunks(&page->mask.layout, x, y, &shown, 0);
+    return decode_area(&mask, x, y, &shown, error);
+}
+
+static void close_tiff(Reader *reader)
+{
+    TiffReader *state = reader->state;
+    if (!state)
+        return;
+    release_decoders(reader);
+    for (int64_t i = 0; i < reader->page_count; i++)
+        page_free(page_at(reader, i));
+    free(state->workers);
+    free(state);
+}
+
+const FormatReader tiff_reader = {
+    .open = open_tiff, .select_page = select_page, .read = read_area, .close = close_tiff};

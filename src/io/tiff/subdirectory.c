@@ -1,0 +1,148 @@
+#include "io/tiff/subdirectory.h"
+
+#include "base/sample.h"
+#include "base/size.h"
+
+#include <string.h>
+
+#define MOST_VALUE_BYTES (4 * MIB) /* in one directory */
+enum { MOST_ENTRIES = 1024, TAG_AND_TYPE_BYTES = 4 };
+
+static const struct {
+    ExifDirectory directory;
+    uint32_t tag;
+} links[] = {{EXIF_PHOTO, TIFFTAG_EXIFIFD}, {EXIF_GPS, TIFFTAG_GPSIFD}};
+
+/* A directory is a tally, the entries and a link. An entry is a tag, a type, a count and the values or, if
+ * they need more than a word, their offset. */
+typedef struct {
+    int tally, word, entry; /* in bytes */
+} Widths;
+
+static Widths widths_of(TIFF *tiff)
+{
+    return TIFFIsBigTIFF(tiff) ? (Widths){8, 8, 20} : (Widths){2, 4, 12};
+}
+
+/* Numbers of 2, 4 or 8 bytes, in this machine's order. */
+typedef union {
+    uint16_t u16;
+    uint32_t u32;
+    uint64_t u64;
+} Number;
+
+/* 0 if it cannot be read. */
+static int64_t read_number(const TiffHandle *handle, int64_t offset, int bytes)
+{
+    Number number = {.u64 = 0};
+    Error ignored;
+    if (!source_read_at(handle->source, offset, &number, bytes, &ignored))
+        return 0;
+    if (TIFFIsByteSwapped(handle->tiff))
+        samples_swap_bytes(&number, &number, 1, bytes);
+    return bytes == 2 ? number.u16 : bytes == 4 ? number.u32 : (int64_t)(number.u64 & INT64_MAX / 4);
+}
+
+static bool read_entry(const TiffHandle *handle, int64_t entry, ExifDirectory directory, int64_t *bytes_left,
+                       Exif *exif, Error *error)
+{
+    const int word = widths_of(handle->tiff).word;
+    ExifField field = {directory, (int)read_number(handle, entry, 2), (int)read_number(handle, entry + 2, 2),
+                       read_number(handle, entry + TAG_AND_TYPE_BYTES, word), NULL};
+    const int64_t bytes = size_product(field.count, exif_type_bytes(field.type));
+    const int64_t slot = entry + TAG_AND_TYPE_BYTES + word;
+    if (bytes == 0 || bytes > *bytes_left)
+        return true;
+    *bytes_left -= bytes;
+    field.values = allocate(bytes, 1, error);
+    if (!field.values)
+        return false;
+    Error ignored;
+    const bool found = source_read_at(handle->source, bytes <= word ? slot : read_number(handle, slot, word),
+                                      field.values, bytes, &ignored);
+    const int swapped_bytes =
+        field.type == TIFF_RATIONAL || field.type == TIFF_SRATIONAL ? 4 : exif_type_bytes(field.type);
+    if (TIFFIsByteSwapped(handle->tiff))
+        samples_swap_bytes(field.values, field.values, bytes / swapped_bytes, swapped_bytes);
+    const bool done = !found || exif_set(exif, &field, error);
+    free(field.values);
+    return done;
+}
+
+bool subdirectories_read(const TiffHandle *handle, Exif *exif, Error *error)
+{
+    const Widths widths = widths_of(handle->tiff);
+    for (size_t link = 0; link < COUNT_OF(links); link++) {
+        uint64_t offset = 0;
+        if (!TIFFGetField(handle->tiff, links[link].tag, &offset) || offset == 0 ||
+            offset >= (uint64_t)source_size(handle->source))
+            continue;
+        const int64_t entries = min64(read_number(handle, (int64_t)offset, widths.tally), MOST_ENTRIES);
+        int64_t bytes_left = min64(MOST_VALUE_BYTES, source_size(handle->source));
+        for (int64_t i = 0; i < entries; i++)
+            if (!read_entry(handle, (int64_t)offset + widths.tally + i * widths.entry, links[link].directory,
+                            &bytes_left, exif, error))
+                return false;
+    }
+    return true;
+}
+
+static bool append_number(Buffer *to, int64_t value, int bytes, Error *error)
+{
+    const Number number = bytes == 2   ? (Number){.u16 = (uint16_t)value}
+                          : bytes == 4 ? (Number){.u32 = (uint32_t)value}
+                                       : (Number){.u64 = (uint64_t)value};
+    return buffer_append(to, &number, bytes, error);
+}
+
+/* The offset of the draft's end, made even. */
+static bool align_end(const TiffDraft *draft, int64_t *end, Error *error)
+{
+    *end = round_up(draft->tail_offset + draft->tail->length, 2);
+    return buffer_append(draft->tail, "", *end - draft->tail_offset - draft->tail->length, error);
+}
+
+/* Long values go to the draft at once, so they stand before their directory. */
+static bool append_entry(const TiffDraft *draft, int word, const ExifField *field, Buffer *entries,
+                         Error *error)
+{
+    const int64_t bytes = field->count * exif_type_bytes(field->type);
+    if (!append_number(entries, field->tag, 2, error) || !append_number(entries, field->type, 2, error) ||
+        !append_number(entries, field->count, word, error))
+        return false;
+    int64_t offset = 0;
+    if (bytes > word)
+        return align_end(draft, &offset, error) && buffer_append(draft->tail, field->values, bytes, error) &&
+               append_number(entries, offset, word, error);
+    uint8_t slot[sizeof(Number)] = {0};
+    memcpy(slot, field->values, (size_t)bytes);
+    return buffer_append(entries, slot, word, error);
+}
+
+static bool write_directory(TiffHandle *handle, const Exif *exif, size_t link, Error *error)
+{
+    const Widths widths = widths_of(handle->tiff);
+    const TiffDraft *draft = handle->draft;
+    Buffer entries = {0};
+    bool done = true;
+    for (int i = 0; done && i < exif->count; i++)
+        if (exif->fields[i].directory == links[link].directory)
+            done = append_entry(draft, widths.word, &exif->fields[i], &entries, error);
+    int64_t offset = 0;
+    if (done && entries.length > 0)
+        done = align_end(draft, &offset, error) &&
+               append_number(draft->tail, entries.length / widths.entry, widths.tally, error) &&
+               buffer_append(draft->tail, entries.data, entries.length, error) &&
+               append_number(draft->tail, 0, widths.word, error) &&
+               handle_check(handle, TIFFSetField(handle->tiff, links[link].tag, (uint64_t)offset), error);
+    buffer_free(&entries);
+    return done;
+}
+
+bool subdirectories_write(TiffHandle *handle, const Exif *exif, Error *error)
+{
+    for (size_t link = 0; link < COUNT_OF(links); link++)
+        if (!write_directory(handle, exif, link, error))
+            return false;
+    return true;
+}

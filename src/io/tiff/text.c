@@ -1,0 +1,106 @@
+#include "io/tiff/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define BLANKS " \t\r\n"
+
+bool span_starts_with(Span span, const char *word)
+{
+    return span.start && (size_t)(span.end - span.start) >= strlen(word) &&
+           memcmp(span.start, word, strlen(word)) == 0;
+}
+
+bool span_is(Span span, const char *word)
+{
+    return span_starts_with(span, word) && span.start + strlen(word) == span.end;
+}
+
+bool span_number(Span span, double *number)
+{
+    if (!span.start)
+        return false;
+    char *end = NULL;
+    const double value = strtod(span.start, &end);
+    if (end == span.start || end > span.end || end + strspn(end, BLANKS) < span.end)
+        return false;
+    *number = value;
+    return true;
+}
+
+/* The first `stop` that is not between quotes, or else the next tag or the end of the text. */
+static const char *find_unquoted(const char *text, char stop)
+{
+    for (char quote = 0; *text && *text != '<' && (quote || *text != stop); text++)
+        if (*text == quote || (!quote && (*text == '"' || *text == '\'')))
+            quote = quote ? 0 : *text;
+    return text;
+}
+
+Span xml_next_tag(const char *from, const char *name)
+{
+    for (const char *start = strchr(from, '<'); start; start = strchr(start + 1, '<')) {
+        Span word = {start + 1, start + 1 + strcspn(start + 1, BLANKS "/<>")};
+        const char *colon = memchr(word.start, ':', (size_t)(word.end - word.start));
+        word.start = colon ? colon + 1 : word.start;
+        const char *end = span_is(word, name) ? find_unquoted(word.end, '>') : "";
+        if (*end == '>')
+            return (Span){start, end + 1};
+    }
+    return (Span){0};
+}
+
+Span xml_attribute(Span tag, const char *name)
+{
+    const char *at = tag.start ? tag.start + strcspn(tag.start, BLANKS ">") : NULL;
+    while (at && at < tag.end) {
+        at += strspn(at, BLANKS);
+        const Span key = {at, at + strcspn(at, BLANKS "=>")};
+        const char *quote = key.end + strspn(key.end, BLANKS "=");
+        if (quote >= tag.end || (*quote != '"' && *quote != '\''))
+            break;
+        const char *end = memchr(quote + 1, *quote, (size_t)(tag.end - quote - 1));
+        if (end && span_is(key, name))
+            return (Span){quote + 1, end};
+        at = end ? end + 1 : NULL;
+    }
+    return (Span){0};
+}
+
+static bool closes_itself(Span tag)
+{
+    return tag.end[-2] == '/';
+}
+
+Span xml_content(Span tag)
+{
+    return (Span){tag.end, closes_itself(tag) ? tag.end : strchrnul(tag.end, '<')};
+}
+
+Span xml_element(Span tag)
+{
+    const char *end = xml_content(tag).end;
+    if (!closes_itself(tag) && end[0] == '<' && end[1] == '/')
+        end = find_unquoted(end + 1, '>');
+    return (Span){tag.start, end + (!closes_itself(tag) && *end == '>')};
+}
+
+bool rewrite_span(Rewrite *rewrite, Span span, const char *replacement, Error *error)
+{
+    const char *from = rewrite->uncopied;
+    rewrite->uncopied = span.end;
+    return buffer_append(rewrite->result, from, span.start - from, error) &&
+           buffer_append(rewrite->result, replacement, (int64_t)strlen(replacement), error);
+}
+
+bool rewrite_number(Rewrite *rewrite, Span span, double number, Error *error)
+{
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.15g", number);
+    return rewrite_span(rewrite, span, digits, error);
+}
+
+bool rewrite_finish(Rewrite *rewrite, Error *error)
+{
+    return buffer_append(rewrite->result, rewrite->uncopied, (int64_t)strlen(rewrite->uncopied) + 1, error);
+}
