@@ -14,6 +14,8 @@ libfftconv_a_SOURCES += \
     src/io/spool.c src/io/spool.h \
     src/io/writer.c src/io/writer.h
 
+check_PROGRAMS += tests/unit/test_draft tests/unit/test_raw
+
 include src/io/png/local.mk
 include src/io/tiff/local.mk
 include src/io/jpeg/local.mk
