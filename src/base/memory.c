@@ -25,6 +25,23 @@ void *allocate(int64_t count, int64_t item_bytes, Error *error)
     return checked(bytes > MOST_BYTES ? NULL : calloc(1, (size_t)bytes), bytes, error);
 }
 
+static void prefer_huge_pages(void *memory, int64_t bytes)
+{
+#ifdef MADV_HUGEPAGE
+    madvise(memory, (size_t)bytes, MADV_HUGEPAGE);
+#endif
+}
+
+void *allocate_dense(int64_t count, int64_t item_bytes, Error *error)
+{
+    const int64_t bytes = size_product(count, item_bytes);
+    uint8_t *memory = allocate(count, item_bytes, error);
+    const int64_t lead = (int64_t)(-(uintptr_t)memory % HUGE_PAGE_BYTES);
+    if (memory && bytes >= lead + HUGE_PAGE_BYTES)
+        prefer_huge_pages(memory + lead, (bytes - lead) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES);
+    return memory;
+}
+
 void *reallocate(void *items, int64_t count, int64_t item_bytes, Error *error)
 {
     const int64_t bytes = max64(size_product(count, item_bytes), 1);
@@ -55,9 +72,7 @@ static uint8_t *map_huge_pages(int64_t bytes)
     if (lead > 0)
         munmap(pages, (size_t)lead);
     munmap(pages + lead + bytes, (size_t)(HUGE_PAGE_BYTES - lead));
-#ifdef MADV_HUGEPAGE
-    madvise(pages + lead, (size_t)bytes, MADV_HUGEPAGE);
-#endif
+    prefer_huge_pages(pages + lead, bytes);
     return pages + lead;
 }
 

@@ -10,6 +10,9 @@
 void *allocate(int64_t count, int64_t item_bytes, Error *error);
 #define ALLOCATE(type, count, error) ((type *)allocate(count, sizeof(type), error))
 
+/* The same, for an array that is about to be filled: a large one gets huge pages, which fault in faster. */
+void *allocate_dense(int64_t count, int64_t item_bytes, Error *error);
+
 /* On failure `items` stays valid. */
 void *reallocate(void *items, int64_t count, int64_t item_bytes, Error *error);
 

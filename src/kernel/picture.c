@@ -47,7 +47,7 @@ VECTORISED static void widen_line(const View *band, int64_t y, int plane, double
     }
 }
 
-static void find_cover(const Picture *picture, const View *band, int64_t y)
+VECTORISED static void find_cover(const Picture *picture, const View *band, int64_t y)
 {
     const Raster *raster = &picture->page->raster;
     const bool has_alpha = raster->transparency == TRANSPARENCY_STRAIGHT;
@@ -89,7 +89,8 @@ static bool refuse_line(const double *line, int64_t y, Error *error)
                 x, y);
 }
 
-static bool take_row(const Picture *picture, const View *band, int64_t top, int64_t y, Error *error)
+VECTORISED static bool take_row(const Picture *picture, const View *band, int64_t top, int64_t y,
+                                Error *error)
 {
     const Raster *raster = &picture->page->raster;
     const Placement *placement = &picture->placement;

@@ -36,7 +36,7 @@ bool sketch_make_grids(Sketch *sketch, double width, double height, int plane_co
         !sketch_may_hold(sketch, width * height * plane_count * sizeof(double), error))
         return false;
     for (int plane = 0; plane < plane_count; plane++) {
-        kernel->planes[plane].grid = allocate(kernel->width * kernel->height, sizeof(double), error);
+        kernel->planes[plane].grid = allocate_dense(kernel->width * kernel->height, sizeof(double), error);
         if (!kernel->planes[plane].grid)
             return false;
     }

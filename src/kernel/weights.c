@@ -6,23 +6,42 @@
 
 #define LARGEST_MISFIT 1e-6 /* rounding four weights to float32 gives up to 2.4e-7 */
 
+enum { LANES = 16, BLOCK = 64 * LANES };
+
+/* Independent running totals, which the compiler keeps in vectors. */
+typedef struct {
+    double sum[LANES], magnitude[LANES], lowest[LANES], highest[LANES];
+} Lanes;
+
+ALWAYS_INLINE void add_to_lanes(Lanes *restrict lanes, const double *restrict weights, int64_t count)
+{
+    for (int64_t n = 0; n < count; n++) {
+        lanes->sum[n] += weights[n];
+        lanes->magnitude[n] += fabs(weights[n]);
+        lanes->lowest[n] = weights[n] < lanes->lowest[n] ? weights[n] : lanes->lowest[n];
+        lanes->highest[n] = weights[n] > lanes->highest[n] ? weights[n] : lanes->highest[n];
+    }
+}
+
 VECTORISED Totals weights_total(const double *weights, int64_t count)
 {
-    enum { BLOCK = 256 }; /* round-off grows only within a block */
-    long double sum = 0, magnitude = 0;
+    long double sum = 0, magnitude = 0; /* of the blocks, so that round-off grows only within one */
     double lowest = weights[0], highest = weights[0];
-    for (int64_t start = 0; start < count; start += BLOCK) {
-        const int64_t end = min64(start + BLOCK, count);
-        double block_sum = 0, block_magnitude = 0;
-#pragma omp simd reduction(+ : block_sum, block_magnitude) reduction(min : lowest) reduction(max : highest)
-        for (int64_t n = start; n < end; n++) {
-            block_sum += weights[n];
-            block_magnitude += fabs(weights[n]);
-            lowest = weights[n] < lowest ? weights[n] : lowest;
-            highest = weights[n] > highest ? weights[n] : highest;
+    for (int64_t at = 0; at < count;) {
+        const int64_t end = min64(at + BLOCK, count);
+        Lanes lanes = {0};
+        for (int n = 0; n < LANES; n++)
+            lanes.lowest[n] = lanes.highest[n] = weights[0];
+        for (; at + LANES <= end; at += LANES)
+            add_to_lanes(&lanes, weights + at, LANES);
+        add_to_lanes(&lanes, weights + at, end - at);
+        at = end;
+        for (int n = 0; n < LANES; n++) {
+            sum += lanes.sum[n];
+            magnitude += lanes.magnitude[n];
+            lowest = lanes.lowest[n] < lowest ? lanes.lowest[n] : lowest;
+            highest = lanes.highest[n] > highest ? lanes.highest[n] : highest;
         }
-        sum += block_sum;
-        magnitude += block_magnitude;
     }
     return (Totals){(double)sum, (double)magnitude, lowest, highest};
 }
