@@ -46,15 +46,15 @@ bool kernel_file_exists(const char *spec)
 }
 
 /* Stops at the first NUL, which no text holds, so that a device cannot feed it for ever. */
-static bool read_text(const Sketch *sketch, Source *source, Buffer *text, Error *error)
+static bool read_text(Sketch *sketch, Source *source, Buffer *text, Error *error)
 {
     const int64_t step = 64 * KIB;
     for (;;) {
-        if (!sketch_may_hold(sketch, (double)text->length, error) || !buffer_reserve(text, step, error))
+        if (!buffer_reserve(text, step, error))
             return false;
         uint8_t *fresh = text->data + text->length;
         const int64_t count = source_read_some(source, fresh, step, error);
-        if (count < 0)
+        if (count < 0 || !sketch_claim(sketch, (double)count, error))
             return false;
         text->length += count;
         if (count < step || memchr(fresh, '\0', (size_t)count))

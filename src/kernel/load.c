@@ -19,7 +19,7 @@ static bool read_transfer(Sketch *sketch, const Generator *generator, const char
     if (!kernel_file_read(sketch, colon + 1, false, error))
         return false;
     sketch->source = SKETCH_AS_WRITTEN;
-    return transfer_to_kernel(&sketch->kernel, error);
+    return transfer_to_kernel(sketch, error);
 }
 
 /* Nothing in it but what a matrix is made of, or it starts like one and has no suffix. */
@@ -77,7 +77,7 @@ static bool has_negative(const Kernel *kernel)
     return false;
 }
 
-static Normalization natural_normalization(const Sketch *sketch)
+static Normalization natural_normalization(Sketch *sketch)
 {
     if (sketch->source == SKETCH_INTEGER_IMAGE)
         return has_negative(&sketch->kernel) ? NORMALIZE_NONE : NORMALIZE_SUM;

@@ -129,7 +129,7 @@ static bool fill_grids(Sketch *sketch, Reader *reader, int orientation, Error *e
     View band = view_by_lines(NULL, raster->type, raster->width, 0, raster_planes(raster));
     band.height = min64(round_up(divide_up(128 * KIB, band.y_stride), page->blocking.height), raster->height);
     const double decoder_bytes = (double)page->blocking.fixed_bytes + (double)page->blocking.worker_bytes;
-    if (!sketch_may_hold(sketch, decoder_bytes + (double)(band.height * band.y_stride), error))
+    if (!sketch_claim(sketch, decoder_bytes + (double)(band.height * band.y_stride), error))
         return false;
     band.data = allocate(band.height, band.y_stride, error);
     double *lines = ALLOCATE(double, 2 * raster->width, error);

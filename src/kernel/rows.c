@@ -51,7 +51,7 @@ bool rows_add(Rows *rows, double weight, Error *error)
 {
     if (rows_count(rows) == MAX_KERNEL_WEIGHTS)
         return FAIL_HERE(rows, error, "past the limit of 2^28 (%" PRId64 ") weights", MAX_KERNEL_WEIGHTS);
-    return sketch_may_hold(rows->sketch, (double)rows->weights.length, error) &&
+    return sketch_claim(rows->sketch, sizeof weight, error) &&
            buffer_append(&rows->weights, &weight, sizeof weight, error);
 }
 

@@ -5,10 +5,12 @@
 #include <inttypes.h>
 #include <math.h>
 
-bool sketch_may_hold(const Sketch *sketch, double bytes, Error *error)
+bool sketch_claim(Sketch *sketch, double bytes, Error *error)
 {
-    if (sketch->memory_bytes > 0 && bytes > (double)sketch->memory_bytes)
-        return FAIL(error, "the kernel alone needs %.0f MiB of memory; raise --memory", ceil(bytes / MIB));
+    sketch->claimed_bytes += bytes;
+    if (sketch->memory_bytes > 0 && sketch->claimed_bytes > (double)sketch->memory_bytes)
+        return FAIL(error, "the kernel alone needs at least %.0f MiB of memory; raise --memory",
+                    ceil(sketch->claimed_bytes / MIB));
     return true;
 }
 
@@ -33,7 +35,7 @@ bool sketch_make_grids(Sketch *sketch, double width, double height, int plane_co
 {
     Kernel *kernel = &sketch->kernel;
     if (!make_planes(kernel, width, height, plane_count, error) ||
-        !sketch_may_hold(sketch, width * height * plane_count * sizeof(double), error))
+        !sketch_claim(sketch, width * height * plane_count * sizeof(double), error))
         return false;
     for (int plane = 0; plane < plane_count; plane++) {
         kernel->planes[plane].grid = allocate_dense(kernel->width * kernel->height, sizeof(double), error);
@@ -47,7 +49,7 @@ bool sketch_make_factors(Sketch *sketch, double width, double height, Error *err
 {
     Kernel *kernel = &sketch->kernel;
     if (!make_planes(kernel, width, height, 1, error) ||
-        !sketch_may_hold(sketch, (width + height) * sizeof(double), error))
+        !sketch_claim(sketch, (width + height) * sizeof(double), error))
         return false;
     kernel->planes->across = ALLOCATE(double, kernel->width, error);
     kernel->planes->down = ALLOCATE(double, kernel->height, error);

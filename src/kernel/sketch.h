@@ -16,11 +16,12 @@ typedef enum {
 typedef struct {
     Kernel kernel;
     int64_t memory_bytes; /* 0: no cap */
+    double claimed_bytes; /* of the kernel and of what it is made from */
     SketchSource source;
 } Sketch;
 
-/* Refuses to hold this much under the memory cap. */
-bool sketch_may_hold(const Sketch *sketch, double bytes, Error *error);
+/* Counts memory that is about to be used, and refuses it past the cap. */
+bool sketch_claim(Sketch *sketch, double bytes, Error *error);
 
 /* These check the limits first and give planes of zeros. Sizes are doubles, so that none can overflow
  * before it is checked. */

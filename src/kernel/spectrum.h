@@ -8,6 +8,8 @@ typedef struct {
     Slab half; /* the columns up to width / 2 */
 } Spectrum;
 
+int64_t spectrum_bytes(int64_t width, int64_t height);
+
 /* Leaves the grid as it is. Plans with FFTW, so no other thread may be doing so. */
 bool spectrum_of(Spectrum *spectrum, double *grid, int64_t width, int64_t height, Error *error);
 

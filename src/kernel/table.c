@@ -10,22 +10,22 @@ typedef struct {
 } Witness;
 
 typedef struct {
-    Rows *rows;
-    char separator;
-    int64_t indent; /* empty cells before every row */
-    Witness first_row;
-    Witness point, comma;  /* the first cell with each */
-    bool comma_is_decimal; /* some comma cannot separate thousands */
-    int64_t whole_cells;   /* written with neither mark nor exponent */
-} Table;
-
-typedef struct {
     int64_t indent, cells; /* the empty ones at the start; those that are not empty */
     int64_t columns;       /* empty or not */
     int64_t numbers;       /* finite or not */
     int64_t numeric;       /* numbers, and words that could be mistyped numbers */
     bool starts_numeric;
 } Census;
+
+typedef struct {
+    Rows *rows;
+    char separator;
+    Witness first_row;
+    Census layout;         /* of the first row; the others have its indent too */
+    Witness point, comma;  /* the first cell with each */
+    bool comma_is_decimal; /* some comma cannot separate thousands */
+    int64_t whole_cells;   /* written with neither mark nor exponent */
+} Table;
 
 static bool has_word(Span text)
 {
@@ -143,9 +143,9 @@ static bool read_row(Table *table, Error *error)
     Span rest = rows->line, cell;
     for (int64_t column = 0; !holds_only_separators(rest) && next_cell(&rest, table->separator, &cell);
          column++) {
-        if (column < table->indent && span_is_empty(cell))
+        if (column < table->layout.indent && span_is_empty(cell))
             continue;
-        if (column < table->indent)
+        if (column < table->layout.indent)
             return FAIL_ON_LINE(
                 rows, table->first_row.line_number, error,
                 "the first cell is empty; remove row and column labels, or write 0 for no weight");
@@ -165,7 +165,7 @@ static bool counts_up(const Rows *rows, int64_t count, int64_t stride, int64_t f
     return count > 1;
 }
 
-static bool check_title(const Table *table, const Rows *title, Error *error)
+static bool check_title(const Table *table, const Rows *title, bool rows_are_numbered, Error *error)
 {
     const Rows *rows = table->rows;
     const Census census = take_census(title->line, table->separator);
@@ -176,13 +176,11 @@ static bool check_title(const Table *table, const Rows *title, Error *error)
                          "'%.*s' may be a title or a row with a value that is not a number; "
                          "put # before a title",
                          QUOTED(title->line));
-    if (census.cells > rows->width &&
-        census.cells == take_census(table->first_row.text, table->separator).columns)
+    if (census.cells > rows->width && census.cells == table->layout.columns)
         return FAIL_HERE(title, error,
                          "a column has a name but no values; fill it, or put # before this line");
-    const bool has_corner = census.indent == table->indent + 1 || *title->line.start == '"';
-    if ((fills_row || (has_corner && census.cells == rows->width - 1)) && rows->width > 1 &&
-        (counts_up(rows, rows->height, rows->width, 0) || counts_up(rows, rows->height, rows->width, 1)))
+    const bool has_corner = census.indent == table->layout.indent + 1 || *title->line.start == '"';
+    if (rows_are_numbered && (fills_row || (has_corner && census.cells == rows->width - 1)))
         return FAIL_HERE(title, error,
                          "under these names the first column may be row numbers or weights; "
                          "remove that column, or put # before this line");
@@ -192,8 +190,11 @@ static bool check_title(const Table *table, const Rows *title, Error *error)
 /* `title` is the state before the titles were skipped. */
 static bool check_titles(const Table *table, Rows title, Error *error)
 {
+    const Rows *rows = table->rows;
+    const bool rows_are_numbered = rows->width > 1 && (counts_up(rows, rows->height, rows->width, 0) ||
+                                                       counts_up(rows, rows->height, rows->width, 1));
     while (title.line_number < table->first_row.line_number)
-        if (!check_title(table, &title, error) || !rows_advance(&title, error))
+        if (!check_title(table, &title, rows_are_numbered, error) || !rows_advance(&title, error))
             return false;
     return true;
 }
@@ -221,13 +222,13 @@ static bool check_first_row(const Table *table, Error *error)
     return true;
 }
 
-/* Whether the cells, cut at `separator`, look like fractions: all are 0,N or one is N,0N. */
-static bool look_like_fractions(Rows rows, char separator, Error *error)
+/* Whether the cells between semicolons look like decimal fractions: all are 0,N or one is N,0N. */
+static bool look_like_fractions(Rows rows, Error *error)
 {
     bool all_below_one = true, has_leading_zero = false;
     do {
         Span cell;
-        while (!holds_only_separators(rows.line) && next_cell(&rows.line, separator, &cell)) {
+        while (!holds_only_separators(rows.line) && next_cell(&rows.line, ';', &cell)) {
             Span whole, fraction;
             if (!next_cell(&cell, ',', &whole) || !next_cell(&cell, ',', &fraction) ||
                 span_is_empty(fraction) || !is_digit(*fraction.start) || whole.end + 1 != fraction.start)
@@ -248,8 +249,7 @@ static bool check_commas(const Table *table, const Rows *first, Error *error)
     if (comma->line_number && table->point.line_number)
         return FAIL_ON_LINE(rows, comma->line_number, error,
                             "'%.*s' has a comma but '%.*s' on line %" PRId64
-                            " a point; use one decimal mark and no "
-                            "thousands separators",
+                            " a point; use one decimal mark and no thousands separators",
                             QUOTED(comma->text), QUOTED(table->point.text), table->point.line_number);
     if (comma->line_number && !table->comma_is_decimal && table->separator != ';')
         return FAIL_ON_LINE(rows, comma->line_number, error,
@@ -257,11 +257,11 @@ static bool check_commas(const Table *table, const Rows *first, Error *error)
                             "thousands separators",
                             QUOTED(comma->text));
     if (table->separator == ',' && rows->width == 2 && rows->height > 1 && !table->point.line_number &&
-        !comma->line_number && look_like_fractions(*first, ';', error))
+        !comma->line_number && look_like_fractions(*first, error))
         return FAIL_HERE(first, error,
                          "this may be two columns or one with decimal commas; use decimal points");
     if (table->separator == ';' && rows->height == 1 && comma->line_number && table->whole_cells == 0 &&
-        !look_like_fractions(*first, ';', error))
+        !look_like_fractions(*first, error))
         return FAIL_HERE(first, error,
                          "this may be rows of two values or one row with decimal commas; "
                          "put [ ] around rows, or use decimal points");
@@ -276,7 +276,7 @@ bool table_read(Rows *rows, bool had_header, Error *error)
         return false;
     const Rows first = *rows;
     table.first_row = (Witness){rows->line, rows->line_number};
-    table.indent = take_census(rows->line, table.separator).indent;
+    table.layout = take_census(rows->line, table.separator);
     while (!span_is_empty(rows->line))
         if (!read_row(&table, error) || !rows_advance(rows, error))
             return false;

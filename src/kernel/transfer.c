@@ -30,8 +30,11 @@ static bool transform_grid(const Kernel *kernel, double *grid, Error *error)
     return true;
 }
 
-bool transfer_to_kernel(Kernel *kernel, Error *error)
+bool transfer_to_kernel(Sketch *sketch, Error *error)
 {
+    Kernel *kernel = &sketch->kernel;
+    if (!sketch_claim(sketch, (double)spectrum_bytes(kernel->width, kernel->height), error))
+        return false;
     kernel->has_origin = true;
     kernel->origin_x = kernel->width / 2;
     kernel->origin_y = kernel->height / 2;
