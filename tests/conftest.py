@@ -46,3 +46,11 @@ def backend(request, fftconv):
         pytest.skip(refusal)
     fftconv.options.append(f"--backend={request.param}")
     return request.param
+
+
+@pytest.fixture(scope="session")
+def jpeg():
+    """Skips a test if the program was configured without JPEG."""
+    done = subprocess.run([PROGRAM, "--kernel=box:3"], input=b"\xff\xd8\xff", capture_output=True, check=False)
+    if b"built without" in done.stderr:
+        pytest.skip("fftconv was built without JPEG")
