@@ -17,6 +17,15 @@ PROGRAM = Path(os.environ.get("FFTCONV", ROOT / "build/fftconv")).resolve()
 SANITIZED = PROGRAM.exists() and any(name in PROGRAM.read_bytes() for name in (b"__asan_init", b"__tsan_init"))
 
 
+def _reads(first_bytes):
+    """Whether the optional format whose files start so was built in."""
+    command = [PROGRAM, "--kernel=box:3"]
+    return b"built without" not in subprocess.run(command, input=first_bytes, capture_output=True, check=False).stderr
+
+
+HAS_FITS, HAS_JPEG = _reads(b"SIMPLE  ="), _reads(b"\xff\xd8\xff")
+
+
 def need(*programs):
     """Skips the test unless these outside programs are installed."""
     for program in programs:

@@ -78,7 +78,7 @@ static bool aim_decoder(Decoder *decoder, const Source *source, const FitsImage 
     int status = 0;
     cfitsio.move_to_hdu(decoder->file, image->hdu + 1, NULL, &status);
     cfitsio.set_scale(decoder->file, 1, fits_sign_offset(image->raster.type), &status);
-    decoder->image = status == 0 ? image : NULL;
+    decoder->image = image;
     return cfitsio_check(status, image->hdu, error);
 }
 
