@@ -3,11 +3,10 @@
 #include "io/tiff/directory.h"
 #include "io/tiff/predictor.h"
 
-#include <libdeflate.h>
 #include <string.h>
 
 /* The fastest levels whose files are about as small as other programs make them. */
-enum { DEFLATE_LEVEL = 4, ZSTD_LEVEL = 3, LZMA_PRESET = 2 };
+enum {  ZSTD_LEVEL = 3, LZMA_PRESET = 2 };
 
 int64_t encoder_bytes(const TiffLayout *layout, int level)
 {
@@ -16,7 +15,7 @@ int64_t encoder_bytes(const TiffLayout *layout, int level)
         return 0;
     const int64_t buffers = 2 * layout_chunk_bytes(layout) + layout_row_bytes(layout);
     if (codec == COMPRESSION_ADOBE_DEFLATE)
-        return buffers + (level < 10 ? 1 : 10) * MIB;
+        return buffers + deflater_bytes(level);
     if (codec == COMPRESSION_ZSTD)
         return 2 * buffers + (level <= 3 ? 4 : level <= 12 ? 56 : level <= 19 ? 100 : 850) * MIB;
     if (codec == COMPRESSION_WEBP)
@@ -56,21 +55,6 @@ static bool append_rows(Encoder *encoder, const TiffLayout *layout, int64_t rows
         else if (y < samples->height)
             put_row(layout, samples, y, row, encoder->line.data);
     }
-    return true;
-}
-
-static bool deflate_rows(Encoder *encoder, Buffer *packet, Error *error)
-{
-    if (!encoder->deflater)
-        encoder->deflater = libdeflate_alloc_compressor(encoder->level ? encoder->level : DEFLATE_LEVEL);
-    if (!encoder->deflater)
-        return FAIL(error, "out of memory");
-    const size_t length = (size_t)encoder->rows.length;
-    const size_t room = libdeflate_zlib_compress_bound(encoder->deflater, length);
-    if (!buffer_reserve(packet, (int64_t)room, error))
-        return false;
-    packet->length += (int64_t)libdeflate_zlib_compress(encoder->deflater, encoder->rows.data, length,
-                                                        packet->data + packet->length, room);
     return true;
 }
 
@@ -119,7 +103,7 @@ bool encode_chunk(Encoder *encoder, const TiffLayout *layout, int64_t chunk, con
     if (!append_rows(encoder, layout, rows, samples, &encoder->rows, error))
         return false;
     return layout->compression == COMPRESSION_ADOBE_DEFLATE
-               ? deflate_rows(encoder, packet, error)
+               ? deflate_chunk(&encoder->deflater, encoder->level, &encoder->rows, packet, error)
                : encode_by_libtiff(encoder, layout, rows, packet, error);
 }
 
@@ -127,6 +111,5 @@ void encoder_close(Encoder *encoder)
 {
     buffer_free(&encoder->rows);
     buffer_free(&encoder->line);
-    libdeflate_free_compressor(encoder->deflater);
-    encoder->deflater = NULL;
+    deflater_close(&encoder->deflater);
 }

@@ -1,15 +1,14 @@
 /* Turns the samples of a chunk into the bytes that the file holds. */
 #pragma once
 
-#include "base/memory.h"
-#include "base/view.h"
+#include "io/tiff/deflate.h"
 #include "io/tiff/layout.h"
 
 /* All zero but `level` is a new one. One thread uses it at a time. */
 typedef struct {
     int level; /* 0: the default */
     Buffer rows, line;
-    struct libdeflate_compressor *deflater;
+    Deflater deflater;
 } Encoder;
 
 /* Appends the chunk to the packet. `samples` is its part of the image, with its planes only. */

@@ -1,6 +1,5 @@
 #include "io/tiff/text.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #define BLANKS " \t\r\n"
@@ -95,9 +94,7 @@ bool rewrite_span(Rewrite *rewrite, Span span, const char *replacement, Error *e
 
 bool rewrite_number(Rewrite *rewrite, Span span, double number, Error *error)
 {
-    char digits[32];
-    snprintf(digits, sizeof digits, "%.15g", number);
-    return rewrite_span(rewrite, span, digits, error);
+    return rewrite_span(rewrite, span, "", error) && buffer_print(rewrite->result, error, "%.15g", number);
 }
 
 bool rewrite_finish(Rewrite *rewrite, Error *error)

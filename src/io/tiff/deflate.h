@@ -1,0 +1,17 @@
+/* Deflates whole chunks. The bytes depend on the chunk and the level alone. */
+#pragma once
+
+#include "base/memory.h"
+
+/* All zero is a new one. It serves one level, and one thread at a time. */
+typedef struct {
+    struct libdeflate_compressor *thorough;
+    struct QuickDeflater *quick;
+} Deflater;
+
+/* Appends a zlib stream. Level 0 is the fastest way to a size near that of zlib's usual level. */
+bool deflate_chunk(Deflater *deflater, int level, const Buffer *chunk, Buffer *packet, Error *error);
+
+int64_t deflater_bytes(int level);
+
+void deflater_close(Deflater *deflater);
