@@ -5,8 +5,8 @@
 #include <isa-l/igzip_lib.h>
 #include <libdeflate.h>
 
-/* ISA-L is about four times as fast as libdeflate, and nearly as good on noise, which has few matches to find.
- * Smooth pictures need libdeflate at this level to stay within a fifth of the usual size. */
+/* ISA-L is about four times as fast as libdeflate, and nearly as good on noise, which has few matches to
+ * find. Smooth pictures need libdeflate at this level to stay within a fifth of the usual size. */
 enum { SMOOTH_LEVEL = 4, QUICK_LEVEL = 2, FIRST_OPTIMISING_LEVEL = 10 };
 #define LEAST_SHARE_OF_NOISE 0.42 /* of its size, once deflated */
 #define SAMPLE_BYTES (4 * KIB)
@@ -22,7 +22,8 @@ int64_t deflater_bytes(int level)
 }
 
 /* Writes into the packet's spare room. Returns the deflated length if the bytes prove to be noise, else 0. */
-static int64_t deflate_noise(struct QuickDeflater *quick, uint8_t *bytes, int64_t length, const Buffer *packet)
+static int64_t deflate_noise(struct QuickDeflater *quick, uint8_t *bytes, int64_t length,
+                             const Buffer *packet)
 {
     struct isal_zstream *stream = &quick->stream;
     isal_deflate_stateless_init(stream);

@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#define ONE_DIRECTORY_MARK ", \"truncated\": true"
 enum { MOST_AXES = 64 };
 
 /* Where tifffile's list of sides begins, or NULL. */
@@ -50,15 +51,19 @@ static int find_height(const Shape *shape, const Raster *raster)
     return found;
 }
 
-static bool restate_shape(const char *text, const OutputPage *page, Buffer *result, Error *error)
+static bool restate_shape(const char *text, const Restatement *change, Buffer *result, Error *error)
 {
+    const OutputPage *page = change->page;
     const Shape shape = read_shape(text);
     const int height = find_height(&shape, &page->source->raster);
+    if (height < 0)
+        return true;
+    const char *mark = change->one_directory ? NULL : strstr(shape.places[height + 1].end, ONE_DIRECTORY_MARK);
     Rewrite rewrite = {text, result};
-    return height < 0 ||
-           (rewrite_number(&rewrite, shape.places[height], (double)page->raster.height, error) &&
-            rewrite_number(&rewrite, shape.places[height + 1], (double)page->raster.width, error) &&
-            rewrite_finish(&rewrite, error));
+    return rewrite_number(&rewrite, shape.places[height], (double)page->raster.height, error) &&
+           rewrite_number(&rewrite, shape.places[height + 1], (double)page->raster.width, error) &&
+           (!mark || rewrite_span(&rewrite, (Span){mark, mark + strlen(ONE_DIRECTORY_MARK)}, "", error)) &&
+           rewrite_finish(&rewrite, error);
 }
 
 TiffDialect description_dialect(const char *text)
@@ -77,7 +82,7 @@ int64_t description_planes(const char *text, const Raster *plane)
     const TiffDialect dialect = description_dialect(text);
     if (dialect == DIALECT_IMAGEJ)
         return imagej_planes(text);
-    if (dialect != DIALECT_SHAPED || !strstr(text, "\"truncated\": true"))
+    if (dialect != DIALECT_SHAPED || !strstr(text, ONE_DIRECTORY_MARK))
         return 1;
     const Shape shape = read_shape(text);
     int64_t samples = 1;
@@ -94,7 +99,7 @@ bool description_restate(const char *text, const Restatement *change, Buffer *re
     case DIALECT_OME:
         return ome_restate(text, change->pages, change->page_count, result, error);
     case DIALECT_SHAPED:
-        return restate_shape(text, change->page, result, error);
+        return restate_shape(text, change, result, error);
     default:
         return rewrite_finish(&(Rewrite){text, result}, error);
     }

@@ -1,6 +1,7 @@
 /* The ImageDescription tag, in which several programs record the structure of a file. */
 #pragma once
 
+#include "io/exif.h"
 #include "io/page.h"
 
 typedef enum {
@@ -10,11 +11,13 @@ typedef enum {
     DIALECT_SHAPED, /* tifffile's, which gives the shape of an array */
 } TiffDialect;
 
-/* The pages of an output, all with a source. */
+/* A page of an output, among the others. */
 typedef struct {
     const OutputPage *pages;
     int64_t page_count;
-    const OutputPage *page; /* the one that bears the description */
+    const OutputPage *page;
+ const Exif *kept; /* the tags of its source, if that is TIFF; all pages then have a source */
+ bool one_directory; /* its directory stands for all pages */
 } Restatement;
 
 /* In these two, `text` may be NULL. */

@@ -54,12 +54,14 @@ static bool finish_directory(TiffHandle *handle, const TiffLayout *layout, Error
     return handle_check(handle, TIFFWriteDirectory(handle->tiff), error);
 }
 
-static bool draft_page(TiffHandle *handle, const Writer *writer, const PagePlan *plan, int64_t page,
+static bool draft_page(TiffHandle *handle, const Writer *writer, const PagePlan *plan, int64_t page, bool one_directory,
                        Error *error)
 {
+    const TiffPage *source = plan_source(writer, page);
+    const Restatement change = {writer->pages, writer->page_count, &writer->pages[page], source ? &source->kept : NULL, one_directory};
     directory_set_layout(handle->tiff, &plan->image);
     set_channels(handle->tiff, plan, &writer->pages[page].raster);
-    if (!tags_write(handle, writer, page, error) || !finish_directory(handle, &plan->image, error))
+    if (!tags_write(handle, &change, error) || !finish_directory(handle, &plan->image, error))
         return false;
     if (plan->mask.samples == 0)
         return true;
@@ -69,22 +71,22 @@ static bool draft_page(TiffHandle *handle, const Writer *writer, const PagePlan 
 }
 
 static bool draft_as(TiffDraft *draft, bool bigtiff, const Writer *writer, const PagePlan *plans,
-                     int64_t page_count, Error *error)
+                     bool one_directory, Error *error)
 {
     TiffHandle handle;
     draft->tail->length = 0;
     bool done = handle_open_draft(&handle, draft, bigtiff, error);
-    for (int64_t page = 0; done && page < page_count; page++)
-        done = draft_page(&handle, writer, &plans[page], page, error);
+    for (int64_t page = 0; done && page < (one_directory ? 1 : writer->page_count); page++)
+        done = draft_page(&handle, writer, &plans[page], page, one_directory, error);
     handle_close(&handle);
     return done;
 }
 
-bool directories_draft(TiffDraft *draft, const Writer *writer, const PagePlan *plans, int64_t page_count,
+bool directories_draft(TiffDraft *draft, const Writer *writer, const PagePlan *plans, bool one_directory,
                        Error *error)
 {
     /* Near the limit, only the attempt tells whether the directories still fit. */
     const bool is_near_limit = draft->tail_offset > UINT32_MAX / 2;
-    return (draft->tail_offset < UINT32_MAX && draft_as(draft, false, writer, plans, page_count, error)) ||
-           (is_near_limit && draft_as(draft, true, writer, plans, page_count, error));
+    return (draft->tail_offset < UINT32_MAX && draft_as(draft, false, writer, plans, one_directory, error)) ||
+           (is_near_limit && draft_as(draft, true, writer, plans, one_directory, error));
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* The fastest levels whose files are about as small as other programs make them. */
-enum {  ZSTD_LEVEL = 3, LZMA_PRESET = 2 };
+enum { ZSTD_LEVEL = 3, LZMA_PRESET = 2 };
 
 int64_t encoder_bytes(const TiffLayout *layout, int level)
 {

@@ -26,17 +26,11 @@ static bool means_damage(const TiffHandle *handle, const char *text, bool is_war
 {
     /* A directory's warnings are about tags that we can do without, except these. libtiff pads a short
      * table of chunks with zeros, which would pass for sparse chunks. */
-    static const char *const grave[] = {"count for \"Strip", "count for \"Tile", "looping", NULL};
-    /* Habits of old writers, which cost no pixel. */
-    static const char *const harmless[] = {"Old-style LZW",
-                                           "old-style JPEG",
-                                           "strip size exceeds",
-                                           "progressive mode",
-                                           "Subsampling tag",
-                                           "Bad value 0 for \"Orientation",
-                                           "Bad value 0 for \"ResolutionUnit",
-                                           "Bad value 0 for \"FillOrder",
-                                           NULL};
+    static const char *const grave[] = {"count for \"Strip", "count for \"Tile", "for \"Predictor", "looping", NULL};
+    /* Slips of some writers, which cost no pixel. */
+    static const char *const harmless[] = {
+        "Old-style LZW", "old-style JPEG", "strip size exceeds", "progressive mode", "Subsampling tag",
+        "\"Orientation\"", "Resolution", "NumberOfInks", "InkNames", "value 0 for \"FillOrder", NULL};
     if (is_warning && !handle->decoding)
         return mentions_any(text, grave);
     return !mentions_any(text, harmless);
@@ -123,6 +117,7 @@ static tmsize_t advance(TiffHandle *handle, tmsize_t length, bool moved, const E
         return 0;
     }
     handle->position += length;
+    handle->bytes_moved += length;
     return length;
 }
 

@@ -20,7 +20,7 @@ typedef struct {
     TIFF *tiff;
     Source *source;
     TiffDraft *draft;
-    int64_t position;
+    int64_t position, bytes_moved;
     bool decoding; /* codecs report damage with mere warnings, so these now count as failures */
     bool failed;
     Error cause;

@@ -183,17 +183,22 @@ static bool read_table(TiffLayer *layer, TiffHandle *handle, Error *error)
     return handle_check(handle, true, error);
 }
 
-static void join_strips(TiffLayout *layout)
+static bool join_strips(TiffLayer *layer, Error *error)
 {
+TiffLayout *layout = &layer->layout;
     const int64_t strips = layout_chunks_down(layout), strip_bytes = layout_chunk_bytes(layout);
     Chunk *chunks = layout->chunks;
     for (int64_t i = 0; i < layout_chunk_count(layout); i++)
         if (chunks[i].bytes == 0 ||
             (i % strips > 0 && chunks[i].offset != chunks[i - 1].offset + strip_bytes))
-            return;
+return true;
     layout->chunk_height = layout->height;
     for (int plane = 0; plane < layout_planes(layout); plane++)
         chunks[plane] = (Chunk){chunks[plane * strips].offset, layout_chunk_bytes(layout)};
+    layer->table_bytes = layout_planes(layout) * (int64_t)sizeof *chunks;
+    layout->chunks = duplicate(chunks, layer->table_bytes, error);
+    free(chunks);
+    return layout->chunks;
 }
 
 static void choose_access(TiffLayer *layer)
@@ -254,8 +259,8 @@ bool layer_find_chunks(TiffLayer *layer, TiffHandle *handle, Error *error)
     if (!read_table(layer, handle, error))
         return false;
     choose_access(layer);
-    if (layer->access == ACCESS_STORED && !layer->layout.tiled)
-        join_strips(&layer->layout);
-    return layer->access == ACCESS_STORED || layer->access == ACCESS_INFLATE ||
+    if (layer->access == ACCESS_STORED)
+        return layer->layout.tiled || join_strips(layer, error);
+    return layer->access == ACCESS_INFLATE ||
            size_up_codec(layer, handle->source, error);
 }

@@ -2,7 +2,7 @@
 
 #include "io/tiff/field.h"
 #include "io/tiff/gdal.h"
-#include "io/tiff/imagej.h"
+
 
 #include <math.h>
 
@@ -83,7 +83,7 @@ static bool interpret_palette(TiffPage *page, Raster *raster, TIFF *tiff, Error 
     page->photometric = PHOTOMETRIC_MINISBLACK;
     if (!TIFFGetField(tiff, TIFFTAG_COLORMAP, &table[0], &table[1], &table[2]))
         return true;
-    if (page->dialect == DIALECT_IMAGEJ || page->dialect == DIALECT_OME)
+    if (page->file.dialect == DIALECT_IMAGEJ || page->file.dialect == DIALECT_OME)
         return keep_display_table(page, table, error);
     return expand_palette(page, raster, table, error);
 }
@@ -152,12 +152,10 @@ static void simplify_scales(TiffPage *page, InputPage *input)
         drop_scales(input);
 }
 
-static bool read_scales(TiffPage *page, InputPage *input, const char *description, Error *error)
+static bool read_scales(TiffPage *page, InputPage *input,  Error *error)
 {
     const char *gdal = field_text(&page->kept, TIFFTAG_GDAL_METADATA);
-    double scale = 1, offset = 0;
-    const bool calibrated =
-        page->dialect == DIALECT_IMAGEJ && imagej_calibration(description, &scale, &offset);
+    const bool calibrated = page->file.scale != 1 || page->file.offset != 0;
     if (page->meaning.palette || (!gdal && !calibrated))
         return true;
     const int channels = input->raster.channels;
@@ -165,8 +163,8 @@ static bool read_scales(TiffPage *page, InputPage *input, const char *descriptio
         !(input->offsets = ALLOCATE(double, channels, error)))
         return false;
     for (int i = 0; i < channels; i++) {
-        input->scales[i] = scale;
-        input->offsets[i] = offset;
+        input->scales[i] = page->file.scale;
+        input->offsets[i] = page->file.offset;
     }
     if (gdal && !gdal_read_scales(gdal, channels, input->scales, input->offsets, error))
         return false;
@@ -210,7 +208,7 @@ static void interpret_shades(TiffPage *page, Raster *raster)
     }
 }
 
-bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, const char *description, Error *error)
+bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff,  Error *error)
 {
     Raster *raster = &input->raster;
     const char *nodata = field_text(&page->kept, TIFFTAG_GDAL_NODATA);
@@ -219,7 +217,7 @@ bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, const char *de
         !interpret_colours(page, raster, tiff, error))
         return false;
     find_alpha(raster, tiff);
-    if (!read_scales(page, input, description, error))
+    if (!read_scales(page, input, error))
         return false;
     if (sample_is_unsigned(raster->type) && !input->scales)
         interpret_shades(page, raster);
@@ -235,11 +233,20 @@ void page_flip_channels(const Raster *raster, int first, uint32_t bits, const Vi
     }
 }
 
-int64_t page_bytes(const TiffPage *page)
+const char *page_description(const TiffPage *page)
 {
-    int64_t bytes = sizeof *page + sizeof(InputPage) + page->image.table_bytes + page->mask.table_bytes;
+    return field_text(&page->kept, TIFFTAG_IMAGEDESCRIPTION);
+}
+
+int64_t page_bytes(const InputPage *input, const TiffPage *page)
+{
+    const Metadata *metadata = &input->metadata;
+    int64_t bytes = (int64_t)sizeof *input + metadata->icc_profile.length + metadata->xmp.length + metadata->exif.length + metadata->iptc.length;
+    if (!page)
+        return bytes;
+    bytes += (int64_t)sizeof *page + page->image.table_bytes + page->mask.table_bytes;
     for (int i = 0; i < page->kept.count; i++)
-        bytes += page->kept.fields[i].count * exif_type_bytes(page->kept.fields[i].type);
+        bytes += (int64_t)sizeof(ExifField) + page->kept.fields[i].count * exif_type_bytes(page->kept.fields[i].type);
     return bytes;
 }
 

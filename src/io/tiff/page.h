@@ -6,20 +6,26 @@
 #include "io/tiff/description.h"
 #include "io/tiff/unpack.h"
 
+/* What the first page's description says of all pages. */
+typedef struct {
+    TiffDialect dialect;
+    double scale, offset;
+} FileFacts;
+
 typedef struct {
     TiffLayer image, mask; /* the mask has no chunks if there is none */
     Meaning meaning;
     uint32_t flipped_bits; /* of the channels from `first_flipped` on, alpha aside: they invert or re-sign */
     int first_flipped;
     int photometric;     /* of the samples as they are read */
-    TiffDialect dialect; /* of the first page's description, which speaks for the whole file */
+    FileFacts file;
     bool is_stacked;     /* a further plane of the first page's directory */
     Exif kept;           /* tags that only TIFF holds */
 } TiffPage;
 
 /* Fills in the raster, the scales and `page`'s meaning from the handle's directory, once `page` has its
- * image, dialect and kept tags. `description` is the first page's, or NULL. */
-bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, const char *description, Error *error);
+ * image, file facts and kept tags. */
+bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff,  Error *error);
 
 /* How many of the first channels a colour model takes. */
 static inline int colour_channels(ColourModel colour)
@@ -30,7 +36,10 @@ static inline int colour_channels(ColourModel colour)
 /* Flips these bits in a view of the raster, as `flipped_bits` describes. */
 void page_flip_channels(const Raster *raster, int first, uint32_t bits, const View *view);
 
-/* The memory that a page holds while its file is open. */
-int64_t page_bytes(const TiffPage *page);
+/* NULL if it has none. */
+const char *page_description(const TiffPage *page);
+
+/* The memory that a page holds while its file is open. `page` is NULL if that is no TIFF. */
+int64_t page_bytes(const InputPage *input, const TiffPage *page);
 
 void page_free(TiffPage *page);

@@ -2,10 +2,13 @@
 #include "io/format.h"
 #include "io/tiff/decode.h"
 #include "io/tiff/field.h"
+#include "io/tiff/imagej.h"
 #include "io/tiff/page.h"
 #include "io/tiff/tags.h"
 
 #include <inttypes.h>
+
+#define MOST_SHARED_BYTES (64 * MIB) /* of tags that several directories point to */
 
 enum { IMAGE, MASK, LAYERS };
 
@@ -29,10 +32,12 @@ static TiffPage *page_at(const Reader *reader, int64_t index)
 
 /* Opening */
 
-/* The first page's, which speaks for the whole file. */
-static const char *file_description(const Reader *reader)
+static FileFacts read_description(const TiffPage *first)
 {
-    return field_text(&page_at(reader, 0)->kept, TIFFTAG_IMAGEDESCRIPTION);
+    FileFacts facts = {description_dialect(page_description(first)), .scale = 1};
+    if (facts.dialect == DIALECT_IMAGEJ)
+        imagej_calibration(page_description(first), &facts.scale, &facts.offset);
+    return facts;
 }
 
 static bool add_page(Reader *reader, TiffHandle *handle, bool is_stacked, Error *error)
@@ -54,9 +59,8 @@ static bool add_page(Reader *reader, TiffHandle *handle, bool is_stacked, Error 
     if (!layer_find_chunks(&page->image, handle, error) ||
         (!is_stacked && !tags_read(handle, &page->kept, &input->metadata, error)))
         return false;
-    page->dialect =
-        reader->page_count > 1 ? page_at(reader, 0)->dialect : description_dialect(file_description(reader));
-    return page_interpret(page, input, handle->tiff, file_description(reader), error);
+    page->file = reader->page_count > 1 ? page_at(reader, 0)->file : read_description(page);
+    return page_interpret(page, input, handle->tiff, error);
 }
 
 static bool add_mask(Reader *reader, TiffHandle *handle, Error *error)
@@ -81,7 +85,7 @@ static int64_t promised_planes(const Reader *reader, TIFF *tiff)
     ExifField planes;
     if (field_get(tiff, METAMORPH_PLANES, &planes))
         return planes.count;
-    return description_planes(file_description(reader), &reader->pages[0].raster);
+    return description_planes(page_description(page_at(reader, 0)), &reader->pages[0].raster);
 }
 
 /* The planes of a stack may follow the first with no directories of their own. */
@@ -123,6 +127,8 @@ static bool add_directories(Reader *reader, TiffHandle *handle, Error *error)
             return !is_first || add_stacked_planes(reader, handle, error);
         if (!handle_check(handle, TIFFReadDirectory(handle->tiff), error))
             return false;
+        if (handle->bytes_moved > source_size(reader->source) + MOST_SHARED_BYTES)
+            return FAIL(error, "corrupt TIFF: its directories hold far more than the file does");
     }
 }
 
@@ -148,7 +154,7 @@ static void choose_blockings(Reader *reader)
 {
     int64_t table_bytes = 0;
     for (int64_t i = 0; i < reader->page_count; i++)
-        table_bytes += page_bytes(page_at(reader, i));
+        table_bytes += page_bytes(&reader->pages[i], page_at(reader, i));
     for (int64_t i = 0; i < reader->page_count; i++) {
         const TiffPage *page = page_at(reader, i);
         Blocking *blocking = &reader->pages[i].blocking;

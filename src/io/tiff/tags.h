@@ -1,9 +1,8 @@
 /* Between a directory's tags and a page's metadata. */
 #pragma once
-
-#include "io/exif.h"
+#include "io/tiff/description.h"
 #include "io/tiff/handle.h"
-#include "io/writer.h"
+
 
 /* Orientation and resolution. */
 void tags_read_geometry(TIFF *tiff, Metadata *metadata);
@@ -11,8 +10,8 @@ void tags_read_geometry(TIFF *tiff, Metadata *metadata);
 /* All the rest. `kept` takes the tags that a writer of TIFF will want as they are. */
 bool tags_read(TiffHandle *handle, Exif *kept, Metadata *metadata, Error *error);
 
-/* Sets the metadata of the handle's next directory, as it is true of that page of the writer. */
-bool tags_write(TiffHandle *handle, const Writer *writer, int64_t page, Error *error);
+/* Sets the metadata of the handle's next directory, as it is true of the page. */
+bool tags_write(TiffHandle *handle, const Restatement *change, Error *error);
 
 /* The text tags that other formats have too. Where two keys share a tag, the first is the one it reads as. */
 typedef struct {

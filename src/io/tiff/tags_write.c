@@ -4,7 +4,6 @@
 #include "io/tiff/gdal.h"
 #include "io/tiff/geo.h"
 #include "io/tiff/imagej.h"
-#include "io/tiff/plan.h"
 #include "io/tiff/subdirectory.h"
 #include "io/tiff/tags.h"
 
@@ -71,14 +70,14 @@ static bool gather_blocks(Exif *fields, const OutputPage *page, Error *error)
     return done;
 }
 
-static bool restate_texts(Exif *fields, const Writer *writer, int64_t page, Error *error)
+static bool restate_texts(Exif *fields, const Restatement *change, Error *error)
 {
     const char *old_description = field_text(fields, TIFFTAG_IMAGEDESCRIPTION);
     const char *old_items = field_text(fields, TIFFTAG_GDAL_METADATA);
-    const Restatement change = {writer->pages, writer->page_count, &writer->pages[page]};
+    
     Buffer description = {0}, items = {0};
     const bool done =
-        (!old_description || description_restate(old_description, &change, &description, error)) &&
+        (!old_description || description_restate(old_description, change, &description, error)) &&
         (!old_items || gdal_restate(old_items, &items, error)) &&
         gather_bytes(fields, TIFFTAG_IMAGEDESCRIPTION, TIFF_ASCII, &description, error) &&
         gather_bytes(fields, TIFFTAG_GDAL_METADATA, TIFF_ASCII, &items, error);
@@ -87,21 +86,21 @@ static bool restate_texts(Exif *fields, const Writer *writer, int64_t page, Erro
     return done;
 }
 
-static bool gather_kept(Exif *fields, const Writer *writer, int64_t index, Error *error)
+static bool gather_kept(Exif *fields, const Restatement *change, Error *error)
 {
-    const OutputPage *page = &writer->pages[index];
-    const Exif *kept = &plan_source(writer, index)->kept;
+    const OutputPage *page = change->page;
+    const Exif *kept = change->kept;
     for (int i = 0; i < kept->count; i++)
         if (kept->fields[i].tag != TIFFTAG_GDAL_NODATA && kept->fields[i].tag != TIFFTAG_COLORMAP &&
             !exif_set(fields, &kept->fields[i], error))
             return false;
     geo_move(fields, page->shift_x, page->shift_y);
-    return restate_texts(fields, writer, index, error) && imagej_restate_extras(fields, page, error);
+    return restate_texts(fields, change, error) && imagej_restate_extras(fields, page, error);
 }
 
-static bool gather_all(Exif *fields, const Writer *writer, int64_t index, Error *error)
+static bool gather_all(Exif *fields, const Restatement *change, Error *error)
 {
-    const OutputPage *page = &writer->pages[index];
+    const OutputPage *page = change->page;
     char nodata[32];
     snprintf(nodata, sizeof nodata, "%.17g", page->raster.marking.nodata);
     if (page->raster.marking.has_nodata && !field_set_text(fields, TIFFTAG_GDAL_NODATA, nodata, error))
@@ -109,7 +108,7 @@ static bool gather_all(Exif *fields, const Writer *writer, int64_t index, Error 
     if (!page->source)
         return true;
     return gather_exif(fields, page, error) && gather_blocks(fields, page, error) &&
-           (plan_source(writer, index) ? gather_kept(fields, writer, index, error)
+           (change->kept ? gather_kept(fields, change, error)
                                        : gather_texts(fields, &page->source->metadata, error));
 }
 
@@ -134,12 +133,12 @@ static void put_numbers(TIFF *tiff, const Metadata *metadata)
     }
 }
 
-bool tags_write(TiffHandle *handle, const Writer *writer, int64_t page, Error *error)
+bool tags_write(TiffHandle *handle, const Restatement *change, Error *error)
 {
-    if (writer->pages[page].source)
-        put_numbers(handle->tiff, &writer->pages[page].source->metadata);
+    if (change->page->source)
+        put_numbers(handle->tiff, &change->page->source->metadata);
     Exif fields = {0};
-    bool done = gather_all(&fields, writer, page, error) && subdirectories_write(handle, &fields, error);
+    bool done = gather_all(&fields, change, error) && subdirectories_write(handle, &fields, error);
     for (int i = 0; done && i < fields.count; i++)
         if (fields.fields[i].directory == EXIF_IMAGE && fields.fields[i].count > 0)
             done = field_put(handle, &fields.fields[i], error);

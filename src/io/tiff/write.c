@@ -4,7 +4,7 @@
 #include "io/raw.h"
 #include "io/tiff/directory.h"
 #include "io/tiff/encode.h"
-#include "io/tiff/field.h"
+
 
 /* Our table of chunks, libtiff's and the draft's, and the rest of a directory. */
 enum { BYTES_PER_CHUNK = 80, BYTES_PER_DIRECTORY = 1024 };
@@ -55,7 +55,7 @@ static bool wants_one_directory(const Writer *writer)
     const PagePlan *plans = ((const TiffWriter *)writer->state)->plans;
     const TiffPage *last = plan_source(writer, writer->page_count - 1);
     const Raster *first = &writer->pages[0].raster;
-    if (!last || writer->page_count < 2 || last->dialect == DIALECT_PLAIN ||
+    if (!last || writer->page_count < 2 || last->file.dialect == DIALECT_PLAIN ||
         raw_bytes(first) > UINT32_MAX / 2)
         return false;
     for (int64_t i = 0; i < writer->page_count; i++) {
@@ -65,7 +65,7 @@ static bool wants_one_directory(const Writer *writer)
             raster->type != first->type)
             return false;
     }
-    const char *description = field_text(&plan_source(writer, 0)->kept, TIFFTAG_IMAGEDESCRIPTION);
+    const char *description = page_description(plan_source(writer, 0));
     return description_planes(description, &writer->pages[0].source->raster) == writer->page_count &&
            (last->is_stacked || (raw_bytes(first) + BYTES_PER_DIRECTORY) * writer->page_count > UINT32_MAX);
 }
@@ -85,7 +85,9 @@ static bool prepare_tiff(Writer *writer, Error *error)
         if (!prepare_table(&plan->image, &table_bytes, error) ||
             !prepare_table(&plan->mask, &table_bytes, error))
             return false;
-        writer->blockings[i] = blocking_for(plan, &writer->pages[i].raster, writer->options.level);
+        if (writer->pages[i].source)
+ table_bytes += page_bytes(writer->pages[i].source, plan_source(writer, i));
+ writer->blockings[i] = blocking_for(plan, &writer->pages[i].raster, writer->options.level);
     }
     for (int64_t i = 0; i < writer->page_count; i++)
         writer->blockings[i].fixed_bytes = table_bytes;
@@ -101,8 +103,7 @@ static bool write_directories(Writer *writer, int64_t offset, int64_t *end, Erro
     const TiffWriter *state = writer->state;
     Buffer tail = {0};
     TiffDraft draft = {.tail_offset = offset, .tail = &tail};
-    const bool done = directories_draft(&draft, writer, state->plans,
-                                        state->one_directory ? 1 : writer->page_count, error) &&
+    const bool done = directories_draft(&draft, writer, state->plans, state->one_directory, error) &&
                       sink_write_at(writer->sink, offset, tail.data, tail.length, error) &&
                       sink_write_at(writer->sink, 0, draft.header, sizeof draft.header, error);
     *end = offset + tail.length;
