@@ -109,6 +109,13 @@ def test_damage_is_refused(fftconv, damage, piped):
     fftconv.refuse(*COPY, "-o", "out.png", "-" if piped else "in.png", stdin=file, naming=cause, status=1)
 
 
+def test_region_of_a_damaged_chunk_is_refused(fftconv):
+    stored = zlib.compress(pngfiles.image_data(fftconv.noise((2000, 500), "u1")), 0)
+    file = bytearray(pngfiles.assemble((2000, 500), stored, chunk_bytes=len(stored)))
+    file[100] ^= 1
+    fftconv.refuse(*COPY, "--region=500x1+0+0", "-o", "out.png", stdin=file, naming="CRC")
+
+
 def test_header_that_promises_too_much_is_refused_before_planning(fftconv):
     (fftconv.folder / "in.png").write_bytes(pngfiles.assemble((100_000, 100_000), DEFLATED, interlaced=True))
     fftconv.refuse(*COPY, "--explain", "-o", "out.png", "in.png", naming="cannot hold")

@@ -141,6 +141,15 @@ int64_t png_chunks_read_data(PngChunks *chunks, uint8_t *bytes, int64_t length, 
     return done;
 }
 
+bool png_chunks_finish_chunk(PngChunks *chunks, Error *error)
+{
+    uint8_t bytes[16 * KIB];
+    while (chunks->in_chunk)
+        if (png_chunks_read_data(chunks, bytes, min64(chunks->bytes_left, sizeof bytes), error) < 0)
+            return false;
+    return true;
+}
+
 void png_chunks_close(PngChunks *chunks)
 {
     png_destroy_info_struct(chunks->session.png, &chunks->trailer);

@@ -25,6 +25,9 @@ bool png_chunks_open(PngChunks *chunks, Source *source, int64_t *data_bytes, Err
 /* The next bytes of the image data. Returns fewer than `length` only at its end, or -1. */
 int64_t png_chunks_read_data(PngChunks *chunks, uint8_t *bytes, int64_t length, Error *error);
 
+/* Reads to the end of the chunk under way, whose CRC vouches for the bytes already taken from it. */
+bool png_chunks_finish_chunk(PngChunks *chunks, Error *error);
+
 /* At the end of the image data. */
 bool png_chunks_read_trailer(PngChunks *chunks, Error *error);
 

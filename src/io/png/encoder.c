@@ -16,17 +16,23 @@
 #define LEAST_SAMPLE_BYTES (12 * KIB)
 enum { SAMPLE_SHARE = 32 };
 
-enum { WHOLE_WINDOW = 15, RUNS_ONLY = 2, ZLIB_MEMORY_LEVEL = 8, DRAWING_LEVEL = 6, DRAWING_RATIO = 8 };
+enum { WHOLE_WINDOW = 15, RUNS_ONLY = 2, ZLIB_MEMORY_LEVEL = 8, DRAWING_LEVEL = 6 };
 
 typedef struct {
     PngFilter filter;
     int window_bits;
+    double
+        drawing_ratio; /* rows that shrink this much have long matches, which zlib finds and ISA-L misses */
 } Recipe;
 
 /* In a photograph, matches are chance and cost more than the bytes that they replace. In drawings and
  * screenshots they are everything, and a filter may only hide them. */
-static const Recipe photograph = {FILTER_PAETH, RUNS_ONLY};
-static const Recipe rivals[] = {{FILTER_UP, WHOLE_WINDOW}, {FILTER_NONE, WHOLE_WINDOW}};
+static const Recipe photograph = {FILTER_PAETH, RUNS_ONLY, 60};
+static const Recipe rivals[] = {
+    {FILTER_PAETH, WHOLE_WINDOW, 10}, {FILTER_UP, WHOLE_WINDOW, 10}, {FILTER_NONE, WHOLE_WINDOW, 3}};
+
+#define PHOTOGRAPH_HANDICAP 1.03 /* a short sample has fewer matches than the whole */
+#define CLEAR_LEAD 1.1           /* over the first rival: matches do harm, so the others need no trial */
 
 struct PngEncoder {
     bool is_premultiplied;
@@ -187,14 +193,26 @@ static bool deflate_rows(PngEncoder *encoder, const View *rows, PngFilter filter
 
 /* Choosing */
 
-static void filter_sample(PngEncoder *encoder, const View *rows, PngFilter filter)
+/* A search for the recipe that suits some rows. */
+typedef struct {
+    const View *rows;
+    int64_t sample_bytes; /* at most a batch */
+    Buffer *scratch;      /* its end is borrowed */
+    Recipe best;
+    double best_ratio; /* by which it shrinks the sample */
+} Contest;
+
+static bool is_drawing(const Contest *contest)
 {
+    return contest->best_ratio >= contest->best.drawing_ratio;
+}
+
+static void filter_sample(PngEncoder *encoder, const Contest *contest, PngFilter filter)
+{
+    const View *rows = contest->rows;
     const int64_t pixel_bytes = (int64_t)rows->planes * sample_bytes(rows->type);
-    const int64_t width = min64(rows->width, STRIP_BYTES / pixel_bytes),
-                  strip_bytes = 1 + width * pixel_bytes;
-    const int64_t sample_bytes =
-        clamp64(rows->width * rows->height * pixel_bytes / SAMPLE_SHARE, LEAST_SAMPLE_BYTES, BATCH_BYTES);
-    const int64_t strips = min64(sample_bytes / strip_bytes, rows->height);
+    const int64_t width = min64(rows->width, STRIP_BYTES / pixel_bytes);
+    const int64_t strips = min64(contest->sample_bytes / (1 + width * pixel_bytes), rows->height);
     for (int64_t i = 0; i < strips; i++) {
         const int64_t x = (rows->width - width) * (2 * i + 1) / (2 * strips);
         const int64_t y = rows->height * (2 * i + 1) / (2 * strips);
@@ -204,53 +222,67 @@ static void filter_sample(PngEncoder *encoder, const View *rows, PngFilter filte
     }
 }
 
-/* By how much the recipe shrinks a sample of the rows. The end of `deflated` is borrowed. */
-static bool try_recipe(PngEncoder *encoder, const View *rows, Recipe recipe, Buffer *deflated, double *ratio,
-                       Error *error)
+/* Returns by how much the recipe shrinks the sample, or 0. */
+static double try_recipe(PngEncoder *encoder, const Contest *contest, Recipe recipe, Error *error)
 {
-    filter_sample(encoder, rows, recipe.filter);
-    const int64_t sample_bytes = encoder->batch_length, start = deflated->length;
+    filter_sample(encoder, contest, recipe.filter);
+    const int64_t filtered_bytes = encoder->batch_length, start = contest->scratch->length;
     start_isal(encoder, recipe.window_bits);
-    if (!deflate_batch(encoder, true, deflated, error))
-        return false;
-    *ratio = (double)sample_bytes / (double)(deflated->length - start);
-    deflated->length = start;
-    return true;
+    if (!deflate_batch(encoder, true, contest->scratch, error))
+        return 0;
+    const int64_t deflated_bytes = contest->scratch->length - start;
+    contest->scratch->length = start;
+    return (double)filtered_bytes / (double)deflated_bytes;
 }
 
-/* Picks the filter, and starts the deflater that suits it. */
-static bool start_best_recipe(PngEncoder *encoder, const View *rows, Buffer *deflated, PngFilter *filter,
-                              Error *error)
+static bool hold_contest(PngEncoder *encoder, Contest *contest, Error *error)
 {
-    Recipe best = photograph;
-    double best_ratio, ratio;
-    if (!try_recipe(encoder, rows, best, deflated, &best_ratio, error))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(rivals); i++) {
-        if (!try_recipe(encoder, rows, rivals[i], deflated, &ratio, error))
+    contest->best = photograph;
+    contest->best_ratio = try_recipe(encoder, contest, photograph, error) / PHOTOGRAPH_HANDICAP;
+    for (size_t i = 0; i < COUNT_OF(rivals) && contest->best_ratio > 0; i++) {
+        const double ratio = try_recipe(encoder, contest, rivals[i], error);
+        if (ratio == 0)
             return false;
-        if (ratio > best_ratio) {
-            best = rivals[i];
-            best_ratio = ratio;
+        if (i == 0 && ratio * CLEAR_LEAD < contest->best_ratio && !is_drawing(contest))
+            break;
+        if (ratio > contest->best_ratio) {
+            contest->best = rivals[i];
+            contest->best_ratio = ratio;
         }
     }
-    *filter = best.filter;
-    const bool is_photograph = best.window_bits == RUNS_ONLY;
-    if (encoder->level > 0)
-        return start_zlib(encoder, encoder->level, is_photograph ? Z_FILTERED : Z_DEFAULT_STRATEGY, error);
-    if (!is_photograph && best_ratio >= DRAWING_RATIO)
-        return start_zlib(encoder, DRAWING_LEVEL, Z_DEFAULT_STRATEGY, error);
-    start_isal(encoder, best.window_bits);
+    return contest->best_ratio > 0;
+}
+
+/* Drawings vary more from row to row, and zlib's time pays for a second look. */
+static bool choose_recipe(PngEncoder *encoder, Contest *contest, Error *error)
+{
+    const View *rows = contest->rows;
+    const int64_t bytes = rows->width * rows->height * rows->planes * sample_bytes(rows->type);
+    contest->sample_bytes = clamp64(bytes / SAMPLE_SHARE, LEAST_SAMPLE_BYTES, BATCH_BYTES);
+    if (!hold_contest(encoder, contest, error))
+        return false;
+    contest->sample_bytes = BATCH_BYTES;
+    return !is_drawing(contest) || hold_contest(encoder, contest, error);
+}
+
+static bool start_deflater(PngEncoder *encoder, const Contest *contest, Error *error)
+{
+    if (encoder->codec == CODEC_NONE)
+        return start_zlib(encoder, Z_NO_COMPRESSION, Z_DEFAULT_STRATEGY, error);
+    if (encoder->level > 0 || is_drawing(contest))
+        return start_zlib(encoder, encoder->level > 0 ? encoder->level : DRAWING_LEVEL,
+                          contest->best.window_bits == RUNS_ONLY ? Z_FILTERED : Z_DEFAULT_STRATEGY, error);
+    start_isal(encoder, contest->best.window_bits);
     return true;
 }
 
 bool png_encode_rows(PngEncoder *encoder, const View *rows, Buffer *deflated, uint32_t *adler, Error *error)
 {
-    PngFilter filter = FILTER_NONE;
-    if (encoder->codec == CODEC_NONE ? !start_zlib(encoder, Z_NO_COMPRESSION, Z_DEFAULT_STRATEGY, error)
-                                     : !start_best_recipe(encoder, rows, deflated, &filter, error))
+    Contest contest = {.rows = rows, .scratch = deflated, .best.filter = FILTER_NONE};
+    if ((encoder->codec != CODEC_NONE && !choose_recipe(encoder, &contest, error)) ||
+        !start_deflater(encoder, &contest, error))
         return false;
-    const bool done = deflate_rows(encoder, rows, filter, deflated, adler, error);
+    const bool done = deflate_rows(encoder, rows, contest.best.filter, deflated, adler, error);
     if (encoder->uses_zlib)
         deflateEnd(&encoder->zlib);
     return done;

@@ -268,7 +268,7 @@ static bool finish_png(Reader *reader, Error *error)
 {
     PngInput *input = reader->state;
     if (input->next_row < input->raster.height)
-        return true;
+        return png_chunks_finish_chunk(&input->chunks, error);
     return png_decoder_finish(input->decoder, error) &&
            (input->chunks.trailer || read_late_annotations(reader, &input->chunks, error));
 }
