@@ -36,7 +36,7 @@ def test_grid_moves_with_the_window(fftconv, placement):
     tool(fftconv, "gdal_translate", "-srcwin", 5, 3, 9, 8, "in.tif", "theirs.tif")
     ours, theirs = gdalinfo(fftconv, "out.tif"), gdalinfo(fftconv, "theirs.tif")
     assert ours["geoTransform"] == theirs["geoTransform"]
-    assert ours["coordinateSystem"] == theirs["coordinateSystem"]
+    assert ours["coordinateSystem"] == gdalinfo(fftconv, "in.tif")["coordinateSystem"]
 
 
 def test_control_points_and_rpc_move_with_the_window(fftconv):

@@ -6,7 +6,9 @@
 
 #include <string.h>
 
-#define ONE_DIRECTORY_MARK ", \"truncated\": true"
+static const char one_directory_mark[] = "\"truncated\": true";
+static const char withdrawn_mark[sizeof one_directory_mark] = "\"truncated\":false";
+
 enum { MOST_AXES = 64 };
 
 /* Where tifffile's list of sides begins, or NULL. */
@@ -58,12 +60,15 @@ static bool restate_shape(const char *text, const Restatement *change, Buffer *r
     const int height = find_height(&shape, &page->source->raster);
     if (height < 0)
         return true;
-    const char *mark = change->one_directory ? NULL : strstr(shape.places[height + 1].end, ONE_DIRECTORY_MARK);
     Rewrite rewrite = {text, result};
-    return rewrite_number(&rewrite, shape.places[height], (double)page->raster.height, error) &&
-           rewrite_number(&rewrite, shape.places[height + 1], (double)page->raster.width, error) &&
-           (!mark || rewrite_span(&rewrite, (Span){mark, mark + strlen(ONE_DIRECTORY_MARK)}, "", error)) &&
-           rewrite_finish(&rewrite, error);
+    if (!rewrite_number(&rewrite, shape.places[height], (double)page->raster.height, error) ||
+        !rewrite_number(&rewrite, shape.places[height + 1], (double)page->raster.width, error) ||
+        !rewrite_finish(&rewrite, error))
+        return false;
+    uint8_t *mark = (uint8_t *)strstr((char *)result->data, one_directory_mark);
+    if (mark && !change->one_directory)
+        memcpy(mark, withdrawn_mark, sizeof withdrawn_mark - 1);
+    return true;
 }
 
 TiffDialect description_dialect(const char *text)
@@ -82,7 +87,7 @@ int64_t description_planes(const char *text, const Raster *plane)
     const TiffDialect dialect = description_dialect(text);
     if (dialect == DIALECT_IMAGEJ)
         return imagej_planes(text);
-    if (dialect != DIALECT_SHAPED || !strstr(text, ONE_DIRECTORY_MARK))
+    if (dialect != DIALECT_SHAPED || !strstr(text, one_directory_mark))
         return 1;
     const Shape shape = read_shape(text);
     int64_t samples = 1;

@@ -16,8 +16,8 @@ typedef struct {
     const OutputPage *pages;
     int64_t page_count;
     const OutputPage *page;
- const Exif *kept; /* the tags of its source, if that is TIFF; all pages then have a source */
- bool one_directory; /* its directory stands for all pages */
+    const Exif *kept;   /* the tags of its source, if that is TIFF; all pages then have a source */
+    bool one_directory; /* its directory stands for all pages */
 } Restatement;
 
 /* In these two, `text` may be NULL. */

@@ -54,11 +54,12 @@ static bool finish_directory(TiffHandle *handle, const TiffLayout *layout, Error
     return handle_check(handle, TIFFWriteDirectory(handle->tiff), error);
 }
 
-static bool draft_page(TiffHandle *handle, const Writer *writer, const PagePlan *plan, int64_t page, bool one_directory,
-                       Error *error)
+static bool draft_page(TiffHandle *handle, const Writer *writer, const PagePlan *plan, int64_t page,
+                       bool one_directory, Error *error)
 {
     const TiffPage *source = plan_source(writer, page);
-    const Restatement change = {writer->pages, writer->page_count, &writer->pages[page], source ? &source->kept : NULL, one_directory};
+    const Restatement change = {writer->pages, writer->page_count, &writer->pages[page],
+                                source ? &source->kept : NULL, one_directory};
     directory_set_layout(handle->tiff, &plan->image);
     set_channels(handle->tiff, plan, &writer->pages[page].raster);
     if (!tags_write(handle, &change, error) || !finish_directory(handle, &plan->image, error))

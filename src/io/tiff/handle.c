@@ -26,11 +26,20 @@ static bool means_damage(const TiffHandle *handle, const char *text, bool is_war
 {
     /* A directory's warnings are about tags that we can do without, except these. libtiff pads a short
      * table of chunks with zeros, which would pass for sparse chunks. */
-    static const char *const grave[] = {"count for \"Strip", "count for \"Tile", "for \"Predictor", "looping", NULL};
+    static const char *const grave[] = {"count for \"Strip", "count for \"Tile", "for \"Predictor", "looping",
+                                        NULL};
     /* Slips of some writers, which cost no pixel. */
-    static const char *const harmless[] = {
-        "Old-style LZW", "old-style JPEG", "strip size exceeds", "progressive mode", "Subsampling tag",
-        "\"Orientation\"", "Resolution", "NumberOfInks", "InkNames", "value 0 for \"FillOrder", NULL};
+    static const char *const harmless[] = {"Old-style LZW",
+                                           "old-style JPEG",
+                                           "strip size exceeds",
+                                           "progressive mode",
+                                           "Subsampling tag",
+                                           "\"Orientation\"",
+                                           "Resolution",
+                                           "NumberOfInks",
+                                           "InkNames",
+                                           "value 0 for \"FillOrder",
+                                           NULL};
     if (is_warning && !handle->decoding)
         return mentions_any(text, grave);
     return !mentions_any(text, harmless);

@@ -185,13 +185,13 @@ static bool read_table(TiffLayer *layer, TiffHandle *handle, Error *error)
 
 static bool join_strips(TiffLayer *layer, Error *error)
 {
-TiffLayout *layout = &layer->layout;
+    TiffLayout *layout = &layer->layout;
     const int64_t strips = layout_chunks_down(layout), strip_bytes = layout_chunk_bytes(layout);
     Chunk *chunks = layout->chunks;
     for (int64_t i = 0; i < layout_chunk_count(layout); i++)
         if (chunks[i].bytes == 0 ||
             (i % strips > 0 && chunks[i].offset != chunks[i - 1].offset + strip_bytes))
-return true;
+            return true;
     layout->chunk_height = layout->height;
     for (int plane = 0; plane < layout_planes(layout); plane++)
         chunks[plane] = (Chunk){chunks[plane * strips].offset, layout_chunk_bytes(layout)};
@@ -261,6 +261,5 @@ bool layer_find_chunks(TiffLayer *layer, TiffHandle *handle, Error *error)
     choose_access(layer);
     if (layer->access == ACCESS_STORED)
         return layer->layout.tiled || join_strips(layer, error);
-    return layer->access == ACCESS_INFLATE ||
-           size_up_codec(layer, handle->source, error);
+    return layer->access == ACCESS_INFLATE || size_up_codec(layer, handle->source, error);
 }

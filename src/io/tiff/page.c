@@ -3,7 +3,6 @@
 #include "io/tiff/field.h"
 #include "io/tiff/gdal.h"
 
-
 #include <math.h>
 
 /* Colours */
@@ -152,7 +151,7 @@ static void simplify_scales(TiffPage *page, InputPage *input)
         drop_scales(input);
 }
 
-static bool read_scales(TiffPage *page, InputPage *input,  Error *error)
+static bool read_scales(TiffPage *page, InputPage *input, Error *error)
 {
     const char *gdal = field_text(&page->kept, TIFFTAG_GDAL_METADATA);
     const bool calibrated = page->file.scale != 1 || page->file.offset != 0;
@@ -208,7 +207,7 @@ static void interpret_shades(TiffPage *page, Raster *raster)
     }
 }
 
-bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff,  Error *error)
+bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, Error *error)
 {
     Raster *raster = &input->raster;
     const char *nodata = field_text(&page->kept, TIFFTAG_GDAL_NODATA);
@@ -241,12 +240,14 @@ const char *page_description(const TiffPage *page)
 int64_t page_bytes(const InputPage *input, const TiffPage *page)
 {
     const Metadata *metadata = &input->metadata;
-    int64_t bytes = (int64_t)sizeof *input + metadata->icc_profile.length + metadata->xmp.length + metadata->exif.length + metadata->iptc.length;
+    int64_t bytes = (int64_t)sizeof *input + metadata->icc_profile.length + metadata->xmp.length +
+                    metadata->exif.length + metadata->iptc.length;
     if (!page)
         return bytes;
     bytes += (int64_t)sizeof *page + page->image.table_bytes + page->mask.table_bytes;
     for (int i = 0; i < page->kept.count; i++)
-        bytes += (int64_t)sizeof(ExifField) + page->kept.fields[i].count * exif_type_bytes(page->kept.fields[i].type);
+        bytes += (int64_t)sizeof(ExifField) +
+                 page->kept.fields[i].count * exif_type_bytes(page->kept.fields[i].type);
     return bytes;
 }
 

@@ -17,15 +17,15 @@ typedef struct {
     Meaning meaning;
     uint32_t flipped_bits; /* of the channels from `first_flipped` on, alpha aside: they invert or re-sign */
     int first_flipped;
-    int photometric;     /* of the samples as they are read */
+    int photometric; /* of the samples as they are read */
     FileFacts file;
-    bool is_stacked;     /* a further plane of the first page's directory */
-    Exif kept;           /* tags that only TIFF holds */
+    bool is_stacked; /* a further plane of the first page's directory */
+    Exif kept;       /* tags that only TIFF holds */
 } TiffPage;
 
 /* Fills in the raster, the scales and `page`'s meaning from the handle's directory, once `page` has its
  * image, file facts and kept tags. */
-bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff,  Error *error);
+bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, Error *error);
 
 /* How many of the first channels a colour model takes. */
 static inline int colour_channels(ColourModel colour)

@@ -1,8 +1,8 @@
 /* Between a directory's tags and a page's metadata. */
 #pragma once
+
 #include "io/tiff/description.h"
 #include "io/tiff/handle.h"
-
 
 /* Orientation and resolution. */
 void tags_read_geometry(TIFF *tiff, Metadata *metadata);

@@ -74,7 +74,7 @@ static bool restate_texts(Exif *fields, const Restatement *change, Error *error)
 {
     const char *old_description = field_text(fields, TIFFTAG_IMAGEDESCRIPTION);
     const char *old_items = field_text(fields, TIFFTAG_GDAL_METADATA);
-    
+
     Buffer description = {0}, items = {0};
     const bool done =
         (!old_description || description_restate(old_description, change, &description, error)) &&
@@ -109,7 +109,7 @@ static bool gather_all(Exif *fields, const Restatement *change, Error *error)
         return true;
     return gather_exif(fields, page, error) && gather_blocks(fields, page, error) &&
            (change->kept ? gather_kept(fields, change, error)
-                                       : gather_texts(fields, &page->source->metadata, error));
+                         : gather_texts(fields, &page->source->metadata, error));
 }
 
 static void put_numbers(TIFF *tiff, const Metadata *metadata)

@@ -5,7 +5,6 @@
 #include "io/tiff/directory.h"
 #include "io/tiff/encode.h"
 
-
 /* Our table of chunks, libtiff's and the draft's, and the rest of a directory. */
 enum { BYTES_PER_CHUNK = 80, BYTES_PER_DIRECTORY = 1024 };
 
@@ -86,8 +85,8 @@ static bool prepare_tiff(Writer *writer, Error *error)
             !prepare_table(&plan->mask, &table_bytes, error))
             return false;
         if (writer->pages[i].source)
- table_bytes += page_bytes(writer->pages[i].source, plan_source(writer, i));
- writer->blockings[i] = blocking_for(plan, &writer->pages[i].raster, writer->options.level);
+            table_bytes += page_bytes(writer->pages[i].source, plan_source(writer, i));
+        writer->blockings[i] = blocking_for(plan, &writer->pages[i].raster, writer->options.level);
     }
     for (int64_t i = 0; i < writer->page_count; i++)
         writer->blockings[i].fixed_bytes = table_bytes;
