@@ -58,7 +58,8 @@ static void copy_words(const Exif *exif, void *to, const void *from, int64_t byt
 {
     const bool swapped = exif->big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
     const int word_bytes = type == EXIF_RATIONAL || type == EXIF_SIGNED_RATIONAL ? 4 : exif_type_bytes(type);
-    samples_swap_bytes(to, from, swapped ? bytes / word_bytes : bytes, swapped ? word_bytes : 1);
+    const int step = swapped && word_bytes > 1 ? word_bytes : 1;
+    samples_swap_bytes(to, from, bytes / step, step);
 }
 
 /* Where such a field stands, or would. */
@@ -250,7 +251,8 @@ bool exif_build(const Exif *exif, Buffer *structure, Error *error)
         builder.note_start = exif->maker_note_offset;
         builder.note_end = builder.note_start + field_bytes(note);
     }
-    int64_t most_bytes = builder.note_end + HEADER_BYTES + EXIF_DIRECTORIES * (TABLE_BYTES + ENTRY_BYTES);
+    int64_t most_bytes =
+        builder.note_end + HEADER_BYTES + (int64_t)EXIF_DIRECTORIES * (TABLE_BYTES + ENTRY_BYTES);
     for (int i = 0; i < exif->count; i++)
         most_bytes += ENTRY_BYTES + round_up(field_bytes(&exif->fields[i]), 2);
     structure->data = allocate(most_bytes, 1, error);

@@ -163,9 +163,10 @@ bool png_set_annotations(PngSession *session, const Metadata *metadata)
         png_set_gAMA(png, info, metadata->gamma);
     if (metadata->has_chromaticities && all_between(xy, COUNT_OF(metadata->chromaticities), 0, 1))
         png_set_cHRM(png, info, xy[0], xy[1], xy[2], xy[3], xy[4], xy[5], xy[6], xy[7]);
-    if (profile->length > 0)
+    /* A profile starts with its size. JPEG files may have padding after it, which libpng rejects. */
+    if (profile->length >= 4)
         png_set_iCCP(png, info, "ICC profile", PNG_COMPRESSION_TYPE_BASE, profile->data,
-                     (png_uint_32)profile->length);
+                     (png_uint_32)min64(profile->length, png_get_uint_32(profile->data)));
     else if (metadata->is_srgb)
         png_set_sRGB(png, info, metadata->srgb_intent);
     return profile->length == 0 || png_get_valid(png, info, PNG_INFO_iCCP);

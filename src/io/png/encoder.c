@@ -1,22 +1,19 @@
 #include "io/png/encoder.h"
 
+#include "io/png/deflater.h"
 #include "io/png/filter.h"
 
-#include <isa-l/igzip_lib.h>
+#include <endian.h>
 #include <math.h>
-#include <string.h>
-#include <zlib.h>
 
 #define BATCH_BYTES (128 * KIB)
-#define OUTPUT_STEP_BYTES (32 * KIB)
-#define ZLIB_BYTES (288 * KIB) /* what deflateInit2 asks for */
 
 /* A sample of the rows is a few strips, spread along their diagonal. */
 #define STRIP_BYTES (4 * KIB)
 #define LEAST_SAMPLE_BYTES (12 * KIB)
 enum { SAMPLE_SHARE = 32 };
 
-enum { WHOLE_WINDOW = 15, RUNS_ONLY = 2, ZLIB_MEMORY_LEVEL = 8, DRAWING_LEVEL = 6 };
+enum { WHOLE_WINDOW = DEFLATE_WINDOW_BITS, RUNS_ONLY = 2, DRAWING_LEVEL = 6 };
 
 typedef struct {
     PngFilter filter;
@@ -41,10 +38,7 @@ struct PngEncoder {
     RowPair rows;
     uint8_t *batch; /* filtered rows, each after the number of its filter */
     int64_t batch_length;
-    bool uses_zlib; /* for the rows under way; ISA-L is many times faster, and zlib finds more matches */
-    z_stream zlib;
-    struct isal_zstream isal;
-    uint8_t isal_memory[ISAL_DEF_LVL1_MEDIUM];
+    Deflater deflater;
     uint8_t memory[]; /* the rows, then the batch */
 };
 
@@ -62,7 +56,7 @@ static int64_t own_bytes(const Raster *raster)
 
 int64_t png_encoder_bytes(const Raster *raster)
 {
-    return own_bytes(raster) + ZLIB_BYTES;
+    return own_bytes(raster) + ZLIB_STATE_BYTES;
 }
 
 PngEncoder *png_encoder_open(const Raster *raster, const WriteOptions *options, Error *error)
@@ -78,7 +72,7 @@ PngEncoder *png_encoder_open(const Raster *raster, const WriteOptions *options, 
     return encoder;
 }
 
-/* Filtering */
+/* Rows */
 
 static void divide_by_alpha(const View *row)
 {
@@ -118,61 +112,12 @@ static void filter_row(PngEncoder *encoder, const View *rows, int64_t y, PngFilt
     encoder->batch_length += 1 + bytes;
 }
 
-/* Deflating */
-
-static void start_isal(PngEncoder *encoder, int window_bits)
-{
-    encoder->uses_zlib = false;
-    isal_deflate_init(&encoder->isal);
-    encoder->isal.level = 1;
-    encoder->isal.level_buf = encoder->isal_memory;
-    encoder->isal.level_buf_size = sizeof encoder->isal_memory;
-    encoder->isal.hist_bits = (uint16_t)window_bits;
-}
-
-static void *zlib_allocate(void *error, unsigned count, unsigned item_bytes)
-{
-    return allocate(count, item_bytes, error);
-}
-
-static bool start_zlib(PngEncoder *encoder, int level, int strategy, Error *error)
-{
-    encoder->uses_zlib = true;
-    encoder->zlib = (z_stream){.zalloc = zlib_allocate, .opaque = error};
-    const int status =
-        deflateInit2(&encoder->zlib, level, Z_DEFLATED, -WHOLE_WINDOW, ZLIB_MEMORY_LEVEL, strategy);
-    return status == Z_OK || (status != Z_MEM_ERROR && FAIL(error, "zlib cannot start: %s", zError(status)));
-}
-
-/* One call of the deflater, with room for OUTPUT_STEP_BYTES. Returns the room that is left, or -1. */
-static int64_t deflate_step(PngEncoder *encoder, uint8_t *to, bool flush)
-{
-    if (encoder->uses_zlib) {
-        encoder->zlib.next_out = to;
-        encoder->zlib.avail_out = OUTPUT_STEP_BYTES;
-        const int status = deflate(&encoder->zlib, flush ? Z_SYNC_FLUSH : Z_NO_FLUSH);
-        return status == Z_OK || status == Z_BUF_ERROR ? (int64_t)encoder->zlib.avail_out : -1;
-    }
-    encoder->isal.next_out = to;
-    encoder->isal.avail_out = OUTPUT_STEP_BYTES;
-    encoder->isal.flush = flush ? SYNC_FLUSH : NO_FLUSH;
-    return isal_deflate(&encoder->isal) == COMP_OK ? (int64_t)encoder->isal.avail_out : -1;
-}
-
 /* Empties the batch. */
 static bool deflate_batch(PngEncoder *encoder, bool is_last, Buffer *deflated, Error *error)
 {
-    encoder->zlib.next_in = encoder->isal.next_in = encoder->batch;
-    encoder->zlib.avail_in = encoder->isal.avail_in = (uint32_t)encoder->batch_length;
+    const uint32_t length = (uint32_t)encoder->batch_length;
     encoder->batch_length = 0;
-    for (int64_t room = 0; room == 0; deflated->length += OUTPUT_STEP_BYTES - room) {
-        if (!buffer_reserve(deflated, OUTPUT_STEP_BYTES, error))
-            return false;
-        room = deflate_step(encoder, deflated->data + deflated->length, is_last);
-        if (room < 0)
-            return FAIL(error, "cannot deflate the image data");
-    }
-    return true;
+    return deflater_feed(&encoder->deflater, encoder->batch, length, is_last, deflated, error);
 }
 
 static bool deflate_rows(PngEncoder *encoder, const View *rows, PngFilter filter, Buffer *deflated,
@@ -227,7 +172,7 @@ static double try_recipe(PngEncoder *encoder, const Contest *contest, Recipe rec
 {
     filter_sample(encoder, contest, recipe.filter);
     const int64_t filtered_bytes = encoder->batch_length, start = contest->scratch->length;
-    start_isal(encoder, recipe.window_bits);
+    deflater_start_isal(&encoder->deflater, recipe.window_bits);
     if (!deflate_batch(encoder, true, contest->scratch, error))
         return 0;
     const int64_t deflated_bytes = contest->scratch->length - start;
@@ -268,11 +213,12 @@ static bool choose_recipe(PngEncoder *encoder, Contest *contest, Error *error)
 static bool start_deflater(PngEncoder *encoder, const Contest *contest, Error *error)
 {
     if (encoder->codec == CODEC_NONE)
-        return start_zlib(encoder, Z_NO_COMPRESSION, Z_DEFAULT_STRATEGY, error);
+        return deflater_start_zlib(&encoder->deflater, Z_NO_COMPRESSION, Z_DEFAULT_STRATEGY, error);
     if (encoder->level > 0 || is_drawing(contest))
-        return start_zlib(encoder, encoder->level > 0 ? encoder->level : DRAWING_LEVEL,
-                          contest->best.window_bits == RUNS_ONLY ? Z_FILTERED : Z_DEFAULT_STRATEGY, error);
-    start_isal(encoder, contest->best.window_bits);
+        return deflater_start_zlib(&encoder->deflater, encoder->level > 0 ? encoder->level : DRAWING_LEVEL,
+                                   contest->best.window_bits == RUNS_ONLY ? Z_FILTERED : Z_DEFAULT_STRATEGY,
+                                   error);
+    deflater_start_isal(&encoder->deflater, contest->best.window_bits);
     return true;
 }
 
@@ -283,7 +229,6 @@ bool png_encode_rows(PngEncoder *encoder, const View *rows, Buffer *deflated, ui
         !start_deflater(encoder, &contest, error))
         return false;
     const bool done = deflate_rows(encoder, rows, contest.best.filter, deflated, adler, error);
-    if (encoder->uses_zlib)
-        deflateEnd(&encoder->zlib);
+    deflater_stop(&encoder->deflater);
     return done;
 }

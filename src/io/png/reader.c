@@ -3,6 +3,7 @@
 #include "io/png/annotations.h"
 #include "io/png/decoder.h"
 
+#include <endian.h>
 #include <inttypes.h>
 #include <string.h>
 
