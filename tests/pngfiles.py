@@ -33,12 +33,12 @@ def _pack(samples, depth):
 
 
 def _filter(rows, pixel_bytes):
-    """The rows take the five filters in turn, starting with Paeth's."""
+    """The rows take the five filters in turn; Paeth's both in pairs and alone."""
     padded = np.pad(rows.astype(int), ((1, 0), (pixel_bytes, 0)))
     near = np.stack([padded[1:, :-pixel_bytes], padded[:-1, pixel_bytes:], padded[:-1, :-pixel_bytes]])
     left, above, corner = near
     paeth = np.choose(np.abs(left + above - corner - near).argmin(0), near)
-    kinds = (4 - np.arange(len(rows))[:, None]) % 5
+    kinds = np.resize([4, 4, 4, 3, 2, 1, 0], (len(rows), 1))
     predictions = np.choose(kinds, [0, left, above, (left + above) // 2, paeth])
     return np.hstack([kinds, rows - predictions]).astype("u1").tobytes()
 

@@ -14,11 +14,13 @@ struct PngDecoder {
     PngChunks *chunks;
     int pixel_bytes;
     int64_t row_bytes, rows_left; /* of the pass; rows that are yet to be inflated */
-    RowPair rows;
-    uint8_t *batch, *next, *end; /* inflated rows, each after the number of its filter */
+    RowRing ring;
+    int rows_ready;        /* in the ring, and not yet handed out */
+    uint8_t *batch, *next; /* filtered rows */
+    int64_t rows_in_batch; /* from `next` on */
     struct inflate_state inflater;
     uint8_t input[INPUT_BYTES];
-    uint8_t memory[]; /* the rows, then the batch */
+    uint8_t memory[]; /* the ring, then the batch */
 };
 
 static int64_t batch_rows(int64_t row_bytes)
@@ -28,7 +30,7 @@ static int64_t batch_rows(int64_t row_bytes)
 
 int64_t png_decoder_bytes(int64_t row_bytes)
 {
-    return (int64_t)sizeof(PngDecoder) + row_pair_bytes(row_bytes) + max64(BATCH_BYTES, row_bytes + 1) +
+    return (int64_t)sizeof(PngDecoder) + row_ring_bytes(row_bytes) + max64(BATCH_BYTES, row_bytes + 1) +
            FILTER_MARGIN_BYTES;
 }
 
@@ -39,8 +41,8 @@ PngDecoder *png_decoder_open(PngChunks *chunks, int64_t row_bytes, int pixel_byt
         return NULL;
     decoder->chunks = chunks;
     decoder->pixel_bytes = pixel_bytes;
-    decoder->rows = row_pair_in(decoder->memory, row_bytes);
-    decoder->batch = decoder->memory + row_pair_bytes(row_bytes);
+    decoder->ring = row_ring_in(decoder->memory, row_bytes);
+    decoder->batch = decoder->memory + row_ring_bytes(row_bytes);
     isal_inflate_init(&decoder->inflater);
     decoder->inflater.crc_flag = ISAL_ZLIB;
     return decoder;
@@ -50,7 +52,7 @@ void png_decoder_begin_pass(PngDecoder *decoder, int64_t row_bytes, int64_t rows
 {
     decoder->row_bytes = row_bytes;
     decoder->rows_left = rows;
-    memset(decoder->rows.row, 0, (size_t)row_bytes);
+    memset(decoder->ring.rows[0], 0, (size_t)row_bytes);
 }
 
 /* Fills the batch with `bytes`, or with fewer if the stream ends. Returns how many, or -1. */
@@ -90,24 +92,27 @@ static bool refill_batch(PngDecoder *decoder, Error *error)
         return count >= 0 && FAIL(error, "corrupt PNG: the image data has too few rows");
     decoder->rows_left -= rows;
     decoder->next = decoder->batch;
-    decoder->end = decoder->batch + bytes;
+    decoder->rows_in_batch = rows;
+    return true;
+}
+
+static bool refill_ring(PngDecoder *decoder, Error *error)
+{
+    if (decoder->rows_in_batch == 0 && !refill_batch(decoder, error))
+        return false;
+    if (*decoder->next >= FILTERS)
+        return FAIL(error, "corrupt PNG: a row has the unknown filter %d", *decoder->next);
+    decoder->rows_ready = png_unfilter_rows(&decoder->ring, decoder->next, decoder->rows_in_batch,
+                                            decoder->row_bytes, decoder->pixel_bytes);
+    decoder->rows_in_batch -= decoder->rows_ready;
+    decoder->next += decoder->rows_ready * (decoder->row_bytes + 1);
     return true;
 }
 
 const uint8_t *png_decoder_next_row(PngDecoder *decoder, Error *error)
 {
-    if (decoder->next == decoder->end && !refill_batch(decoder, error))
-        return NULL;
-    const PngFilter filter = *decoder->next;
-    if (filter >= FILTERS) {
-        error_set(error, "corrupt PNG: a row has the unknown filter %u", filter);
-        return NULL;
-    }
-    row_pair_advance(&decoder->rows);
-    png_unfilter_row(filter, decoder->rows.row, decoder->next + 1, decoder->rows.above, decoder->row_bytes,
-                     decoder->pixel_bytes);
-    decoder->next += decoder->row_bytes + 1;
-    return decoder->rows.row;
+    return decoder->rows_ready > 0 || refill_ring(decoder, error) ? decoder->ring.rows[--decoder->rows_ready]
+                                                                  : NULL;
 }
 
 bool png_decoder_finish(PngDecoder *decoder, Error *error)

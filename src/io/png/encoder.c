@@ -18,8 +18,7 @@ enum { WHOLE_WINDOW = DEFLATE_WINDOW_BITS, RUNS_ONLY = 2, DRAWING_LEVEL = 6 };
 typedef struct {
     PngFilter filter;
     int window_bits;
-    double
-        drawing_ratio; /* rows that shrink this much have long matches, which zlib finds and ISA-L misses */
+    double drawing_ratio; /* rows that shrink this much have long matches, which only zlib finds */
 } Recipe;
 
 /* In a photograph, matches are chance and cost more than the bytes that they replace. In drawings and
@@ -35,11 +34,11 @@ struct PngEncoder {
     bool is_premultiplied;
     Codec codec;
     int level;
-    RowPair rows;
-    uint8_t *batch; /* filtered rows, each after the number of its filter */
+    RowRing ring;
+    uint8_t *batch; /* filtered rows */
     int64_t batch_length;
     Deflater deflater;
-    uint8_t memory[]; /* the rows, then the batch */
+    uint8_t memory[]; /* the ring, then the batch */
 };
 
 static int64_t row_bytes_of(const Raster *raster)
@@ -50,7 +49,7 @@ static int64_t row_bytes_of(const Raster *raster)
 static int64_t own_bytes(const Raster *raster)
 {
     const int64_t row_bytes = row_bytes_of(raster);
-    return (int64_t)sizeof(PngEncoder) + row_pair_bytes(row_bytes) + BATCH_BYTES + row_bytes +
+    return (int64_t)sizeof(PngEncoder) + row_ring_bytes(row_bytes) + BATCH_BYTES + row_bytes +
            FILTER_MARGIN_BYTES;
 }
 
@@ -67,8 +66,8 @@ PngEncoder *png_encoder_open(const Raster *raster, const WriteOptions *options, 
     encoder->is_premultiplied = raster->transparency == TRANSPARENCY_PREMULTIPLIED;
     encoder->codec = options->codec;
     encoder->level = (int)min64(options->level, Z_BEST_COMPRESSION);
-    encoder->rows = row_pair_in(encoder->memory, row_bytes_of(raster));
-    encoder->batch = encoder->memory + row_pair_bytes(row_bytes_of(raster));
+    encoder->ring = row_ring_in(encoder->memory, row_bytes_of(raster));
+    encoder->batch = encoder->memory + row_ring_bytes(row_bytes_of(raster));
     return encoder;
 }
 
@@ -89,9 +88,9 @@ static void divide_by_alpha(const View *row)
 /* Makes row `y` the current one, in PNG's layout. Returns its size. */
 static int64_t load_row(PngEncoder *encoder, const View *rows, int64_t y)
 {
-    row_pair_advance(&encoder->rows);
     const View from = view_row(rows, y);
-    const View to = view_interleaved(encoder->rows.row, rows->type, rows->width, 1, rows->planes);
+    const View to =
+        view_interleaved(row_ring_advance(&encoder->ring), rows->type, rows->width, 1, rows->planes);
     view_copy(&to, &from);
     if (encoder->is_premultiplied)
         divide_by_alpha(&to);
@@ -106,9 +105,8 @@ static void filter_row(PngEncoder *encoder, const View *rows, int64_t y, PngFilt
     const int64_t bytes = load_row(encoder, rows, y);
     if (y == 0 && filter != FILTER_NONE)
         filter = FILTER_SUB; /* the row above is another piece's */
-    uint8_t *to = encoder->batch + encoder->batch_length;
-    *to = (uint8_t)filter;
-    png_filter_row(filter, to + 1, encoder->rows.row, encoder->rows.above, bytes, (int)(bytes / rows->width));
+    png_filter_row(&encoder->ring, filter, encoder->batch + encoder->batch_length, bytes,
+                   (int)(bytes / rows->width));
     encoder->batch_length += 1 + bytes;
 }
 
