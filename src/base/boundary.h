@@ -42,3 +42,26 @@ SHARED_RULE int64_t boundary_index(BoundaryRule rule, int64_t position, int64_t 
     const int64_t phase = (position % period + period) % period;
     return phase < size ? phase : period - phase - (rule == BOUNDARY_SYMMETRIC);
 }
+
+/* From a position on, `length` samples stand at `index`, `index + step`, and so on. */
+typedef struct {
+    int64_t index, length;
+    int step; /* 1, -1, or 0 for a repeated sample and for OUTSIDE */
+} BoundaryRun;
+
+SHARED_RULE BoundaryRun boundary_run(BoundaryRule rule, int64_t position, int64_t size)
+{
+    BoundaryRun run = {boundary_index(rule, position, size), 0, 1};
+    const int64_t period = boundary_period(rule, size);
+    if (position >= 0 && position < size) {
+        run.length = size - position;
+    } else if (period == 0) {
+        run.step = 0;
+        run.length = position < 0 ? -position : INT64_MAX;
+    } else {
+        const int64_t phase = (position % period + period) % period;
+        run.step = phase < size ? 1 : -1;
+        run.length = (phase < size ? size : period) - phase;
+    }
+    return run;
+}

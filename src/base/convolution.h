@@ -23,6 +23,7 @@ typedef struct {
     double misfit;         /* the largest error of a product of factors, relative to its weight */
     double sum, magnitude; /* of k and of |k| */
     double peakedness;     /* sqrt(sum(k^2)) / sum(|k|): 1 for a single weight, near 0 for a broad blur */
+    int64_t nonzero;       /* how many weights are not 0 */
     bool has_negative;
 } Stencil;
 
@@ -72,6 +73,13 @@ typedef struct {
     Stencil *stencils; /* all of one size */
 } Convolution;
 
+/* Whether a stored result can itself say that it is missing. If so, a mask shows a pixel that has any
+ * channel; if not, only one that has all. */
+SHARED_RULE bool samples_mark_holes(const Convolution *convolution)
+{
+    return convolution->result_marking.has_nodata || sample_is_float(convolution->result_type);
+}
+
 /* Some rows of the result and the source rows that they need. A row holds one line for each plane, one
  * after the other (view_by_lines). Neighbouring rows are mostly, but not always, adjacent in memory. */
 typedef struct {
@@ -84,9 +92,24 @@ typedef struct {
     uint8_t *const *result_rows;
 } Band;
 
+SHARED_RULE uint8_t *result_at_pixel(const Band *band, SampleType type, int plane, int64_t x, int64_t y)
+{
+    return band->result_rows[y - band->area.y] +
+           (plane * band->area.width + x - band->area.x) * sample_bytes(type);
+}
+
 /* What an engine found while it worked. */
 typedef struct {
     int64_t tiles, double_tiles;
     int64_t too_low, too_high; /* samples that saturated */
     int64_t unwritable;        /* missing samples that the result has no way to mark */
 } Tally;
+
+SHARED_RULE void tally_add(Tally *total, const Tally *part)
+{
+    total->tiles += part->tiles;
+    total->double_tiles += part->double_tiles;
+    total->too_low += part->too_low;
+    total->too_high += part->too_high;
+    total->unwritable += part->unwritable;
+}

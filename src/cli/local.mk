@@ -6,7 +6,7 @@ liboptions_a_SOURCES = \
     src/cli/options.c src/cli/options.h \
     src/cli/values.c src/cli/values.h
 
-EXTRA_PROGRAMS = fftconv
+bin_PROGRAMS += fftconv
 fftconv_LDADD = liboptions.a $(CORE_LIBS)
 fftconv_SOURCES = \
     src/cli/batch.c src/cli/batch.h \

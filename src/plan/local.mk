@@ -1,0 +1,10 @@
+libfftconv_a_SOURCES += \
+    src/plan/cost.c src/plan/cost.h \
+    src/plan/footprint.c src/plan/footprint.h \
+    src/plan/geometry.c src/plan/geometry.h \
+    src/plan/outlook.c src/plan/outlook.h \
+    src/plan/plan.c src/plan/plan.h \
+    src/plan/samples.c src/plan/samples.h \
+    src/plan/schedule.c src/plan/schedule.h \
+    src/plan/stencil.c src/plan/stencil.h \
+    src/plan/tiling.c src/plan/tiling.h

@@ -1,0 +1,13 @@
+libfftconv_a_SOURCES += \
+    src/stream/allowance.c src/stream/allowance.h \
+    src/stream/bands.c \
+    src/stream/catalog.c src/stream/catalog.h \
+    src/stream/file.c src/stream/file.h \
+    src/stream/flight.c src/stream/flight.h \
+    src/stream/intake.c \
+    src/stream/outlet.c \
+    src/stream/rows.c src/stream/rows.h \
+    src/stream/run.c src/stream/run.h \
+    src/stream/saturation.c src/stream/saturation.h \
+    src/stream/scheduler.c src/stream/scheduler.h \
+    src/stream/stream.c src/stream/stream.h

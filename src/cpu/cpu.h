@@ -1,0 +1,40 @@
+/* The CPU back end: convolves groups of tiles to the accuracy that the manual promises. */
+#pragma once
+
+#include "base/depot.h"
+#include "base/guard.h"
+#include "base/pool.h"
+#include "plan/tiling.h"
+
+/* Stencils made ready for one tiling: spectra or taps, each made when it is first needed. Any number of
+ * threads and pages may share a filter. The stencils must outlive it. */
+typedef struct Filter Filter;
+
+Filter *filter_create(const Stencil *stencils, int stencil_count, const Tiling *tiling, Error *error);
+void filter_destroy(Filter *filter);
+
+/* The memory of one group of tiles in progress. All zero, but for the depot, is an empty one. */
+typedef struct {
+    Depot *depot;
+    Slab block, notes, terms[TERM_COUNT];
+} Workspace;
+
+void workspace_release(Workspace *workspace);
+
+typedef struct {
+    const Convolution *convolution;
+    Filter *filter;
+    Workspace *workspace;
+    Worker *worker;
+} CpuContext;
+
+/* Makes what the first tiles will most likely need, so that idle workers can help with it. */
+bool cpu_warm_up(const CpuContext *context, Error *error);
+
+/* Whether a pixel's channels have to go through one call: they share a mask, or gain by sharing alpha. */
+bool cpu_joins_channels(const Convolution *convolution);
+
+/* Convolves some channels of up to tiles_per_group() areas of the band, none larger than the tiling's step.
+ */
+bool cpu_convolve(const CpuContext *context, const Band *band, const Rect *areas, int area_count,
+                  int first_channel, int channel_count, Tally *tally, Error *error);

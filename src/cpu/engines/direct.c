@@ -1,0 +1,163 @@
+/* Direct sums, for small or sparse stencils, and separable ones, which sum down and then across. Source rows
+ * pass through a ring that holds just those that the next few results need. */
+#include "cpu/engines/engine.h"
+#include "cpu/engines/taps.h"
+
+typedef struct {
+    const Stencil *stencil;
+    Taps down, across; /* either may have no runs */
+    RoundOff round_off;
+} Sums;
+
+typedef struct {
+    const Stencil *stencil;
+    StencilForm form;
+    int64_t lanes;
+    double scale; /* of a factor that is alone: the other factor's only weight */
+} Weights;
+
+static double factor_weight(const Weights *weights, double *const factor[2], int64_t place)
+{
+    const double weight = factor[weights->form != STENCIL_WEIGHTS][place] * weights->scale;
+    return weights->form == STENCIL_SUPPORT ? weight != 0 : weight;
+}
+
+static double grid_weight(const void *source, int64_t column, int64_t row)
+{
+    const Weights *weights = source;
+    return stencil_at(weights->stencil, weights->form, column, row);
+}
+
+static double down_weight(const void *source, int64_t column, int64_t row)
+{
+    (void)column;
+    const Weights *weights = source;
+    return factor_weight(weights, weights->stencil->down, row);
+}
+
+/* Taps a whole vector apart share their loads, as taps above one another do. */
+static double across_weight(const void *source, int64_t column, int64_t row)
+{
+    const Weights *weights = source;
+    const int64_t place = row * weights->lanes + column;
+    return place < weights->stencil->width ? factor_weight(weights, weights->stencil->across, place) : 0;
+}
+
+static void release_sums(void *prepared)
+{
+    Sums *sums = prepared;
+    free(sums->down.runs);
+    free(sums->across.runs);
+    free(sums);
+}
+
+static Sums *arrange(const Stencil *stencil, const TapGrid *down, const TapGrid *across, int real_bytes,
+                     Error *error)
+{
+    Sums *sums = ALLOCATE(Sums, 1, error);
+    if (!sums)
+        return NULL;
+    if ((down && !taps_arrange(&sums->down, down, real_bytes, error)) ||
+        (across && !taps_arrange(&sums->across, across, real_bytes, error))) {
+        release_sums(sums);
+        return NULL;
+    }
+    const double for_the_samples = 1;
+    sums->stencil = stencil;
+    sums->round_off = (RoundOff){for_the_samples + (down ? taps_round_off(&sums->down, real_bytes) : 0) +
+                                     (across ? taps_round_off(&sums->across, real_bytes) : 0),
+                                 true};
+    return sums;
+}
+
+static void *prepare_direct(const Workplace *place, const Stencil *stencil, StencilForm form, Error *error)
+{
+    const TapGrid grid = {grid_weight, &(Weights){.stencil = stencil, .form = form}, stencil->width,
+                          stencil->height};
+    return arrange(stencil, &grid, NULL, place->loops->real_bytes, error);
+}
+
+/* The first pass is scaled to a magnitude of about 1, so that only the stencil's own can overflow. */
+static double balance(const Stencil *stencil)
+{
+    double magnitude = 0;
+    for (int64_t row = 0; row < stencil->height; row++)
+        magnitude += stencil->down[STENCIL_MAGNITUDES][row];
+    return magnitude > DBL_MIN ? ldexp(1, ilogb(magnitude)) : 1;
+}
+
+static void *prepare_separable(const Workplace *place, const Stencil *stencil, StencilForm form, Error *error)
+{
+    const int kept = form != STENCIL_WEIGHTS;
+    const int64_t lanes = place->loops->lanes;
+    const bool down = stencil->height > 1, across = stencil->width > 1 || !down;
+    const Weights downward = {stencil, form, lanes, across ? 1 / balance(stencil) : stencil->across[kept][0]};
+    const Weights sideways = {stencil, form, lanes, down ? balance(stencil) : stencil->down[kept][0]};
+    const TapGrid column = {down_weight, &downward, 1, stencil->height};
+    const TapGrid row = {across_weight, &sideways, min64(lanes, stencil->width),
+                         divide_up(stencil->width, lanes)};
+    const int real_bytes = place->loops->real_bytes;
+    Sums *sums = arrange(stencil, down ? &column : NULL, across ? &row : NULL, real_bytes, error);
+    if (sums && real_bytes == sizeof(float))
+        sums->round_off.units += stencil->misfit / SINGLE_ROUND_OFF;
+    return sums;
+}
+
+typedef struct {
+    uint8_t *lines;
+    int64_t count, pitch;
+    void **table; /* twice round the ring, so that any `count` lines in a row can be read from it */
+} Ring;
+
+static int64_t line_pitch(const Workplace *place, int64_t samples)
+{
+    const int64_t bytes = (samples + TAP_RUN + place->loops->lanes) * place->loops->real_bytes;
+    return (divide_up(bytes, LINE_ALIGNMENT) | 1) * LINE_ALIGNMENT;
+}
+
+static Ring ring_for(const Workplace *place, int64_t count, int64_t width)
+{
+    Ring ring = {place->block, count, line_pitch(place, width), NULL};
+    ring.table = (void **)(ring.lines + count * ring.pitch);
+    for (int64_t n = 0; n < count; n++)
+        ring.table[n] = ring.table[count + n] = ring.lines + n * ring.pitch;
+    return ring;
+}
+
+static void run_sums(const void *prepared, const Workplace *place, const Pass *pass)
+{
+    const Sums *sums = prepared;
+    const Loops *loops = place->loops;
+    const Scratch scratch = scratch_of(place->worker, place->tiling);
+    const int64_t width = pass->areas->width, height = pass->areas->height;
+    const int64_t padded_width = width + sums->stencil->width - 1, margin = sums->stencil->height - 1;
+    const int64_t batch = sums->down.runs ? loops->tap_rows : 1;
+    const Ring ring = ring_for(place, batch + margin, padded_width);
+
+    uint8_t *result = scratch_line(scratch, SCRATCH_LINES);
+    void *summed[MOST_TAP_ROWS];
+    for (int n = 0; n < MOST_TAP_ROWS; n++)
+        summed[n] = sums->down.runs ? result + (n + 1) * ring.pitch : ring.lines;
+
+    for (int64_t first = 0, filled = 0; first < height; first += batch) {
+        const int64_t count = min64(batch, height - first);
+        for (; filled < first + count + margin; filled++)
+            pass->fill(pass->context, scratch, 0, filled, ring.table[filled % ring.count]);
+        if (sums->down.runs)
+            loops->sum_down(&sums->down, ring.table + first % ring.count, summed,
+                            sums->across.runs ? padded_width : width);
+        for (int64_t n = 0; n < count; n++) {
+            if (sums->across.runs)
+                loops->sum_across(&sums->across, summed[n], result, width);
+            pass->emit(pass->context, scratch, 0, first + n, sums->across.runs ? result : summed[n]);
+        }
+    }
+}
+
+RoundOff sums_round_off(const void *prepared)
+{
+    return ((const Sums *)prepared)->round_off;
+}
+
+const Engine direct_engine = {prepare_direct, run_sums, release_sums};
+const Engine separable_engine = {prepare_separable, run_sums, release_sums};

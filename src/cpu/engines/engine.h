@@ -1,0 +1,56 @@
+/* The three ways to do one job: the valid part of the convolution of a tile with a stencil. They know
+ * nothing of sample types, edges or holes. */
+#pragma once
+
+#include "base/pool.h"
+#include "cpu/loops/loops.h"
+#include "plan/tiling.h"
+
+/* Where an engine works. */
+typedef struct {
+    const Tiling *tiling;
+    const Loops *loops;
+    Worker *worker; /* with scratch_bytes() of scratch */
+    uint8_t *block; /* block_bytes() */
+} Workplace;
+
+/* One run over a group of tiles, line by line. The callbacks may come on several workers at once, and have
+ * the first SCRATCH_LINES of their scratch to themselves. */
+typedef struct {
+    int tile_count;
+    const Rect *areas; /* only their sizes matter */
+    void *context;
+    /* Puts the tile's source row, margins included, into `line`. */
+    void (*fill)(void *context, Scratch scratch, int tile, int64_t row, void *line);
+    /* Takes a row of sums, which it may overwrite. */
+    void (*emit)(void *context, Scratch scratch, int tile, int64_t row, void *line);
+} Pass;
+
+typedef struct {
+    /* One form of a stencil, made ready for the workplace's tiling and precision. Any thread may run it. */
+    void *(*prepare)(const Workplace *place, const Stencil *stencil, StencilForm form, Error *error);
+    void (*run)(const void *prepared, const Workplace *place, const Pass *pass);
+    void (*release)(void *prepared);
+} Engine;
+
+extern const Engine fft_engine, direct_engine, separable_engine;
+
+/* Of what the direct or the separable engine has prepared. */
+RoundOff sums_round_off(const void *prepared);
+
+static inline Scratch scratch_of(const Worker *worker, const Tiling *tiling)
+{
+    return (Scratch){worker->scratch.data, line_bytes(tiling)};
+}
+
+/* Runs a loop over a tile's rows or columns, with help from idle workers if the tile is large. */
+static inline void for_each_part(const Workplace *place, int64_t count, LoopBody *body, void *context)
+{
+    const Tiling *tiling = place->tiling;
+    if (tiling->tile[AXIS_X] * tiling->tile[AXIS_Y] >= 256 * KIB) {
+        pool_share(place->worker, count, scratch_bytes(tiling), body, context);
+        return;
+    }
+    for (int64_t index = 0; index < count; index++)
+        body(context, place->worker, index);
+}

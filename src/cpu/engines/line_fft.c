@@ -1,0 +1,44 @@
+#include "cpu/engines/line_fft.h"
+
+#include <fftw3.h>
+#include <inttypes.h>
+#include <pthread.h>
+
+/* Only FFTW's execution is thread-safe. */
+static pthread_mutex_t planner_lock = PTHREAD_MUTEX_INITIALIZER;
+
+bool line_fft_create(LineFft *fft, int64_t length, int real_bytes, Error *error)
+{
+    /* FFTW_ESTIMATE looks only at the addresses. Measuring would cost more than it gains in one run, and its
+     * choices, and so the last bits of the result, would vary. */
+    static _Alignas(64) char from[64], to[64];
+    fft->in_double = real_bytes == sizeof(double);
+    pthread_mutex_lock(&planner_lock);
+    if (fft->in_double)
+        fft->plan = fftw_plan_dft_1d((int)length, (void *)from, (void *)to, FFTW_FORWARD, FFTW_ESTIMATE);
+    else
+        fft->plan = fftwf_plan_dft_1d((int)length, (void *)from, (void *)to, FFTW_FORWARD, FFTW_ESTIMATE);
+    pthread_mutex_unlock(&planner_lock);
+    return fft->plan || FAIL(error, "FFTW cannot plan a transform of length %" PRId64, length);
+}
+
+void line_fft_destroy(LineFft *fft)
+{
+    if (!fft->plan)
+        return;
+    pthread_mutex_lock(&planner_lock);
+    if (fft->in_double)
+        fftw_destroy_plan(fft->plan);
+    else
+        fftwf_destroy_plan(fft->plan);
+    pthread_mutex_unlock(&planner_lock);
+    fft->plan = NULL;
+}
+
+void line_fft_run(const LineFft *fft, void *to, void *from)
+{
+    if (fft->in_double)
+        fftw_execute_dft(fft->plan, from, to);
+    else
+        fftwf_execute_dft(fft->plan, from, to);
+}

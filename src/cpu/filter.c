@@ -1,0 +1,119 @@
+#include "cpu/filter.h"
+
+#include "plan/outlook.h"
+
+#include <stdatomic.h>
+
+typedef struct {
+    _Atomic(void *) prepared[STENCIL_FORMS][2]; /* in single and in double precision */
+    _Atomic bool has_core;
+    Core core;
+} Entry;
+
+struct Filter {
+    const Stencil *stencils;
+    int stencil_count;
+    Tiling tiling;
+    pthread_mutex_t lock; /* held while something is made */
+    Entry entries[];
+};
+
+Filter *filter_create(const Stencil *stencils, int stencil_count, const Tiling *tiling, Error *error)
+{
+    Filter *filter = allocate(1, (int64_t)(sizeof(Filter) + (size_t)stencil_count * sizeof(Entry)), error);
+    if (filter)
+        *filter = (Filter){stencils, stencil_count, *tiling, PTHREAD_MUTEX_INITIALIZER};
+    return filter;
+}
+
+void filter_destroy(Filter *filter)
+{
+    for (int n = 0; filter && n < filter->stencil_count; n++)
+        for (int form = 0; form < STENCIL_FORMS; form++)
+            for (int in_double = 0; in_double < 2; in_double++)
+                if (filter->entries[n].prepared[form][in_double])
+                    filter_engine(filter)->release(filter->entries[n].prepared[form][in_double]);
+    free(filter);
+}
+
+const Tiling *filter_tiling(const Filter *filter)
+{
+    return &filter->tiling;
+}
+
+const Engine *filter_engine(const Filter *filter)
+{
+    const Method method = filter->tiling.method;
+    return method == METHOD_FFT ? &fft_engine : method == METHOD_DIRECT ? &direct_engine : &separable_engine;
+}
+
+bool filter_workplace(Workplace *place, const CpuContext *context, const Loops *loops, Error *error)
+{
+    const Tiling *tiling = &context->filter->tiling;
+    Workspace *workspace = context->workspace;
+    if (!slab_reserve(&context->worker->scratch, scratch_bytes(tiling), error) ||
+        !depot_reserve(workspace->depot, &workspace->block, max64(block_bytes(tiling, loops->real_bytes), 1),
+                       error))
+        return false;
+    *place = (Workplace){tiling, loops, context->worker, workspace->block.data};
+    return true;
+}
+
+const void *filter_prepared(Filter *filter, const Workplace *place, int stencil, StencilForm form,
+                            Error *error)
+{
+    _Atomic(void *) *prepared =
+        &filter->entries[stencil].prepared[form][place->loops->real_bytes == sizeof(double)];
+    if (!*prepared) {
+        pthread_mutex_lock(&filter->lock);
+        if (!*prepared)
+            *prepared = filter_engine(filter)->prepare(place, &filter->stencils[stencil], form, error);
+        pthread_mutex_unlock(&filter->lock);
+    }
+    return *prepared;
+}
+
+bool filter_round_off(RoundOff *round_off, const CpuContext *context, const Loops *loops, int stencil,
+                      Error *error)
+{
+    Filter *filter = context->filter;
+    if (filter->tiling.method == METHOD_FFT) {
+        *round_off = fft_round_off(&filter->stencils[stencil]);
+        return true;
+    }
+    const Workplace place = {.tiling = &filter->tiling, .loops = loops};
+    const void *prepared = filter_prepared(filter, &place, stencil, STENCIL_WEIGHTS, error);
+    if (prepared)
+        *round_off = sums_round_off(prepared);
+    return prepared;
+}
+
+const Core *filter_core(Filter *filter, int stencil)
+{
+    Entry *entry = &filter->entries[stencil];
+    if (!entry->has_core) {
+        pthread_mutex_lock(&filter->lock);
+        if (!entry->has_core)
+            entry->core = stencil_core(&filter->stencils[stencil]);
+        entry->has_core = true;
+        pthread_mutex_unlock(&filter->lock);
+    }
+    return &entry->core;
+}
+
+bool cpu_warm_up(const CpuContext *context, Error *error)
+{
+    Filter *filter = context->filter;
+    const bool in_double = convolution_outlook(context->convolution, filter->tiling.method).likely_double;
+    Workplace place;
+    return filter_workplace(&place, context, in_double ? double_loops() : single_loops(), error) &&
+           filter_prepared(filter, &place, context->convolution->channels->stencil, STENCIL_WEIGHTS, error);
+}
+
+void workspace_release(Workspace *workspace)
+{
+    depot_return(workspace->depot, &workspace->block);
+    depot_return(workspace->depot, &workspace->notes);
+    for (int term = 0; term < TERM_COUNT; term++)
+        depot_return(workspace->depot, &workspace->terms[term]);
+}

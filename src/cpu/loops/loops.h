@@ -1,0 +1,92 @@
+/* The CPU's inner loops, compiled once for each precision and instruction set. A line is an array of the
+ * table's Real type, float or double; a complex line has two for each sample. */
+#pragma once
+
+#include "base/guard.h"
+#include "cpu/window.h"
+
+typedef struct {
+    Survey survey;
+    bool has_weight; /* some sample is neither missing nor wholly uncovered */
+} LineSurvey;
+
+/* A sample that is convolved on its own, at its place in a window. */
+typedef struct {
+    int32_t x, y;
+    double value;
+} Spot;
+
+/* How one tile's terms become stored results. */
+typedef struct {
+    Window window;
+    Rect area;
+    Recipe recipe;
+    bool keeps_holes;      /* a hole may lie under the origin */
+    Demands demands;       /* checked at every pixel, unless 0 */
+    double empty_cover;    /* as shares of sum(|k|): under this nothing is in reach, */
+    double doubtful_cover; /* and under this a pixel is summed again, directly */
+} Finishing;
+
+enum { MOST_RUN_TAPS = 6 };
+
+/* Taps that lie one above the other, and so share their loads. */
+typedef struct {
+    int32_t row, column;
+    int16_t count;
+    bool ends_subtotal;
+    float magnitude; /* as a share of all the taps' */
+    union {
+        float in_single[MOST_RUN_TAPS];
+        double in_double[MOST_RUN_TAPS];
+    } weights;
+} TapRun;
+
+typedef struct {
+    TapRun *runs;
+    int64_t count; /* at least 1 */
+} Taps;
+
+typedef struct {
+    const char *instruction_set;
+    int real_bytes;
+    int lanes;    /* Reals in a vector */
+    int tap_rows; /* rows that `sum_down` makes at once */
+
+    void (*survey_line)(const Window *window, int64_t row, Scratch scratch, LineSurvey *found);
+    void (*signal_line)(const Window *window, const Signal *signal, int64_t row, Scratch scratch, void *line);
+
+    void (*fill)(void *line, int64_t count, double value);
+    void (*add)(void *line, const void *other, int64_t count);
+    /* Undoes the layer's scale, and clears its noise. */
+    void (*restore_layer)(void *line, int64_t count, const Layer *layer);
+    /* Appends the samples of a magnitude over `threshold` while there is room. Returns how many there are. */
+    int64_t (*find_spots)(const void *line, int64_t count, double threshold, int32_t y, Spot *spots,
+                          int64_t room);
+    /* Adds what the spots, all within the stencil's reach, give to result row `y`. */
+    void (*add_spots)(void *line, int64_t count, int64_t y, const Spot *spots, int64_t spot_count,
+                      const Stencil *stencil, StencilForm form, Scratch scratch);
+    /* Stores a row, overwriting TERM_SUM's line; or returns false if the demands are not met. */
+    bool (*finish_line)(const Finishing *finishing, int64_t row, void *const terms[TERM_COUNT],
+                        Scratch scratch, Tally *tally);
+
+    void (*interleave)(void *complex_line, const void *real_parts, const void *imaginary_parts,
+                       int64_t count);
+    void (*deinterleave)(void *real_parts, void *imaginary_parts, const void *complex_line, int64_t count);
+    /* Multiplies by the spectrum's conjugate, or, if `mirrored`, by its values from `count` down to 1.
+     * Real and imaginary parts are then swapped, which makes the next forward transform an inverse one. */
+    void (*multiply)(void *complex_line, const void *spectrum, int64_t count, bool mirrored);
+    /* Between FFT_ROW_GROUP rows and their place in `count` columns. Pitches are in complex samples. */
+    void (*rows_to_columns)(void *columns, int64_t column_pitch, const void *rows, int64_t row_pitch,
+                            int64_t count);
+    void (*columns_to_rows)(void *rows, int64_t row_pitch, const void *columns, int64_t column_pitch,
+                            int64_t count);
+
+    /* results[m][x] = sum of weight * rows[m + row][x + column], for `tap_rows` rows and whole vectors. */
+    void (*sum_down)(const Taps *taps, void *const *rows, void *const *results, int64_t count);
+    /* results[x] = sum of weight * line[x + row * lanes + column], for whole TAP_RUNs at most. */
+    void (*sum_across)(const Taps *taps, const void *line, void *results, int64_t count);
+} Loops;
+
+/* For the best instruction set that this processor has, or a lesser one that $FFTCONV_SIMD names. */
+const Loops *single_loops(void);
+const Loops *double_loops(void);

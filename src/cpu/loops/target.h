@@ -1,0 +1,50 @@
+/* The types and the instruction set of the variant being compiled. */
+#pragma once
+
+#include <stdint.h>
+
+#if REAL_BYTES == 4
+typedef float Real;
+typedef int32_t RealSized; /* counters and flags as wide as a Real vectorise without conversions */
+typedef uint32_t __attribute__((may_alias)) RealBits;
+#else
+typedef double Real;
+typedef int64_t RealSized;
+typedef uint64_t __attribute__((may_alias)) RealBits;
+#endif
+
+#include "base/sample_rules.h"
+#include "cpu/loops/loops.h"
+#include "plan/tiling.h"
+
+#if VECTOR_BYTES == 64
+#define INSTRUCTION_SET "avx512"
+#define TARGET __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,fma")))
+#elif VECTOR_BYTES == 32
+#define INSTRUCTION_SET "avx2"
+#define TARGET __attribute__((target("avx2,fma")))
+#else
+#define INSTRUCTION_SET "baseline"
+#define TARGET
+#endif
+
+#define LOOP static TARGET
+#define INLINE_LOOP ALWAYS_INLINE TARGET
+
+typedef Real Vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(Real)), may_alias));
+enum { LANES = VECTOR_BYTES / sizeof(Real) };
+
+LOOP void fill(void *line, int64_t count, double value)
+{
+    for (int64_t i = 0; i < count; i++)
+        ((Real *)line)[i] = (Real)value;
+}
+
+/* A tile's rows are too short and too far apart for the processor to see them coming. */
+enum { PREFETCH_ROWS_AHEAD = 2, PREFETCH_BYTES = 4096 };
+
+INLINE_LOOP void prefetch(const void *start, int64_t bytes)
+{
+    for (int64_t offset = 0; offset < min64(bytes, PREFETCH_BYTES); offset += LINE_ALIGNMENT)
+        __builtin_prefetch((const char *)start + offset, 0, 2);
+}

@@ -1,0 +1,28 @@
+/* Defines the table LOOPS for REAL_BYTES (4 or 8) and VECTOR_BYTES (16, 32 or 64). */
+#include "cpu/loops/finish.h"
+#include "cpu/loops/signal.h"
+#include "cpu/loops/sums.h"
+#include "cpu/loops/terms.h"
+#include "cpu/loops/transform.h"
+
+const Loops LOOPS = {
+    .instruction_set = INSTRUCTION_SET,
+    .real_bytes = sizeof(Real),
+    .lanes = LANES,
+    .tap_rows = TAP_ROWS,
+    .survey_line = survey_line,
+    .signal_line = signal_line,
+    .fill = fill,
+    .add = add,
+    .restore_layer = restore_layer,
+    .find_spots = find_spots,
+    .add_spots = add_spots,
+    .finish_line = finish_line,
+    .interleave = interleave,
+    .deinterleave = deinterleave,
+    .multiply = multiply,
+    .rows_to_columns = rows_to_columns,
+    .columns_to_rows = columns_to_rows,
+    .sum_down = sum_down,
+    .sum_across = sum_across,
+};

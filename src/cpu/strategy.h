@@ -1,0 +1,23 @@
+/* How to convolve a group's data accurately enough at the least cost. */
+#pragma once
+
+#include "cpu/group.h"
+
+enum { MOST_LAYERS = 4 };
+
+/* The data is the sum of a constant, layers for the engine, and outliers. */
+typedef struct {
+    const Loops *loops;
+    double constant;
+    Layer layers[MOST_LAYERS];
+    int layer_count;
+    Spots outliers;
+
+    Demands demands; /* for each result: if one fails, the group needs double precision after all */
+    double empty_cover, doubtful_cover;
+} Strategy;
+
+/* Whether single precision is worth trying. */
+bool strategy_in_single(Strategy *strategy, const Group *group, RoundOff round_off);
+
+void strategy_in_double(Strategy *strategy, const Group *group, RoundOff round_off);

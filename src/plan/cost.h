@@ -1,0 +1,11 @@
+/* How long the CPU takes, in nanoseconds of one core. Only the ratios decide anything. */
+#pragma once
+
+#include "plan/outlook.h"
+#include "plan/tiling.h"
+
+/* The next transform length above `length` at which FFTW is fast. */
+int64_t next_fft_length(int64_t length);
+
+/* The arithmetic of a whole page. */
+double tiling_nanoseconds(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook);

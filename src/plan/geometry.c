@@ -1,0 +1,138 @@
+#include "plan/geometry.h"
+
+#include <inttypes.h>
+
+static bool line_is_zero(const Kernel *kernel, int axis, int64_t place)
+{
+    const int64_t length = axis == AXIS_X ? kernel->height : kernel->width;
+    for (int plane = 0; plane < kernel->plane_count; plane++)
+        for (int64_t n = 0; n < length; n++) {
+            const int64_t along = (n + length / 2) % length; /* weights gather in the middle */
+            if (kernel_weight(kernel, plane, axis == AXIS_X ? place : along, axis == AXIS_X ? along : place))
+                return false;
+        }
+    return true;
+}
+
+KernelExtent kernel_extent(const Kernel *kernel, const Origin *origin)
+{
+    KernelExtent extent = {.size = {kernel->width, kernel->height}};
+    kernel_origin(kernel, origin, &extent.origin[AXIS_X], &extent.origin[AXIS_Y]);
+    for (int axis = AXIS_X; axis <= AXIS_Y; axis++) {
+        int64_t first = 0, last = extent.size[axis] - 1;
+        while (first < last && line_is_zero(kernel, axis, first))
+            first++;
+        while (first < last && line_is_zero(kernel, axis, last))
+            last--;
+        extent.first_weight[axis] = first;
+        extent.last_weight[axis] = last;
+    }
+    return extent;
+}
+
+/* How the stored axes run in the picture as it is seen, by EXIF orientation. */
+static const struct {
+    bool transposed, reversed[2];
+} turns[9] = {
+    [2] = {false, {true, false}}, [3] = {false, {true, true}}, [4] = {false, {false, true}},
+    [5] = {true, {false, false}}, [6] = {true, {false, true}}, [7] = {true, {true, true}},
+    [8] = {true, {true, false}},
+};
+
+/* Lays the whole kernel along the axis, with taps in the order of the samples that they read. */
+static void lay_kernel(Axis *axis, const KernelExtent *kernel, int kernel_axis, bool flipped, Mode mode)
+{
+    const int64_t taps = kernel->size[kernel_axis];
+    axis->fold = (Fold){
+        .kernel_axis = kernel_axis,
+        .first_weight = kernel->first_weight[kernel_axis],
+        .last_weight = kernel->last_weight[kernel_axis],
+        .step = flipped ? -1 : 1,
+        .shift = flipped ? taps - 1 : 0,
+    };
+    const int64_t origin_tap = axis->fold.step * kernel->origin[kernel_axis] + axis->fold.shift;
+    axis->first = mode == MODE_SAME ? -origin_tap : mode == MODE_FULL ? 1 - taps : 0;
+    axis->origin = axis->first + origin_tap;
+    axis->result_size = axis->source_size + (mode == MODE_SAME ? 0 : mode == MODE_FULL ? taps - 1 : 1 - taps);
+}
+
+static void crop_result(Axis *axis, int64_t start, int64_t size)
+{
+    axis->first += start;
+    axis->origin += start;
+    axis->result_size = size;
+}
+
+/* Drops the zero margins, and merges the taps that lie beyond the image for every result. */
+static void fold_kernel(Axis *axis)
+{
+    Fold *fold = &axis->fold;
+    const int64_t one_end = fold->step * fold->first_weight + fold->shift;
+    const int64_t other_end = fold->step * fold->last_weight + fold->shift;
+    int64_t low = min64(one_end, other_end), high = max64(one_end, other_end);
+
+    const int64_t period = boundary_period(axis->boundary.rule, axis->source_size);
+    if (period == 0) {
+        const int64_t always_before = -axis->first - axis->result_size;
+        const int64_t always_after = axis->source_size - axis->first;
+        low = clamp64(low, always_before, always_after);
+        high = clamp64(high, always_before, always_after);
+    } else if (high - low >= period) {
+        fold->period = period;
+        high = low + period - 1;
+    }
+    fold->shift -= low;
+    fold->size = high - low + 1;
+    axis->first += low;
+}
+
+static bool apply_region(Geometry *geometry, Rect region, Error *error)
+{
+    Axis *x = &geometry->axes[AXIS_X], *y = &geometry->axes[AXIS_Y];
+    if (region.x < 0 || region.y < 0 || region.width > x->result_size - region.x ||
+        region.height > y->result_size - region.y)
+        return FAIL(error, "--region is not inside the result, which is %" PRId64 "x%" PRId64, x->result_size,
+                    y->result_size);
+    crop_result(x, region.x, region.width);
+    crop_result(y, region.y, region.height);
+    return true;
+}
+
+static bool apply_shard(Axis *y, int shard, int shards, Error *error)
+{
+    if (shards > y->result_size)
+        return FAIL(error, "--shard cannot cut %" PRId64 " rows into %d bands", y->result_size, shards);
+    const int64_t start = y->result_size * (shard - 1) / shards;
+    crop_result(y, start, y->result_size * shard / shards - start);
+    return true;
+}
+
+bool geometry_plan(Geometry *geometry, const KernelExtent *kernel, const GeometrySettings *settings,
+                   const int64_t source_size[2], int orientation, Error *error)
+{
+    const Boundary usual = {settings->mode == MODE_FULL ? BOUNDARY_ZERO : BOUNDARY_REPLICATE, 0};
+    const int turn = orientation >= 1 && orientation <= 8 ? orientation : 1;
+    for (int a = AXIS_X; a <= AXIS_Y; a++) {
+        Axis *axis = &geometry->axes[a];
+        axis->source_size = source_size[a];
+        axis->boundary = settings->has_boundary ? settings->boundary[a] : usual;
+        lay_kernel(axis, kernel, turns[turn].transposed ? 1 - a : a,
+                   turns[turn].reversed[a] == settings->correlate, settings->mode);
+        if (axis->result_size < 1)
+            return FAIL(error,
+                        "--mode valid leaves nothing: the kernel (%" PRId64 "x%" PRId64
+                        ") is larger than the image (%" PRId64 "x%" PRId64 ")",
+                        kernel->size[AXIS_X], kernel->size[AXIS_Y], source_size[AXIS_X], source_size[AXIS_Y]);
+    }
+    if (settings->region.width > 0 && !apply_region(geometry, settings->region, error))
+        return false;
+    if (settings->shards > 0 &&
+        !apply_shard(&geometry->axes[AXIS_Y], settings->shard, settings->shards, error))
+        return false;
+    for (int a = AXIS_X; a <= AXIS_Y; a++) {
+        if (geometry->axes[a].result_size > MAX_SIDE)
+            return FAIL(error, "the result would pass the limit of %" PRId64 " pixels a side", MAX_SIDE);
+        fold_kernel(&geometry->axes[a]);
+    }
+    return true;
+}

@@ -1,0 +1,94 @@
+#include "plan/outlook.h"
+
+#include "plan/samples.h"
+
+static bool may_be_uncovered(const Convolution *convolution, const Channel *channel)
+{
+    return channel->role == ROLE_COVERED || convolution->boundary[AXIS_X].rule == BOUNDARY_RENORMALIZE ||
+           convolution->boundary[AXIS_Y].rule == BOUNDARY_RENORMALIZE;
+}
+
+/* Floats are taken to be of order 1. */
+static Survey survey_of_type(const Convolution *convolution, const Channel *channel)
+{
+    const SampleType type = convolution->source_type;
+    const double stored = sample_is_float(type) ? 1 : fmax(sample_highest(type), -sample_lowest(type));
+    Survey survey = {.largest = stored * fabs(channel->scale) + fabs(channel->offset),
+                     .least_nonzero = 1,
+                     .has_negative = true};
+    for (int axis = AXIS_X; axis <= AXIS_Y; axis++)
+        survey.largest = fmax(survey.largest, fabs(convolution->boundary[axis].value));
+    return survey;
+}
+
+bool survey_from_type(const Convolution *convolution, const Channel *channel, Survey *survey)
+{
+    *survey = survey_of_type(convolution, channel);
+    const bool constant_is_decoded =
+        channel->linear && survey->largest > sample_highest(convolution->source_type);
+    return !convolution_may_have_holes(convolution) && !may_be_uncovered(convolution, channel) &&
+           channel->role == ROLE_COLOUR && !constant_is_decoded;
+}
+
+/* The engines work theirs out from the taps; this is what that comes to for an even spread of weights. */
+static double tap_round_off(int64_t taps)
+{
+    return (double)min64(taps, TAPS_PER_SUBTOTAL) / 2 + (double)taps / (2 * TAPS_PER_SUBTOTAL) + 1;
+}
+
+static RoundOff likely_round_off(const Stencil *stencil, Method method)
+{
+    if (method == METHOD_FFT)
+        return fft_round_off(stencil);
+    const double units = method == METHOD_DIRECT
+                             ? tap_round_off(stencil->nonzero)
+                             : tap_round_off(stencil->width) + tap_round_off(stencil->height);
+    return (RoundOff){units + 1, true};
+}
+
+Outlook convolution_outlook(const Convolution *convolution, Method method)
+{
+    Outlook outlook = {.most_forms = 1};
+    const bool holes = convolution_may_have_holes(convolution);
+    for (int c = 0; c < convolution->channel_count; c++) {
+        const Channel *channel = &convolution->channels[c];
+        const Stencil *stencil = &convolution->stencils[channel->stencil];
+        Survey survey;
+        const bool known = survey_from_type(convolution, channel, &survey);
+        const Demands demands = single_precision_demands(convolution, channel, stencil, &survey,
+                                                         likely_round_off(stencil, method));
+        outlook.likely_double |= !demands.possible;
+        outlook.maybe_double |= !known || !demands.possible || demands.least_sum > 0 || method != METHOD_FFT;
+
+        survey.holes = holes;
+        survey.uncovered = may_be_uncovered(convolution, channel);
+        const Recipe recipe = recipe_for(channel, stencil, &survey);
+        const int terms = outlook.maybe_double + recipe.weights + 2 * recipe.magnitudes + recipe.reach;
+        outlook.most_terms = (int)max64(outlook.most_terms, terms);
+        outlook.most_forms = (int)max64(outlook.most_forms, 1 + recipe.magnitudes + recipe.reach);
+    }
+    if (convolution->precision != PRECISION_AUTO)
+        outlook.likely_double = outlook.maybe_double = convolution->precision == PRECISION_DOUBLE;
+    outlook.most_terms += convolution->precision == PRECISION_DOUBLE;
+    return outlook;
+}
+
+bool factors_are_accurate(const Convolution *convolution)
+{
+    const double exact_enough = 1e-14;
+    for (int c = 0; c < convolution->channel_count; c++) {
+        const Channel *channel = &convolution->channels[c];
+        const Stencil *stencil = &convolution->stencils[channel->stencil];
+        const Survey survey = survey_of_type(convolution, channel);
+        const double error = stencil->misfit * stencil->magnitude * survey.largest *
+                             error_gain(convolution, channel, stencil, &survey);
+        const bool bounded_integers = !sample_is_float(convolution->source_type) &&
+                                      !sample_is_float(convolution->result_type) &&
+                                      error < INTEGER_TOLERANCE / 4;
+        const bool tolerable = convolution->result_type == SAMPLE_F32 || bounded_integers ||
+                               convolution->precision == PRECISION_SINGLE;
+        if (!stencil->across[STENCIL_WEIGHTS] || (stencil->misfit > exact_enough && !tolerable))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,209 @@
+#include "plan/plan.h"
+
+#include "plan/cost.h"
+#include "plan/footprint.h"
+
+#include <inttypes.h>
+
+#define LEAST_BAND_SAMPLES (384 * KIB)
+#define FRESH_BYTE_NANOSECONDS 0.15 /* the system clears every page that is touched */
+#define PANEL_ROW_NANOSECONDS 5000  /* each row of a panel is a read and a write of its own */
+#define CRAMPED_SLOWDOWN 1.25       /* without room to read or write beside the arithmetic */
+
+typedef struct {
+    const PlanRequest *request;
+    Outlook outlook; /* of the method being tried */
+    Plan best;       /* or, until one fits, the smallest */
+    Outlook best_outlook;
+    bool fits;
+} Search;
+
+static bool fits_with(Plan *plan, const Search *search, int count, int64_t *touched_bytes)
+{
+    plan->bands = plan->workspaces = plan->coders = count;
+    *touched_bytes = plan_buffers(plan, search->request, &search->outlook);
+    return plan->memory_bytes <= search->request->memory_bytes;
+}
+
+/* Plans are compared as they would run on two cores, so that the thread count does not change pixels. */
+static void try_panels(Search *search, const Tiling *tiling, double nanoseconds, int64_t panel_width)
+{
+    const Convolution *convolution = search->request->convolution;
+    Plan plan = {.tiling = *tiling, .panel_width = panel_width, .nanoseconds = nanoseconds};
+    int64_t touched_bytes = 0, least_touched_bytes;
+    const bool roomy = fits_with(&plan, search, 2, &touched_bytes);
+    const bool fits = fits_with(&plan, search, 1, &least_touched_bytes);
+
+    plan.nanoseconds += FRESH_BYTE_NANOSECONDS * (double)(roomy ? touched_bytes : least_touched_bytes);
+    if (panel_width < convolution->width)
+        plan.nanoseconds += 0.1 * nanoseconds + PANEL_ROW_NANOSECONDS * (double)convolution->height *
+                                                    (double)divide_up(convolution->width, panel_width);
+    plan.nanoseconds *= roomy ? 1 : CRAMPED_SLOWDOWN;
+
+    const bool better = fits ? !search->fits || plan.nanoseconds < search->best.nanoseconds
+                             : !search->fits && plan.memory_bytes <= search->best.memory_bytes;
+    if (better) {
+        search->best = plan;
+        search->best_outlook = search->outlook;
+        search->fits = fits;
+    }
+}
+
+static void try_tiling(Search *search, const Tiling *tiling)
+{
+    const PlanRequest *request = search->request;
+    const int64_t width = request->convolution->width;
+    const double nanoseconds = tiling_nanoseconds(request->convolution, tiling, &search->outlook);
+    if (search->fits && nanoseconds >= search->best.nanoseconds)
+        return;
+    try_panels(search, tiling, nanoseconds, width);
+    if (!request->allows_panels || request->reading.sequential || !request->writing.any_order)
+        return;
+    for (int64_t panel = tiles_per_group(tiling) * tiling->step[AXIS_X]; 2 * panel <= width; panel *= 4)
+        if (request->reading.width <= panel && panel % request->writing.width == 0)
+            try_panels(search, tiling, nanoseconds, panel);
+}
+
+static void try_tile(Search *search, Method method, int64_t tile_width, int64_t tile_height)
+{
+    const Convolution *convolution = search->request->convolution;
+    const Stencil *stencil = convolution->stencils;
+    Tiling tiling = {
+        .method = method,
+        .tile = {tile_width, tile_height},
+        .step = {tile_width - stencil->width + 1, tile_height - stencil->height + 1},
+    };
+    const int64_t step = tiling.step[AXIS_Y], all_rows = divide_up(convolution->height, step);
+    const int64_t rows =
+        clamp64(LEAST_BAND_SAMPLES / (step * convolution->width * convolution->channel_count), 1, all_rows);
+    tiling.band_height = rows * step;
+    try_tiling(search, &tiling);
+
+    /* One more row of tiles gives a lone tile a partner. */
+    if (rows < all_rows &&
+        tile_count(&tiling, convolution->width, tiling.band_height) % tiles_per_group(&tiling)) {
+        tiling.band_height += step;
+        try_tiling(search, &tiling);
+    }
+}
+
+/* The next tile size worth trying along an axis, or 0 once the last one covered the whole result. An axis
+ * that is not transformed takes any size. */
+static int64_t next_fft_size(int64_t size, int64_t taps, int64_t results, bool transformed)
+{
+    const int64_t whole = results + taps - 1, most = transformed ? max64(16 * taps, 4096) : 256;
+    if (size >= min64(whole, most))
+        return 0;
+    return transformed ? next_fft_length(max64(size, taps - 1)) : min64(max64(4 * size, 16), whole);
+}
+
+static void try_fft(Search *search)
+{
+    const Convolution *convolution = search->request->convolution;
+    const Stencil *stencil = convolution->stencils;
+    const bool down = stencil->height > 1, across = stencil->width > 1 || !down;
+    for (int64_t width = 0; (width = next_fft_size(width, stencil->width, convolution->width, across));)
+        for (int64_t height = 0;
+             (height = next_fft_size(height, stencil->height, convolution->height, down));)
+            try_tile(search, METHOD_FFT, width, height);
+}
+
+static void try_taps(Search *search, Method method)
+{
+    const Convolution *convolution = search->request->convolution;
+    const Stencil *stencil = convolution->stencils;
+    const int64_t widest = max64(8 * TAP_RUN, 4 * stencil->width);
+    const int64_t even_width = divide_up(convolution->width, divide_up(convolution->width, widest));
+    const int64_t width = min64(round_up(even_width, TAP_RUN), convolution->width);
+    for (int64_t height = MOST_TAP_ROWS; height <= MOST_TAP_ROWS * (stencil->height + 3); height *= 2)
+        try_tile(search, method, width + stencil->width - 1,
+                 min64(height, convolution->height) + stencil->height - 1);
+}
+
+static void try_method(Search *search, Method method)
+{
+    const EngineSettings *settings = search->request->settings;
+    search->outlook = convolution_outlook(search->request->convolution, method);
+    if (settings->tile_width > 0)
+        try_tile(search, method, settings->tile_width, settings->tile_height);
+    else if (method == METHOD_FFT)
+        try_fft(search);
+    else
+        try_taps(search, method);
+}
+
+static bool check_settings(const PlanRequest *request, Error *error)
+{
+    const EngineSettings *settings = request->settings;
+    const Convolution *convolution = request->convolution;
+    const Stencil *stencil = convolution->stencils;
+    if (settings->tile_width > 0 &&
+        (settings->tile_width < stencil->width || settings->tile_height < stencil->height))
+        return FAIL(error, "--tile must be at least as large as the kernel, %" PRId64 "x%" PRId64,
+                    stencil->width, stencil->height);
+    if (settings->method != METHOD_SEPARABLE || factors_are_accurate(convolution))
+        return true;
+    if (stencil->misfit > 0)
+        return FAIL(error,
+                    "the kernel is of rank 1 only to %.0e, too rough for this %s result; use --method auto",
+                    stencil->misfit, sample_type_names[convolution->result_type]);
+    return FAIL(error, "--method separable needs a kernel of rank 1; use --method auto");
+}
+
+/* Raises `*count` as far toward `wanted` as memory allows. */
+static void grow(Search *search, int *count, int64_t wanted)
+{
+    for (int64_t low = *count, high = wanted; low < high;) {
+        *count = (int)((low + high + 1) / 2);
+        plan_buffers(&search->best, search->request, &search->best_outlook);
+        if (search->best.memory_bytes <= search->request->memory_bytes)
+            low = *count;
+        else
+            high = *count - 1;
+        *count = (int)low;
+    }
+    plan_buffers(&search->best, search->request, &search->best_outlook);
+}
+
+static void add_workers(Search *search)
+{
+    Plan *plan = &search->best;
+    const Convolution *convolution = search->request->convolution;
+    const int threads = search->request->threads;
+    const int64_t band_count = divide_up(convolution->height, plan->tiling.band_height);
+    const int64_t groups = divide_up(tile_count(&plan->tiling, plan->panel_width, plan->tiling.band_height),
+                                     tiles_per_group(&plan->tiling)) *
+                           convolution->channel_count;
+    const int64_t band_samples = plan->panel_width * plan->tiling.band_height * convolution->channel_count;
+    const int64_t busy_threads = clamp64(band_samples / LEAST_BAND_SAMPLES, 1, groups); /* with one band */
+    const int64_t bands = threads == 1 ? 1 : 1 + divide_up(threads, busy_threads);
+
+    /* The first few of each gain the most. */
+    for (int most = 2; most < 4 * threads; most *= 2) {
+        grow(search, &plan->workspaces, min64(min64(most, threads), groups * band_count));
+        grow(search, &plan->bands, min64(min64(most, bands), band_count));
+        grow(search, &plan->coders, min64(most, threads));
+    }
+}
+
+bool choose_plan(Plan *plan, const PlanRequest *request, Error *error)
+{
+    if (!check_settings(request, error))
+        return false;
+    const EngineSettings *settings = request->settings;
+    Search search = {.request = request, .best.memory_bytes = INT64_MAX};
+    if (settings->method != METHOD_AUTO) {
+        try_method(&search, settings->method);
+    } else if (settings->tile_width > 0) {
+        try_method(&search, METHOD_FFT);
+    } else {
+        try_method(&search, METHOD_DIRECT);
+        if (factors_are_accurate(request->convolution))
+            try_method(&search, METHOD_SEPARABLE);
+        try_method(&search, METHOD_FFT);
+    }
+    if (search.fits)
+        add_workers(&search);
+    *plan = search.best;
+    return true;
+}

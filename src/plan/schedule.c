@@ -1,0 +1,183 @@
+#include "plan/schedule.h"
+
+#include "base/memory.h"
+#include "plan/samples.h"
+
+enum { NEVER = -1 };
+
+typedef struct {
+    Schedule *schedule;
+    const LaneShape *lanes;
+    int lane_count;
+    int64_t chunk_rows, chunk_count;
+    int64_t *load_of_chunk; /* the latest */
+    int64_t band;           /* being visited */
+} Builder;
+
+typedef void ChunkVisitor(Builder *builder, int64_t chunk);
+
+static void visit_rows(Builder *builder, const Convolution *convolution, int64_t first, int64_t count,
+                       ChunkVisitor *visit)
+{
+    for (int64_t done = 0; done < count;) {
+        const BoundaryRun run =
+            boundary_run(convolution->boundary[AXIS_Y].rule, first + done, convolution->source_height);
+        const int64_t length = min64(run.length, count - done), last = run.index + run.step * (length - 1);
+        if (run.index != OUTSIDE)
+            for (int64_t chunk = min64(run.index, last) / builder->chunk_rows;
+                 chunk <= max64(run.index, last) / builder->chunk_rows; chunk++)
+                visit(builder, chunk);
+        done += length;
+    }
+}
+
+/* Visits the chunks of each band in turn, some more than once. */
+static void visit_chunks(Builder *builder, ChunkVisitor *visit)
+{
+    for (int64_t chunk = 0; !builder->schedule->in_file_order && chunk < builder->chunk_count; chunk++)
+        builder->load_of_chunk[chunk] = NEVER;
+    for (builder->band = 0; builder->band < builder->schedule->band_count; builder->band++) {
+        const ScheduledBand *band = &builder->schedule->bands[builder->band];
+        const Convolution *convolution = builder->lanes[band->lane].convolution;
+        visit_rows(builder, convolution, convolution->top + band->y,
+                   band->height + convolution->stencils->height - 1, visit);
+        if (convolution_reads_origin(convolution))
+            visit_rows(builder, convolution, convolution->origin_y + band->y, band->height, visit);
+    }
+}
+
+static void mark_as_needed(Builder *builder, int64_t chunk)
+{
+    builder->load_of_chunk[chunk] = 0;
+}
+
+static void use_load(Builder *builder, int64_t chunk)
+{
+    const int64_t load = builder->load_of_chunk[chunk];
+    ScheduledBand *band = &builder->schedule->bands[builder->band];
+    builder->schedule->loads[load].last_band = builder->band;
+    band->loads = max64(band->loads, load + 1);
+}
+
+static void add_load(Builder *builder, int64_t chunk)
+{
+    Schedule *schedule = builder->schedule;
+    builder->load_of_chunk[chunk] = schedule->load_count;
+    schedule->loads[schedule->load_count++] = (Load){.chunk = chunk};
+}
+
+/* A chunk stays only from one band of a lane to its next. */
+static void load_on_demand(Builder *builder, int64_t chunk)
+{
+    const int64_t load = builder->load_of_chunk[chunk];
+    if (load == NEVER || builder->schedule->loads[load].last_band < builder->band - builder->lane_count)
+        add_load(builder, chunk);
+    use_load(builder, chunk);
+}
+
+static void count_visit(Builder *builder, int64_t chunk)
+{
+    builder->schedule->load_count += builder->load_of_chunk[chunk] != builder->band;
+    builder->load_of_chunk[chunk] = builder->band;
+}
+
+static bool find_peak(Schedule *schedule, Error *error)
+{
+    int64_t *released_after = ALLOCATE(int64_t, schedule->band_count, error);
+    if (!released_after)
+        return false;
+    for (int64_t load = 0; load < schedule->load_count; load++)
+        released_after[schedule->loads[load].last_band]++;
+    schedule->peak_chunks = 0;
+    for (int64_t band = 0, loaded = 0, released = 0; band < schedule->band_count; band++) {
+        loaded = max64(loaded, schedule->bands[band].loads);
+        schedule->peak_chunks = max64(schedule->peak_chunks, loaded - released);
+        released += released_after[band];
+    }
+    free(released_after);
+    return true;
+}
+
+static bool reset_loads(Schedule *schedule, int64_t capacity, Error *error)
+{
+    free(schedule->loads);
+    schedule->loads = ALLOCATE(Load, capacity, error);
+    schedule->load_count = 0;
+    for (int64_t band = 0; band < schedule->band_count; band++)
+        schedule->bands[band].loads = 0;
+    return schedule->loads;
+}
+
+static bool load_in_file_order(Builder *builder, Error *error)
+{
+    Schedule *schedule = builder->schedule;
+    if (!reset_loads(schedule, builder->chunk_count, error))
+        return false;
+    visit_chunks(builder, mark_as_needed);
+    for (int64_t chunk = 0; chunk < builder->chunk_count; chunk++)
+        if (builder->load_of_chunk[chunk] != NEVER)
+            add_load(builder, chunk);
+    schedule->in_file_order = true;
+    visit_chunks(builder, use_load);
+    return find_peak(schedule, error);
+}
+
+static bool load_as_asked(Builder *builder, Error *error)
+{
+    Schedule *schedule = builder->schedule;
+    schedule->in_file_order = false;
+    schedule->load_count = 0;
+    visit_chunks(builder, count_visit);
+    if (!reset_loads(schedule, schedule->load_count, error))
+        return false;
+    visit_chunks(builder, load_on_demand);
+    return find_peak(schedule, error);
+}
+
+/* Lanes take turns so that they all stay near the same source row. */
+static bool order_bands(Schedule *schedule, const LaneShape *lanes, int lane_count, Error *error)
+{
+    for (int lane = 0; lane < lane_count; lane++)
+        schedule->band_count += divide_up(lanes[lane].convolution->height, lanes[lane].band_height);
+    schedule->bands = ALLOCATE(ScheduledBand, schedule->band_count, error);
+    int64_t *next_y = schedule->bands ? ALLOCATE(int64_t, lane_count, error) : NULL;
+    if (!next_y)
+        return false;
+    for (int64_t band = 0; band < schedule->band_count; band++) {
+        int lane = 0;
+        int64_t topmost = INT64_MAX;
+        for (int other = 0; other < lane_count; other++) {
+            const int64_t row = lanes[other].convolution->top + next_y[other];
+            if (next_y[other] < lanes[other].convolution->height && row < topmost) {
+                topmost = row;
+                lane = other;
+            }
+        }
+        const int64_t height = min64(lanes[lane].band_height, lanes[lane].convolution->height - next_y[lane]);
+        schedule->bands[band] = (ScheduledBand){.lane = lane, .y = next_y[lane], .height = height};
+        next_y[lane] += height;
+    }
+    free(next_y);
+    return true;
+}
+
+bool schedule_build(Schedule *schedule, const LaneShape *lanes, int lane_count, int64_t chunk_rows,
+                    int64_t slots, Error *error)
+{
+    *schedule = (Schedule){0};
+    const int64_t chunk_count = divide_up(lanes->convolution->source_height, chunk_rows);
+    Builder builder = {
+        schedule, lanes, lane_count, chunk_rows, chunk_count, ALLOCATE(int64_t, chunk_count, error), 0};
+    const bool built = builder.load_of_chunk && order_bands(schedule, lanes, lane_count, error) &&
+                       load_in_file_order(&builder, error) &&
+                       (schedule->peak_chunks <= slots || load_as_asked(&builder, error));
+    free(builder.load_of_chunk);
+    return built;
+}
+
+void schedule_free(Schedule *schedule)
+{
+    free(schedule->bands);
+    free(schedule->loads);
+    *schedule = (Schedule){0};
+}

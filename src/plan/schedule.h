@@ -1,0 +1,35 @@
+/* The order in which a page's bands run and its chunks of source rows are loaded. Chunks are keyed by
+ * source row, so mirrored edges, `wrap`, far origins and filter banks need no paths of their own. */
+#pragma once
+
+#include "base/convolution.h"
+#include "base/error.h"
+
+typedef struct {
+    const Convolution *convolution;
+    int64_t band_height;
+} LaneShape;
+
+typedef struct {
+    int lane; /* the kernel of a filter bank */
+    int64_t y, height;
+    int64_t loads; /* it can start once this many are done */
+} ScheduledBand;
+
+typedef struct {
+    int64_t chunk;
+    int64_t last_band; /* that uses it */
+} Load;
+
+typedef struct {
+    ScheduledBand *bands;
+    Load *loads;
+    int64_t band_count, load_count;
+    int64_t peak_chunks; /* in memory at once, if none is loaded early */
+    bool in_file_order;  /* every chunk is loaded once, downward */
+} Schedule;
+
+/* Loads in file order if that holds no more than `slots` chunks at once, and else as the bands ask. */
+bool schedule_build(Schedule *schedule, const LaneShape *lanes, int lane_count, int64_t chunk_rows,
+                    int64_t slots, Error *error);
+void schedule_free(Schedule *schedule);

@@ -1,0 +1,145 @@
+#include "plan/stencil.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+
+int64_t stencils_bytes(const StencilKey *key)
+{
+    const int64_t width = key->folds[AXIS_X].size, height = key->folds[AXIS_Y].size;
+    int64_t weights = 0;
+    for (int64_t n = 0; n < key->count; n++) {
+        const KernelPlane *plane = &key->kernel->planes[n % key->kernel->plane_count];
+        const bool has_grid = plane->grid || n == key->kernel->plane_count;
+        weights += ((has_grid ? width * height : 0) + width + height) * (plane->has_negative ? 2 : 1);
+    }
+    return weights * (int64_t)sizeof(double);
+}
+
+/* Without negative weights, one array serves as both k and |k|. */
+static bool allocate_forms(double *forms[2], int64_t count, bool has_negative, Error *error)
+{
+    forms[STENCIL_WEIGHTS] = ALLOCATE(double, has_negative ? 2 * count : count, error);
+    if (!forms[STENCIL_WEIGHTS])
+        return false;
+    forms[STENCIL_MAGNITUDES] = forms[STENCIL_WEIGHTS] + (has_negative ? count : 0);
+    return true;
+}
+
+static void add_weight(double *const forms[2], int64_t place, double weight)
+{
+    forms[STENCIL_WEIGHTS][place] += weight;
+    if (forms[STENCIL_MAGNITUDES] != forms[STENCIL_WEIGHTS])
+        forms[STENCIL_MAGNITUDES][place] += fabs(weight);
+}
+
+static bool fold_factor(double *forms[2], const Fold *fold, const KernelPlane *plane, Error *error)
+{
+    const double *factor = fold->kernel_axis == AXIS_X ? plane->across : plane->down;
+    if (!allocate_forms(forms, fold->size, plane->has_negative, error))
+        return false;
+    for (int64_t i = fold->first_weight; i <= fold->last_weight; i++)
+        add_weight(forms, fold_place(fold, i), plane->has_negative ? factor[i] : fabs(factor[i]));
+    return true;
+}
+
+static void fold_grid(Stencil *stencil, const StencilKey *key, int plane, double share)
+{
+    const Fold *x = &key->folds[AXIS_X], *y = &key->folds[AXIS_Y];
+    const bool transposed = x->kernel_axis != AXIS_X;
+    for (int64_t j = y->first_weight; j <= y->last_weight; j++) {
+        const int64_t row = fold_place(y, j) * stencil->width;
+        for (int64_t i = x->first_weight; i <= x->last_weight; i++)
+            add_weight(stencil->grid, row + fold_place(x, i),
+                       share * kernel_weight(key->kernel, plane, transposed ? j : i, transposed ? i : j));
+    }
+}
+
+typedef struct {
+    int64_t nonzero;
+    double squares;
+} Spread;
+
+static Spread spread_of(const double *magnitudes, int64_t count, double total)
+{
+    int64_t nonzero = 0;
+    double squares = 0;
+    const double unit = total > DBL_MIN ? 1 / total : 0;
+#pragma omp simd reduction(+ : nonzero, squares)
+    for (int64_t i = 0; i < count; i++) {
+        nonzero += magnitudes[i] != 0;
+        squares += (magnitudes[i] * unit) * (magnitudes[i] * unit);
+    }
+    return (Spread){nonzero, squares};
+}
+
+static Spread factor_spread(const double *magnitudes, int64_t count)
+{
+    double total = 0;
+    for (int64_t i = 0; i < count; i++)
+        total += magnitudes[i];
+    return spread_of(magnitudes, count, total);
+}
+
+static void measure_spread(Stencil *stencil)
+{
+    Spread spread;
+    if (stencil->grid[STENCIL_MAGNITUDES]) {
+        spread = spread_of(stencil->grid[STENCIL_MAGNITUDES], stencil->width * stencil->height,
+                           stencil->magnitude);
+    } else {
+        const Spread across = factor_spread(stencil->across[STENCIL_MAGNITUDES], stencil->width);
+        const Spread down = factor_spread(stencil->down[STENCIL_MAGNITUDES], stencil->height);
+        spread = (Spread){across.nonzero * down.nonzero, across.squares * down.squares};
+    }
+    stencil->nonzero = spread.nonzero;
+    stencil->peakedness = sqrt(spread.squares);
+}
+
+/* The mean of `count` planes of the kernel. */
+static bool build(Stencil *stencil, const StencilKey *key, int first, int count, Error *error)
+{
+    const KernelPlane *planes = &key->kernel->planes[first];
+    *stencil = (Stencil){.width = key->folds[AXIS_X].size, .height = key->folds[AXIS_Y].size};
+    for (int n = 0; n < count; n++) {
+        stencil->sum += planes[n].sum / count;
+        stencil->magnitude += planes[n].magnitude / count;
+        stencil->has_negative |= planes[n].has_negative;
+    }
+    if (count == 1 && planes->across) {
+        stencil->misfit = planes->misfit;
+        if (!fold_factor(stencil->across, &key->folds[AXIS_X], planes, error) ||
+            !fold_factor(stencil->down, &key->folds[AXIS_Y], planes, error))
+            return false;
+    }
+    if (count > 1 || planes->grid) {
+        if (!allocate_forms(stencil->grid, stencil->width * stencil->height, stencil->has_negative, error))
+            return false;
+        for (int n = 0; n < count; n++)
+            fold_grid(stencil, key, first + n, 1.0 / count);
+    }
+    measure_spread(stencil);
+    return true;
+}
+
+Stencil *stencils_build(const StencilKey *key, Error *error)
+{
+    const int planes = key->kernel->plane_count;
+    Stencil *stencils = ALLOCATE(Stencil, key->count, error);
+    for (int n = 0; stencils && n < key->count; n++)
+        if (!build(&stencils[n], key, n < planes ? n : 0, n < planes ? 1 : planes, error)) {
+            stencils_free(stencils, key->count);
+            return NULL;
+        }
+    return stencils;
+}
+
+void stencils_free(Stencil *stencils, int64_t count)
+{
+    for (int64_t n = 0; stencils && n < count; n++) {
+        free(stencils[n].grid[STENCIL_WEIGHTS]);
+        free(stencils[n].across[STENCIL_WEIGHTS]);
+        free(stencils[n].down[STENCIL_WEIGHTS]);
+    }
+    free(stencils);
+}

@@ -1,0 +1,18 @@
+/* Turns a kernel into the stencils that the engines apply. */
+#pragma once
+
+#include "base/convolution.h"
+#include "plan/geometry.h"
+
+/* What decides a kernel's stencils. Equal keys, byte for byte, give equal stencils. */
+typedef struct {
+    const Kernel *kernel;
+    Fold folds[2];
+    int64_t count; /* one for each plane of the kernel, and perhaps one more for their mean */
+} StencilKey;
+
+int64_t stencils_bytes(const StencilKey *key);
+
+/* `key->count` of them. */
+Stencil *stencils_build(const StencilKey *key, Error *error);
+void stencils_free(Stencil *stencils, int64_t count);

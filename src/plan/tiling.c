@@ -1,0 +1,67 @@
+#include "plan/tiling.h"
+
+static int64_t stencil_size(const Tiling *tiling, int axis)
+{
+    return tiling->tile[axis] - tiling->step[axis] + 1;
+}
+
+int64_t tile_count(const Tiling *tiling, int64_t width, int64_t height)
+{
+    return divide_up(width, tiling->step[AXIS_X]) * divide_up(height, tiling->step[AXIS_Y]);
+}
+
+Rect tile_area(const Tiling *tiling, Rect area, int64_t index)
+{
+    const int64_t columns = divide_up(area.width, tiling->step[AXIS_X]);
+    const int64_t x = index % columns * tiling->step[AXIS_X], y = index / columns * tiling->step[AXIS_Y];
+    return (Rect){area.x + x, area.y + y, min64(tiling->step[AXIS_X], area.width - x),
+                  min64(tiling->step[AXIS_Y], area.height - y)};
+}
+
+int64_t fft_pitch(int64_t length)
+{
+    return (divide_up(length + 1, FFT_ROW_GROUP) | 1) * FFT_ROW_GROUP;
+}
+
+int64_t line_bytes(const Tiling *tiling)
+{
+    const int64_t bytes = (tiling->tile[AXIS_X] + TAP_RUN + LINE_ALIGNMENT) * (int64_t)sizeof(double);
+    return (divide_up(bytes, LINE_ALIGNMENT) | 1) * LINE_ALIGNMENT;
+}
+
+int64_t scratch_bytes(const Tiling *tiling)
+{
+    const int64_t complex_bytes = 2 * sizeof(double);
+    if (tiling->method != METHOD_FFT)
+        return (SCRATCH_LINES + MOST_TAP_ROWS + 1) * line_bytes(tiling);
+    const int64_t rows = (FFT_ROW_GROUP + 1) * fft_pitch(tiling->tile[AXIS_X]);
+    const int64_t columns = 2 * fft_pitch(tiling->tile[AXIS_Y]);
+    return (SCRATCH_LINES + 2) * line_bytes(tiling) + max64(rows, columns) * complex_bytes;
+}
+
+int64_t block_bytes(const Tiling *tiling, int real_bytes)
+{
+    if (tiling->method != METHOD_FFT)
+        return (stencil_size(tiling, AXIS_Y) + MOST_TAP_ROWS) * (line_bytes(tiling) + 2 * LINE_ALIGNMENT);
+    if (stencil_size(tiling, AXIS_Y) == 1)
+        return 0;
+    return round_up(tiling->tile[AXIS_X], FFT_ROW_GROUP) * fft_pitch(tiling->tile[AXIS_Y]) * 2 * real_bytes;
+}
+
+int64_t term_bytes(const Tiling *tiling, int real_bytes)
+{
+    return tiles_per_group(tiling) * tiling->step[AXIS_X] * tiling->step[AXIS_Y] * real_bytes;
+}
+
+int64_t filter_bytes(const Tiling *tiling, int real_bytes)
+{
+    const int64_t width = stencil_size(tiling, AXIS_X), height = stencil_size(tiling, AXIS_Y);
+    if (tiling->method != METHOD_FFT) {
+        const int64_t bytes_per_run = 64;
+        return (tiling->method == METHOD_DIRECT ? width * divide_up(height, 4) : width + height) *
+               bytes_per_run;
+    }
+    /* A real stencil's spectrum is symmetric, so half of the columns are enough. */
+    const int64_t lines = width == 1 || height == 1 ? 1 : tiling->tile[AXIS_X] / 2 + 1;
+    return lines * fft_pitch(tiling->tile[height == 1 ? AXIS_X : AXIS_Y]) * 2 * real_bytes;
+}

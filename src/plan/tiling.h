@@ -1,0 +1,48 @@
+/* How a result is cut up for an engine, and the sizes of the CPU engines' buffers. */
+#pragma once
+
+#include "base/convolution.h"
+
+typedef struct {
+    Method method;
+    int64_t tile[2];     /* by axis: the source samples of a tile, which is the size of a transform */
+    int64_t step[2];     /* the results that it gives */
+    int64_t band_height; /* whole steps */
+} Tiling;
+
+enum {
+    LINE_ALIGNMENT = 64,
+    FFT_ROW_GROUP = 8,    /* rows that are turned into columns together */
+    MOST_TAP_ROWS = 12,   /* rows that a direct sum works on at once */
+    TAP_RUN = 192,        /* samples of a row that a horizontal sum works on at once, at most */
+    SCRATCH_LINES = 12,   /* a worker's, for filling and emptying tiles */
+    MOST_SPOTS = 1 << 12, /* samples of a tile that are convolved one by one */
+};
+
+/* One complex transform carries two real tiles, so neighbours in a band are convolved as a group. */
+static inline int tiles_per_group(const Tiling *tiling)
+{
+    return tiling->method == METHOD_FFT ? 2 : 1;
+}
+
+int64_t tile_count(const Tiling *tiling, int64_t width, int64_t height);
+
+/* The results of one of the tiles of `area`, which are counted row by row. */
+Rect tile_area(const Tiling *tiling, Rect area, int64_t index);
+
+/* In complex samples: room for a row or a column of a transform, on an odd number of cache lines so that
+ * neighbours do not compete for cache sets. */
+int64_t fft_pitch(int64_t length);
+
+/* One line of a tile in either precision, with room for vectors to run over its end. */
+int64_t line_bytes(const Tiling *tiling);
+
+/* For each worker. The engines' own lines follow the SCRATCH_LINES. */
+int64_t scratch_bytes(const Tiling *tiling);
+
+/* For each group of tiles in progress: where the engine works, and one term's results. */
+int64_t block_bytes(const Tiling *tiling, int real_bytes);
+int64_t term_bytes(const Tiling *tiling, int real_bytes);
+
+/* For each form of a stencil: its spectrum or its list of taps. */
+int64_t filter_bytes(const Tiling *tiling, int real_bytes);

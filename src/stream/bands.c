@@ -1,0 +1,194 @@
+#include "plan/samples.h"
+#include "stream/flight.h"
+
+/* The least work that is worth a turn at the scheduler. */
+#define UNIT_SAMPLES (256 * KIB)
+
+bool bands_create(Flight *flight, Error *error)
+{
+    Bands *bands = &flight->bands;
+    int64_t ring_size = 0, most_rows = 0, workspaces = MAX_THREADS;
+    for (const Lane *lane = flight->lanes; lane < flight->lanes + flight->lane_count; lane++) {
+        const int64_t height = min64(lane->plan.tiling.band_height, lane->convolution.height);
+        ring_size = max64(ring_size, lane->plan.bands);
+        most_rows = max64(most_rows, 3 * height + lane->convolution.stencils->height);
+        workspaces = min64(workspaces, lane->plan.workspaces);
+    }
+    bands->workspaces = ALLOCATE(Workspace, workspaces, error);
+    bands->ring = bands->workspaces ? ALLOCATE(ActiveBand, ring_size, error) : NULL;
+    if (!bands->ring)
+        return false;
+    for (; bands->seats.count < workspaces; bands->seats.count++)
+        bands->workspaces[bands->seats.count].depot = &flight->file->run->depot;
+    for (; bands->ring_size < ring_size; bands->ring_size++) {
+        bands->ring[bands->ring_size].rows = ALLOCATE(uint8_t *, most_rows, error);
+        if (!bands->ring[bands->ring_size].rows)
+            return false;
+    }
+    return true;
+}
+
+void bands_destroy(Bands *bands)
+{
+    for (int64_t n = 0; n < bands->ring_size; n++)
+        free((void *)bands->ring[n].rows);
+    for (int n = 0; n < bands->seats.count; n++)
+        workspace_release(&bands->workspaces[n]);
+    free(bands->ring);
+    free(bands->workspaces);
+}
+
+static CpuContext cpu_context(const Flight *flight, const Lane *lane, int seat, Worker *worker)
+{
+    return (CpuContext){&lane->convolution, lane->filter->filter, &flight->bands.workspaces[seat], worker};
+}
+
+bool try_warming_up(Flight *flight, Worker *worker)
+{
+    Bands *bands = &flight->bands;
+    if (bands->is_warming_up)
+        return false;
+    bands->is_warming_up = true;
+    Task task;
+    task_begin(&task, flight->file, worker, STAGE_PLAN);
+    const CpuContext context = cpu_context(flight, flight->lanes, worker->index % bands->seats.count, worker);
+    bands->is_warm = task_end(&task, cpu_warm_up(&context, &task.error));
+    return true;
+}
+
+static const uint8_t *const *list_source_rows(const uint8_t **rows, const Flight *flight,
+                                              const Convolution *convolution, int64_t first, int64_t count)
+{
+    for (int64_t n = 0; n < count; n++) {
+        const int64_t y =
+            boundary_index(convolution->boundary[AXIS_Y].rule, first + n, convolution->source_height);
+        rows[n] = y == OUTSIDE ? NULL : intake_row(&flight->intake, y);
+    }
+    return rows;
+}
+
+static void describe_band(ActiveBand *active, const Flight *flight, const ScheduledBand *scheduled)
+{
+    const Lane *lane = active->lane;
+    const Convolution *convolution = &lane->convolution;
+    const int64_t y = scheduled->y, height = scheduled->height;
+    const uint8_t **origin_rows = (const uint8_t **)active->rows + height,
+                  **source_rows = origin_rows + height;
+    active->band = (Band){
+        .area = {lane->columns.first, y, lane->columns.count, height},
+        .source_x = flight->intake.columns.first,
+        .source_span = flight->intake.columns.count,
+        .source_rows = list_source_rows(source_rows, flight, convolution, convolution->top + y,
+                                        height + convolution->stencils->height - 1),
+        .origin_rows = list_source_rows(origin_rows, flight, convolution, convolution->origin_y + y,
+                                        convolution_reads_origin(convolution) ? height : 0),
+        .result_rows = active->rows,
+    };
+    for (int64_t n = 0; n < height; n++)
+        active->rows[n] = outlet_row(&lane->outlet, y + n);
+}
+
+/* A call convolves a group of tiles in one channel, or in all if they are joined. */
+static int calls_per_group(const Convolution *convolution)
+{
+    return cpu_joins_channels(convolution) ? 1 : convolution->channel_count;
+}
+
+static int64_t call_count(const ActiveBand *active)
+{
+    const Tiling *tiling = &active->lane->plan.tiling;
+    const int64_t tiles = tile_count(tiling, active->band.area.width, active->band.area.height);
+    return divide_up(tiles, tiles_per_group(tiling)) * calls_per_group(&active->lane->convolution);
+}
+
+static int64_t band_samples(const ActiveBand *active)
+{
+    return active->band.area.width * active->band.area.height * active->lane->convolution.channel_count;
+}
+
+static bool start_band(Flight *flight)
+{
+    Bands *bands = &flight->bands;
+    if (bands->started == flight->schedule.band_count || bands->started - bands->retired == bands->ring_size)
+        return false;
+    const ScheduledBand *scheduled = &flight->schedule.bands[bands->started];
+    Lane *lane = &flight->lanes[scheduled->lane];
+    if (flight->intake.loads_done < scheduled->loads ||
+        !outlet_claim_rows(&lane->outlet, scheduled->y + scheduled->height))
+        return false;
+    ActiveBand *active = &bands->ring[bands->started++ % bands->ring_size];
+    *active = (ActiveBand){.lane = lane, .rows = active->rows};
+    describe_band(active, flight, scheduled);
+    active->units = clamp64(band_samples(active) / UNIT_SAMPLES, 1, call_count(active));
+    return true;
+}
+
+static ActiveBand *band_with_work(Flight *flight)
+{
+    Bands *bands = &flight->bands;
+    ActiveBand *latest =
+        bands->started > bands->retired ? &bands->ring[(bands->started - 1) % bands->ring_size] : NULL;
+    if (latest && latest->units_taken < latest->units)
+        return latest;
+    return start_band(flight) ? &bands->ring[(bands->started - 1) % bands->ring_size] : NULL;
+}
+
+static bool convolve_unit(const CpuContext *context, const ActiveBand *active, int64_t unit, Tally *tally,
+                          Error *error)
+{
+    const Convolution *convolution = context->convolution;
+    const Tiling *tiling = &active->lane->plan.tiling;
+    const Rect area = active->band.area;
+    const int64_t calls = call_count(active), tiles = tile_count(tiling, area.width, area.height);
+    const int per_group = calls_per_group(convolution);
+    for (int64_t call = calls * unit / active->units; call < calls * (unit + 1) / active->units; call++) {
+        const int64_t first = call / per_group * tiles_per_group(tiling);
+        const Rect areas[2] = {tile_area(tiling, area, first), tile_area(tiling, area, first + 1)};
+        if (!cpu_convolve(context, &active->band, areas, (int)min64(tiles_per_group(tiling), tiles - first),
+                          (int)(call % per_group), convolution->channel_count / per_group, tally, error))
+            return false;
+    }
+    return tally->unwritable == 0 ||
+           FAIL(
+               error,
+               "the result has missing samples, which %s cannot mark; give --output-nodata a value for them, "
+               "or fill them with --missing",
+               sample_type_names[convolution->result_type]);
+}
+
+static void retire_bands(Flight *flight)
+{
+    Bands *bands = &flight->bands;
+    File *file = flight->file;
+    for (; bands->retired < bands->started; bands->retired++) {
+        const ActiveBand *active = &bands->ring[bands->retired % bands->ring_size];
+        if (active->units_done < active->units)
+            return;
+        const Rect area = active->band.area;
+        active->lane->outlet.rows_done = area.y + area.height;
+        intake_release_after(flight, bands->retired);
+        file->run->samples_by_method[active->lane->plan.tiling.method] += band_samples(active);
+        run_progressed(file, (double)(area.width * area.height) / (double)file->pixels,
+                       area.width * area.height);
+    }
+}
+
+bool try_convolving(Flight *flight, Worker *worker)
+{
+    Bands *bands = &flight->bands;
+    ActiveBand *active = bands->is_warm ? band_with_work(flight) : NULL;
+    const int seat = active ? seat_take(&bands->seats, worker) : NO_SEAT;
+    if (seat == NO_SEAT)
+        return false;
+    const int64_t unit = active->units_taken++;
+    const CpuContext context = cpu_context(flight, active->lane, seat, worker);
+    Tally tally = {0};
+    Task task;
+    task_begin(&task, flight->file, worker, STAGE_CONVOLVE);
+    task_end(&task, convolve_unit(&context, active, unit, &tally, &task.error));
+    bands->seats.taken[seat] = false;
+    active->units_done++;
+    tally_add(&flight->file->outputs[active->lane - flight->lanes].tally, &tally);
+    retire_bands(flight);
+    return true;
+}

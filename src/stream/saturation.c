@@ -1,0 +1,51 @@
+#include "stream/saturation.h"
+
+#include <math.h>
+
+static double colour_samples(const Writer *writer, AlphaMode alpha)
+{
+    double samples = 0;
+    for (const OutputPage *page = writer->pages; page < writer->pages + writer->page_count; page++) {
+        const int colours =
+            page->raster.channels - (page->raster.transparency != TRANSPARENCY_NONE && alpha != ALPHA_PLAIN);
+        samples += (double)page->raster.width * (double)page->raster.height * colours;
+    }
+    return samples;
+}
+
+/* What the user can change, beside the type. NULL for a sharpener's overshoot, which is meant to be cut. */
+static const char *cure_for(const OutputPage *page, const Tally *tally, const KernelPlane *kernel,
+                            const SampleSettings *settings)
+{
+    const SampleType from = page->source->raster.type, to = page->raster.type;
+    const bool is_scaled = settings->gain != 1 || settings->bias != 0;
+    const bool narrows = !settings->rescale && sample_full_scale(from) > sample_highest(to);
+    const bool holds_input = !page->source->scales && !sample_is_float(from) && !narrows &&
+                             (sample_is_unsigned(from) || !sample_is_unsigned(to));
+    const bool sums_to_one = fabs(kernel->sum - 1) < 1e-3;
+    if (sums_to_one && kernel->has_negative && holds_input && !is_scaled)
+        return NULL;
+    if (tally->too_low > tally->too_high && sample_is_unsigned(to) && !settings->absolute)
+        return "--abs or --bias for the negative values";
+    if (narrows)
+        return "--rescale";
+    if (kernel_sums_to_zero(kernel) && kernel->magnitude > 1.001)
+        return "--normalize=abs";
+    if (!sums_to_one && fabs(kernel->sum) > 1)
+        return "--normalize";
+    return settings->bias != 0 ? "a smaller --gain or --bias" : "a smaller --gain";
+}
+
+void warn_about_saturation(const Writer *writer, const Tally *tally, const Kernel *kernel,
+                           const SampleSettings *settings)
+{
+    const double share = (double)(tally->too_low + tally->too_high) / colour_samples(writer, settings->alpha);
+    const char *cure = share > 0.01 ? cure_for(writer->pages, tally, kernel->planes, settings) : NULL;
+    if (!cure)
+        return;
+    const bool holds_floats =
+        writer->format == FORMAT_TIFF || writer->format == FORMAT_FITS || writer->format == FORMAT_NPY;
+    warn_about(writer->options.warnings, writer->name, "%.3g%% of the samples saturated as %s; try %s%s",
+               100 * share, sample_type_names[writer->pages->raster.type], cure,
+               holds_floats ? ", or --type f32" : "");
+}

@@ -1,0 +1,68 @@
+#include "stream/allowance.h"
+#include "stream/scheduler.h"
+
+#define PROGRAM_BYTES (10 * MIB) /* code, libraries and small allocations */
+#define THREAD_BYTES (256 * KIB)
+#define LEAST_BYTES_PER_THREAD (4 * MIB) /* with less, a thread would only take memory from the others */
+
+int64_t stream_default_memory(void)
+{
+    return allowed_memory_bytes() / 2;
+}
+
+static int64_t kernel_bytes(const Kernel *kernel)
+{
+    int64_t weights = 0;
+    for (int plane = 0; plane < kernel->plane_count; plane++)
+        weights += kernel->width + kernel->height +
+                   (kernel->planes[plane].grid ? kernel->width * kernel->height : 0);
+    return weights * (int64_t)sizeof(double);
+}
+
+static bool begin_run(Run *run, Error *error)
+{
+    const Request *request = run->request;
+    const EngineSettings *settings = &request->settings.engine;
+    if (settings->backend == BACKEND_CUDA)
+        return FAIL(error, "--backend cuda: this fftconv was built without CUDA");
+    run->memory_bytes = settings->memory_bytes > 0 ? settings->memory_bytes : stream_default_memory();
+    const int64_t threads = settings->threads > 0 ? settings->threads : allowed_processors();
+    run->threads = (int)clamp64(run->memory_bytes / LEAST_BYTES_PER_THREAD, 1, min64(threads, MAX_THREADS));
+    run->base_bytes = PROGRAM_BYTES + run->threads * THREAD_BYTES;
+    run->extents = ALLOCATE(KernelExtent, request->kernel_count, error);
+    for (int n = 0; run->extents && n < request->kernel_count; n++) {
+        run->extents[n] = kernel_extent(&request->kernels[n], &request->settings.geometry.origin);
+        run->base_bytes += kernel_bytes(&request->kernels[n]);
+    }
+    return run->extents;
+}
+
+static void end_run(Run *run)
+{
+    RunStats *stats = run->stats;
+    stats->backend = BACKEND_CPU;
+    stats->threads = run->threads;
+    for (Method method = METHOD_FFT; method <= METHOD_SEPARABLE; method++) {
+        stats->samples += run->samples_by_method[method];
+        if (run->samples_by_method[method] > run->samples_by_method[stats->method])
+            stats->method = method;
+    }
+    catalog_trim(&run->catalog, 0);
+    depot_trim(&run->depot, 0);
+    free(run->extents);
+}
+
+bool stream_run(const Request *request, RunStats *stats)
+{
+    *stats = (RunStats){0};
+    Run run = {
+        .request = request, .stats = stats, .depot = DEPOT_INITIALIZER, .catalog = CATALOG_INITIALIZER};
+    Error error;
+    /* One worker reports plans in order. */
+    const bool ran = begin_run(&run, &error) &&
+                     pool_run(request->plan_only ? 1 : run.threads, schedule_next_task, &run, &error);
+    if (!ran)
+        request->observer.failed(request->observer.context, &error);
+    end_run(&run);
+    return ran && stats->failed_files == 0;
+}
