@@ -21,7 +21,7 @@ static void include_positions(int64_t *low, int64_t *high, BoundaryRule rule, in
     }
 }
 
-Span source_columns(const Convolution *convolution, const Blocking *reading, int64_t x, int64_t width)
+Columns source_columns(const Convolution *convolution, const Blocking *reading, int64_t x, int64_t width)
 {
     const BoundaryRule rule = convolution->boundary[AXIS_X].rule;
     const int64_t size = convolution->source_width, block = reading->sequential ? size : reading->width;
@@ -33,7 +33,7 @@ Span source_columns(const Convolution *convolution, const Blocking *reading, int
     if (high < low)
         low = high = 0;
     low -= low % block;
-    return (Span){low, min64(round_up(high + 1, block), size) - low};
+    return (Columns){low, min64(round_up(high + 1, block), size) - low};
 }
 
 static int64_t widest_source_span(const PlanRequest *request, int64_t panel_width)

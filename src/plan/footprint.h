@@ -6,10 +6,10 @@
 
 typedef struct {
     int64_t first, count;
-} Span;
+} Columns;
 
 /* The source columns that the results from `x` on need, widened to whole blocks of the reader. */
-Span source_columns(const Convolution *convolution, const Blocking *reading, int64_t x, int64_t width);
+Columns source_columns(const Convolution *convolution, const Blocking *reading, int64_t x, int64_t width);
 
 /* Encoded pieces that may wait for their turn. */
 static inline int packet_count(int coders)

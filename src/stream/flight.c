@@ -54,7 +54,7 @@ static bool plan_lane(Flight *flight, int kernel, Error *error)
     if (bytes > share)
         return refuse_for_memory(run, size_product(bytes, flight->lane_count), error);
     flight->memory_bytes += bytes;
-    lane->columns = (Span){flight->x, min64(lane->plan.panel_width, lane->convolution.width - flight->x)};
+    lane->columns = (Columns){flight->x, min64(lane->plan.panel_width, lane->convolution.width - flight->x)};
     lane->filter = catalog_filter(&run->catalog, lane->stencils, &lane->plan.tiling, error);
     return lane->filter;
 }
@@ -68,14 +68,14 @@ static void plan_intake(Flight *flight)
     int64_t first = INT64_MAX, end = 0, rows = 0;
     intake->seats.count = reading->sequential ? 1 : MAX_THREADS;
     for (const Lane *lane = flight->lanes; lane < flight->lanes + flight->lane_count; lane++) {
-        const Span columns =
+        const Columns columns =
             source_columns(&lane->convolution, reading, lane->columns.first, lane->columns.count);
         first = min64(first, columns.first);
         end = max64(end, columns.first + columns.count);
         rows = max64(rows, lane->plan.source.slots * lane->plan.source.rows);
         intake->seats.count = (int)min64(intake->seats.count, lane->plan.coders);
     }
-    intake->columns = (Span){first, end - first};
+    intake->columns = (Columns){first, end - first};
     if (chunking.piece_width % reading->width != 0 || !reading->coded || reading->sequential)
         chunking.piece_width = end - first;
     chunking.slots = min64(divide_up(rows * min64(flight->lane_count, 2), chunking.rows),

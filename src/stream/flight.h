@@ -14,7 +14,7 @@ typedef struct {
 
 /* Loads the schedule's chunks of source rows, and drops each after its last band. */
 typedef struct {
-    Span columns;
+    Columns columns;
     RowStore store;
     Spool *spool; /* if the reader cannot give rows in the schedule's order */
     SourceSlot *slots;
@@ -45,7 +45,7 @@ typedef struct {
 typedef struct {
     Convolution convolution;
     Plan plan;
-    Span columns; /* of the result */
+    Columns columns; /* of the result */
     CatalogEntry *stencils, *filter;
     Outlet outlet;
 } Lane;

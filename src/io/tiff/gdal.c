@@ -33,7 +33,7 @@ bool gdal_read_nodata(const char *text, SampleType type, int bits, Marking *mark
 static bool is_scale_or_offset(Span item)
 {
     const Span role = xml_attribute(item, "role");
-    return span_is(role, "scale") || span_is(role, "offset");
+    return tiff_span_is(role, "scale") || tiff_span_is(role, "offset");
 }
 
 bool gdal_read_scales(const char *items, int channels, double *scales, double *offsets, Error *error)
@@ -45,7 +45,7 @@ bool gdal_read_scales(const char *items, int channels, double *scales, double *o
             continue;
         if (!span_number(xml_content(item), &value) || !isfinite(value))
             return FAIL(error, "GDAL's scale or offset of band %d is not a finite number", (int)band + 1);
-        (span_is(xml_attribute(item, "role"), "scale") ? scales : offsets)[(int)band] = value;
+        (tiff_span_is(xml_attribute(item, "role"), "scale") ? scales : offsets)[(int)band] = value;
     }
     return true;
 }
@@ -53,9 +53,10 @@ bool gdal_read_scales(const char *items, int channels, double *scales, double *o
 static bool is_stale(Span item)
 {
     const Span name = xml_attribute(item, "name");
-    const bool is_palette = span_is(name, "COLORINTERP") && span_is(xml_content(item), "Palette");
-    return is_scale_or_offset(item) || is_palette || span_starts_with(name, "STATISTICS_") ||
-           span_is(name, "OVR_RESAMPLING_ALG") || span_is(xml_attribute(item, "domain"), "IMAGE_STRUCTURE");
+    const bool is_palette = tiff_span_is(name, "COLORINTERP") && tiff_span_is(xml_content(item), "Palette");
+    return is_scale_or_offset(item) || is_palette || tiff_span_starts_with(name, "STATISTICS_") ||
+           tiff_span_is(name, "OVR_RESAMPLING_ALG") ||
+           tiff_span_is(xml_attribute(item, "domain"), "IMAGE_STRUCTURE");
 }
 
 bool gdal_restate(const char *items, Buffer *result, Error *error)

@@ -7,8 +7,8 @@ typedef struct {
     const char *start, *end; /* both NULL: not found */
 } Span;
 
-bool span_is(Span span, const char *word);
-bool span_starts_with(Span span, const char *word);
+bool tiff_span_is(Span span, const char *word);
+bool tiff_span_starts_with(Span span, const char *word);
 
 /* Whether all of it, blanks aside, is a number. */
 bool span_number(Span span, double *number);
