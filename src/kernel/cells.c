@@ -1,6 +1,6 @@
 #include "kernel/cells.h"
 
-#include "base/size.h"
+#include "base/compiler.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -8,93 +8,6 @@
 #include <strings.h>
 
 #define MINUS_SIGN "\xE2\x88\x92" /* U+2212, as pasted from a paper */
-
-static size_t span_length(Span span)
-{
-    return span.start ? (size_t)(span.end - span.start) : 0;
-}
-
-/* The first such character, or the end. */
-static const char *span_find(Span span, char character)
-{
-    const char *found = span_is_empty(span) ? NULL : memchr(span.start, character, span_length(span));
-    return found ? found : span.end;
-}
-
-int span_quoted_length(Span span)
-{
-    enum { LONGEST = 40 };
-    int length = 0;
-    while (length < LONGEST && (size_t)length < span_length(span) && (uint8_t)span.start[length] >= ' ')
-        length++;
-    return length;
-}
-
-Span span_of(const char *text)
-{
-    return (Span){text, text + strlen(text)};
-}
-
-Span span_trim(Span span)
-{
-    while (span.start != span.end && is_blank(*span.start))
-        span.start++;
-    while (span.start != span.end && is_blank(span.end[-1]))
-        span.end--;
-    return span;
-}
-
-bool span_is_empty(Span span)
-{
-    return span.start == span.end;
-}
-
-bool span_is(Span span, const char *text)
-{
-    return span_length(span) == strlen(text) && (!*text || span_skip(&span, text));
-}
-
-bool span_has(Span span, char character)
-{
-    return span_find(span, character) != span.end;
-}
-
-bool span_skip(Span *span, const char *prefix)
-{
-    const size_t length = strlen(prefix);
-    if (!span->start || span_length(*span) < length || memcmp(span->start, prefix, length) != 0)
-        return false;
-    span->start += length;
-    return true;
-}
-
-bool span_starts_with(Span span, const char *prefix)
-{
-    return span_skip(&span, prefix);
-}
-
-bool span_take_count(Span *text, int64_t *count)
-{
-    const char *start = text->start;
-    for (*count = 0; !span_is_empty(*text) && is_digit(*text->start) && text->start - start < 18;
-         text->start++)
-        *count = *count * 10 + (*text->start - '0');
-    return text->start != start;
-}
-
-bool next_line(Span *rest, Span *line)
-{
-    if (span_is_empty(*rest))
-        return false;
-    const char *end = rest->start;
-    while (end < rest->end && *end != '\n' && *end != '\r')
-        end++;
-    *line = (Span){rest->start, end};
-    rest->start = end;
-    span_skip(rest, "\r");
-    span_skip(rest, "\n");
-    return true;
-}
 
 /* #N/A, #DIV/0!, #NAME? and their kin stand for a value, so their row must not vanish as a comment. */
 static bool starts_with_spreadsheet_error(Span text)

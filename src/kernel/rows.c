@@ -26,7 +26,7 @@ static bool check_octave_comment(Rows *rows, Span comment, Error *error)
 
 bool rows_advance(Rows *rows, Error *error)
 {
-    while (next_line(&rows->rest, &rows->line)) {
+    while (span_take_line(&rows->rest, &rows->line)) {
         rows->line_number++;
         if (!check_octave_comment(rows, cut_comment(&rows->line), error))
             return false;

@@ -1,7 +1,7 @@
 /* Kernels written as text. These touch no file. */
 #pragma once
 
-#include "kernel/cells.h"
+#include "base/span.h"
 #include "kernel/sketch.h"
 
 /* An inline matrix: `1,2;3,4`, with brackets or not, or ImageMagick's `WxH: values`. */
