@@ -33,6 +33,7 @@ include src/stream/local.mk
 include src/cli/local.mk
 include cuda/local.mk
 include bench/local.mk
+include images/local.mk
 include tests/local.mk
 
 # clang-tidy, with the flags of this build, on every C file outside cuda/.
