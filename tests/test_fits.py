@@ -43,6 +43,10 @@ def with_cards(hdu, **cards):
     return hdu
 
 
+def as_type(dtype):
+    return f"--type={dtype[0]}{8 * int(dtype[1])}"
+
+
 def is_compressed(hdu):
     return isinstance(hdu, fits.CompImageHDU)
 
@@ -54,7 +58,7 @@ def test_types(fftconv, dtype):
     result = convolve(fftconv, source, kernel=fftconv.put("k.npy", kernel))[0]
     assert result.header["BITPIX"] == (-64 if dtype in ("u4", "i4", "f8") else -32)
     agree_all(result.data, pixels, kernel)
-    assert np.array_equal(convolve(fftconv, source, f"--type={dtype}", "--method=direct")[0].data, pixels)
+    assert np.array_equal(convolve(fftconv, source, as_type(dtype), "--method=direct")[0].data, pixels)
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "i2", "i4", "f4", "f8"])
@@ -63,7 +67,7 @@ def test_compressed_output_loses_nothing(fftconv, dtype):
     fftconv.run("-k", "identity", "--method=direct", "-o", "out.fits.fz", fftconv.put("in.npy", pixels))
     result = load(fftconv, "out.fits.fz")[1]
     assert is_compressed(result) and np.array_equal(result.data, np.moveaxis(pixels, 2, 0))
-    again = convolve(fftconv, "out.fits.fz", f"--type={dtype}", "--method=direct", "--compress=none")[1]
+    again = convolve(fftconv, "out.fits.fz", as_type(dtype), "--method=direct", "--compress=none")[1]
     assert not is_compressed(again) and np.array_equal(again.data, result.data)
 
 

@@ -61,7 +61,7 @@ HEADERS = [
 def test_a_header_that_promises_too_much(fftconv, header, cause):
     content = header + b"0 " * 1440
     (fftconv.folder / "input").write_bytes(content)
-    arguments = ["-k", "disk:9", "--boundary=wrap", "-o", "out.tif"]
+    arguments = ["-k", "disk:9", "--boundary=wrap", "-o", "out.npy"]
     assert cause in fftconv.refuse(*arguments, "input", prefix=CAPS, naming="input", status=1)
     fftconv.refuse(*arguments, stdin=content, prefix=CAPS, naming="standard input", status=1)
 
