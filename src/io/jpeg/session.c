@@ -15,8 +15,7 @@ static void on_error(j_common_ptr handle)
     longjmp(session->escape, 1);
 }
 
-/* Bytes left over after a scan mostly mean that the decoder lost its way, but some cameras pad their scans.
- */
+/* Bytes left after a scan mostly mean that the decoder lost its way, but some cameras pad their scans. */
 static bool is_padding(j_decompress_ptr decoder)
 {
     const int count = decoder->err->msg_parm.i[0];
