@@ -51,6 +51,8 @@ REFUSED = [  # suffix, text, line, cause
     ("txt", OCTAVE.format("diagonal matrix"), 3, "save -ascii"),
     ("csv", "a,b,c\n1,2,\n3,4,\n", 1, "a name but no values"),
     ("csv", "a,b,note\n1,2,good\n3,4,bad\n", 2, "'good' is not a number"),
+    ("txt", "[[1 2]]\n[[3 4]]\n", 2, "more follows"),
+    ("csv", "1 250,5;2 500,5\n", 1, "thousands"),
     ("csv", "NA,NA\n3,4\n", 1, "not a finite"),
     ("csv", "1,2\n#DIV/0!,4\n5,6\n", 2, "not a finite"),
     ("csv", "#N/A,2\n3,4\n", 1, "not a finite"),

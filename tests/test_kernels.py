@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pytest
 import tifffile
-from astropy.io import fits
 from PIL import Image, ImageOps
 from scipy import ndimage, special
 
@@ -246,6 +245,7 @@ def test_a_page_must_be_chosen(fftconv):
 
 
 def test_an_hdu_must_be_chosen(fftconv):
+    fits = pytest.importorskip("astropy.io.fits")
     cube, stored = fftconv.noise((3, 5, 6), "f8"), fftconv.noise((4, 4), "u1")
     scaled = fits.ImageHDU(stored, name="PSF")
     scaled.header.update(BSCALE=0.5, BZERO=2)

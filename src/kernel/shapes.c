@@ -254,10 +254,10 @@ bool draw_log(Sketch *sketch, const double *arguments, Error *error)
 
 bool draw_dog(Sketch *sketch, const double *arguments, Error *error)
 {
-    if (arguments[0] == arguments[1])
-        return FAIL_USAGE(error, "the two sigmas must differ");
-    return make_square_grid(sketch, fmax(arguments[0], arguments[1]), error) &&
-           add_gaussian(sketch, arguments[0], 1, NULL, error) &&
+    const double larger = fmax(arguments[0], arguments[1]);
+    if (arguments[0] == arguments[1] || side_for(larger) == 1)
+        return FAIL_USAGE(error, "the two sigmas must differ, and one must be at least 0.125");
+    return make_square_grid(sketch, larger, error) && add_gaussian(sketch, arguments[0], 1, NULL, error) &&
            add_gaussian(sketch, arguments[1], -1, NULL, error);
 }
 

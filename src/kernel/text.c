@@ -29,18 +29,22 @@ static bool next_token(Span *rest, Span *token)
 
 typedef struct {
     int64_t depth;
-    char last; /* the first character of the token before */
+    bool has_nested; /* so the outer brackets hold the whole matrix */
+    char last;       /* the first character of the token before */
 } Literal;
 
 static bool read_literal_token(Rows *rows, Literal *literal, Span token, Error *error)
 {
     const char mark = *token.start, last = literal->last;
     literal->last = mark;
+    if (literal->has_nested && literal->depth == 0 && mark != ';')
+        return FAIL_HERE(rows, error, "more follows the matrix; save the kernel alone");
     if (!is_punctuation(mark))
         return rows_add_cell(rows, token, false, error);
     if (mark == ',')
         return (last != ',' && last != ';' && last != '[') || rows_add_cell(rows, (Span){0}, false, error);
     literal->depth += (mark == '[') - (mark == ']');
+    literal->has_nested |= literal->depth == 2;
     if (literal->depth < 0)
         return FAIL_HERE(rows, error, "a ']' has no '['");
     if (literal->depth > 2)
@@ -67,15 +71,16 @@ static bool read_literal(Rows *rows, Error *error)
 static bool is_literal(Span line)
 {
     Span token;
-    int values = 0;
+    int64_t values = 0, commas = 0;
     line = span_trim(line);
     if (span_skip(&line, "["))
         return !next_token(&line, &token) || !is_letter(*token.start);
     while (next_token(&line, &token) && cell_number(token, false, &(double){0}) == CELL_FINITE) {
-        values = (int)min64(values + 1, 3);
-        span_skip(&line, ",");
+        values++;
+        commas += span_skip(&line, ",");
     }
-    return values == 3 && *token.start == ';' && !holds_only_separators(line);
+    return values >= 3 && (commas == 0 || commas == values - 1) && *token.start == ';' &&
+           !holds_only_separators(line);
 }
 
 /* ImageMagick's `WxH[+X+Y]:`, which the line then loses. */
