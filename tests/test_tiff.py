@@ -249,3 +249,7 @@ def test_sparse_chunks_are_nodata_or_zero(fftconv, nodata, compression):
     strip = zlib.compress(b"\1\2") if compression == tf.DEFLATE else b"\1\2"
     tags = {tf.ROWS_PER_STRIP: 1, tf.OFFSETS: [0, 8], tf.COMPRESSION: compression, tf.GDAL_NODATA: nodata}
     assert decoded(fftconv, build(2, 2, [b"", strip], tags)).tolist() == [[int(nodata or 0)] * 2, [1, 2]]
+
+
+def test_junk_tags_cost_no_pixels(fftconv):
+    assert decoded(fftconv, build(2, 1, [b"\1\2"], {0: 0, 274: 9, 296: 7, 65000: "private"})).tolist() == [[1, 2]]

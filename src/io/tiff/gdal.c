@@ -19,9 +19,9 @@ static double round_to_float(double value, int bits)
 bool gdal_read_nodata(const char *text, SampleType type, int bits, Marking *marking, Error *error)
 {
     double value = NAN; /* which Windows spells 1.#QNAN */
-    if (text[strspn(text, " ")] == '\0')
+    if (span_is_empty(span_trim(span_of(text))))
         return true;
-    if (!strchr(text, '#') && !span_number((Span){text, strchr(text, '\0')}, &value))
+    if (!strchr(text, '#') && !span_number(span_of(text), &value))
         return FAIL(error, "the GDAL_NODATA tag is not a number; correct it with gdal_edit.py -a_nodata");
     value = sample_is_float(type) ? round_to_float(value, bits) : rint(value) + 0.0;
     marking->has_nodata =
@@ -33,7 +33,7 @@ bool gdal_read_nodata(const char *text, SampleType type, int bits, Marking *mark
 static bool is_scale_or_offset(Span item)
 {
     const Span role = xml_attribute(item, "role");
-    return tiff_span_is(role, "scale") || tiff_span_is(role, "offset");
+    return span_is(role, "scale") || span_is(role, "offset");
 }
 
 bool gdal_read_scales(const char *items, int channels, double *scales, double *offsets, Error *error)
@@ -45,7 +45,7 @@ bool gdal_read_scales(const char *items, int channels, double *scales, double *o
             continue;
         if (!span_number(xml_content(item), &value) || !isfinite(value))
             return FAIL(error, "GDAL's scale or offset of band %d is not a finite number", (int)band + 1);
-        (tiff_span_is(xml_attribute(item, "role"), "scale") ? scales : offsets)[(int)band] = value;
+        (span_is(xml_attribute(item, "role"), "scale") ? scales : offsets)[(int)band] = value;
     }
     return true;
 }
@@ -53,10 +53,9 @@ bool gdal_read_scales(const char *items, int channels, double *scales, double *o
 static bool is_stale(Span item)
 {
     const Span name = xml_attribute(item, "name");
-    const bool is_palette = tiff_span_is(name, "COLORINTERP") && tiff_span_is(xml_content(item), "Palette");
-    return is_scale_or_offset(item) || is_palette || tiff_span_starts_with(name, "STATISTICS_") ||
-           tiff_span_is(name, "OVR_RESAMPLING_ALG") ||
-           tiff_span_is(xml_attribute(item, "domain"), "IMAGE_STRUCTURE");
+    const bool is_palette = span_is(name, "COLORINTERP") && span_is(xml_content(item), "Palette");
+    return is_scale_or_offset(item) || is_palette || span_starts_with(name, "STATISTICS_") ||
+           span_is(name, "OVR_RESAMPLING_ALG") || span_is(xml_attribute(item, "domain"), "IMAGE_STRUCTURE");
 }
 
 bool gdal_restate(const char *items, Buffer *result, Error *error)

@@ -21,7 +21,7 @@ static Line line_at(const char *start)
 static bool find_number(const char *text, const char *key, double *number)
 {
     for (Line line = line_at(text); *line.whole.start; line = line_at(line.whole.end))
-        if (tiff_span_is(line.key, key))
+        if (span_is(line.key, key))
             return span_number(line.value, number) && isfinite(*number);
     return false;
 }
@@ -29,7 +29,7 @@ static bool find_number(const char *text, const char *key, double *number)
 bool imagej_is_description(const char *text)
 {
     const Span key = line_at(text).key;
-    return *key.end == '=' && (tiff_span_is(key, "ImageJ") || tiff_span_is(key, "SCIFIO"));
+    return *key.end == '=' && (span_is(key, "ImageJ") || span_is(key, "SCIFIO"));
 }
 
 int64_t imagej_planes(const char *text)
@@ -58,9 +58,9 @@ static bool changes_range(const OutputPage *page)
 
 static bool is_stale(Span key, bool calibrated, const OutputPage *page)
 {
-    if (tiff_span_is(key, "min") || tiff_span_is(key, "max"))
+    if (span_is(key, "min") || span_is(key, "max"))
         return calibrated || changes_range(page);
-    return calibrated && (tiff_span_is(key, "cf") || tiff_span_is(key, "c0") || tiff_span_is(key, "c1"));
+    return calibrated && (span_is(key, "cf") || span_is(key, "c0") || span_is(key, "c1"));
 }
 
 bool imagej_restate(const char *text, const OutputPage *page, Buffer *result, Error *error)
@@ -70,9 +70,9 @@ bool imagej_restate(const char *text, const OutputPage *page, Buffer *result, Er
     Rewrite rewrite = {text, result};
     bool done = true;
     for (Line line = line_at(text); done && *line.whole.start; line = line_at(line.whole.end)) {
-        const int64_t shift = tiff_span_is(line.key, "xorigin")   ? page->shift_x
-                              : tiff_span_is(line.key, "yorigin") ? page->shift_y
-                                                                  : 0;
+        const int64_t shift = span_is(line.key, "xorigin")   ? page->shift_x
+                              : span_is(line.key, "yorigin") ? page->shift_y
+                                                             : 0;
         if (is_stale(line.key, calibrated, page))
             done = rewrite_span(&rewrite, line.whole, "", error);
         else if (shift != 0 && span_number(line.value, &origin))

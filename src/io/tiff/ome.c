@@ -20,7 +20,7 @@ static bool describes(Span pixels, const Raster *raster)
     const Span type = xml_attribute(pixels, "Type");
     return span_number(xml_attribute(pixels, "SizeX"), &width) && width == (double)raster->width &&
            span_number(xml_attribute(pixels, "SizeY"), &height) && height == (double)raster->height &&
-           (!type.start || tiff_span_is(type, type_names[raster->type]) || tiff_span_is(type, "bit"));
+           (!type.start || span_is(type, type_names[raster->type]) || span_is(type, "bit"));
 }
 
 /* Images mostly come in the order of their pages, so the search goes on from the last one found. */

@@ -4,17 +4,6 @@
 
 #define BLANKS " \t\r\n"
 
-bool tiff_span_starts_with(Span span, const char *word)
-{
-    return span.start && (size_t)(span.end - span.start) >= strlen(word) &&
-           memcmp(span.start, word, strlen(word)) == 0;
-}
-
-bool tiff_span_is(Span span, const char *word)
-{
-    return tiff_span_starts_with(span, word) && span.start + strlen(word) == span.end;
-}
-
 bool span_number(Span span, double *number)
 {
     if (!span.start)
@@ -42,7 +31,7 @@ Span xml_next_tag(const char *from, const char *name)
         Span word = {start + 1, start + 1 + strcspn(start + 1, BLANKS "/<>")};
         const char *colon = memchr(word.start, ':', (size_t)(word.end - word.start));
         word.start = colon ? colon + 1 : word.start;
-        const char *end = tiff_span_is(word, name) ? find_unquoted(word.end, '>') : "";
+        const char *end = span_is(word, name) ? find_unquoted(word.end, '>') : "";
         if (*end == '>')
             return (Span){start, end + 1};
     }
@@ -59,7 +48,7 @@ Span xml_attribute(Span tag, const char *name)
         if (quote >= tag.end || (*quote != '"' && *quote != '\''))
             break;
         const char *end = memchr(quote + 1, *quote, (size_t)(tag.end - quote - 1));
-        if (end && tiff_span_is(key, name))
+        if (end && span_is(key, name))
             return (Span){quote + 1, end};
         at = end ? end + 1 : NULL;
     }

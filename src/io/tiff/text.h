@@ -2,18 +2,12 @@
 #pragma once
 
 #include "base/memory.h"
-
-typedef struct {
-    const char *start, *end; /* both NULL: not found */
-} Span;
-
-bool tiff_span_is(Span span, const char *word);
-bool tiff_span_starts_with(Span span, const char *word);
+#include "base/span.h"
 
 /* Whether all of it, blanks aside, is a number. */
 bool span_number(Span span, double *number);
 
-/* The next start tag of this name, in any namespace, with its brackets. */
+/* The next start tag of this name, in any namespace, with its brackets. Here and below, NULL is not found. */
 Span xml_next_tag(const char *from, const char *name);
 
 /* Without its quotes. */

@@ -18,17 +18,15 @@ typedef struct {
 
 /* Preparing */
 
-static bool prepare_table(TiffLayout *layout, int64_t *bytes, Error *error)
+static bool check_layout(const TiffLayout *layout, int64_t *table_bytes, Error *error)
 {
     if (layout->samples == 0)
         return true;
     if (layout_chunk_count(layout) > INT32_MAX / (int64_t)sizeof(Chunk))
         return FAIL(error, "the image needs more strips or tiles than libtiff can list");
-    if (!TIFFIsCODECConfigured((uint16_t)layout->compression))
-        return FAIL(error, "the installed libtiff lacks this codec; use --compress deflate");
-    *bytes += BYTES_PER_DIRECTORY + BYTES_PER_CHUNK * layout_chunk_count(layout);
-    layout->chunks = ALLOCATE(Chunk, layout_chunk_count(layout), error);
-    return layout->chunks;
+    *table_bytes += BYTES_PER_DIRECTORY + BYTES_PER_CHUNK * layout_chunk_count(layout);
+    return TIFFIsCODECConfigured((uint16_t)layout->compression) ||
+           FAIL(error, "the installed libtiff lacks this codec; use --compress deflate");
 }
 
 static Blocking blocking_for(const PagePlan *plan, const Raster *raster, int level)
@@ -81,8 +79,8 @@ static bool prepare_tiff(Writer *writer, Error *error)
     for (int64_t i = 0; i < writer->page_count; i++) {
         PagePlan *plan = &state->plans[i];
         *plan = plan_page(writer, i);
-        if (!prepare_table(&plan->image, &table_bytes, error) ||
-            !prepare_table(&plan->mask, &table_bytes, error))
+        if (!check_layout(&plan->image, &table_bytes, error) ||
+            !check_layout(&plan->mask, &table_bytes, error))
             return false;
         if (writer->pages[i].source)
             table_bytes += page_bytes(writer->pages[i].source, plan_source(writer, i));
@@ -133,9 +131,17 @@ static void place_raw_page(TiffWriter *state, TiffLayout *layout, const Raster *
     }
 }
 
+static bool allocate_table(TiffLayout *layout, Error *error)
+{
+    return layout->samples == 0 || (layout->chunks = ALLOCATE(Chunk, layout_chunk_count(layout), error));
+}
+
 static bool begin_page(Writer *writer, Error *error)
 {
     TiffWriter *state = writer->state;
+    PagePlan *plan = &state->plans[writer->current_page];
+    if (!allocate_table(&plan->image, error) || !allocate_table(&plan->mask, error))
+        return false;
     if (state->end == 0) {
         state->end = TIFF_HEADER_BYTES;
         /* A directory's length does not depend on the offsets in it, so a first copy keeps its place. */
@@ -143,7 +149,6 @@ static bool begin_page(Writer *writer, Error *error)
             (state->one_directory && !write_directories(writer, TIFF_HEADER_BYTES, &state->end, error)))
             return false;
     }
-    PagePlan *plan = &state->plans[writer->current_page];
     if (plan->is_raw)
         place_raw_page(state, &plan->image, &writer->pages[writer->current_page].raster);
     return true;
