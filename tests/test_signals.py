@@ -2,16 +2,20 @@
 
 import os
 import pty
+import select
 import signal
 import subprocess
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 
 from harness import need
+from imagefiles import cv2
 
 WIDTH, HEIGHT = 2000, 6000
-IMAGE = b"P5 %d %d 255\n" % (WIDTH, HEIGHT) + bytes(WIDTH * HEIGHT)
+# PNG is convolved as it arrives through a pipe, so the output is under way when the input stalls.
+IMAGE = cv2.imencode(".png", np.zeros((HEIGHT, WIDTH), "u1"), [cv2.IMWRITE_PNG_COMPRESSION, 0])[1].tobytes()
 OLDER = {"out.tif": b"an older result"}
 
 
@@ -53,9 +57,10 @@ def test_a_signal_clears_the_progress_bar(fftconv):
     ours, theirs = pty.openpty()
     with stalled_run(fftconv, len(IMAGE) - 1, "--progress", stderr=theirs) as child:
         os.close(theirs)
-        shown = os.read(ours, 4096)
+        assert select.select([ours], [], [], 30)[0], "no bar was drawn"
         child.terminate()
         assert child.wait(10) == -signal.SIGTERM
+    shown = b""
     with pytest.raises(OSError, match="Input/output error"):  # how a terminal ends
         while True:
             shown += os.read(ours, 4096)
@@ -65,8 +70,8 @@ def test_a_signal_clears_the_progress_bar(fftconv):
 
 @pytest.mark.parametrize(("signals", "status"), [("--default-signal", -signal.SIGPIPE), ("--ignore-signal=PIPE", 1)])
 def test_a_closed_pipe(fftconv, signals, status):
-    (fftconv.folder / "in.pgm").write_bytes(IMAGE)
-    command = ["env", signals, *fftconv.command("-k", "box:3", "in.pgm")]
+    (fftconv.folder / "in.png").write_bytes(IMAGE)
+    command = ["env", signals, *fftconv.command("-k", "box:3", "--format=pnm", "in.png")]
     with subprocess.Popen(command, cwd=fftconv.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         assert child.stdout.read(2) == b"P5"
         child.stdout.close()
@@ -76,7 +81,7 @@ def test_a_closed_pipe(fftconv, signals, status):
 
 def test_a_file_size_limit_is_a_write_error(fftconv):
     need("prlimit")
-    (fftconv.folder / "in.pgm").write_bytes(IMAGE)
+    (fftconv.folder / "in.png").write_bytes(IMAGE)
     (fftconv.folder / "out.tif").write_bytes(OLDER["out.tif"])
     limit = ["env", "--default-signal", "prlimit", "--fsize=100000"]
-    fftconv.refuse("-k", "box:3", "-o", "out.tif", "in.pgm", prefix=limit, naming="File too large", status=1)
+    fftconv.refuse("-k", "box:3", "-o", "out.tif", "in.png", prefix=limit, naming="File too large", status=1)
