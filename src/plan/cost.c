@@ -7,17 +7,18 @@ static const struct {
     int64_t length;
     double nanoseconds;
 } fft_costs[] = {
-    {8, 1.6},    {16, 1.0},   {32, 0.75},  {64, 0.7},   {96, 1.3},   {128, 0.8},  {160, 1.1},  {192, 1.1},
-    {256, 0.9},  {320, 1.1},  {384, 1.2},  {512, 1.05}, {640, 1.3},  {768, 1.4},  {1024, 1.2}, {1280, 1.5},
-    {1536, 1.6}, {2048, 1.5}, {2560, 1.8}, {3072, 1.9}, {4096, 1.9}, {5120, 2.2}, {6144, 2.3}, {8192, 2.3},
+    {16, 2.1},    {48, 0.95},  {64, 0.95},   {80, 0.95},   {96, 0.95},  {128, 0.95}, {160, 1.0},
+    {192, 0.95},  {240, 1.05}, {256, 1.0},   {320, 1.05},  {384, 1.05}, {400, 1.1},  {512, 1.1},
+    {640, 1.2},   {768, 2.0},  {1024, 1.2},  {1280, 1.25}, {1536, 2.1}, {2048, 1.3}, {2560, 1.7},
+    {3072, 2.25}, {4096, 1.8}, {5120, 2.25}, {6144, 2.5},  {8192, 3.0},
 };
 
 #define LAST_FFT_COST (fft_costs[COUNT_OF(fft_costs) - 1])
 
 #define CACHE_BYTES (2.0 * MIB) /* what a core has to itself */
 #define ROW_NANOSECONDS 45.0    /* the calls that fill or empty a row */
-#define SAMPLE_NANOSECONDS 0.12 /* converting a sample on its way in or out */
-#define TAP_NANOSECONDS 0.0135  /* one multiply-add of a dense kernel */
+#define SAMPLE_NANOSECONDS 0.2  /* converting a sample on its way in or out */
+#define TAP_NANOSECONDS 0.02    /* one multiply-add of a dense kernel */
 
 int64_t next_fft_length(int64_t length)
 {
@@ -43,7 +44,7 @@ static double transform_nanoseconds(int64_t length)
 static double traffic_nanoseconds(double samples, int real_bytes)
 {
     const double bytes = samples * 3 * real_bytes;
-    return samples * (0.5 + 1.3 * fmax(0, 1 - 0.75 * CACHE_BYTES / bytes));
+    return samples * (0.7 + 1.6 * fmax(0, 1 - 0.6 * CACHE_BYTES / bytes));
 }
 
 static double fft_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes)

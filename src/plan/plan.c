@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 #define LEAST_BAND_SAMPLES (384 * KIB)
-#define FRESH_BYTE_NANOSECONDS 0.15 /* the system clears every page that is touched */
+#define FRESH_BYTE_NANOSECONDS 0.25 /* the system clears every page that is touched */
 #define PANEL_ROW_NANOSECONDS 5000  /* each row of a panel is a read and a write of its own */
 #define CRAMPED_SLOWDOWN 1.25       /* without room to read or write beside the arithmetic */
 

@@ -15,27 +15,24 @@ INLINE_LOOP Real result_at(const Results *results, int64_t i)
     return scaled_result(results->sums[i], results->absolute, results->gain, results->bias);
 }
 
-/* A float cannot hold the ends of a 32-bit range, so it is clamped once more as a double. */
-#define STORE_INTEGERS(name, Stored, lowest, highest) \
+/* The range is passed at run time: with constants the compiler would not use its minimum and maximum
+ * instructions. A float cannot hold the top of a 32-bit range, so there it is clamped again as a double. */
+#define STORE_INTEGERS(name, Stored, type_lowest, type_highest) \
     case name: \
         for (int64_t i = 0; i < results.count; i++) { \
-            const Real result = result_at(&results, i); \
-            const Real rounded = rint(saturated(result, (Real)(lowest), (Real)(highest))); \
-            too_low += result < (Real)((lowest)-0.5); \
-            too_high += result > (Real)((highest) + 0.5); \
-            ((Stored *restrict)stored)[i] = \
-                sizeof(Stored) < sizeof(Real) ? (Stored)rounded : (Stored)at_most(rounded, highest); \
+            const Real result = rint(result_at(&results, i)), kept = saturated(result, lowest, highest); \
+            clipped |= kept != result; \
+            ((Stored *)stored)[i] = \
+                sizeof(Stored) < sizeof(Real) ? (Stored)kept : (Stored)at_most(kept, type_highest); \
         } \
         break;
 
-#define STORE_FLOATS(name, Stored, lowest, highest) \
+/* Written so that NaN passes. */
+#define STORE_FLOATS(name, Stored, type_lowest, type_highest) \
     case name: \
         for (int64_t i = 0; i < results.count; i++) { \
-            const Real result = result_at(&results, i); \
-            const Real most = sizeof(Real) < sizeof(Stored) ? FLT_MAX : (Real)(highest); \
-            ((Stored *restrict)stored)[i] = (Stored)(result > most    ? most \
-                                                     : result < -most ? -most \
-                                                                      : result); \
+            const Real result = result_at(&results, i), raised = lowest > result ? lowest : result; \
+            ((Stored *)stored)[i] = (Stored)(highest < raised ? highest : raised); \
         } \
         break;
 
@@ -44,12 +41,24 @@ INLINE_LOOP double at_most(double value, double highest)
     return value < highest ? value : highest;
 }
 
-LOOP void store(void *stored, SampleType type, Results results, Tally *tally)
+/* Returns whether an integer saturated or is missing. */
+LOOP __attribute__((noinline)) bool store(void *restrict stored, SampleType type, Results results,
+                                          Real lowest, Real highest)
 {
-    RealSized too_low = 0, too_high = 0;
+    RealSized clipped = 0;
     switch (type) {
         INTEGER_SAMPLE_TYPES(STORE_INTEGERS)
         FLOAT_SAMPLE_TYPES(STORE_FLOATS)
+    }
+    return clipped;
+}
+
+LOOP void count_saturated(Results results, Real lowest, Real highest, Tally *tally)
+{
+    RealSized too_low = 0, too_high = 0;
+    for (int64_t i = 0; i < results.count; i++) {
+        too_low += rint(result_at(&results, i)) < lowest;
+        too_high += rint(result_at(&results, i)) > highest;
     }
     tally->too_low += too_low;
     tally->too_high += too_high;
@@ -114,9 +123,12 @@ LOOP void store_line(const Finishing *finishing, int64_t row, const Real *sums, 
         prefetch(
             result_at_pixel(window->band, type, window->channel, area.x, area.y + row + PREFETCH_ROWS_AHEAD),
             area.width * sample_bytes(type));
-    store(stored, type, results, role_is_alpha(channel->role) ? &(Tally){0} : tally);
+    const Real lowest = (Real)sample_lowest(type), highest = (Real)sample_highest(type);
+    const bool clipped = store(stored, type, results, lowest, highest);
     if (role_is_alpha(channel->role))
         return;
+    if (clipped)
+        count_saturated(results, lowest, highest, tally);
 
     const bool may_be_missing =
         finishing->keeps_holes || finishing->recipe.weights || finishing->recipe.reach;
