@@ -84,4 +84,5 @@ def test_a_file_size_limit_is_a_write_error(fftconv):
     (fftconv.folder / "in.png").write_bytes(IMAGE)
     (fftconv.folder / "out.tif").write_bytes(OLDER["out.tif"])
     limit = ["env", "--default-signal", "prlimit", "--fsize=100000"]
-    fftconv.refuse("-k", "box:3", "-o", "out.tif", "in.png", prefix=limit, naming="File too large", status=1)
+    arguments = ["-k", "box:3", "--compress=none", "-o", "out.tif", "in.png"]
+    fftconv.refuse(*arguments, prefix=limit, naming="File too large", status=1)
