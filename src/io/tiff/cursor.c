@@ -5,6 +5,7 @@
 
 #define BATCH_BYTES (256 * KIB) /* stays in cache until it is unpacked */
 #define INPUT_BYTES (128 * KIB)
+#define SLACK_BYTES 8
 
 int64_t cursor_batch_rows(const TiffLayer *layer)
 {
@@ -200,7 +201,8 @@ static void correct_byte_order(const TiffLayer *layer, uint8_t *rows, int64_t by
 uint8_t *cursor_fetch(Cursor *cursor, const TiffLayer *layer, Source *source, int64_t chunk,
                       int64_t first_row, int64_t row_count, Error *error)
 {
-    if (!buffer_reserve(&cursor->rows, layer_decoded_bytes(layer, cursor_batch_rows(layer)), error))
+    if (!buffer_reserve(&cursor->rows,
+                        size_sum(layer_decoded_bytes(layer, cursor_batch_rows(layer)), SLACK_BYTES), error))
         return NULL;
     const int64_t bytes = layer_decoded_bytes(layer, row_count);
     uint8_t *rows = cursor->rows.data;

@@ -13,7 +13,7 @@ int64_t decode_scratch_bytes(const TiffLayer *layer, const Meaning *meaning)
     const TiffLayout *layout = &layer->layout;
     if (unpack_is_copy(layer, meaning))
         return layout->predictor == PREDICTOR_FLOATINGPOINT ? layout_row_bytes(layout) : 0;
-    return layout->chunk_width * layout_chunk_samples(layout) * (int64_t)sizeof(uint32_t);
+    return unpack_scratch_bytes(layout);
 }
 
 /* The planes of a view that a chunk holds as they are. */
@@ -51,9 +51,11 @@ static void deliver_rows(const Decoder *decoder, uint8_t *rows, int64_t x, int p
     if (!sums_later)
         undo_predictor(decoder, rows, into->height);
     if (!is_copy) {
-        for (int64_t y = 0; y < into->height; y++)
-            unpack_row(decoder->layer, decoder->meaning, rows + y * layout_row_bytes(layout), x, plane, into,
-                       y, (void *)decoder->scratch->data);
+        for (int64_t y = 0; y < into->height; y++) {
+            const View row = view_crop(*into, (Rect){0, y, into->width, 1});
+            unpack_row(decoder->layer, decoder->meaning, rows + y * layout_row_bytes(layout), x, plane, &row,
+                       decoder->scratch->data);
+        }
         return;
     }
     const View to = chunk_planes(layout, into, plane);

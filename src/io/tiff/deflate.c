@@ -8,7 +8,9 @@
 /* ISA-L is about four times as fast as libdeflate, and nearly as good on noise, which has few matches to
  * find. Smooth pictures need libdeflate at this level to stay within a fifth of the usual size. */
 enum { SMOOTH_LEVEL = 4, QUICK_LEVEL = 2, FIRST_OPTIMISING_LEVEL = 10 };
-#define LEAST_SHARE_OF_NOISE 0.42 /* of its size, once deflated */
+/* Noise keeps at least this share of its size: with a predictor, and without. */
+#define PREDICTED_NOISE_SHARE 0.31
+#define PLAIN_NOISE_SHARE 0.42
 #define SAMPLE_BYTES (4 * KIB)
 
 struct QuickDeflater {
@@ -22,7 +24,7 @@ int64_t deflater_bytes(int level)
 }
 
 /* Writes into the packet's spare room. Returns the deflated length if the bytes prove to be noise, else 0. */
-static int64_t deflate_noise(struct QuickDeflater *quick, uint8_t *bytes, int64_t length,
+static int64_t deflate_noise(struct QuickDeflater *quick, double least_share, uint8_t *bytes, int64_t length,
                              const Buffer *packet)
 {
     struct isal_zstream *stream = &quick->stream;
@@ -36,8 +38,8 @@ static int64_t deflate_noise(struct QuickDeflater *quick, uint8_t *bytes, int64_
     stream->avail_in = (uint32_t)length;
     stream->next_out = packet->data + packet->length;
     stream->avail_out = (uint32_t)min64(packet->capacity - packet->length, UINT32_MAX);
-    const bool is_noise = isal_deflate_stateless(stream) == COMP_OK &&
-                          stream->total_out >= LEAST_SHARE_OF_NOISE * (double)length;
+    const bool is_noise =
+        isal_deflate_stateless(stream) == COMP_OK && stream->total_out >= least_share * (double)length;
     return is_noise ? stream->total_out : 0;
 }
 
@@ -52,17 +54,19 @@ static bool make_compressors(Deflater *deflater, int level, Error *error)
     return deflater->quick;
 }
 
-bool deflate_chunk(Deflater *deflater, int level, const Buffer *chunk, Buffer *packet, Error *error)
+bool deflate_chunk(Deflater *deflater, int level, bool is_predicted, const Buffer *chunk, Buffer *packet,
+                   Error *error)
 {
     if (!make_compressors(deflater, level, error))
         return false;
     const size_t room = libdeflate_zlib_compress_bound(deflater->thorough, (size_t)chunk->length);
     if (!buffer_reserve(packet, (int64_t)room, error))
         return false;
+    const double share = is_predicted ? PREDICTED_NOISE_SHARE : PLAIN_NOISE_SHARE;
     int64_t length = 0;
     if (level == 0 && chunk->length >= 2 * SAMPLE_BYTES && chunk->length <= INT32_MAX &&
-        deflate_noise(deflater->quick, chunk->data + chunk->length / 2, SAMPLE_BYTES, packet) > 0)
-        length = deflate_noise(deflater->quick, chunk->data, chunk->length, packet);
+        deflate_noise(deflater->quick, share, chunk->data + chunk->length / 2, SAMPLE_BYTES, packet) > 0)
+        length = deflate_noise(deflater->quick, share, chunk->data, chunk->length, packet);
     if (length == 0)
         length = (int64_t)libdeflate_zlib_compress(deflater->thorough, chunk->data, (size_t)chunk->length,
                                                    packet->data + packet->length, room);

@@ -10,7 +10,8 @@ typedef struct {
 } Deflater;
 
 /* Appends a zlib stream. Level 0 is the fastest way to a size near that of zlib's usual level. */
-bool deflate_chunk(Deflater *deflater, int level, const Buffer *chunk, Buffer *packet, Error *error);
+bool deflate_chunk(Deflater *deflater, int level, bool is_predicted, const Buffer *chunk, Buffer *packet,
+                   Error *error);
 
 int64_t deflater_bytes(int level);
 

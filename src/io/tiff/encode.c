@@ -103,7 +103,8 @@ bool encode_chunk(Encoder *encoder, const TiffLayout *layout, int64_t chunk, con
     if (!append_rows(encoder, layout, rows, samples, &encoder->rows, error))
         return false;
     return layout->compression == COMPRESSION_ADOBE_DEFLATE
-               ? deflate_chunk(&encoder->deflater, encoder->level, &encoder->rows, packet, error)
+               ? deflate_chunk(&encoder->deflater, encoder->level, layout->predictor != PREDICTOR_NONE,
+                               &encoder->rows, packet, error)
                : encode_by_libtiff(encoder, layout, rows, packet, error);
 }
 

@@ -2,6 +2,7 @@
 
 #include "io/raw.h"
 
+#include <endian.h>
 #include <math.h>
 #include <string.h>
 
@@ -24,18 +25,26 @@ ALWAYS_INLINE void read_words(uint32_t *restrict codes, const uint8_t *restrict 
 }
 
 /* Others are a stream of bits, the highest first. */
-static void read_bits(uint32_t *restrict codes, const uint8_t *restrict row, int64_t first, int64_t count,
-                      int bits)
+ALWAYS_INLINE uint32_t read_bits(const uint8_t *row, int64_t index, int bits)
 {
-    row += first * bits / 8;
-    uint64_t reservoir = *row++;
-    int held = 8 - (int)(first * bits % 8);
-    for (int64_t i = 0; i < count; i++) {
-        for (; held < bits; held += 8)
-            reservoir = reservoir << 8 | *row++;
-        held -= bits;
-        codes[i] = (uint32_t)(reservoir >> held) & ((UINT32_C(1) << bits) - 1);
+    const uint64_t place = (uint64_t)index * (uint64_t)bits;
+    uint64_t word;
+    memcpy(&word, row + place / 8, sizeof word);
+    return (uint32_t)(be64toh(word) << place % 8 >> (64 - bits));
+}
+
+ALWAYS_INLINE void read_stream(uint32_t *restrict codes, const uint8_t *restrict row, int64_t first,
+                               int64_t count, int bits)
+{
+    int64_t i = 0;
+    for (; bits == 1 && first % 8 == 0 && i + 32 <= count; i += 32) {
+        const uint32_t word = read_bits(row + (first + i) / 8, 0, 32);
+#pragma omp simd
+        for (int bit = 0; bit < 32; bit++)
+            codes[i + bit] = word << bit >> 31;
     }
+    for (; i < count; i++)
+        codes[i] = read_bits(row, first + i, bits);
 }
 
 VECTORISED static void read_codes(uint32_t *restrict codes, const uint8_t *restrict row, int64_t first,
@@ -48,7 +57,7 @@ VECTORISED static void read_codes(uint32_t *restrict codes, const uint8_t *restr
     else if (bits == 24)
         read_words(codes, row + first * 3, count, 3);
     else
-        read_bits(codes, row, first, count, bits);
+        read_stream(codes, row, first, count, bits);
 }
 
 /* From the bits of a 16- or 24-bit float to those of a 32-bit one. */
@@ -83,7 +92,7 @@ VECTORISED static void widen_codes(const TiffLayer *layer, const Meaning *meanin
             codes[i] = (codes[i] ^ sign) - sign;
     else if (meaning->stretched)
         for (int64_t i = 0; i < count; i++)
-            codes[i] = (uint32_t)lrintf((float)(int32_t)codes[i] * stretch);
+            codes[i] = (uint32_t)(int32_t)rintf((float)(int32_t)codes[i] * stretch);
 }
 
 ALWAYS_INLINE void put_word(uint8_t *place, uint32_t code, int bytes)
@@ -96,54 +105,68 @@ ALWAYS_INLINE void put_word(uint8_t *place, uint32_t code, int bytes)
         memcpy(place, &code, sizeof code);
 }
 
-/* Every `step`th code. */
-VECTORISED static void store_codes(const View *into, int64_t y, int plane, const uint32_t *restrict codes,
-                                   int step)
+VECTORISED static void narrow_codes(uint8_t *restrict words, const uint32_t *restrict codes, int64_t count,
+                                    int bytes)
 {
-    uint8_t *restrict line = view_line(into, y, plane);
-    const int64_t width = into->width, stride = into->x_stride;
-    const int bytes = sample_bytes(into->type);
-    for (int64_t x = 0; x < width; x++)
-        put_word(line + x * stride, codes[x * step], bytes);
+    for (int64_t i = 0; i < count; i++)
+        put_word(words + i * bytes, codes[i], bytes);
 }
 
-static void store_mask(const View *into, int64_t y, int plane, const uint32_t *restrict codes, int step,
-                       uint32_t hidden)
+/* Of every `step`th code. */
+VECTORISED static void store_mask(const View *into, uint8_t *restrict line, const uint32_t *restrict codes,
+                                  int step, uint32_t hidden)
 {
-    uint8_t *line = view_line(into, y, plane);
-    const View view = *into; /* a copy, which the stores cannot change */
-    for (int64_t x = 0; x < view.width; x++)
-        sample_put(line + x * view.x_stride, view.type, 0, codes[x * step] != hidden);
-}
-
-static void store_colours(const View *into, int64_t y, const uint32_t *indices, int step,
-                          const uint8_t *palette)
-{
-    const int64_t width = into->width, stride = into->x_stride;
-    for (int plane = 0; plane < 3; plane++) {
-        uint8_t *line = view_line(into, y, plane);
-        for (int64_t x = 0; x < width; x++)
-            line[x * stride] = palette[3 * (int64_t)indices[x * step] + plane];
+    const View mask = view_by_lines(line, into->type, into->width, 1, 1);
+    switch (mask.type) {
+#define STORE(name, Stored, lowest, highest) \
+    case name: \
+        for (int64_t x = 0; x < mask.width; x++) \
+            ((Stored *)line)[x] = (Stored)(codes[x * step] != hidden); \
+        break;
+        SAMPLE_TYPES(STORE)
+#undef STORE
     }
+    view_copy(into, &mask);
 }
 
-void unpack_row(const TiffLayer *layer, const Meaning *meaning, const uint8_t *row, int64_t x, int plane,
-                const View *into, int64_t y, uint32_t *codes)
+static void store_colours(View row, const uint32_t *indices, int step, const uint8_t *palette)
+{
+    for (int64_t x = 0; x < row.width; x++)
+        for (int plane = 0; plane < 3; plane++)
+            row.data[x * row.x_stride + plane * row.plane_stride] =
+                palette[3 * (int64_t)indices[x * step] + plane];
+}
+
+int64_t unpack_scratch_bytes(const TiffLayout *layout)
+{
+    return round_up(layout->chunk_width * layout_chunk_samples(layout), 2) *
+           (int64_t)(sizeof(uint32_t) + sizeof(double));
+}
+
+void unpack_row(const TiffLayer *layer, const Meaning *meaning, const uint8_t *stored, int64_t x, int plane,
+                const View *row, void *scratch)
 {
     const int samples = layout_chunk_samples(&layer->layout);
-    read_codes(codes, row, x * samples, into->width * samples, layer->layout.bits);
-    if (meaning->is_mask) {
-        store_mask(into, y, 0, codes, samples, 0);
-        return;
-    }
+    const int64_t count = row->width * samples;
+    uint32_t *codes = scratch;
+    uint8_t *words = (uint8_t *)(codes + round_up(count, 2));
+    read_codes(codes, stored, x * samples, count, layer->layout.bits);
     const bool has_indices = meaning->palette && plane == 0;
     if (has_indices)
-        store_colours(into, y, codes, samples, meaning->palette);
-    if (has_indices && meaning->hides_index)
-        store_mask(into, y, into->planes - 1, codes, samples, meaning->hidden_index);
-    widen_codes(layer, meaning, codes, into->width * samples);
-    for (int sample = has_indices; sample < samples; sample++)
-        store_codes(into, y, plane + sample + (meaning->palette ? 2 : 0), codes + sample, samples);
+        store_colours(*row, codes, samples, meaning->palette);
+    if (meaning->is_mask || (has_indices && meaning->hides_index)) {
+        const View mask = view_planes(*row, row->planes - 1, 1);
+        store_mask(&mask, words, codes, samples, meaning->hidden_index);
+    }
+    const int numbers = meaning->is_mask ? 0 : samples - has_indices;
+    if (numbers == 0)
+        return;
+    widen_codes(layer, meaning, codes, count);
+    narrow_codes(words, codes, count, sample_bytes(row->type));
+    const View from =
+        view_planes(view_interleaved(words, row->type, row->width, 1, samples), has_indices, numbers);
+    const View to = view_planes(*row, plane + has_indices + (meaning->palette ? 2 : 0), numbers);
+    view_copy(&to, &from);
 }
 
 /* The chunk is a grid of units, each the luma of a block of pixels and then their two chroma samples. */
@@ -194,14 +217,22 @@ VECTORISED void flip_bits(const View *view, uint32_t bits)
         }
 }
 
+ALWAYS_INLINE uint8_t pack_bits(const uint8_t *flags, int64_t stride, int count)
+{
+    unsigned byte = 0;
+    for (int i = 0; i < count; i++)
+        byte |= (flags[i * stride] & 1U) << (7 - i);
+    return (uint8_t)byte;
+}
+
 void pack_mask_row(uint8_t *bits, const View *mask, int64_t y)
 {
-    const View view = *mask; /* a copy, which the stores cannot change */
-    const uint8_t *line = view_line(&view, y, 0);
-    for (int64_t start = 0; start < view.width; start += 8) {
-        unsigned byte = 0;
-        for (int64_t i = 0; i < min64(8, view.width - start); i++)
-            byte |= (unsigned)(sample_get(line + (start + i) * view.x_stride, view.type, 0) != 0) << (7 - i);
-        bits[start / 8] = (uint8_t)byte;
-    }
+    /* One byte tells 1 from 0, by being odd: an integer's lowest, and a float's highest. */
+    const bool last_byte_tells = sample_is_float(mask->type) != HOST_IS_BIG_ENDIAN;
+    const uint8_t *flags = view_line(mask, y, 0) + (last_byte_tells ? sample_bytes(mask->type) - 1 : 0);
+    const int64_t width = mask->width, stride = mask->x_stride;
+    for (int64_t i = 0; i < width / 8; i++)
+        bits[i] = pack_bits(flags + 8 * i * stride, stride, 8);
+    if (width % 8)
+        bits[width / 8] = pack_bits(flags + width / 8 * 8 * stride, stride, (int)(width % 8));
 }

@@ -17,10 +17,11 @@ typedef struct {
 /* Whether samples go into a view as they are stored. */
 bool unpack_is_copy(const TiffLayer *layer, const Meaning *meaning);
 
-/* The pixels from `x` on of a stored row of one of the layer's planes, into row `y` of a view of all the
- * planes that the layer fills. `codes` has room for the samples of a row. */
-void unpack_row(const TiffLayer *layer, const Meaning *meaning, const uint8_t *row, int64_t x, int plane,
-                const View *into, int64_t y, uint32_t *codes);
+/* The pixels from `x` on of a stored row of one of the layer's planes, into a row of all the planes that the
+ * layer fills. Reads up to 8 bytes beyond the stored row. */
+void unpack_row(const TiffLayer *layer, const Meaning *meaning, const uint8_t *stored, int64_t x, int plane,
+                const View *row, void *scratch);
+int64_t unpack_scratch_bytes(const TiffLayout *layout);
 
 /* The part of a chunk of subsampled YCbCr whose corner is (x, y), with each chroma sample repeated. */
 void unpack_subsampled(const TiffLayer *layer, const uint8_t *chunk, int64_t x, int64_t y, const View *into);
