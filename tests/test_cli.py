@@ -104,6 +104,8 @@ def test_bad_values(fftconv, picture, option):
         ("--normalise", "unknown option; did you mean --normalize?"),
         ("--no=1", "--no: ambiguous option; did you mean --normalize or --nodata?"),
         ("--frobnicate", "--frobnicate: unknown option; see fftconv --help"),
+        ("--progress never", "did you mean --progress=never?"),
+        ("-n abs", "did you mean --normalize=abs?"),
         ("-qZ", "-Z: unknown option"),
         ("--abs=1", "--abs: takes no value"),
         ("--gain", "--gain: needs a value"),

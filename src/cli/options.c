@@ -87,6 +87,16 @@ static bool refuse_option(int code, const char *word, Error *error)
     return refuse_name(word + strlen("--"), error);
 }
 
+/* As in `--progress never`, where the word would be taken for an input. `next_word` may be NULL. */
+static bool check_detached_value(const Option *option, const char *next_word, Error *error)
+{
+    int place = 0;
+    if (!option->bare_value || !next_word || !parse_keyword(next_word, option->keywords, &place, error))
+        return true;
+    return FAIL_USAGE(error, "did you mean --%s=%s? For a file of that name, write ./%s", option->name,
+                      next_word, next_word);
+}
+
 static bool apply_option(Options *options, const Option *option, const char *value, Error *error)
 {
     const Argument argument = {option, value ? value : option->bare_value, options,
@@ -115,7 +125,8 @@ bool options_parse(Options *options, int argc, char *const *argv, Error *error)
             options->inputs[options->input_count++] = optarg;
         else if (code == UNKNOWN || code == VALUE_MISSING)
             return refuse_option(code, argv[optind - 1], error);
-        else if (!apply_option(options, option_of(code), optarg, error))
+        else if ((!optarg && !check_detached_value(option_of(code), argv[optind], error)) ||
+                 !apply_option(options, option_of(code), optarg, error))
             return false;
         if (options->help || options->version)
             return true;

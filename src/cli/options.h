@@ -18,6 +18,7 @@ typedef struct {
     bool in_place, explain, stats, quiet, help, version;
 } Options;
 
-/* Stops at --help or --version. Not for two threads at once. Call options_free even after a failure. */
+/* `argv` ends with NULL. Stops at --help or --version. Not for two threads at once. Call options_free even
+ * after a failure. */
 bool options_parse(Options *options, int argc, char *const *argv, Error *error);
 void options_free(Options *options);
