@@ -24,7 +24,6 @@ typedef struct {
     TermParts *parts;
     Workplace place;
     Recipe recipe;
-    Finishing finishings[2];
 
     Term term; /* of the pass under way */
     Signal signal;
@@ -66,6 +65,17 @@ static void *kept_line(const Work *work, Term term, Scratch scratch, int tile, i
     return line;
 }
 
+/* The survey has seen the samples under the origin if that lies within the stencil. */
+static bool may_keep_holes(const Group *group, int tile, int64_t row)
+{
+    const Convolution *convolution = group->context->convolution;
+    if (group->channel->missing != MISSING_KEEP || !convolution_may_have_holes(convolution))
+        return false;
+    const int64_t i = convolution->origin_x - convolution->left, j = convolution->origin_y - convolution->top;
+    const bool surveyed = i >= 0 && i < group->stencil->width && j >= 0 && j < group->stencil->height;
+    return !surveyed || group->lines[group_line(group, tile, row + j)].survey.holes > 0;
+}
+
 static void finish_row(Work *work, Scratch scratch, int tile, int64_t row, void *sums)
 {
     if (atomic_load_explicit(&work->too_coarse, memory_order_relaxed))
@@ -74,8 +84,15 @@ static void finish_row(Work *work, Scratch scratch, int tile, int64_t row, void 
     for (Term term = TERM_SUM + 1; term < TERM_COUNT; term++)
         if (is_needed(term, work->recipe))
             lines[term] = kept_line(work, term, scratch, tile, row);
+    const Finishing finishing = {
+        .window = &work->group->windows[tile],
+        .area = work->group->areas[tile],
+        .recipe = work->recipe,
+        .keeps_holes = may_keep_holes(work->group, tile, row),
+        .thresholds = &work->strategy->thresholds,
+    };
     Tally tally = {0};
-    if (!work->loops->finish_line(&work->finishings[tile], row, lines, scratch, &tally))
+    if (!work->loops->finish_line(&finishing, row, lines, scratch, &tally))
         work->too_coarse = true;
     if (tally.too_low | tally.too_high | tally.unwritable) {
         work->too_low += tally.too_low;
@@ -189,18 +206,6 @@ static void finish_without_engine(Work *work)
             finish_row(work, scratch, tile, row, kept_line(work, TERM_SUM, scratch, tile, row));
 }
 
-/* The survey has seen the samples under the origin if that lies within the stencil. */
-static bool may_keep_holes(const Group *group)
-{
-    const Convolution *convolution = group->context->convolution;
-    const int64_t column = convolution->origin_x - convolution->left,
-                  row = convolution->origin_y - convolution->top;
-    const bool surveyed =
-        column >= 0 && column < group->stencil->width && row >= 0 && row < group->stencil->height;
-    return group->channel->missing == MISSING_KEEP && convolution_may_have_holes(convolution) &&
-           (group->survey.holes > 0 || !surveyed);
-}
-
 Attempt attempt_strategy(const Group *group, const Strategy *strategy, Terms *terms, Tally *tally,
                          Error *error)
 {
@@ -210,10 +215,6 @@ Attempt attempt_strategy(const Group *group, const Strategy *strategy, Terms *te
                  .loops = strategy->loops,
                  .parts = terms->parts,
                  .recipe = recipe};
-    for (int tile = 0; tile < group->tile_count; tile++)
-        work.finishings[tile] = (Finishing){
-            group->windows[tile],  group->areas[tile],      recipe, may_keep_holes(group), strategy->demands,
-            strategy->empty_cover, strategy->doubtful_cover};
 
     if ((recipe.weights && !convolve_weights(&work, terms, error)) ||
         (recipe.reach && !convolve_gaps(&work, TERM_REACH, error)) ||

@@ -26,9 +26,10 @@ static void copy_alpha(const Group *group, Tally *tally)
     const Scratch scratch = scratch_of(group->context->worker, group->tiling);
     void *const lines[TERM_COUNT] = {scratch_line(scratch, SCRATCH_LINE)};
     for (int tile = 0; tile < group->tile_count; tile++) {
-        const Finishing finishing = {.window = group->windows[tile], .area = group->areas[tile]};
+        const Finishing finishing = {
+            .window = &group->windows[tile], .area = group->areas[tile], .thresholds = &(Thresholds){.empty_cover = 0}};
         const Window origin =
-            origin_window(convolution, finishing.window.band, finishing.window.channel, finishing.area);
+            origin_window(convolution, finishing.window->band, finishing.window->channel, finishing.area);
         for (int64_t row = 0; row < origin.height; row++) {
             loops->signal_line(&origin, &(Signal){.kind = SIGNAL_DATA}, row, scratch, lines[TERM_SUM]);
             loops->finish_line(&finishing, row, lines, scratch, tally);

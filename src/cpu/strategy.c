@@ -31,7 +31,7 @@ static void begin(Strategy *strategy, const Group *group, const Loops *loops)
         .constant = is_constant(group) ? group->survey.largest : 0,
         .layers = {{.high = INFINITY, .scale = 1}},
         .layer_count = !is_constant(group),
-        .empty_cover = LEAST_COVER,
+        .thresholds.empty_cover = LEAST_COVER,
     };
 }
 
@@ -71,8 +71,8 @@ static void set_outliers_aside(Strategy *strategy, const Group *group, RoundOff 
     }
     strategy->layers->high = rest.largest;
     strategy->layer_count = rest.largest > 0;
-    strategy->demands = single_precision_demands(group->context->convolution, group->channel, group->stencil,
-                                                 &rest, round_off);
+    strategy->thresholds.demands = single_precision_demands(group->context->convolution, group->channel,
+                                                            group->stencil, &rest, round_off);
 }
 
 static bool sums_are_bounded(const Group *group, double least_sum)
@@ -92,23 +92,23 @@ bool strategy_in_single(Strategy *strategy, const Group *group, RoundOff round_o
     const Survey *survey = &group->survey;
     begin(strategy, group, single_loops());
     if (convolution->precision == PRECISION_SINGLE) {
-        strategy->empty_cover = fmax(LEAST_COVER, 4 * round_off.units * SINGLE_ROUND_OFF);
+        strategy->thresholds.empty_cover = fmax(LEAST_COVER, 4 * round_off.units * SINGLE_ROUND_OFF);
         return true;
     }
-    strategy->demands =
-        single_precision_demands(convolution, group->channel, group->stencil, survey, round_off);
+    Demands *demands = &strategy->thresholds.demands;
+    *demands = single_precision_demands(convolution, group->channel, group->stencil, survey, round_off);
     if (!group->has_weight)
-        strategy->demands.least_cover = 0; /* the weights are exactly 0 */
-    if (strategy->demands.possible && strategy->demands.least_sum > 0)
+        demands->least_cover = 0; /* the weights are exactly 0 */
+    if (demands->possible && demands->least_sum > 0)
         set_outliers_aside(strategy, group, round_off);
-    if (!strategy->demands.possible || strategy->demands.least_sum == 0)
-        return strategy->demands.possible;
+    if (!demands->possible || demands->least_sum == 0)
+        return demands->possible;
 
     /* Where nothing cancels, the results themselves will show whether they are large enough. */
     if (survey->least > 0 && !survey->has_negative && !group->stencil->has_negative)
         return true;
-    const bool bounded = sums_are_bounded(group, strategy->demands.least_sum);
-    strategy->demands.least_sum = 0;
+    const bool bounded = sums_are_bounded(group, demands->least_sum);
+    demands->least_sum = 0;
     return bounded;
 }
 
@@ -162,7 +162,7 @@ void strategy_in_double(Strategy *strategy, const Group *group, RoundOff round_o
     const Convolution *convolution = group->context->convolution;
     const Survey *survey = &group->survey;
     begin(strategy, group, double_loops());
-    strategy->doubtful_cover =
+    strategy->thresholds.doubtful_cover =
         double_precision_least_cover(convolution, group->channel, group->stencil, survey, round_off);
     if (strategy->layer_count == 0)
         return;

@@ -12,9 +12,7 @@ typedef struct {
     Layer layers[MOST_LAYERS];
     int layer_count;
     Spots outliers;
-
-    Demands demands; /* for each result: if one fails, the group needs double precision after all */
-    double empty_cover, doubtful_cover;
+    Thresholds thresholds; /* if a result fails the demands, the group needs double precision after all */
 } Strategy;
 
 /* Whether single precision is worth trying. */

@@ -7,7 +7,7 @@
 /* Beyond the edge nothing is missing, whatever the boundary rule copies there. */
 LOOP void keep_holes(Real *restrict sums, const Finishing *finishing, int64_t row, Scratch scratch)
 {
-    const Window *window = &finishing->window;
+    const Window *window = finishing->window;
     const Convolution *convolution = window->convolution;
     const Window origin = origin_window(convolution, window->band, window->channel, finishing->area);
     const Stretch within = within_image(&origin);
@@ -51,7 +51,7 @@ LOOP bool meets_demands(WeightedTerms terms, const Demands *demands)
 /* One result by plain sums, which keep their accuracy however little of the kernel meets data. */
 LOOP Real sum_directly(const Finishing *finishing, int64_t row, int64_t x, Real nothing, Scratch scratch)
 {
-    const Window *tile = &finishing->window;
+    const Window *tile = finishing->window;
     const Rect pixel = {finishing->area.x + x, finishing->area.y + row, 1, 1};
     const Window window = stencil_window(tile->convolution, tile->band, tile->channel, pixel);
     const Stencil *stencil = window_stencil(&window);
@@ -76,9 +76,9 @@ LOOP Real sum_directly(const Finishing *finishing, int64_t row, int64_t x, Real 
 
 LOOP void apply_weights(WeightedTerms terms, const Finishing *finishing, int64_t row, Scratch scratch)
 {
-    const Real nothing = window_channel(&finishing->window)->role == ROLE_COLOUR ? (Real)NAN : 0;
-    const Real empty = (Real)finishing->empty_cover * terms.magnitude;
-    const Real doubtful = (Real)finishing->doubtful_cover * terms.magnitude;
+    const Real nothing = window_channel(finishing->window)->role == ROLE_COLOUR ? (Real)NAN : 0;
+    const Real empty = (Real)finishing->thresholds->empty_cover * terms.magnitude;
+    const Real doubtful = (Real)finishing->thresholds->doubtful_cover * terms.magnitude;
 #pragma omp simd
     for (int64_t i = 0; i < terms.count; i++) {
         const Real cover = terms.magnitude - terms.absolute_lack[i];
@@ -102,7 +102,7 @@ LOOP void encode_srgb(Real *line, int64_t count, Real white)
 LOOP bool finish_line(const Finishing *finishing, int64_t row, void *const lines[TERM_COUNT], Scratch scratch,
                       Tally *tally)
 {
-    const Window *window = &finishing->window;
+    const Window *window = finishing->window;
     const Recipe recipe = finishing->recipe;
     const WeightedTerms terms = {
         .sum = lines[TERM_SUM],
@@ -116,7 +116,7 @@ LOOP bool finish_line(const Finishing *finishing, int64_t row, void *const lines
         keep_holes(terms.sum, finishing, row, scratch);
     if (recipe.reach)
         propagate_holes(terms.sum, lines[TERM_REACH], terms.count);
-    if (!meets_demands(terms, &finishing->demands))
+    if (!meets_demands(terms, &finishing->thresholds->demands))
         return false;
     if (recipe.weights)
         apply_weights(terms, finishing, row, scratch);

@@ -36,6 +36,14 @@ static const uint8_t *stored_at(const Window *window, int64_t row, int plane, in
            (plane * band->source_span + x - band->source_x) * sample_bytes(window->convolution->source_type);
 }
 
+INLINE_LOOP void prefetch_ahead(const Window *window, int64_t row, int64_t x, int64_t count)
+{
+    row += PREFETCH_ROWS_AHEAD;
+    if (row < window->height && window->rows[row])
+        prefetch(stored_at(window, row, window->channel, x),
+                 count * sample_bytes(window->convolution->source_type));
+}
+
 LOOP void load_colour(Real *numbers, const Window *window, const void *stored, int64_t count)
 {
     const Channel *channel = window_channel(window);
@@ -66,10 +74,7 @@ LOOP void load_run(Real *numbers, const Window *window, int64_t row, int64_t x, 
 {
     const Convolution *convolution = window->convolution;
     const uint8_t *stored = stored_at(window, row, window->channel, x);
-    if (row + PREFETCH_ROWS_AHEAD < window->height && window->rows[row + PREFETCH_ROWS_AHEAD])
-        prefetch(stored_at(window, row + PREFETCH_ROWS_AHEAD, window->channel, x),
-                 count * sample_bytes(convolution->source_type));
-
+    prefetch_ahead(window, row, x, count);
     if (role_is_alpha(window_channel(window)->role)) {
         const Real opaque = (Real)sample_full_scale(convolution->source_type);
         convert_plainly(numbers, stored, convolution->source_type, count);
@@ -126,6 +131,25 @@ LOOP void load_numbers(Real *numbers, const Window *window, int64_t row, Scratch
     const int64_t count = window->width;
     for (int64_t i = 0; i < count; i++)
         numbers[i] = srgb_to_light(numbers[i], white);
+}
+
+/* Like load_numbers, but samples that are their own numbers are not copied. */
+LOOP const Real *numbers_of(const Window *window, int64_t row, Scratch scratch, Real *spare)
+{
+    const Convolution *convolution = window->convolution;
+    const Channel *channel = window_channel(window);
+    const Marking *marking = &convolution->source_marking;
+    const bool are_numbers =
+        convolution->source_type == (sizeof(Real) == sizeof(float) ? SAMPLE_F32 : SAMPLE_F64) &&
+        channel->scale == 1 && channel->offset == 0 && !role_is_alpha(channel->role) && !marking->has_mask &&
+        (!marking->has_nodata || isnan(marking->nodata));
+    if (are_numbers && window->rows[row] && window->x >= 0 &&
+        window->x + window->width <= convolution->source_width) {
+        prefetch_ahead(window, row, window->x, window->width);
+        return (const Real *)stored_at(window, row, window->channel, window->x);
+    }
+    load_numbers(spare, window, row, scratch);
+    return spare;
 }
 
 typedef struct {

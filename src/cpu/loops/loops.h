@@ -16,15 +16,19 @@ typedef struct {
     double value;
 } Spot;
 
-/* How one tile's terms become stored results. */
 typedef struct {
-    Window window;
-    Rect area;
-    Recipe recipe;
-    bool keeps_holes;      /* a hole may lie under the origin */
     Demands demands;       /* checked at every pixel, unless 0 */
     double empty_cover;    /* as shares of sum(|k|): under this nothing is in reach, */
     double doubtful_cover; /* and under this a pixel is summed again, directly */
+} Thresholds;
+
+/* How a row of one tile's terms becomes stored results. */
+typedef struct {
+    const Window *window;
+    Rect area;
+    Recipe recipe;
+    bool keeps_holes; /* a hole may lie under the origin */
+    const Thresholds *thresholds;
 } Finishing;
 
 enum { MOST_RUN_TAPS = 6 };

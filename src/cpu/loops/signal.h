@@ -51,8 +51,7 @@ LOOP void survey_line(const Window *window, int64_t row, Scratch scratch, LineSu
     const Channel *channel = window_channel(window);
     const Stretch weighty = weighty_stretch(window, row);
     const int64_t count = weighty.end - weighty.start;
-    Real *numbers = scratch_line(scratch, SCRATCH_LINE);
-    load_numbers(numbers, window, row, scratch);
+    const Real *numbers = numbers_of(window, row, scratch, scratch_line(scratch, SCRATCH_LINE));
 
     found->survey = survey_numbers(numbers + weighty.start, count, false);
     if (is_hole((Real)found->survey.largest))
@@ -66,34 +65,40 @@ LOOP void survey_line(const Window *window, int64_t row, Scratch scratch, LineSu
         survey_coverage(window, row, scratch, found);
 }
 
-LOOP void keep_layer(Real *line, int64_t count, const Layer *layer)
+LOOP void keep_layer(Real *line, const Real *samples, int64_t count, const Layer *layer)
 {
     const Real low = (Real)layer->low, high = (Real)layer->high, scale = (Real)layer->scale;
+#pragma omp simd
     for (int64_t i = 0; i < count; i++)
-        line[i] = fabs(line[i]) > low && fabs(line[i]) <= high ? line[i] * scale : 0;
+        line[i] = fabs(samples[i]) > low && fabs(samples[i]) <= high ? samples[i] * scale : 0;
 }
 
-INLINE_LOOP void weigh(Real *restrict line, const Real *restrict coverage, int64_t count, SignalKind kind,
+INLINE_LOOP void weigh(Real *line, const Real *numbers, const Real *coverage, int64_t count, SignalKind kind,
                        Missing missing)
 {
+#pragma omp simd
     for (int64_t i = 0; i < count; i++) {
         const Real weight = coverage ? coverage[i] : 1;
-        line[i] = kind == SIGNAL_DATA ? data_sample(line[i], weight) : lack_sample(line[i], weight, missing);
+        line[i] =
+            kind == SIGNAL_DATA ? data_sample(numbers[i], weight) : lack_sample(numbers[i], weight, missing);
     }
 }
 
-LOOP void signal_line(const Window *window, const Signal *signal, int64_t row, Scratch scratch, void *samples)
+LOOP void signal_line(const Window *window, const Signal *signal, int64_t row, Scratch scratch, void *line)
 {
-    Real *line = samples;
     const int64_t count = window->width;
     const Missing missing = window_channel(window)->missing;
-    load_numbers(line, window, row, scratch);
+    const Real *samples = numbers_of(window, row, scratch, line);
     const Real *coverage =
         signal->has_uncovered && signal->kind != SIGNAL_HOLES ? load_coverage(window, row, scratch) : NULL;
-    if (signal->kind == SIGNAL_DATA && (coverage || signal->has_holes))
-        weigh(line, coverage, count, SIGNAL_DATA, missing);
-    else if (signal->kind != SIGNAL_DATA)
-        weigh(line, coverage, count, SIGNAL_LACK, missing);
+    if (signal->kind != SIGNAL_DATA) {
+        weigh(line, samples, coverage, count, SIGNAL_LACK, missing);
+        return;
+    }
+    if (coverage || signal->has_holes || (samples != line && !signal->layer)) {
+        weigh(line, samples, coverage, count, SIGNAL_DATA, missing);
+        samples = line;
+    }
     if (signal->layer)
-        keep_layer(line, count, signal->layer);
+        keep_layer(line, samples, count, signal->layer);
 }

@@ -110,7 +110,7 @@ LOOP int64_t count_missing(const Real *sums, int64_t count)
 
 LOOP void store_line(const Finishing *finishing, int64_t row, const Real *sums, Tally *tally)
 {
-    const Window *window = &finishing->window;
+    const Window *window = finishing->window;
     const Convolution *convolution = window->convolution;
     const Channel *channel = window_channel(window);
     const Marking *marking = &convolution->result_marking;
