@@ -67,7 +67,7 @@ static double fft_nanoseconds(const Convolution *convolution, const Tiling *tili
                       traffic_nanoseconds((double)width * (double)height, real_bytes);
     group += transforms * real_bytes / sizeof(float);
 
-    const double planning = 3e5, spectrum = stencil->width > 1 && stencil->height > 1 ? 0.3 * group : 0;
+    const double planning = 2e4, spectrum = stencil->width > 1 && stencil->height > 1 ? 0.3 * group : 0;
     return planning + spectrum * convolution->stencil_count +
            group * (double)groups * convolution->channel_count;
 }

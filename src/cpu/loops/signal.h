@@ -19,8 +19,9 @@ INLINE_LOOP Survey survey_numbers(const Real *numbers, int64_t count, bool with_
     RealBits largest = 0, least = infinity, under_least_nonzero = infinity - 1, any_bits = 0, holes = 0;
     for (int64_t i = 0; i < count; i++) {
         const RealBits magnitude = bits[i] & ~SIGN_BIT;
-        const RealBits counted = with_holes && magnitude >= infinity ? 0 : bits[i];
-        holes += with_holes && magnitude >= infinity;
+        const RealBits is_missing = with_holes ? (magnitude + (SIGN_BIT - infinity)) / SIGN_BIT : 0;
+        const RealBits counted = bits[i] & (is_missing - 1);
+        holes += is_missing;
         any_bits |= counted;
         largest = (counted & ~SIGN_BIT) > largest ? counted & ~SIGN_BIT : largest;
         least = magnitude < least ? magnitude : least;
