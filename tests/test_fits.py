@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from harness import HAS_FITS
+from harness import HAS_FITS, need
 from reference import agree_all
 
 fits = pytest.importorskip("astropy.io.fits")
@@ -217,13 +217,42 @@ def test_truncation_in_any_hdu_is_an_error(fftconv, mosaic, size):
     fftconv.refuse("-k", "box:3", "-o", "out.fits", mosaic, naming="truncated")
 
 
-def test_corrupt_tiles_are_an_error(fftconv):
-    source = save(
-        fftconv, fits.PrimaryHDU(), fits.CompImageHDU(fftconv.noise((60, 60), "i2"), compression_type="GZIP_1")
-    )
-    content = fftconv.files()[source]
-    (fftconv.folder / source).write_bytes(content[:8000] + bytes(500) + content[8500:])
-    fftconv.refuse("-k", "box:3", "-o", "out.fits", source, naming="HDU 1")
+@pytest.mark.parametrize("options", ["-r -w", "-r -t 17,9,2", "-g2 -t 20,20", "-g1 -q 0", "-r -qz 4", "-r -q0 4"])
+def test_floats_from_fpack(fftconv, options):
+    need("fpack")
+    pixels = np.linspace(1, 2, 170, dtype="f4") + fftconv.noise((3, 70, 170)) / 100
+    pixels[:, 5:9], pixels[:, 11, 3:20], pixels[:, 14, 4] = 7, 0, np.nan
+    source = save(fftconv, fits.PrimaryHDU(pixels))
+    subprocess.run(["fpack", *options.split(), "-Y", source], cwd=fftconv.folder, capture_output=True, check=True)
+    np.testing.assert_allclose(convolve(fftconv, source + ".fz")[1].data, pixels, 0, 0.02)
+
+
+def compressed(fftconv, codec):
+    """The bytes of a file, and the offsets of its table and its heap."""
+    pixels = np.repeat(fftconv.noise((32, 10), "u1"), 4, axis=1).astype("i4")
+    source = save(fftconv, fits.PrimaryHDU(), fits.CompImageHDU(pixels, compression_type=codec))
+    return fftconv.files()[source], 5760, 5760 + 8 * (2 if codec == "HCOMPRESS_1" else 32)
+
+
+def refuse_patched(fftconv, content, offset, patch):
+    (fftconv.folder / "in.fits").write_bytes(content[:offset] + patch + content[offset + len(patch) :])
+    fftconv.refuse("-k", "box:3", "-o", "out.fits", "in.fits", naming="corrupt", status=1)
+
+
+@pytest.mark.parametrize("codec", ["RICE_1", "GZIP_1", "HCOMPRESS_1", "PLIO_1"])
+def test_damaged_tiles_are_an_error(fftconv, codec):
+    content, table, heap = compressed(fftconv, codec)
+    refuse_patched(fftconv, content, table, b"\0\0\0\3")
+    refuse_patched(fftconv, content, table + 4, b"\0\1\0\0")
+    refuse_patched(fftconv, content, heap + 2, b"\xff" * 12)
+
+
+@pytest.mark.parametrize(
+    ("keyword", "value"), [("ZTILE1", 0), ("ZTILE2", 0), ("ZVAL1", 0), ("ZVAL2", 3), ("ZNAXIS1", 20)]
+)
+def test_damaged_tiling_is_an_error(fftconv, keyword, value):
+    content = compressed(fftconv, "RICE_1")[0]
+    refuse_patched(fftconv, content, content.index(f"{keyword:8}=".encode()) + 10, b"%20d" % value)
 
 
 def test_unsupported_contents_are_refused(fftconv):

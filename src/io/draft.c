@@ -1,25 +1,30 @@
 #include "io/draft.h"
 
 #include "base/memory.h"
+#include "base/size.h"
 #include "io/descriptor.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#define LARGE_WRITE_BYTES (256 * KIB)
 #define ACL_ATTRIBUTE "system.posix_acl_access"
 
 struct Draft {
     int directory, descriptor;
     mode_t first_mode;
+    bool reserves; /* space before each large write */
     char name[NAME_MAX + 1];
     char hidden_name[48]; /* empty unless the draft is in `hidden_drafts` */
     Draft *next_hidden;
@@ -154,6 +159,11 @@ static bool create(Draft *draft, const char *path, Error *error)
         return FAIL_ERRNO(error, "cannot create a file in its directory");
     if (replaces)
         copy_permissions(draft->descriptor, path, &old);
+    /* On ext4, reserved space is quicker to fill. But it escapes the flush with which ext4 keeps a crash from
+     * emptying a replaced file. */
+    struct statfs system;
+    draft->reserves =
+        !replaces && fstatfs(draft->descriptor, &system) == 0 && system.f_type == EXT4_SUPER_MAGIC;
     return true;
 }
 
@@ -172,6 +182,22 @@ Draft *draft_create(const char *path, Error *error)
 int draft_descriptor(const Draft *draft)
 {
     return draft->descriptor;
+}
+
+bool draft_write(Draft *draft, int64_t offset, const void *bytes, int64_t length, Error *error)
+{
+    if (draft->reserves && length >= LARGE_WRITE_BYTES)
+        fallocate(draft->descriptor, FALLOC_FL_KEEP_SIZE, offset, length); /* the write reports any fault */
+    return descriptor_write(draft->descriptor, offset, bytes, length) || FAIL_ERRNO(error, "cannot write");
+}
+
+bool draft_sync_if_replacing(Draft *draft, int descriptor, Error *error)
+{
+    struct stat old, other;
+    const bool replaces = fstatat(draft->directory, draft->name, &old, 0) == 0 &&
+                          fstat(descriptor, &other) == 0 && old.st_dev == other.st_dev &&
+                          old.st_ino == other.st_ino;
+    return !replaces || fsync(draft->descriptor) == 0 || FAIL_ERRNO(error, "cannot write");
 }
 
 /* Network file systems report a failed write only at a close, which that of a duplicate brings about too. */

@@ -150,8 +150,7 @@ bool sink_write_at(Sink *sink, int64_t offset, const void *bytes, int64_t length
 {
     sink->size = max64(sink->size, size_sum(offset, length));
     if (sink->draft)
-        return descriptor_write(draft_descriptor(sink->draft), offset, bytes, length) ||
-               FAIL_ERRNO(error, "cannot write");
+        return draft_write(sink->draft, offset, bytes, length, error);
     if (sink->spool >= 0)
         return temporary_write(sink->spool, offset, bytes, length, error);
     return write_stream(sink, offset, bytes, length, error);
@@ -188,10 +187,11 @@ static bool drain_spool(Sink *sink, Error *error)
     return ok;
 }
 
-bool sink_commit(Sink *sink, Error *error)
+bool sink_commit(Sink *sink, const Source *input, Error *error)
 {
     if (sink->draft)
-        return draft_publish(sink->draft, error);
+        return (!input || draft_sync_if_replacing(sink->draft, source_descriptor(input), error)) &&
+               draft_publish(sink->draft, error);
     if (sink->spool >= 0 && !drain_spool(sink, error))
         return false;
     const int stream = sink->stream;

@@ -2,7 +2,7 @@
  * written directly. */
 #pragma once
 
-#include "base/error.h"
+#include "io/source.h"
 
 #include <limits.h>
 #include <stdint.h>
@@ -30,7 +30,8 @@ bool sink_read_at(Sink *sink, int64_t offset, void *bytes, int64_t length, Error
 
 int64_t sink_size(const Sink *sink);
 
-bool sink_commit(Sink *sink, Error *error);
+/* A file that replaces `input` (which may be NULL) reaches the disk first: it will be the only copy. */
+bool sink_commit(Sink *sink, const Source *input, Error *error);
 void sink_close(Sink *sink);
 
 /* Removes the temporary names of all open sinks. Safe in a signal handler. */

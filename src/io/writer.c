@@ -169,7 +169,8 @@ bool writer_append(Writer *writer, const Piece *piece, Error *error)
 bool writer_commit(Writer *writer, Error *error)
 {
     const bool finished = !format_of(writer)->finish || format_of(writer)->finish(writer, error);
-    return (finished && sink_commit(writer->sink, error)) || FAIL_IN(error, writer->name);
+    const Source *input = writer->origin ? writer->origin->source : NULL;
+    return (finished && sink_commit(writer->sink, input, error)) || FAIL_IN(error, writer->name);
 }
 
 void writer_close(Writer *writer)

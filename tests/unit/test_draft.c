@@ -37,12 +37,12 @@ static off_t size_of(const char *path)
     return stat(path, &status) == 0 ? status.st_size : -1;
 }
 
-static Draft *draft_of(size_t bytes)
+static Draft *draft_of(int64_t bytes)
 {
     Error error;
     Draft *draft = draft_create("out", &error);
     assert_non_null(draft);
-    assert_int_equal(write(draft_descriptor(draft), "abcdef", bytes), bytes);
+    assert_true(draft_write(draft, 0, "abcdef", bytes, &error));
     return draft;
 }
 

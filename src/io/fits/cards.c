@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define MOST_HEADER_BYTES (64 * MIB)
+
 enum { KEYWORD_BYTES = 8, VALUE_START = 9 };
 
 Keyword keyword_printed(const char *format, ...)
@@ -52,9 +54,10 @@ double card_number(const char *card)
     return strtod(value + strspn(value, " '"), NULL);
 }
 
-static char *find_from(const Cards *cards, int64_t offset, const char *keyword)
+char *cards_find_after(const Cards *cards, const char *card, const char *keyword)
 {
-    for (; offset < cards->text.length; offset += CARD_BYTES)
+    const int64_t start = card ? card + CARD_BYTES - (char *)cards->text.data : 0;
+    for (int64_t offset = start; offset < cards->text.length; offset += CARD_BYTES)
         if (card_is((char *)cards->text.data + offset, keyword))
             return (char *)cards->text.data + offset;
     return NULL;
@@ -62,12 +65,28 @@ static char *find_from(const Cards *cards, int64_t offset, const char *keyword)
 
 char *cards_find(const Cards *cards, const char *keyword)
 {
-    return find_from(cards, 0, keyword);
+    return cards_find_after(cards, NULL, keyword);
 }
 
 void cards_copy(Cards *cards, const char *card)
 {
     cards->failed = cards->failed || !buffer_append(&cards->text, card, CARD_BYTES, cards->error);
+}
+
+bool cards_read(Cards *cards, Source *source, int64_t offset)
+{
+    for (char block[FITS_BLOCK_BYTES]; !cards->failed; offset += FITS_BLOCK_BYTES) {
+        if (!source_read_at(source, offset, block, sizeof block, cards->error))
+            return false;
+        for (const char *card = block; card < block + sizeof block; card += CARD_BYTES) {
+            if (card_is(card, "END"))
+                return !cards->failed;
+            cards_copy(cards, card);
+        }
+        if (cards->text.length > MOST_HEADER_BYTES)
+            return FAIL(cards->error, "corrupt: a header has no END in its first 64 MiB");
+    }
+    return false;
 }
 
 PRINTF_LIKE(2, 3) static void print_card(char card[CARD_BYTES], const char *format, ...)
@@ -107,8 +126,7 @@ void cards_set_real(Cards *cards, const char *keyword, double value)
 {
     if (!cards_find(cards, keyword))
         cards_add_integer(cards, keyword, 0);
-    for (char *card = cards_find(cards, keyword); card;
-         card = find_from(cards, card + CARD_BYTES - (char *)cards->text.data, keyword)) {
+    for (char *card = cards_find(cards, keyword); card; card = cards_find_after(cards, card, keyword)) {
         const char *slash = memchr(card, '/', CARD_BYTES), *comment = slash ? slash : card + CARD_BYTES;
         print_card(card, "%-8s= %#20.16G %.*s", keyword, value, (int)(card + CARD_BYTES - comment), comment);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "io/source.h"
 
 #define CARD_BYTES 80
 
@@ -24,8 +25,12 @@ bool card_is(const char *card, const char *patterns);
 /* The card's numeric value; 0 if it has none. */
 double card_number(const char *card);
 
-/* The first card with this keyword, or NULL. */
+/* The first card that is one of `keyword`, as in card_is, or NULL. */
 char *cards_find(const Cards *cards, const char *keyword);
+char *cards_find_after(const Cards *cards, const char *card, const char *keyword);
+
+/* Adds the cards of the header that starts at `offset`, without its END. */
+bool cards_read(Cards *cards, Source *source, int64_t offset);
 
 void cards_copy(Cards *cards, const char *card);
 void cards_add_true(Cards *cards, const char *keyword);

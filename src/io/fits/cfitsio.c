@@ -13,6 +13,7 @@
 Cfitsio cfitsio;
 
 static Error load_failure;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void *find_symbol(void *library, const char *name)
 {
@@ -36,46 +37,71 @@ static void load(void)
 #undef FIND
 }
 
-fitsfile *cfitsio_open(const Source *source, Error *error)
+void cfitsio_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void cfitsio_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+bool cfitsio_open(Hdu *hdu, const Source *source, Error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
+    *hdu = (Hdu){0};
     if (load_failure.message[0]) {
         *error = load_failure;
-        return NULL;
+        return false;
     }
     /* CFITSIO never sees the user's name for the file, in which it would find filters, URLs and .gz twins. */
-    fitsfile *file = NULL;
     int status = 0;
-    cfitsio.open_diskfile(&file, descriptor_path(source_descriptor(source)).text, READONLY, &status);
-    return cfitsio_check(status, 0, error) ? file : NULL;
+    cfitsio.open_diskfile(&hdu->file, descriptor_path(source_descriptor(source)).text, READONLY, &status);
+    return hdu_check(hdu, status, error);
 }
 
-void cfitsio_close(fitsfile *file)
+void cfitsio_close(Hdu *hdu)
 {
     int status = 0;
-    if (file)
-        cfitsio.close_file(file, &status);
+    if (hdu->file)
+        cfitsio.close_file(hdu->file, &status);
 }
 
-bool cfitsio_check(int status, int hdu, Error *error)
+bool hdu_check(const Hdu *hdu, int status, Error *error)
 {
     if (status <= 0)
         return true;
     char text[FLEN_STATUS];
     cfitsio.status_text(status, text);
     const bool ends_early = status == END_OF_FILE || status == READ_ERROR || status == NO_END;
-    return FAIL(error, "HDU %d %s: %s", hdu, ends_early ? "is truncated" : "cannot be read", text);
+    return FAIL(error, "HDU %d %s: %s", hdu->index, ends_early ? "is truncated" : "cannot be read", text);
 }
 
-bool cfitsio_number(fitsfile *file, const char *keyword, double *value, int hdu, Error *error)
+bool hdu_number(const Hdu *hdu, const char *keyword, double *value, Error *error)
 {
     double found = 0;
     int status = 0;
-    cfitsio.read_key(file, TDOUBLE, keyword, &found, NULL, &status);
+    cfitsio.read_key(hdu->file, TDOUBLE, keyword, &found, NULL, &status);
     if (status == KEY_NO_EXIST || status == VALUE_UNDEFINED)
         return true;
     *value = found;
     return (status == 0 && isfinite(found)) ||
-           FAIL(error, "corrupt: %s of HDU %d is not a number", keyword, hdu);
+           FAIL(error, "corrupt: %s of HDU %d is not a number", keyword, hdu->index);
+}
+
+bool hdu_size(const Hdu *hdu, const char *keyword, int64_t *value, Error *error)
+{
+    double number = (double)*value;
+    const bool ok = hdu_number(hdu, keyword, &number, error);
+    *value = (int64_t)fmin(fmax(number, 0), 0x1p62);
+    return ok;
+}
+
+bool hdu_text(const Hdu *hdu, const char *keyword, char text[FLEN_VALUE])
+{
+    int status = 0;
+    text[0] = '\0';
+    return cfitsio.read_key(hdu->file, TSTRING, keyword, text, NULL, &status) == 0;
 }

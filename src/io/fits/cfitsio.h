@@ -10,14 +10,13 @@
 #define CFITSIO_FUNCTIONS(X) \
     X(open_diskfile, ffdkopn) \
     X(close_file, ffclos) \
-    X(is_reentrant, fits_is_reentrant) \
     X(status_text, ffgerr) \
     X(move_to_hdu, ffmahd) \
     X(hdu_addresses, ffghadll) \
     X(is_compressed, fits_is_compressed_image) \
     X(image_parameters, ffgiprll) \
     X(read_key, ffgky) \
-    X(find_column, ffgcno) \
+    X(parse_column_form, ffbnfmll) \
     X(set_scale, ffpscl) \
     X(read_subset, ffgsv)
 
@@ -30,12 +29,28 @@ typedef struct {
 /* Filled in by the first cfitsio_open. */
 extern Cfitsio cfitsio;
 
-/* A handle on a seekable source, for one thread at a time. */
-fitsfile *cfitsio_open(const Source *source, Error *error);
-void cfitsio_close(fitsfile *file);
+/* One thread at a time may use CFITSIO: not all builds are reentrant, and its messages are global in all. */
+void cfitsio_lock(void);
+void cfitsio_unlock(void);
 
-/* Whether the status is 0; if not, the error has its text. HDUs count from 0. */
-bool cfitsio_check(int status, int hdu, Error *error);
+/* A file, and the HDU at which it stands, from 0. */
+typedef struct {
+    fitsfile *file;
+    int index;
+} Hdu;
 
-/* A numeric keyword of the current HDU. `value` is left alone if there is none. */
-bool cfitsio_number(fitsfile *file, const char *keyword, double *value, int hdu, Error *error);
+/* `source` must be seekable. */
+bool cfitsio_open(Hdu *hdu, const Source *source, Error *error);
+void cfitsio_close(Hdu *hdu);
+
+/* Whether the status is 0; if not, the error has its text. */
+bool hdu_check(const Hdu *hdu, int status, Error *error);
+
+/* A numeric keyword. `value` is left alone if there is none. */
+bool hdu_number(const Hdu *hdu, const char *keyword, double *value, Error *error);
+
+/* The same for a size or a count, which is brought into the range from 0 to 2^62. */
+bool hdu_size(const Hdu *hdu, const char *keyword, int64_t *value, Error *error);
+
+/* Any keyword's value as text. Returns whether there is one, and leaves "" if not. */
+bool hdu_text(const Hdu *hdu, const char *keyword, char text[FLEN_VALUE]);

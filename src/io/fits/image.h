@@ -16,8 +16,7 @@ typedef struct FitsImage {
     Raster raster;
     double scale, offset; /* what is left of BSCALE and BZERO beside the raster's type */
     bool has_wcs;
-    bool compressed, quantized;
-    int64_t tile[3]; /* of a compressed image: columns, rows and planes */
+    struct Tiling *tiling; /* NULL unless the image is compressed */
     struct FitsImage *next;
 } FitsImage;
 

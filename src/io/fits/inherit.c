@@ -23,25 +23,19 @@ static bool is_reframed(const FitsOutput *output)
 static bool is_still_true(const char *card, const FitsOutput *output)
 {
     return !card_is(card, rewritten) && !card_is(card, stale) &&
-           !(output->source->compressed && card_is(card, of_compression)) &&
+           !(output->source->tiling && card_is(card, of_compression)) &&
            !(is_reframed(output) && card_is(card, of_sections));
 }
 
 static bool copy_true_cards(Cards *cards, Source *source, const FitsOutput *output)
 {
-    char block[FITS_BLOCK_BYTES];
-    for (int64_t offset = output->source->header_offset; offset < output->source->data_offset;
-         offset += sizeof block) {
-        if (!source_read_at(source, offset, block, sizeof block, cards->error))
-            return false;
-        for (const char *card = block; card < block + sizeof block; card += CARD_BYTES) {
-            if (card_is(card, "END"))
-                return true;
-            if (is_still_true(card, output))
-                cards_copy(cards, card);
-        }
-    }
-    return true;
+    Cards all = {.error = cards->error};
+    const bool ok = cards_read(&all, source, output->source->header_offset);
+    for (int64_t offset = 0; ok && offset < all.text.length; offset += CARD_BYTES)
+        if (is_still_true((const char *)all.text.data + offset, output))
+            cards_copy(cards, (const char *)all.text.data + offset);
+    buffer_free(&all.text);
+    return ok;
 }
 
 /* An absent keyword counts as 0 in a header that has one of its `companions`. */

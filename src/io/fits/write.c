@@ -1,6 +1,6 @@
 /* Writes FITS. Pages from FITS go back into their HDUs, between copies of the others. Of other pages, each
  * run of like ones is a cube. */
-#include "io/fits/tiles.h"
+#include "io/fits/compress.h"
 #include "io/format.h"
 
 #include <strings.h>
@@ -28,7 +28,7 @@ static bool is_compressed(const Writer *writer, const OutputPage *page)
     if (writer->options.codec != CODEC_AUTO)
         return writer->options.codec == CODEC_DEFLATE;
     const FitsImage *source = source_image(writer, page);
-    return (source && source->compressed) || strcasecmp(path_suffix(writer->path), "fz") == 0;
+    return (source && source->tiling) || strcasecmp(path_suffix(writer->path), "fz") == 0;
 }
 
 static bool needs_seeking(const Writer *writer, const OutputPage *page)
@@ -43,7 +43,7 @@ static bool prepare_fits(Writer *writer, Error *error)
         const OutputPage *page = &writer->pages[i];
         writer->blockings[i] =
             is_compressed(writer, page)
-                ? tiles_blocking(&page->raster)
+                ? tiles_blocking(&page->raster, writer->options.level)
                 : raw_write_blocking(&page->raster, seekable || needs_seeking(writer, page));
     }
     FitsWriter *fits = writer->state = ALLOCATE(FitsWriter, 1, error);

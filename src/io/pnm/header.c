@@ -37,7 +37,7 @@ static int read_comment(const Scanner *scanner, Error *error)
     }
 }
 
-static int next_byte(const Scanner *scanner, Error *error)
+ALWAYS_INLINE int next_byte(const Scanner *scanner, Error *error)
 {
     const int byte = source_read_byte(scanner->source, error);
     return byte == '#' ? read_comment(scanner, error) : byte;
@@ -48,7 +48,7 @@ static bool is_blank(int byte)
     return byte == ' ' || (byte >= '\t' && byte <= '\r');
 }
 
-static int next_visible_byte(const Scanner *scanner, Error *error)
+ALWAYS_INLINE int next_visible_byte(const Scanner *scanner, Error *error)
 {
     int byte = ' ';
     while (is_blank(byte))
@@ -317,10 +317,14 @@ ALWAYS_INLINE int highest_in_line(const uint8_t *line, int64_t width, int64_t st
 VECTORISED int pnm_highest_sample(const View *view)
 {
     const bool deep = view->type == SAMPLE_U16;
+    const int64_t step = view->x_stride;
     int64_t highest = 0;
     for (int64_t y = 0; y < view->height; y++)
-        for (int plane = 0; plane < view->planes; plane++)
-            highest =
-                max64(highest, highest_in_line(view_line(view, y, plane), view->width, view->x_stride, deep));
+        for (int plane = 0; plane < view->planes; plane++) {
+            const uint8_t *line = view_line(view, y, plane);
+            highest = max64(highest, step == 1           ? highest_in_line(line, view->width, 1, false)
+                                     : deep && step == 2 ? highest_in_line(line, view->width, 2, true)
+                                                         : highest_in_line(line, view->width, step, deep));
+        }
     return (int)highest;
 }

@@ -100,25 +100,35 @@ static bool read_plain(Reader *reader, int64_t y, const View *into, Error *error
                     return false;
                 if (row >= 0)
                     sample_put(view_line(into, row, plane) + x * into->x_stride, into->type, 0,
-                               header->kind == PNM_PBM ? !sample : sample);
+                               header->kind == PNM_PBM ? !sample * UINT8_MAX : sample);
             }
     return true;
+}
+
+/* A set bit is black. */
+VECTORISED static void expand_bits(const uint8_t *restrict bits, int64_t bytes, uint8_t *restrict samples)
+{
+    for (int64_t i = 0; i < bytes; i++)
+        for (int bit = 0; bit < 8; bit++)
+            samples[8 * i + bit] = bits[i] & 0x80 >> bit ? 0 : UINT8_MAX;
 }
 
 static bool read_bitmap(Reader *reader, int64_t x, int64_t y, const View *into, Error *error)
 {
     const PnmHeader *header = current_header(reader);
-    uint8_t bits[PIXELS_PER_READ / 8 + 1];
+    uint8_t bits[PIXELS_PER_READ / 8 + 1], samples[8 * sizeof bits];
     for (int64_t row = 0; row < into->height; row++)
         for (int64_t done = 0; done < into->width; done += PIXELS_PER_READ) {
-            const int64_t count = min64(PIXELS_PER_READ, into->width - done), first_bit = (x + done) % 8;
+            const View to =
+                view_crop(*into, (Rect){done, row, min64(PIXELS_PER_READ, into->width - done), 1});
+            const View from = view_interleaved(samples + x % 8, SAMPLE_U8, to.width, 1, 1);
             const int64_t offset =
                 header->samples_offset + (y + row) * bitmap_row_bytes(header) + (x + done) / 8;
-            if (!source_read_at(reader->source, offset, bits, divide_up(first_bit + count, 8), error))
+            const int64_t bytes = divide_up(x % 8 + to.width, 8);
+            if (!source_read_at(reader->source, offset, bits, bytes, error))
                 return false;
-            uint8_t *sample = view_line(into, row, 0) + done * into->x_stride;
-            for (int64_t bit = first_bit; bit < first_bit + count; bit++, sample += into->x_stride)
-                *sample = !(bits[bit >> 3] & 0x80 >> (bit & 7)); /* 1 is black */
+            expand_bits(bits, bytes, samples);
+            view_copy(&to, &from);
         }
     return true;
 }
@@ -154,9 +164,9 @@ static void stretch_deep_plane(const View *view, int plane, int maxval)
 /* Under 8 bits, samples are stretched. Over that they keep their values, but for alpha. */
 static bool apply_maxval(const PnmHeader *header, const View *view, Error *error)
 {
-    if (header->kind == PNM_PFM || header->maxval == sample_highest(view->type))
+    if (header->kind == PNM_PBM || header->kind == PNM_PFM || header->maxval == sample_highest(view->type))
         return true;
-    if (header->kind != PNM_PBM && pnm_highest_sample(view) > header->maxval)
+    if (pnm_highest_sample(view) > header->maxval)
         return FAIL(error, "corrupt: a sample is over the maxval of %d", header->maxval);
     if (view->type == SAMPLE_U8)
         stretch_bytes(view, header->maxval);

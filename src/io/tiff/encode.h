@@ -1,7 +1,7 @@
 /* Turns the samples of a chunk into the bytes that the file holds. */
 #pragma once
 
-#include "io/tiff/deflate.h"
+#include "io/deflate.h"
 #include "io/tiff/layout.h"
 
 /* All zero but `level` is a new one. One thread uses it at a time. */

@@ -1,7 +1,6 @@
 libfftconv_a_SOURCES += \
     src/io/tiff/cursor.c src/io/tiff/cursor.h \
     src/io/tiff/decode.c src/io/tiff/decode.h \
-    src/io/tiff/deflate.c src/io/tiff/deflate.h \
     src/io/tiff/description.c src/io/tiff/description.h \
     src/io/tiff/directory.c src/io/tiff/directory.h \
     src/io/tiff/encode.c src/io/tiff/encode.h \

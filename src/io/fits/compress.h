@@ -13,7 +13,7 @@ typedef struct {
     int coder_count, level;
 } TileWriter;
 
-Blocking tiles_blocking(const Raster *raster);
+Blocking tiles_blocking(const Raster *raster, int level);
 
 bool tiles_open(TileWriter *tiles, const WriteOptions *options, Error *error);
 void tiles_close(TileWriter *tiles);

@@ -1,4 +1,4 @@
-#include "io/tiff/deflate.h"
+#include "io/deflate.h"
 
 #include "base/size.h"
 
@@ -24,15 +24,16 @@ int64_t deflater_bytes(int level)
 }
 
 /* Writes into the packet's spare room. Returns the deflated length if the bytes prove to be noise, else 0. */
-static int64_t deflate_noise(struct QuickDeflater *quick, double least_share, uint8_t *bytes, int64_t length,
+static int64_t deflate_noise(const Deflater *deflater, double least_share, uint8_t *bytes, int64_t length,
                              const Buffer *packet)
 {
+    struct QuickDeflater *quick = deflater->quick;
     struct isal_zstream *stream = &quick->stream;
     isal_deflate_stateless_init(stream);
     stream->level = QUICK_LEVEL;
     stream->level_buf = quick->memory;
     stream->level_buf_size = sizeof quick->memory;
-    stream->gzip_flag = IGZIP_ZLIB;
+    stream->gzip_flag = deflater->gzip ? IGZIP_GZIP : IGZIP_ZLIB;
     stream->end_of_stream = true;
     stream->next_in = bytes;
     stream->avail_in = (uint32_t)length;
@@ -59,17 +60,17 @@ bool deflate_chunk(Deflater *deflater, int level, bool is_predicted, const Buffe
 {
     if (!make_compressors(deflater, level, error))
         return false;
-    const size_t room = libdeflate_zlib_compress_bound(deflater->thorough, (size_t)chunk->length);
+    const size_t room = libdeflate_gzip_compress_bound(deflater->thorough, (size_t)chunk->length);
     if (!buffer_reserve(packet, (int64_t)room, error))
         return false;
     const double share = is_predicted ? PREDICTED_NOISE_SHARE : PLAIN_NOISE_SHARE;
     int64_t length = 0;
     if (level == 0 && chunk->length >= 2 * SAMPLE_BYTES && chunk->length <= INT32_MAX &&
-        deflate_noise(deflater->quick, share, chunk->data + chunk->length / 2, SAMPLE_BYTES, packet) > 0)
-        length = deflate_noise(deflater->quick, share, chunk->data, chunk->length, packet);
+        deflate_noise(deflater, share, chunk->data + chunk->length / 2, SAMPLE_BYTES, packet) > 0)
+        length = deflate_noise(deflater, share, chunk->data, chunk->length, packet);
     if (length == 0)
-        length = (int64_t)libdeflate_zlib_compress(deflater->thorough, chunk->data, (size_t)chunk->length,
-                                                   packet->data + packet->length, room);
+        length = (int64_t)(deflater->gzip ? libdeflate_gzip_compress : libdeflate_zlib_compress)(
+            deflater->thorough, chunk->data, (size_t)chunk->length, packet->data + packet->length, room);
     packet->length += length;
     return true;
 }

@@ -7,9 +7,10 @@
 typedef struct {
     struct libdeflate_compressor *thorough;
     struct QuickDeflater *quick;
+    bool gzip; /* wrap the stream as gzip does, not as zlib */
 } Deflater;
 
-/* Appends a zlib stream. Level 0 is the fastest way to a size near that of zlib's usual level. */
+/* Appends a whole stream. Level 0 is the fastest way to a size near that of zlib's usual level. */
 bool deflate_chunk(Deflater *deflater, int level, bool is_predicted, const Buffer *chunk, Buffer *packet,
                    Error *error);
 

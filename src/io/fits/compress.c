@@ -1,28 +1,27 @@
-#include "io/fits/tiles.h"
+#include "io/fits/compress.h"
 
-#include <libdeflate.h>
+#include "io/deflate.h"
+
 #include <string.h>
 
 #define TILE_BYTES (128 * KIB)
-#define COMPRESSOR_BYTES MIB
-#define DEFAULT_LEVEL 1 /* the low bytes of measurements are noise, which no effort shrinks */
 
 typedef struct TileCoder {
-    struct libdeflate_compressor *compressor;
+    Deflater deflater;
     Buffer sorted;
 } TileCoder;
 
-Blocking tiles_blocking(const Raster *raster)
+Blocking tiles_blocking(const Raster *raster, int level)
 {
     const int64_t row_bytes = raster->width * sample_bytes(raster->type);
     const int64_t rows = clamp64(TILE_BYTES / row_bytes, 1, raster->height);
     return (Blocking){raster->width, rows, .coded = true,
-                      .worker_bytes = rows * row_bytes + COMPRESSOR_BYTES};
+                      .worker_bytes = rows * row_bytes + deflater_bytes(level)};
 }
 
 bool tiles_open(TileWriter *tiles, const WriteOptions *options, Error *error)
 {
-    tiles->level = options->level ? options->level : DEFAULT_LEVEL;
+    tiles->level = options->level;
     tiles->coders = ALLOCATE(TileCoder, options->workers, error);
     tiles->coder_count = tiles->coders ? options->workers : 0;
     return tiles->coders;
@@ -31,7 +30,7 @@ bool tiles_open(TileWriter *tiles, const WriteOptions *options, Error *error)
 void tiles_close(TileWriter *tiles)
 {
     for (int i = 0; i < tiles->coder_count; i++) {
-        libdeflate_free_compressor(tiles->coders[i].compressor);
+        deflater_close(&tiles->coders[i].deflater);
         buffer_free(&tiles->coders[i].sorted);
     }
     free(tiles->coders);
@@ -45,53 +44,61 @@ void tiles_begin(TileWriter *tiles, const FitsOutput *output)
         divide_up(tiles->raster.height, tiles->rows) * tiles->raster.channels * output->page_count;
     const int64_t tile_bytes = tiles->rows * tiles->raster.width * sample_bytes(tiles->raster.type);
     const int64_t most_bytes =
-        size_product(count, (int64_t)libdeflate_gzip_compress_bound(NULL, (size_t)tile_bytes));
+        size_product(count, tile_bytes + tile_bytes / 8 + KIB); /* noise grows a little */
     tiles->table = (TileTable){.tile_count = count, .entry_bytes = most_bytes > INT32_MAX ? 16 : 8};
 }
 
-/* The most significant byte of every sample, then the next, and so on. */
-static void sort_bytes(const View *tile, uint8_t *restrict sorted)
+ALWAYS_INLINE void gather_bytes(uint8_t *restrict to, const uint8_t *restrict from, int64_t count,
+                                int64_t step, uint8_t sign)
+{
+    for (int64_t i = 0; i < count; i++)
+        to[i] = from[i * step] ^ sign;
+}
+
+/* The most significant byte of every sample, then the next, and so on. Constant steps vectorise. */
+VECTORISED static void sort_bytes(const View *tile, uint8_t *sorted)
 {
     const int bytes = sample_bytes(tile->type);
-    const int64_t width = tile->width, step = tile->x_stride;
     for (int rank = 0; rank < bytes; rank++) {
         const uint8_t sign = rank == 0 && fits_sign_offset(tile->type) != 0 ? 0x80 : 0;
-        for (int64_t y = 0; y < tile->height; y++) {
+        for (int64_t y = 0; y < tile->height; y++, sorted += tile->width) {
             const uint8_t *line = view_line(tile, y, 0) + (HOST_IS_BIG_ENDIAN ? rank : bytes - 1 - rank);
-            for (int64_t x = 0; x < width; x++)
-                *sorted++ = line[x * step] ^ sign;
+            if (tile->x_stride == 2)
+                gather_bytes(sorted, line, tile->width, 2, sign);
+            else if (tile->x_stride == 4)
+                gather_bytes(sorted, line, tile->width, 4, sign);
+            else
+                gather_bytes(sorted, line, tile->width, tile->x_stride, sign);
         }
     }
 }
 
 /* A packet holds each tile after its size, plane by plane. */
-static bool encode_tile(TileCoder *coder, const View *tile, Buffer *packet, Error *error)
+static bool encode_tile(TileCoder *coder, int level, const View *tile, Buffer *packet, Error *error)
 {
-    const size_t bytes = (size_t)(tile->width * tile->height * sample_bytes(tile->type));
-    const size_t room = libdeflate_gzip_compress_bound(coder->compressor, bytes);
-    if (!buffer_reserve(&coder->sorted, (int64_t)bytes, error) ||
-        !buffer_reserve(packet, (int64_t)(sizeof(int64_t) + room), error))
+    const int64_t bytes = tile->width * tile->height * sample_bytes(tile->type), start = packet->length;
+    int64_t size = 0;
+    coder->sorted.length = 0;
+    if (!buffer_reserve(&coder->sorted, bytes, error) || !buffer_append(packet, &size, sizeof size, error))
         return false;
     sort_bytes(tile, coder->sorted.data);
-    uint8_t *end = packet->data + packet->length;
-    const int64_t size = (int64_t)libdeflate_gzip_compress(coder->compressor, coder->sorted.data, bytes,
-                                                           end + sizeof size, room);
-    memcpy(end, &size, sizeof size);
-    packet->length += (int64_t)sizeof size + size;
-    return size > 0 || FAIL(error, "cannot compress a tile");
+    coder->sorted.length = bytes;
+    coder->deflater.gzip = true;
+    if (!deflate_chunk(&coder->deflater, level, false, &coder->sorted, packet, error))
+        return false;
+    size = packet->length - start - (int64_t)sizeof size;
+    memcpy(packet->data + start, &size, sizeof size);
+    return true;
 }
 
 bool tiles_encode(TileWriter *tiles, int worker, Piece *piece, Error *error)
 {
-    TileCoder *coder = &tiles->coders[worker];
-    if (!coder->compressor && !(coder->compressor = libdeflate_alloc_compressor(tiles->level)))
-        return FAIL(error, "out of memory");
     const View *view = &piece->view;
     for (int plane = 0; plane < view->planes; plane++)
         for (int64_t y = 0; y < view->height; y += tiles->rows) {
             const Rect rows = {0, y, view->width, min64(tiles->rows, view->height - y)};
             const View tile = view_planes(view_crop(*view, rows), plane, 1);
-            if (!encode_tile(coder, &tile, &piece->packet, error))
+            if (!encode_tile(&tiles->coders[worker], tiles->level, &tile, &piece->packet, error))
                 return false;
         }
     return true;

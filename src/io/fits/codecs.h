@@ -1,0 +1,65 @@
+/* The arithmetic of FITS tiles. CFITSIO has decoders too, but a damaged tile makes them crash or hang.
+ * A decoder here is false for bytes that are not exactly `count` values. */
+#pragma once
+
+#include "base/sample.h"
+
+/* How many readable bytes must follow a Rice tile. */
+#define RICE_PADDING_BYTES 16
+
+/* Of up to 8 bytes, the most significant first. */
+static inline uint64_t big_endian_at(const uint8_t *bytes, int count)
+{
+    uint64_t value = 0;
+    for (int i = 0; i < count; i++)
+        value = value << 8 | bytes[i];
+    return value;
+}
+
+/* FITS integers of one byte are unsigned, and wider ones signed. */
+static inline int32_t fits_integer(uint64_t bits, int bytes)
+{
+    return bytes == 1 ? (uint8_t)bits : bytes == 2 ? (int16_t)bits : (int32_t)bits;
+}
+
+/* A float of 4 bytes or of 8. */
+static inline double fits_real(uint64_t bits, int bytes)
+{
+    const union {
+        uint64_t bits;
+        double value;
+    } wide = {bits};
+    const union {
+        uint32_t bits;
+        float value;
+    } narrow = {(uint32_t)bits};
+    return bytes == 4 ? narrow.value : wide.value;
+}
+
+/* From big-endian values of `bytes` each. If `sorted`, all their first bytes come first, and so on. */
+void unpack_integers(const uint8_t *packed, int64_t count, int bytes, bool sorted, int32_t *values);
+void unpack_reals(const uint8_t *packed, int64_t count, int bytes, bool sorted, SampleType type,
+                  void *samples);
+
+bool rice_decode(const uint8_t *bytes, int64_t length, int64_t block, int value_bytes, int32_t *values,
+                 int64_t count);
+
+/* IRAF's line lists, for masks. */
+bool plio_decode(const uint8_t *bytes, int64_t length, int32_t *values, int64_t count);
+
+/* The offsets from 0 to 1 that were added to a tile's floats before they were rounded. */
+typedef struct {
+    int seed, place;
+    const float *table;
+} Dither;
+
+enum { DITHER_PERIOD = 10000 };
+
+Dither dither_start(int64_t seed);
+
+static inline double dither_next(Dither *dither)
+{
+    if (dither->place == DITHER_PERIOD)
+        *dither = dither_start(dither->seed + 1);
+    return dither->table[dither->place++];
+}

@@ -1,0 +1,311 @@
+#include "io/fits/decompress.h"
+
+#include "io/fits/codecs.h"
+
+#include <inttypes.h>
+#include <libdeflate.h>
+#include <math.h>
+#include <string.h>
+
+#define QUANTIZED_ZERO (-2147483646)
+
+typedef struct {
+    const FitsImage *image;
+    int64_t index, count;                             /* its row of the table, and its samples */
+    long first[FITS_MOST_AXES], last[FITS_MOST_AXES]; /* from 1, as CFITSIO counts */
+    int64_t plane;                                    /* the wanted one, among the tile's own */
+    uint8_t row[MOST_TILE_ROW_BYTES];
+} Tile;
+
+/* Beyond this, even a tile of noise is not what it claims to be. */
+static int64_t most_coded_bytes(int64_t count)
+{
+    return size_sum(size_product(count, 10), 4 * KIB);
+}
+
+Blocking decompress_blocking(const FitsImage *image)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < FITS_MOST_AXES; axis++)
+        count = size_product(count, image->tiling->sides[axis]);
+    /* The coded bytes, the inflated ones or CFITSIO's, the integers and the samples. */
+    const int64_t bytes =
+        size_product(count, 8 + sizeof(int32_t) + 2 * (size_t)sample_bytes(image->raster.type));
+    return (Blocking){image->tiling->sides[0], image->tiling->sides[1], .coded = true,
+                      .worker_bytes = min64(bytes, INT64_MAX / MAX_THREADS / 2) + MIB / 4};
+}
+
+static void find_tile(Tile *tile, const FitsImage *image, int64_t x, int64_t y, int64_t plane)
+{
+    tile->image = image;
+    tile->index = tile->plane = 0;
+    tile->count = 1;
+    for (int64_t axis = 0, tiles = 1, planes = 1; axis < FITS_MOST_AXES; axis++) {
+        const int64_t length = image->axes[axis], side = image->tiling->sides[axis];
+        const int64_t place = axis == 0 ? x : axis == 1 ? y : plane % length;
+        const int64_t start = place / side * side, extent = min64(side, length - start);
+        tile->first[axis] = start + 1;
+        tile->last[axis] = start + extent;
+        tile->count = size_product(tile->count, extent);
+        tile->index += place / side * tiles;
+        tiles *= divide_up(length, side);
+        if (axis >= 2) {
+            tile->plane += (place - start) * planes;
+            planes *= extent;
+            plane /= length;
+        }
+    }
+}
+
+static int64_t tile_side(const Tile *tile, int axis)
+{
+    return tile->last[axis] - tile->first[axis] + 1;
+}
+
+static bool fail_damaged(const Tile *tile, Error *error)
+{
+    return FAIL(error, "corrupt: tile %" PRId64 " of HDU %d cannot be decoded", tile->index + 1,
+                tile->image->hdu);
+}
+
+static double tile_number(const Tile *tile, TileField field)
+{
+    const TileColumn *column = &tile->image->tiling->columns[field];
+    const uint64_t bits = big_endian_at(tile->row + column->offset, column->bytes);
+    if (column->bytes == 0)
+        return column->constant;
+    return column->is_float ? fits_real(bits, column->bytes) : fits_integer(bits, column->bytes);
+}
+
+/* Reads the tile's bytes from the heap, and tells in which array they were. */
+static bool read_coded(Buffer *coded, Source *source, const Tile *tile, TileField *field, Error *error)
+{
+    const Tiling *tiling = tile->image->tiling;
+    for (*field = FIELD_CODED; *field < (TileField)FIRST_NUMBER_FIELD; ++*field) {
+        const TileColumn *column = &tiling->columns[*field];
+        const int half = column->bytes / 2;
+        const uint64_t elements = big_endian_at(tile->row + column->offset, half);
+        const uint64_t offset = big_endian_at(tile->row + column->offset + half, half);
+        if (elements == 0)
+            continue;
+        const int64_t room = max64(tile->image->end_offset - tiling->heap_offset, 0);
+        const int64_t length = size_product((int64_t)(elements & INT64_MAX), column->element_bytes);
+        if (length > min64(room, most_coded_bytes(tile->count)) || offset > (uint64_t)(room - length))
+            break;
+        coded->length = 0;
+        if (!buffer_reserve(coded, length + RICE_PADDING_BYTES, error))
+            return false;
+        memset(coded->data + length, 0, RICE_PADDING_BYTES);
+        coded->length = length;
+        return source_read_at(source, tiling->heap_offset + (int64_t)offset, coded->data, length, error);
+    }
+    return fail_damaged(tile, error);
+}
+
+static bool inflate_tile(TileDecoder *decoder, const Tile *tile, Error *error)
+{
+    if (!decoder->inflater && !(decoder->inflater = libdeflate_alloc_decompressor()))
+        return FAIL(error, "out of memory");
+    const int64_t room = size_product(tile->count, 8);
+    size_t length = 0;
+    decoder->inflated.length = 0;
+    if (!buffer_reserve(&decoder->inflated, room, error))
+        return false;
+    if (libdeflate_gzip_decompress(decoder->inflater, decoder->coded.data, (size_t)decoder->coded.length,
+                                   decoder->inflated.data, (size_t)room, &length) != LIBDEFLATE_SUCCESS)
+        return fail_damaged(tile, error);
+    decoder->inflated.length = (int64_t)length;
+    return true;
+}
+
+static void dequantize(const Tile *tile, const int32_t *integers, void *samples)
+{
+    const Tiling *tiling = tile->image->tiling;
+    const double scale = tile_number(tile, FIELD_SCALE), zero = tile_number(tile, FIELD_ZERO);
+    const double null = tile_number(tile, FIELD_NULL);
+    const bool dithered = tiling->quantization >= QUANTIZED_DITHERED,
+               is_single = tile->image->raster.type == SAMPLE_F32;
+    const bool keeps_zero = tiling->quantization == QUANTIZED_DITHERED_BUT_ZERO;
+    Dither dither = dither_start(tile->index + tiling->dither_seed + DITHER_PERIOD - 1);
+    for (int64_t i = 0, count = tile->count; i < count; i++) {
+        const double value =
+            (dithered ? integers[i] - dither_next(&dither) + 0.5 : integers[i]) * scale + zero;
+        const double marked = integers[i] == null                           ? NAN
+                              : keeps_zero && integers[i] == QUANTIZED_ZERO ? 0
+                                                                            : value;
+        sample_put(samples, is_single ? SAMPLE_F32 : SAMPLE_F64, i, marked);
+    }
+}
+
+/* Few files scale integers tile by tile, or give each tile a null value of its own. */
+static void rescale_integers(const Tile *tile, int32_t *integers)
+{
+    const Raster *raster = &tile->image->raster;
+    const double scale = tile_number(tile, FIELD_SCALE), zero = tile_number(tile, FIELD_ZERO);
+    const double null = raster->marking.has_nodata ? tile_number(tile, FIELD_NULL) : NAN;
+    const double blank = raster->marking.nodata - fits_sign_offset(raster->type);
+    for (int64_t i = 0; i < tile->count; i++)
+        integers[i] = (int32_t)(integers[i] == null
+                                    ? blank
+                                    : fmin(fmax(round(integers[i] * scale + zero), INT32_MIN), INT32_MAX));
+}
+
+VECTORISED static void narrow(const int32_t *integers, int64_t count, uint32_t offset, SampleType type,
+                              void *samples)
+{
+    switch (type) {
+#define NARROW(name, Stored, lowest, highest) \
+    case name: \
+        for (int64_t i = 0; i < count; i++) \
+            ((Stored *)samples)[i] = (Stored)((uint32_t)integers[i] + offset); \
+        break;
+        INTEGER_SAMPLE_TYPES(NARROW)
+#undef NARROW
+    default:
+        break;
+    }
+}
+
+static void convert_integers(TileDecoder *decoder, const Tile *tile)
+{
+    const Tiling *tiling = tile->image->tiling;
+    const SampleType type = tile->image->raster.type;
+    int32_t *integers = (int32_t *)decoder->integers.data;
+    if (sample_is_float(type)) {
+        dequantize(tile, integers, decoder->samples.data);
+        return;
+    }
+    if (tiling->quantization != QUANTIZED_NOT || tiling->columns[FIELD_NULL].bytes > 0)
+        rescale_integers(tile, integers);
+    /* PLIO has no negative numbers, so it holds unsigned samples as they are. */
+    const double offset = tiling->codec == TILES_PLIO && type == SAMPLE_U16 ? 0 : fits_sign_offset(type);
+    narrow(integers, tile->count, (uint32_t)(int64_t)offset, type, decoder->samples.data);
+}
+
+/* From big-endian values, whose size follows from their total, and whose bytes may be sorted by rank. */
+static bool unpack(TileDecoder *decoder, const Tile *tile, const Buffer *packed, bool sorted, bool are_floats,
+                   Error *error)
+{
+    const int64_t count = tile->count, bytes = packed->length / count;
+    const SampleType type = tile->image->raster.type;
+    if (packed->length != bytes * count ||
+        (are_floats ? bytes != 4 && bytes != 8 : bytes != 1 && bytes != 2 && bytes != 4))
+        return fail_damaged(tile, error);
+    if (are_floats) {
+        unpack_reals(packed->data, count, (int)bytes, sorted, type, decoder->samples.data);
+    } else {
+        unpack_integers(packed->data, count, (int)bytes, sorted, (int32_t *)decoder->integers.data);
+        convert_integers(decoder, tile);
+    }
+    return true;
+}
+
+/* CFITSIO trusts the size and the numbers of bit planes at the start of the tile. */
+static bool hcompress_start_fits(const Buffer *coded, const Tile *tile)
+{
+    const uint8_t *start = coded->data;
+    if (coded->length < 25 || start[22] > 64 || start[23] > 64 || start[24] > 64)
+        return false;
+    const uint64_t rows = big_endian_at(start + 2, 4), columns = big_endian_at(start + 6, 4);
+    return rows * columns == (uint64_t)tile->count;
+}
+
+static bool decode_by_cfitsio(TileDecoder *decoder, const Source *source, Tile *tile, Error *error)
+{
+    static const int type_codes[] = {TBYTE, TSBYTE, TUSHORT, TSHORT, TUINT, TINT, TFLOAT, TDOUBLE};
+    const SampleType type = tile->image->raster.type;
+    long steps[FITS_MOST_AXES];
+    for (int axis = 0; axis < FITS_MOST_AXES; axis++)
+        steps[axis] = 1;
+    void *null = type == SAMPLE_F32 ? (void *)&(float){NAN} : type == SAMPLE_F64 ? &(double){NAN} : NULL;
+    int any_null = 0, status = 0;
+    Hdu *hdu = &decoder->hdu;
+    cfitsio_lock();
+    bool ok = hdu->file || cfitsio_open(hdu, source, error);
+    if (ok) {
+        hdu->index = tile->image->hdu;
+        cfitsio.move_to_hdu(hdu->file, hdu->index + 1, NULL, &status);
+        cfitsio.set_scale(hdu->file, 1, fits_sign_offset(type), &status);
+        cfitsio.read_subset(hdu->file, type_codes[type], tile->first, tile->last, steps, null,
+                            decoder->samples.data, &any_null, &status);
+        ok = hdu_check(hdu, status, error);
+    }
+    cfitsio_unlock();
+    return ok;
+}
+
+static bool decode_coded(TileDecoder *decoder, const Source *source, Tile *tile, TileField field,
+                         Error *error)
+{
+    const Tiling *tiling = tile->image->tiling;
+    const Buffer *coded = &decoder->coded;
+    const TileCodec codec = field == FIELD_GZIPPED  ? TILES_GZIP
+                            : field == FIELD_STORED ? TILES_STORED
+                                                    : tiling->codec;
+    const bool are_floats = sample_is_float(tile->image->raster.type) &&
+                            (field != FIELD_CODED || tiling->quantization == QUANTIZED_NOT);
+    if (codec == TILES_STORED)
+        return unpack(decoder, tile, coded, false, are_floats, error);
+    if (codec == TILES_GZIP || codec == TILES_SORTED_GZIP)
+        return inflate_tile(decoder, tile, error) &&
+               unpack(decoder, tile, &decoder->inflated, codec == TILES_SORTED_GZIP, are_floats, error);
+    if (codec == TILES_HCOMPRESS)
+        return hcompress_start_fits(coded, tile) ? decode_by_cfitsio(decoder, source, tile, error)
+                                                 : fail_damaged(tile, error);
+    int32_t *integers = (int32_t *)decoder->integers.data;
+    if (codec == TILES_RICE ? !rice_decode(coded->data, coded->length, tiling->rice_block,
+                                           (int)tiling->rice_bytes, integers, tile->count)
+                            : !plio_decode(coded->data, coded->length, integers, tile->count))
+        return fail_damaged(tile, error);
+    convert_integers(decoder, tile);
+    return true;
+}
+
+/* A tile that spans several planes may still be there from the page before. */
+static bool load_tile(TileDecoder *decoder, Source *source, Tile *tile, Error *error)
+{
+    const FitsImage *image = tile->image;
+    if (decoder->image == image && decoder->index == tile->index)
+        return true;
+    const int64_t row_bytes = image->tiling->row_bytes;
+    TileField field = FIELD_CODED;
+    const bool ok =
+        source_read_at(source, image->data_offset + tile->index * row_bytes, tile->row, row_bytes, error) &&
+        read_coded(&decoder->coded, source, tile, &field, error) &&
+        buffer_reserve(&decoder->integers, size_product(tile->count, sizeof(int32_t)), error) &&
+        buffer_reserve(&decoder->samples, size_product(tile->count, sample_bytes(image->raster.type)),
+                       error) &&
+        decode_coded(decoder, source, tile, field, error);
+    decoder->image = ok ? image : NULL;
+    decoder->index = tile->index;
+    return ok;
+}
+
+bool decompress_area(TileDecoder *decoder, Source *source, const FitsImage *image, int64_t plane, int64_t x,
+                     int64_t y, const View *into, Error *error)
+{
+    for (int64_t top = 0; top < into->height; top += image->tiling->sides[1])
+        for (int64_t left = 0; left < into->width; left += image->tiling->sides[0]) {
+            Tile tile;
+            find_tile(&tile, image, x + left, y + top, plane);
+            if (!load_tile(decoder, source, &tile, error))
+                return false;
+            const View to = view_crop(*into, (Rect){left, top, tile_side(&tile, 0), tile_side(&tile, 1)});
+            View from = view_interleaved(decoder->samples.data, to.type, to.width, to.height, 1);
+            from.data += tile.plane * from.height * from.y_stride;
+            view_copy(&to, &from);
+        }
+    return true;
+}
+
+void tile_decoder_close(TileDecoder *decoder)
+{
+    buffer_free(&decoder->coded);
+    buffer_free(&decoder->inflated);
+    buffer_free(&decoder->integers);
+    buffer_free(&decoder->samples);
+    libdeflate_free_decompressor(decoder->inflater);
+    cfitsio_lock();
+    cfitsio_close(&decoder->hdu);
+    cfitsio_unlock();
+}
