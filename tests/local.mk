@@ -14,3 +14,5 @@ check-program: all $(check_PROGRAMS)
 	@FFTCONV='$(abs_builddir)/fftconv' $(PYTHON) -B -m pytest $(PYTEST_FLAGS) $(srcdir)/tests
 
 .PHONY: check-unit check-program
+
+include tests/fuzz/local.mk
