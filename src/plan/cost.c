@@ -44,7 +44,8 @@ static double transform_nanoseconds(int64_t length)
 static double traffic_nanoseconds(double samples, int real_bytes)
 {
     const double bytes = samples * 3 * real_bytes;
-    return samples * (0.7 + 1.6 * fmax(0, 1 - 0.6 * CACHE_BYTES / bytes));
+    return samples *
+           (0.7 + 1.6 * fmax(0, 1 - 0.6 * CACHE_BYTES / bytes) + 0.3 * fmax(0, log2(bytes / CACHE_BYTES)));
 }
 
 static double fft_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes)

@@ -1,0 +1,148 @@
+/* Copies between layouts, which transposes pixels and planes. */
+#include "base/view.h"
+
+#include <string.h>
+
+static bool has_packed_pixels(const View *view)
+{
+    const int64_t bytes = sample_bytes(view->type);
+    return view->x_stride == bytes * view->planes && (view->planes == 1 || view->plane_stride == bytes);
+}
+
+static bool has_packed_lines(const View *view)
+{
+    return view->x_stride == sample_bytes(view->type);
+}
+
+bool view_is_packed(const View *view)
+{
+    return has_packed_pixels(view) && (view->height == 1 || view->y_stride == view->x_stride * view->width);
+}
+
+typedef struct {
+    int64_t x, plane;
+} Strides;
+
+/* With constant sizes and strides the compiler turns this into vector shuffles. */
+ALWAYS_INLINE void copy_pixels(uint8_t *restrict to, Strides to_step, const uint8_t *restrict from,
+                               Strides from_step, int64_t width, int planes, int bytes)
+{
+#pragma omp simd
+    for (int64_t x = 0; x < width; x++)
+#pragma GCC unroll 4
+        for (int plane = 0; plane < planes; plane++)
+            memcpy(to + x * to_step.x + plane * to_step.plane,
+                   from + x * from_step.x + plane * from_step.plane, (size_t)bytes);
+}
+
+/* Short runs of pixels keep both sides in cache, however many planes there are. */
+ALWAYS_INLINE void copy_any_row(const View *to, const View *from, int64_t y, int bytes)
+{
+    enum { RUN = 64 };
+    const Strides to_step = {to->x_stride, 0}, from_step = {from->x_stride, 0};
+    for (int64_t x = 0; x < to->width; x += RUN)
+        for (int plane = 0; plane < to->planes; plane++)
+            copy_pixels(view_line(to, y, plane) + x * to_step.x, to_step,
+                        view_line(from, y, plane) + x * from_step.x, from_step, min64(RUN, to->width - x), 1,
+                        bytes);
+}
+
+ALWAYS_INLINE void copy_row_of_few_planes(const View *to, const View *from, int64_t y, int planes, int bytes)
+{
+    const Strides pixels = {(int64_t)planes * bytes, bytes};
+    uint8_t *to_row = view_line(to, y, 0);
+    const uint8_t *from_row = view_line(from, y, 0);
+    if (has_packed_pixels(to))
+        copy_pixels(to_row, pixels, from_row, (Strides){bytes, from->plane_stride}, to->width, planes, bytes);
+    else
+        copy_pixels(to_row, (Strides){bytes, to->plane_stride}, from_row, pixels, to->width, planes, bytes);
+}
+
+enum { SQUARE_BYTES = 16 };
+typedef uint8_t SquareLine __attribute__((vector_size(SQUARE_BYTES)));
+
+/* Takes samples from `a` and `b` in turn, from their first or their second halves. */
+ALWAYS_INLINE SquareLine zip(SquareLine a, SquareLine b, int half, int bytes)
+{
+    SquareLine zipped;
+#pragma GCC unroll 16
+    for (int i = 0; i < SQUARE_BYTES; i++)
+        zipped[i] = (i / bytes % 2 ? b : a)[half * SQUARE_BYTES / 2 + i / (2 * bytes) * bytes + i % bytes];
+    return zipped;
+}
+
+/* Zipping the first half of the lines with the second, once for each halving, transposes them. */
+ALWAYS_INLINE void transpose_square(uint8_t *to, int64_t to_stride, const uint8_t *from, int64_t from_stride,
+                                    int bytes)
+{
+    const int side = SQUARE_BYTES / bytes;
+    SquareLine lines[SQUARE_BYTES], zipped[SQUARE_BYTES];
+#pragma GCC unroll 16
+    for (int i = 0; i < side; i++)
+        memcpy(&lines[i], from + i * from_stride, SQUARE_BYTES);
+#pragma GCC unroll 4
+    for (int halves = side; halves > 1; halves /= 2) {
+#pragma GCC unroll 16
+        for (int i = 0; i < side; i++)
+            zipped[i] = zip(lines[i / 2], lines[(i + side) / 2], i % 2, bytes);
+#pragma GCC unroll 16
+        for (int i = 0; i < side; i++)
+            lines[i] = zipped[i];
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < side; i++)
+        memcpy(to + i * to_stride, &lines[i], SQUARE_BYTES);
+}
+
+/* In squares of pixels and planes; the last ones overlap their neighbours. A few planes at a time keep the
+ * memory that is touched in long runs. */
+ALWAYS_INLINE void copy_row_of_many_planes(const View *to, const View *from, int64_t y, int bytes)
+{
+    const int64_t side = SQUARE_BYTES / bytes;
+    const int64_t to_stride = has_packed_lines(to) ? to->plane_stride : to->x_stride;
+    const int64_t from_stride = has_packed_lines(to) ? from->x_stride : from->plane_stride;
+    for (int64_t planes_done = 0; planes_done < to->planes; planes_done += side)
+        for (int64_t done = 0; done < to->width; done += side) {
+            const int plane = (int)min64(planes_done, to->planes - side);
+            const int64_t x = min64(done, to->width - side);
+            transpose_square(view_line(to, y, plane) + x * to->x_stride, to_stride,
+                             view_line(from, y, plane) + x * from->x_stride, from_stride, bytes);
+        }
+}
+
+ALWAYS_INLINE void transpose_row(const View *to, const View *from, int64_t y, int bytes)
+{
+    const bool between_usual_layouts = (has_packed_pixels(to) && has_packed_lines(from)) ||
+                                       (has_packed_lines(to) && has_packed_pixels(from));
+    const int planes = between_usual_layouts ? to->planes : 0;
+    if (planes == 2)
+        copy_row_of_few_planes(to, from, y, 2, bytes);
+    else if (planes == 3)
+        copy_row_of_few_planes(to, from, y, 3, bytes);
+    else if (planes == 4)
+        copy_row_of_few_planes(to, from, y, 4, bytes);
+    else if (min64(planes, to->width) * bytes >= SQUARE_BYTES)
+        copy_row_of_many_planes(to, from, y, bytes);
+    else
+        copy_any_row(to, from, y, bytes);
+}
+
+VECTORISED void view_copy(const View *to, const View *from)
+{
+    const int bytes = sample_bytes(to->type);
+    for (int64_t y = 0; y < to->height; y++) {
+        if (has_packed_pixels(to) && has_packed_pixels(from))
+            memcpy(view_line(to, y, 0), view_line(from, y, 0), (size_t)(to->width * to->x_stride));
+        else if (has_packed_lines(to) && has_packed_lines(from))
+            for (int plane = 0; plane < to->planes; plane++)
+                memcpy(view_line(to, y, plane), view_line(from, y, plane), (size_t)(to->width * bytes));
+        else if (bytes == 1)
+            transpose_row(to, from, y, 1);
+        else if (bytes == 2)
+            transpose_row(to, from, y, 2);
+        else if (bytes == 4)
+            transpose_row(to, from, y, 4);
+        else
+            transpose_row(to, from, y, 8);
+    }
+}
