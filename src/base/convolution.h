@@ -80,6 +80,13 @@ SHARED_RULE bool samples_mark_holes(const Convolution *convolution)
     return convolution->result_marking.has_nodata || sample_is_float(convolution->result_type);
 }
 
+/* Whether the sample under the origin is one of those that a result is summed from. */
+SHARED_RULE bool origin_is_in_stencil(const Convolution *convolution)
+{
+    const int64_t i = convolution->origin_x - convolution->left, j = convolution->origin_y - convolution->top;
+    return i >= 0 && i < convolution->stencils->width && j >= 0 && j < convolution->stencils->height;
+}
+
 /* Some rows of the result and the source rows that they need. A row holds one line for each plane, one
  * after the other (view_by_lines). Neighbouring rows are mostly, but not always, adjacent in memory. */
 typedef struct {

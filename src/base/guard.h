@@ -77,10 +77,31 @@ typedef struct {
     bool local;
 } RoundOff;
 
-/* For two real tiles in one complex transform. A peaked kernel does not average the transform's noise. */
+/* For two real tiles in one complex transform, of lengths that the planner would choose. A peaked kernel does
+ * not average the transform's noise. */
 SHARED_RULE RoundOff fft_round_off(const Stencil *stencil)
 {
-    const RoundOff round_off = {12 + 12 * stencil->peakedness, false};
+    const RoundOff round_off = {13 + 23 * stencil->peakedness, false};
+    return round_off;
+}
+
+/* --tile allows any length, and one with a large prime factor takes several transforms. */
+#define ROUGH_LENGTH_PENALTY 2
+
+SHARED_RULE bool length_is_rough(int64_t length)
+{
+    for (int factor = 2; factor <= 7; factor++)
+        while (length % factor == 0)
+            length /= factor;
+    return length > 1;
+}
+
+SHARED_RULE RoundOff fft_round_off_for_tile(const Stencil *stencil, int64_t width, int64_t height)
+{
+    const bool down = stencil->height > 1, across = stencil->width > 1 || !down;
+    RoundOff round_off = fft_round_off(stencil);
+    if ((across && length_is_rough(width)) || (down && length_is_rough(height)))
+        round_off.units *= ROUGH_LENGTH_PENALTY;
     return round_off;
 }
 

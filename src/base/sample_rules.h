@@ -47,12 +47,13 @@ REAL_RULE Real srgb_to_light(Real coded, Real white)
                                           : power_0_8 * power_0_8 * power_0_8 * white;
 }
 
+/* Negative light mirrors positive light, so that rising and falling edges come out alike. */
 REAL_RULE Real light_to_srgb(Real light, Real white)
 {
-    const Real knee = (Real)0.0031308, share = light * (1 / white);
+    const Real knee = (Real)0.0031308, share = fabs(light) * (1 / white);
     const Real base = share < knee ? knee : share < (Real)1e30 ? share : (Real)1e30;
     const Real root = inverse_root(base, 12), cube = root * root * root;
-    return share > knee ? ((Real)1.055 * base * cube * cube * root - (Real)0.055) * white
+    return share > knee ? ((Real)1.055 * base * cube * cube * root - (Real)0.055) * copysign(white, light)
                         : light * (Real)12.92;
 }
 
@@ -96,6 +97,12 @@ REAL_RULE Real without_noise(Real sum, Real noise)
 REAL_RULE Real scaled_result(Real sum, bool absolute, Real gain, Real bias)
 {
     return (absolute ? fabs(sum) : sum) * gain + bias;
+}
+
+/* A floating-point alpha result that only round-off parts from opaque is opaque. */
+REAL_RULE Real opaque_if_near(Real alpha, SampleType type)
+{
+    return alpha > (Real)(type == SAMPLE_F32 ? 1 - 1e-5 : 1 - 1e-12) ? 1 : alpha;
 }
 
 /* An integer result is rint() of this; a NaN gives `lowest`. */

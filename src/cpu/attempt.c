@@ -71,9 +71,8 @@ static bool may_keep_holes(const Group *group, int tile, int64_t row)
     const Convolution *convolution = group->context->convolution;
     if (group->channel->missing != MISSING_KEEP || !convolution_may_have_holes(convolution))
         return false;
-    const int64_t i = convolution->origin_x - convolution->left, j = convolution->origin_y - convolution->top;
-    const bool surveyed = i >= 0 && i < group->stencil->width && j >= 0 && j < group->stencil->height;
-    return !surveyed || group->lines[group_line(group, tile, row + j)].survey.holes > 0;
+    const int64_t line = group_line(group, tile, row + convolution->origin_y - convolution->top);
+    return !origin_is_in_stencil(convolution) || group->lines[line].survey.holes > 0;
 }
 
 static void finish_row(Work *work, Scratch scratch, int tile, int64_t row, void *sums)

@@ -26,8 +26,9 @@ static void copy_alpha(const Group *group, Tally *tally)
     const Scratch scratch = scratch_of(group->context->worker, group->tiling);
     void *const lines[TERM_COUNT] = {scratch_line(scratch, SCRATCH_LINE)};
     for (int tile = 0; tile < group->tile_count; tile++) {
-        const Finishing finishing = {
-            .window = &group->windows[tile], .area = group->areas[tile], .thresholds = &(Thresholds){.empty_cover = 0}};
+        const Finishing finishing = {.window = &group->windows[tile],
+                                     .area = group->areas[tile],
+                                     .thresholds = &(Thresholds){.empty_cover = 0}};
         const Window origin =
             origin_window(convolution, finishing.window->band, finishing.window->channel, finishing.area);
         for (int64_t row = 0; row < origin.height; row++) {
@@ -56,6 +57,8 @@ static bool may_try_single(const Group *group, bool weights_need_double)
     const Convolution *convolution = group->context->convolution;
     if (convolution->precision != PRECISION_AUTO)
         return convolution->precision == PRECISION_SINGLE;
+    if (convolution->source_type == SAMPLE_F64 && !origin_is_in_stencil(convolution))
+        return false; /* no survey sees the sample under the origin, which as a float may pass for a hole */
     if (group->channel->role == ROLE_ALPHA)
         return !sample_is_float(convolution->result_type) || group->survey.least < group->survey.largest;
     return !weights_need_double;

@@ -78,7 +78,8 @@ bool filter_round_off(RoundOff *round_off, const CpuContext *context, const Loop
 {
     Filter *filter = context->filter;
     if (filter->tiling.method == METHOD_FFT) {
-        *round_off = fft_round_off(&filter->stencils[stencil]);
+        const int64_t *tile = filter->tiling.tile;
+        *round_off = fft_round_off_for_tile(&filter->stencils[stencil], tile[AXIS_X], tile[AXIS_Y]);
         return true;
     }
     const Workplace place = {.tiling = &filter->tiling, .loops = loops};

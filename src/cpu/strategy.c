@@ -147,7 +147,7 @@ static void split_into_layers(Strategy *strategy, const Group *group, RoundOff r
     const double ceiling =
         double_precision_ceiling(group->context->convolution, group->channel, group->stencil);
     double above = INFINITY;
-    for (int octave = OCTAVES - 2; octave >= 0 && strategy->layer_count < MOST_LAYERS; octave--) {
+    for (int octave = OCTAVES - 2; octave >= 0; octave--) {
         if (!used[octave])
             continue;
         const double top = octave_top(octave);

@@ -3,7 +3,9 @@
 
 #include "cpu/group.h"
 
-enum { MOST_LAYERS = 4 };
+/* As many as have room between the least double and the largest, a LAYER_GAP apart, and one at the ceiling.
+ */
+enum { MOST_LAYERS = 70 };
 
 /* The data is the sum of a constant, layers for the engine, and outliers. */
 typedef struct {

@@ -55,10 +55,12 @@ Outlook convolution_outlook(const Convolution *convolution, Method method)
         const Stencil *stencil = &convolution->stencils[channel->stencil];
         Survey survey;
         const bool known = survey_from_type(convolution, channel, &survey);
-        const Demands demands = single_precision_demands(convolution, channel, stencil, &survey,
-                                                         likely_round_off(stencil, method));
-        outlook.likely_double |= !demands.possible;
-        outlook.maybe_double |= !known || !demands.possible || demands.least_sum > 0 || method != METHOD_FFT;
+        RoundOff round_off = likely_round_off(stencil, method);
+        outlook.likely_double |=
+            !single_precision_demands(convolution, channel, stencil, &survey, round_off).possible;
+        round_off.units *= ROUGH_LENGTH_PENALTY;
+        const Demands worst = single_precision_demands(convolution, channel, stencil, &survey, round_off);
+        outlook.maybe_double |= !known || !worst.possible || worst.least_sum > 0 || method != METHOD_FFT;
 
         survey.holes = holes;
         survey.uncovered = may_be_uncovered(convolution, channel);
@@ -79,6 +81,8 @@ bool factors_are_accurate(const Convolution *convolution)
     for (int c = 0; c < convolution->channel_count; c++) {
         const Channel *channel = &convolution->channels[c];
         const Stencil *stencil = &convolution->stencils[channel->stencil];
+        if (channel->role == ROLE_ALPHA_COPIED)
+            continue;
         const Survey survey = survey_of_type(convolution, channel);
         const double error = stencil->misfit * stencil->magnitude * survey.largest *
                              error_gain(convolution, channel, stencil, &survey);

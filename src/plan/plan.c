@@ -132,6 +132,22 @@ static void try_method(Search *search, Method method)
         try_taps(search, method);
 }
 
+static bool refuse_separable(const Convolution *convolution, Error *error)
+{
+    double misfit = 0;
+    for (int c = 0; c < convolution->channel_count; c++) {
+        const Channel *channel = &convolution->channels[c];
+        const Stencil *stencil = &convolution->stencils[channel->stencil];
+        if (!stencil->across[STENCIL_WEIGHTS] && channel->role != ROLE_ALPHA_COPIED)
+            return FAIL(error, "--method separable needs a kernel of rank 1%s; use --method auto",
+                        channel->role == ROLE_ALPHA ? ", and alpha gets the mean of its channels" : "");
+        misfit = fmax(misfit, stencil->misfit);
+    }
+    return FAIL(error,
+                "the kernel is of rank 1 only to %.0e, too rough for this %s result; use --method auto",
+                misfit, sample_type_names[convolution->result_type]);
+}
+
 static bool check_settings(const PlanRequest *request, Error *error)
 {
     const EngineSettings *settings = request->settings;
@@ -141,13 +157,8 @@ static bool check_settings(const PlanRequest *request, Error *error)
         (settings->tile_width < stencil->width || settings->tile_height < stencil->height))
         return FAIL(error, "--tile must be at least as large as the kernel, %" PRId64 "x%" PRId64,
                     stencil->width, stencil->height);
-    if (settings->method != METHOD_SEPARABLE || factors_are_accurate(convolution))
-        return true;
-    if (stencil->misfit > 0)
-        return FAIL(error,
-                    "the kernel is of rank 1 only to %.0e, too rough for this %s result; use --method auto",
-                    stencil->misfit, sample_type_names[convolution->result_type]);
-    return FAIL(error, "--method separable needs a kernel of rank 1; use --method auto");
+    return settings->method != METHOD_SEPARABLE || factors_are_accurate(convolution) ||
+           refuse_separable(convolution, error);
 }
 
 /* Raises `*count` as far toward `wanted` as memory allows. */

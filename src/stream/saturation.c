@@ -25,7 +25,8 @@ static const char *cure_for(const OutputPage *page, const Tally *tally, const Ke
     const bool sums_to_one = fabs(kernel->sum - 1) < 1e-3;
     if (sums_to_one && kernel->has_negative && holds_input && !is_scaled)
         return NULL;
-    if (tally->too_low > tally->too_high && sample_is_unsigned(to) && !settings->absolute)
+    if (tally->too_low > tally->too_high && sample_is_unsigned(to) && !settings->absolute &&
+        settings->bias == 0)
         return "--abs or --bias for the negative values";
     if (narrows)
         return "--rescale";

@@ -108,7 +108,15 @@ LOOP int64_t count_missing(const Real *sums, int64_t count)
     return missing;
 }
 
-LOOP void store_line(const Finishing *finishing, int64_t row, const Real *sums, Tally *tally)
+LOOP Results finish_float_alpha(Real *sums, Results results, SampleType type)
+{
+    for (int64_t i = 0; i < results.count; i++)
+        sums[i] = opaque_if_near(sums[i] * results.gain, type);
+    results.gain = 1;
+    return results;
+}
+
+LOOP void store_line(const Finishing *finishing, int64_t row, Real *sums, Tally *tally)
 {
     const Window *window = finishing->window;
     const Convolution *convolution = window->convolution;
@@ -116,7 +124,9 @@ LOOP void store_line(const Finishing *finishing, int64_t row, const Real *sums, 
     const Marking *marking = &convolution->result_marking;
     const SampleType type = convolution->result_type;
     const Rect area = finishing->area;
-    const Results results = {sums, area.width, channel->absolute, (Real)channel->gain, (Real)channel->bias};
+    Results results = {sums, area.width, channel->absolute, (Real)channel->gain, (Real)channel->bias};
+    if (channel->role == ROLE_ALPHA && sample_is_float(type))
+        results = finish_float_alpha(sums, results, type);
 
     uint8_t *stored = result_at_pixel(window->band, type, window->channel, area.x, area.y + row);
     if (row + PREFETCH_ROWS_AHEAD < area.height)
