@@ -1,5 +1,6 @@
 """Runs fftconv as a user would, in a folder of its own."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -10,9 +11,11 @@ import numpy as np
 import pytest
 
 import imagefiles
+from reference import COPYING_RULES, Geometry
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("FFTCONV", ROOT / "build/fftconv")).resolve()
+TYPES = {"u8": "u1", "i8": "i1", "u16": "u2", "i16": "i2", "u32": "u4", "i32": "i4", "f32": "f4", "f64": "f8"}
 # Sanitizers reserve terabytes of address space and own malloc, so memory caps and preloading do not work.
 SANITIZED = PROGRAM.exists() and any(name in PROGRAM.read_bytes() for name in (b"__asan_init", b"__tsan_init"))
 
@@ -38,6 +41,31 @@ class Fftconv:
     folder: Path
     rng: np.random.Generator
     options: list[str]
+
+    def pick(self, *choices):
+        return choices[self.rng.integers(len(choices))]
+
+    def size(self, least, most):
+        """A height and a width."""
+        return tuple(self.rng.integers(least, most, 2, endpoint=True).tolist())
+
+    def patches(self, size):
+        """A mask of scattered pixels, from none to nearly all, and perhaps of a rectangle."""
+        mask = self.rng.random(size) < self.pick(0, 0.002, 0.002, 0.05, 0.3, 0.98)
+        (top, bottom), (left, right) = (sorted(self.rng.integers(side + 1, size=2)) for side in size)
+        mask[top:bottom, left:right] |= self.pick(False, True)
+        return mask
+
+    def geometry(self, image_shape, kernel_shape, rules=COPYING_RULES):
+        """Any mode, boundary, origin and direction that suit these sizes."""
+        fits = all(taps <= side for taps, side in zip(kernel_shape, image_shape))
+        anywhere = "{},{}".format(*self.size(*self.pick((-3, 12), (-150, 150))))
+        return Geometry(
+            self.pick("same", "same", "full", "valid" if fits else "same"),
+            self.pick(None, self.pick(*rules), f"{self.pick(*rules)},{self.pick(*rules)}"),
+            self.pick("center", "center-low", "peak", anywhere),
+            self.pick(False, True),
+        )
 
     def noise(self, shape, dtype="f4"):
         """Over an integer type's whole range, or from 0 to 1."""
@@ -91,13 +119,25 @@ class Fftconv:
         assert self.files() == before, "a failed run changed or left files"
         return message
 
-    def convolve(self, pixels, kernel, *flags, suffix=".tif", **tiff_options):
-        """From an array to an array, through in.tif and out.tif. `kernel` is a SPEC or an array."""
+    def prepare(self, pixels, kernel, suffix=".tif", **tiff_options):
+        """The arguments of a run from in.tif to out.tif. `kernel` is a SPEC or an array."""
         if not isinstance(kernel, str):
             np.savetxt(self.folder / "kernel.txt", kernel, "%.17g")
             kernel = "kernel.txt"
-        self.run("-k", kernel, *flags, "-o", "out" + suffix, self.put("in" + suffix, pixels, **tiff_options))
+        return ["-k", kernel, "-o", "out" + suffix, self.put("in" + suffix, pixels, **tiff_options)]
+
+    def convolve(self, pixels, kernel, *flags, suffix=".tif", **tiff_options):
+        """From an array to an array."""
+        self.run(*self.prepare(pixels, kernel, suffix, **tiff_options), *flags)
         return self.get("out" + suffix)
+
+    def stats(self, pixels, kernel, *flags):
+        """What --stats says of convolve()."""
+        return json.loads(self.run(*self.prepare(pixels, kernel), *flags, "--stats").stderr.splitlines()[-1])
+
+    def plan(self, *arguments):
+        """What --explain says of the first page."""
+        return json.loads(self.run(*arguments, "--explain").stdout)["plans"][0]
 
     def weights(self, kernel, *flags):
         """The kernel that a SPEC stands for, seen as the response to a one-pixel image."""

@@ -1,14 +1,10 @@
 /* Sweeps raw_read and raw_append over layouts and rectangles, against a sample-by-sample account. */
 #include "io/descriptor.h"
 #include "io/raw.h"
+#include "sweep.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 #include <string.h>
 #include <unistd.h>
-
-#include <cmocka.h>
 
 typedef enum { INTERLEAVED, BOTTOM_UP, PLANAR, FORTRAN, ORDER_COUNT } Order;
 
@@ -18,13 +14,6 @@ typedef struct {
     uint8_t *bytes; /* of the whole file */
     int64_t size;
 } File;
-
-static int64_t random_below(int64_t limit)
-{
-    static uint64_t state = 1;
-    state = state * 6364136223846793005U + 1442695040888963407U;
-    return (int64_t)(state >> 33) % limit;
-}
 
 static RawLayout layout_in(Order order, const Raster *raster)
 {

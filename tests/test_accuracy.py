@@ -1,0 +1,219 @@
+"""Tries to break the table of docs/accuracy.md, and checks that ordinary data stays in single precision."""
+
+import numpy as np
+import pytest
+
+import imagefiles
+import reference
+from harness import ROOT
+from reference import Geometry, agree, agree_all
+
+FFT = "--method=fft"
+SHAPE = (100, 150)
+
+
+def gaussian(sigma, radius):
+    line = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    return np.outer(line, line) / line.sum() ** 2
+
+
+def scattered(fftconv, pixels, values):
+    pixels.flat[fftconv.rng.choice(pixels.size, len(values), replace=False)] = values
+    return pixels
+
+
+def hard_patterns(fftconv):
+    y, x = np.indices(SHAPE)
+    noise, normal = fftconv.noise(SHAPE, "f8"), fftconv.rng.standard_normal(SHAPE)
+    return {
+        "sixty decades": 10 ** (60 * noise - 30),
+        "slope of decades": (1 + noise) * 10 ** (x / 12 - 6),
+        "stars on a sky": scattered(fftconv, 1 + noise, [1e9, 1e6, 6e4]),
+        "stars on noise": scattered(fftconv, normal.copy(), [1e7, -1e3]),
+        "crowded stars": np.where(noise < 0.02, 1e5, 1 + noise),
+        "quiet corner": normal * np.where((x < 60) & (y < 50), 1e-5, 1),
+        "dark corner": (1 + noise) * np.where((x < 60) & (y < 50), 1e-5, 1),
+        "chequers": (-1.0) ** (x + y) * np.where(x < 75, 1e4, 1),
+        "square waves": np.sign(np.sin(0.7 * x + 1.3 * y)) + 1 + 1e-4,
+    }
+
+
+@pytest.mark.parametrize("signed", [False, True])
+def test_hard_patterns_by_fft(fftconv, backend, signed):
+    for pattern in hard_patterns(fftconv).values():
+        pixels, kernel = pattern.astype("f4"), fftconv.kernel(fftconv.size(2, 16), signed)
+        agree_all(fftconv.convolve(pixels, kernel, FFT, *fftconv.pick([], ["--tile=64x64"])), pixels, kernel)
+
+
+@pytest.mark.parametrize("method", ["fft", "direct", "separable"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_hard_patterns_with_holes(fftconv, method, dtype):
+    kernel = np.outer(fftconv.kernel(9, signed=dtype == "f4"), fftconv.kernel(11))
+    for pattern in hard_patterns(fftconv).values():
+        pixels = np.where(fftconv.patches(SHAPE), np.nan, pattern).astype(dtype)
+        got = fftconv.convolve(pixels, kernel, f"--method={method}", "--missing=interpolate")
+        agree_all(got, pixels, kernel, missing="interpolate")
+
+
+@pytest.mark.parametrize("method", ["fft", "direct"])
+@pytest.mark.parametrize(
+    ("dtype", "sample", "weight", "gain"),
+    [
+        ("f4", 1e-30, 1, 1),
+        ("f4", 1e37, 1, 1),
+        ("f4", 1e-42, 1, 1e20),
+        ("f4", 1e20, 1e-44, 1),
+        ("f4", 1e20, 1e20, 1e-15),
+        ("f4", 1e-20, 1e-20, 1e20),
+        ("f4", 1e-15, 1, 1e45),
+        ("f8", 1e307, 1, 1),
+        ("f8", 1e-307, 1e-1, 1e300),
+    ],
+)
+def test_the_ends_of_the_range(fftconv, method, dtype, sample, weight, gain):
+    pixels, kernel = (sample * (1 + fftconv.noise(SHAPE, "f8"))).astype(dtype), weight * fftconv.kernel((7, 6))
+    got = fftconv.convolve(pixels, kernel, f"--method={method}", f"--gain={gain}")
+    agree_all(got, pixels.astype(float) * gain, kernel)
+
+
+@pytest.mark.parametrize("side", [16, 17, 48, 64, 100, 167, 256, 359, 512, 719, 1024])
+def test_16_bit_results_at_every_tile_size(fftconv, side):
+    """The worst data for a transform, with exact results 0.126 short of where rounding turns."""
+    pixels = fftconv.rng.choice([-30_000, 30_000], (max(side, 200), max(2 * side, 200))).astype("i2")
+    for gain in (1, 0.8):
+        got = fftconv.convolve(
+            pixels,
+            "1e-12,0;0,1",
+            FFT,
+            f"--tile={side}x{side}",
+            f"--gain={gain}",
+            f"--bias={fftconv.pick(-0.374, 0.374)}",
+        )
+        assert np.array_equal(got, np.rint(pixels * gain))
+
+
+@pytest.mark.parametrize("method", ["fft", "direct", "separable"])
+def test_large_integers_are_exact(fftconv, method):
+    pixels = fftconv.noise(SHAPE, "u2")
+    kernel = np.outer(fftconv.rng.integers(-9, 10, 11), fftconv.rng.integers(-9, 10, 13))
+    got = fftconv.convolve(pixels, kernel, "--type=i32", f"--method={method}")
+    assert np.array_equal(got, reference.convolve(pixels, kernel).value)
+
+
+def test_a_large_bias_is_added_exactly(fftconv, backend):
+    pixels = fftconv.noise((20, 30), "u1")
+    assert np.array_equal(fftconv.convolve(pixels, "1", "--type=i32", "--bias=1e9"), pixels + np.full((1, 1), 10**9))
+
+
+def test_long_direct_sums_do_not_drift(fftconv):
+    pixels = np.arange(65535, 60000, -50, dtype="u2").repeat(2)[:, None].repeat(30, axis=1)
+    agree_all(fftconv.convolve(pixels, "box:45", "--method=direct"), pixels, np.ones((45, 45)) / 45**2)
+
+
+def test_dark_pixels_beside_bright_ones_in_linear_light(fftconv, backend):
+    pixels = fftconv.rng.choice([0, 700, 65535, 65535], (250, 500)).astype("u2")
+    got = fftconv.convolve(pixels, "1e-12,0;0,1", FFT, "--linear", "--gain=0.5", "--bias=0.37")
+    assert np.array_equal(got[pixels < 65535], pixels[pixels < 65535] // 2)
+
+
+@pytest.mark.parametrize("name", ["f32", "u16", "i32"])
+def test_gaussian_tails_over_a_hole(fftconv, backend, name):
+    pixels, kernel = fftconv.rng.uniform(1, 2, SHAPE) * {"f32": 1, "u16": 3e4, "i32": 1e9}[name], gaussian(2.5, 14)
+    pixels[20:80, 30:120] = np.nan
+    got = fftconv.convolve(pixels, kernel, FFT, "--missing=interpolate", f"--type={name}", "--output-nodata=0")
+    agree(got, reference.convolve(pixels, kernel, missing="interpolate"), nodata=0)
+
+
+def test_the_faint_rim_of_a_cutout_keeps_its_colour(fftconv, backend):
+    pixels, kernel = fftconv.noise((*SHAPE, 4), "u1"), gaussian(2.5, 14)
+    pixels[..., 3] = 0
+    pixels[40:60, 50:90, 3] = 255
+    got = fftconv.convolve(pixels, kernel, FFT, suffix=".png")
+    agree_all(got[..., :3], pixels[..., :3], kernel, alpha=pixels[..., 3] / 255)
+
+
+def test_holes_are_counted_exactly_under_a_huge_kernel(fftconv):
+    pixels = np.ones((1, 3_000_000), "f4")
+    pixels[0, :1_600_000] = np.nan
+    got = fftconv.convolve(pixels, "box:1500001,1", FFT, "--missing=propagate", "--mode=valid")
+    assert np.isnan(got).all()
+    got = fftconv.convolve(pixels, "box:1500001,1", FFT, "--missing=propagate")
+    assert np.array_equal(np.isnan(got[0]), np.arange(pixels.size) < 1_600_000 + 750_000)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_zeros_stay_zero_and_nothing_turns_negative(fftconv, backend, dtype):
+    pixels, kernel = scattered(fftconv, np.zeros(SHAPE, dtype), 1000 * fftconv.rng.random(5)), gaussian(1, 10)
+    got, want = fftconv.convolve(pixels, kernel, FFT), reference.convolve(pixels, kernel)
+    agree(got, want)
+    assert got.min() == 0 and not got[want.scale == 0].any()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fills"),
+    [("f4", [-3.4e38]), ("f4", [1e20, 9.97e36]), ("f8", [2.1e10]), ("f8", [-1.7e308, 1e200, 1e100, 1e50, 1e20])],
+    ids=str,
+)
+def test_fill_values_stay_where_they_reach(fftconv, backend, dtype, fills):
+    clean, kernel = fftconv.noise(SHAPE, dtype) + 1, fftconv.kernel((9, 11))
+    pixels = clean.copy()
+    pixels[30:60, 40:80] = fftconv.rng.choice(fills, (30, 40))
+    reached = reference.convolve(pixels != clean, kernel).value > 0
+    got = fftconv.convolve(pixels, kernel, FFT)
+    agree(got, reference.convolve(clean, kernel), where=~reached)
+    agree(got, reference.convolve(pixels, kernel), where=reached)
+
+
+def test_huge_samples_do_not_disturb_an_integer_result(fftconv, backend):
+    """No gap sets them apart from the rest."""
+    pixels, kernel = 1000 * fftconv.noise(SHAPE, "f8"), fftconv.kernel((9, 11))
+    pixels[30:60, 40:80] = 10 ** fftconv.rng.uniform(3, 19, (30, 40))
+    agree_all(fftconv.convolve(pixels, kernel, FFT, "--type=u16"), pixels, kernel)
+
+
+def test_a_constant_edge_far_above_the_samples(fftconv, backend):
+    pixels, kernel = fftconv.noise(SHAPE, "u1"), fftconv.kernel((9, 11))
+    geometry = Geometry(boundary="constant:1e9")
+    agree_all(fftconv.convolve(pixels, kernel, FFT, *geometry.flags()), pixels, kernel, geometry)
+
+
+def test_a_kernel_nearly_of_rank_one_is_not_rounded_to_it(fftconv):
+    pixels = fftconv.noise(SHAPE, "f8")
+    kernel = gaussian(2, 6) * (1 + 1e-7 * fftconv.rng.standard_normal((13, 13)))
+    agree_all(fftconv.convolve(pixels, kernel), pixels, kernel)
+
+
+def ordinary_images(fftconv):
+    shape, photo = (300, 400), imagefiles.read(ROOT / "images/night.png")
+    return {
+        "photograph": photo,
+        "16-bit": fftconv.noise(shape, "u2"),
+        "float sky": fftconv.rng.normal(100, 10, shape).astype("f4"),
+        "sparse stars": scattered(fftconv, fftconv.noise(shape) + 1, [1e9, 1e6, 6e4, 1e3]),
+        "zero-mean noise": fftconv.rng.standard_normal(shape).astype("f4"),
+        "scattered holes": np.where(fftconv.noise(shape) < 0.05, np.nan, fftconv.noise(shape) + 1),
+    }
+
+
+@pytest.mark.parametrize(
+    "kind", ["photograph", "16-bit", "float sky", "sparse stars", "zero-mean noise", "scattered holes"]
+)
+def test_ordinary_data_stays_in_single_precision(fftconv, kind):
+    stats = fftconv.stats(ordinary_images(fftconv)[kind], "disk:12", FFT, "--backend=cpu")
+    assert stats["tiles"] > 0 and stats["double_tiles"] == 0
+
+
+def test_only_the_tiles_that_need_it_go_to_double(fftconv, backend):
+    pixels = fftconv.noise((300, 400)) + 1
+    pixels[100:140, 100:140] *= 1e-6
+    stats = fftconv.stats(pixels, "disk:4", FFT, "--tile=64x64")
+    assert 0 < stats["double_tiles"] <= stats["tiles"] / 4
+
+
+@pytest.mark.parametrize(("precision", "share"), [("single", 0), ("double", 1)])
+def test_precision_can_be_forced(fftconv, backend, precision, share):
+    pixels = fftconv.noise(SHAPE, "f8" if precision == "single" else "u1")
+    stats = fftconv.stats(pixels, gaussian(2, 6), FFT, f"--precision={precision}")
+    assert stats["double_tiles"] == share * stats["tiles"]
+    want = reference.convolve(pixels, gaussian(2, 6)).value
+    np.testing.assert_allclose(fftconv.get("out.tif"), want, atol=1e-5 if precision == "single" else 0.5 + 1e-9)
