@@ -16,6 +16,5 @@ libfftconv_a_SOURCES += \
     src/base/utf8.c src/base/utf8.h \
     src/base/view.c src/base/view.h \
     src/base/view_copy.c
-    src/base/view.c src/base/view.h
 
 check_PROGRAMS += tests/unit/test_boundary
