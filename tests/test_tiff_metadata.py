@@ -215,3 +215,14 @@ def test_exif_and_gps_pass_through_tiff(fftconv):
     with Image.open(copy(fftconv, "out.tif", output="back.png")) as image:
         kept = image.getexif()
     assert (kept[271], kept.get_ifd(34665)[33434], kept.get_ifd(34853)[2]) == ("maker", IFDRational(1, 250), latitude)
+
+
+@pytest.mark.parametrize(("dtype", "order"), [("u1", "<"), ("f4", ">")])
+def test_imagej_display_table_serves_any_depth(fftconv, dtype, order):
+    table = fftconv.noise((3, 256), "u2")
+    tifffile.imwrite(
+        fftconv.folder / "in.tif", fftconv.noise((2, 7, 9), dtype), imagej=True, colormap=table, byteorder=order
+    )
+    page = first_page(copy(fftconv, "in.tif", "--type=u16"))
+    assert np.array_equal(page.colormap, table)
+    assert [tag.code for tag in page.tags] == sorted(tag.code for tag in page.tags)

@@ -115,16 +115,6 @@ bool decode_area(const Decoder *decoder, int64_t x, int64_t y, const View *into,
     return true;
 }
 
-static void fill_by_rows(const View *view, double value)
-{
-    View first = view_crop(*view, (Rect){0, 0, view->width, 1});
-    view_fill(&first, value);
-    for (int64_t y = 1; y < view->height; y++) {
-        const View row = view_crop(*view, (Rect){0, y, view->width, 1});
-        view_copy(&row, &first);
-    }
-}
-
 void fill_sparse_chunks(const TiffLayout *layout, int64_t x, int64_t y, const View *into, double value)
 {
     const int widening = into->planes - layout->samples; /* a palette's, of the first sample */
@@ -135,6 +125,6 @@ void fill_sparse_chunks(const TiffLayout *layout, int64_t x, int64_t y, const Vi
         View part = chunk_part(&visit, x, y, into);
         if (layout->planar && (visit.plane > 0 || widening == 0))
             part = view_planes(part, visit.plane + (widening ? 2 : 0), 1);
-        fill_by_rows(&part, value);
+        view_fill(&part, value);
     }
 }

@@ -1,5 +1,7 @@
 #include "io/tiff/directory.h"
 
+#include "io/tiff/entries.h"
+#include "io/tiff/field.h"
 #include "io/tiff/tags.h"
 
 void directory_set_layout(TIFF *tiff, const TiffLayout *layout)
@@ -30,7 +32,7 @@ static void set_channels(TIFF *tiff, const PagePlan *plan, const Raster *raster)
             raster->transparency == TRANSPARENCY_STRAIGHT ? EXTRASAMPLE_UNASSALPHA : EXTRASAMPLE_ASSOCALPHA;
     if (raster->channels > colours)
         TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, raster->channels - colours, extras);
-    if (plan->display_table) {
+    if (plan->image.photometric == PHOTOMETRIC_PALETTE) {
         const uint16_t *table = plan->display_table->values;
         const int64_t entries = plan->display_table->count / 3;
         TIFFSetField(tiff, TIFFTAG_COLORMAP, table, table + entries, table + 2 * entries);
@@ -54,6 +56,21 @@ static bool finish_directory(TiffHandle *handle, const TiffLayout *layout, Error
     return handle_check(handle, TIFFWriteDirectory(handle->tiff), error);
 }
 
+/* libtiff takes no ColorMap of ImageJ's length, so that goes in under a free tag close by, and is renamed. */
+static bool finish_image(TiffHandle *handle, const PagePlan *plan, Error *error)
+{
+    enum { FREE_TAG = 331 };
+    if (!plan->display_table || plan->image.photometric == PHOTOMETRIC_PALETTE)
+        return finish_directory(handle, &plan->image, error);
+    ExifField table = *plan->display_table;
+    table.tag = FREE_TAG;
+    const int64_t directory = draft_even_end(handle->draft);
+    if (!field_put(handle, &table, error) || !finish_directory(handle, &plan->image, error))
+        return false;
+    entries_rename_tag(handle, directory, FREE_TAG, TIFFTAG_COLORMAP);
+    return true;
+}
+
 static bool draft_page(TiffHandle *handle, const Writer *writer, const PagePlan *plan, int64_t page,
                        bool one_directory, Error *error)
 {
@@ -62,7 +79,7 @@ static bool draft_page(TiffHandle *handle, const Writer *writer, const PagePlan 
                                 source ? &source->kept : NULL, one_directory};
     directory_set_layout(handle->tiff, &plan->image);
     set_channels(handle->tiff, plan, &writer->pages[page].raster);
-    if (!tags_write(handle, &change, error) || !finish_directory(handle, &plan->image, error))
+    if (!tags_write(handle, &change, error) || !finish_image(handle, plan, error))
         return false;
     if (plan->mask.samples == 0)
         return true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "base/size.h"
 #include "io/source.h"
 
 #include <tiffio.h>
@@ -14,6 +15,12 @@ typedef struct {
     int64_t tail_offset;
     Buffer *tail;
 } TiffDraft;
+
+/* Where the next directory or value goes. */
+static inline int64_t draft_even_end(const TiffDraft *draft)
+{
+    return round_up(draft->tail_offset + draft->tail->length, 2);
+}
 
 /* Must not move while it is open. */
 typedef struct {

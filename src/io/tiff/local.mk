@@ -4,6 +4,7 @@ libfftconv_a_SOURCES += \
     src/io/tiff/description.c src/io/tiff/description.h \
     src/io/tiff/directory.c src/io/tiff/directory.h \
     src/io/tiff/encode.c src/io/tiff/encode.h \
+    src/io/tiff/entries.c src/io/tiff/entries.h \
     src/io/tiff/field.c src/io/tiff/field.h \
     src/io/tiff/gdal.c src/io/tiff/gdal.h \
     src/io/tiff/geo.c src/io/tiff/geo.h \
@@ -16,10 +17,11 @@ libfftconv_a_SOURCES += \
     src/io/tiff/plan.c src/io/tiff/plan.h \
     src/io/tiff/predictor.c src/io/tiff/predictor.h \
     src/io/tiff/read.c \
-    src/io/tiff/subdirectory.c src/io/tiff/subdirectory.h \
     src/io/tiff/tags.h \
     src/io/tiff/tags_read.c \
     src/io/tiff/tags_write.c \
     src/io/tiff/text.c src/io/tiff/text.h \
     src/io/tiff/unpack.c src/io/tiff/unpack.h \
     src/io/tiff/write.c
+
+check_PROGRAMS += tests/unit/test_bigtiff

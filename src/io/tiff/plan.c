@@ -3,7 +3,7 @@
 #define STRIP_BYTES (256 * KIB)
 #define STRIP_BYTES_OF_ALL_PLANES (4 * MIB)
 #define LARGEST_TILE_BYTES (16 * MIB)
-enum { TILE_STEP = 16, MOST_STRIP_ROWS = 256, WEBP_LONGEST_SIDE = 16383 };
+enum { TILE_STEP = 16, MOST_STRIP_ROWS = 256, WEBP_LONGEST_SIDE = 16383, IMAGEJ_COLOURS = 256 };
 
 const TiffPage *plan_source(const Writer *writer, int64_t page)
 {
@@ -97,10 +97,13 @@ static int choose_photometric(PagePlan *plan, const TiffPage *source, const Rast
     if (raster->colour == COLOUR_OTHER && source->photometric != PHOTOMETRIC_SEPARATED)
         return choose_lab_encoding(plan, source, raster->type);
     const ExifField *table = exif_find(&source->kept, EXIF_IMAGE, TIFFTAG_COLORMAP);
-    if (table && sample_is_unsigned(raster->type) && table->count == INT64_C(3) << plan->image.bits) {
+    const int64_t colours = table && table->type == TIFF_SHORT ? table->count / 3 : 0;
+    if (sample_is_unsigned(raster->type) && colours == INT64_C(1) << plan->image.bits) {
         plan->display_table = table;
         return PHOTOMETRIC_PALETTE;
     }
+    if (source->file.dialect == DIALECT_IMAGEJ && colours == IMAGEJ_COLOURS && !plan->image.tiled)
+        plan->display_table = table;
     return source->photometric == PHOTOMETRIC_MINISWHITE ? PHOTOMETRIC_MINISWHITE : PHOTOMETRIC_MINISBLACK;
 }
 

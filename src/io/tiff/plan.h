@@ -8,7 +8,7 @@ typedef struct {
     TiffLayout image, mask; /* the mask has no samples if there is none; else it has the image's chunk size */
     bool is_raw;            /* uncompressed strips in one run, so every sample has a known place */
     uint32_t flipped_bits;  /* of all channels but the first and alpha: they sign CIELAB's a* and b* */
-    const ExifField *display_table;
+    const ExifField *display_table; /* a palette, or else ImageJ's table for deeper samples */
 } PagePlan;
 
 /* The page's source if that is TIFF, else NULL. */

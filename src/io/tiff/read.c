@@ -1,6 +1,7 @@
 /* Finds the pages of a TIFF file, and hands each read to the right decoder. */
 #include "io/format.h"
 #include "io/tiff/decode.h"
+#include "io/tiff/entries.h"
 #include "io/tiff/field.h"
 #include "io/tiff/imagej.h"
 #include "io/tiff/page.h"
@@ -60,6 +61,10 @@ static bool add_page(Reader *reader, TiffHandle *handle, bool is_stacked, Error 
         (!is_stacked && !tags_read(handle, &page->kept, &input->metadata, error)))
         return false;
     page->file = reader->page_count > 1 ? page_at(reader, 0)->file : read_description(page);
+    /* ImageJ gives deeper samples a display table of 256 colours too. */
+    if (reader->page_count == 1 && page->file.dialect == DIALECT_IMAGEJ && image.layout.bits > 8 &&
+        !entries_read_tag(handle, TIFFTAG_COLORMAP, &page->kept, error))
+        return false;
     return page_interpret(page, input, handle->tiff, error);
 }
 

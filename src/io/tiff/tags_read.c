@@ -1,9 +1,9 @@
 #include "base/settings.h"
 #include "io/tiff/description.h"
+#include "io/tiff/entries.h"
 #include "io/tiff/field.h"
 #include "io/tiff/geo.h"
 #include "io/tiff/imagej.h"
-#include "io/tiff/subdirectory.h"
 #include "io/tiff/tags.h"
 
 #include <math.h>
@@ -101,7 +101,7 @@ static bool read_texts(const Exif *kept, Metadata *metadata, Error *error)
 static bool read_exif(const TiffHandle *handle, const Exif *kept, Metadata *metadata, Error *error)
 {
     Exif exif = {0};
-    bool done = subdirectories_read(handle, &exif, error);
+    bool done = entries_read_exif(handle, &exif, error);
     const bool has_exif = exif.count > 0 || field_text(kept, TIFFTAG_MAKE) || field_text(kept, TIFFTAG_MODEL);
     for (const int *tag = camera_tags; done && has_exif && *tag; tag++) {
         const ExifField *field = exif_find(kept, EXIF_IMAGE, *tag);

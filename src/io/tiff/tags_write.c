@@ -1,10 +1,10 @@
 #include "base/settings.h"
 #include "io/embedded.h"
+#include "io/tiff/entries.h"
 #include "io/tiff/field.h"
 #include "io/tiff/gdal.h"
 #include "io/tiff/geo.h"
 #include "io/tiff/imagej.h"
-#include "io/tiff/subdirectory.h"
 #include "io/tiff/tags.h"
 
 #include <string.h>
@@ -138,7 +138,7 @@ bool tags_write(TiffHandle *handle, const Restatement *change, Error *error)
     if (change->page->source)
         put_numbers(handle->tiff, &change->page->source->metadata);
     Exif fields = {0};
-    bool done = gather_all(&fields, change, error) && subdirectories_write(handle, &fields, error);
+    bool done = gather_all(&fields, change, error) && entries_write_exif(handle, &fields, error);
     for (int i = 0; done && i < fields.count; i++)
         if (fields.fields[i].directory == EXIF_IMAGE && fields.fields[i].count > 0)
             done = field_put(handle, &fields.fields[i], error);

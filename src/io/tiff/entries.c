@@ -1,4 +1,4 @@
-#include "io/tiff/subdirectory.h"
+#include "io/tiff/entries.h"
 
 #include "base/sample.h"
 #include "base/size.h"
@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define MOST_VALUE_BYTES (4 * MIB) /* in one directory */
-enum { MOST_ENTRIES = 1024, TAG_AND_TYPE_BYTES = 4 };
+enum { MOST_ENTRIES = 1024, TAG_AND_TYPE_BYTES = 4, EVERY_TAG = -1 };
 
 static const struct {
     ExifDirectory directory;
@@ -69,22 +69,37 @@ static bool read_entry(const TiffHandle *handle, int64_t entry, ExifDirectory di
     return done;
 }
 
-bool subdirectories_read(const TiffHandle *handle, Exif *exif, Error *error)
+static bool read_directory(const TiffHandle *handle, uint64_t offset, ExifDirectory directory, int tag,
+                           Exif *exif, Error *error)
 {
+    if (offset == 0 || offset >= (uint64_t)source_size(handle->source))
+        return true;
     const Widths widths = widths_of(handle->tiff);
-    for (size_t link = 0; link < COUNT_OF(links); link++) {
-        uint64_t offset = 0;
-        if (!TIFFGetField(handle->tiff, links[link].tag, &offset) || offset == 0 ||
-            offset >= (uint64_t)source_size(handle->source))
-            continue;
-        const int64_t entries = min64(read_number(handle, (int64_t)offset, widths.tally), MOST_ENTRIES);
-        int64_t bytes_left = min64(MOST_VALUE_BYTES, source_size(handle->source));
-        for (int64_t i = 0; i < entries; i++)
-            if (!read_entry(handle, (int64_t)offset + widths.tally + i * widths.entry, links[link].directory,
-                            &bytes_left, exif, error))
-                return false;
+    const int64_t entries = min64(read_number(handle, (int64_t)offset, widths.tally), MOST_ENTRIES);
+    int64_t bytes_left = min64(MOST_VALUE_BYTES, source_size(handle->source));
+    for (int64_t i = 0; i < entries; i++) {
+        const int64_t entry = (int64_t)offset + widths.tally + i * widths.entry;
+        if ((tag == EVERY_TAG || read_number(handle, entry, 2) == tag) &&
+            !read_entry(handle, entry, directory, &bytes_left, exif, error))
+            return false;
     }
     return true;
+}
+
+bool entries_read_exif(const TiffHandle *handle, Exif *exif, Error *error)
+{
+    for (size_t link = 0; link < COUNT_OF(links); link++) {
+        uint64_t offset = 0;
+        TIFFGetField(handle->tiff, links[link].tag, &offset);
+        if (!read_directory(handle, offset, links[link].directory, EVERY_TAG, exif, error))
+            return false;
+    }
+    return true;
+}
+
+bool entries_read_tag(const TiffHandle *handle, int tag, Exif *fields, Error *error)
+{
+    return read_directory(handle, TIFFCurrentDirOffset(handle->tiff), EXIF_IMAGE, tag, fields, error);
 }
 
 static bool append_number(Buffer *to, int64_t value, int bytes, Error *error)
@@ -95,10 +110,9 @@ static bool append_number(Buffer *to, int64_t value, int bytes, Error *error)
     return buffer_append(to, &number, bytes, error);
 }
 
-/* The offset of the draft's end, made even. */
 static bool align_end(const TiffDraft *draft, int64_t *end, Error *error)
 {
-    *end = round_up(draft->tail_offset + draft->tail->length, 2);
+    *end = draft_even_end(draft);
     return buffer_append(draft->tail, "", *end - draft->tail_offset - draft->tail->length, error);
 }
 
@@ -139,10 +153,21 @@ static bool write_directory(TiffHandle *handle, const Exif *exif, size_t link, E
     return done;
 }
 
-bool subdirectories_write(TiffHandle *handle, const Exif *exif, Error *error)
+bool entries_write_exif(TiffHandle *handle, const Exif *exif, Error *error)
 {
     for (size_t link = 0; link < COUNT_OF(links); link++)
         if (!write_directory(handle, exif, link, error))
             return false;
     return true;
+}
+
+void entries_rename_tag(const TiffHandle *handle, int64_t directory, uint16_t from, uint16_t to)
+{
+    const Widths widths = widths_of(handle->tiff);
+    const Buffer *tail = handle->draft->tail;
+    int64_t entry = directory - handle->draft->tail_offset + widths.tally;
+    while (entry + widths.entry <= tail->length && memcmp(tail->data + entry, &from, sizeof from) != 0)
+        entry += widths.entry;
+    if (entry + widths.entry <= tail->length)
+        memcpy(tail->data + entry, &to, sizeof to);
 }
