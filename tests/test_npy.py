@@ -34,6 +34,12 @@ def test_every_half_float_widens_exactly(fftconv):
     np.testing.assert_allclose(identity(fftconv, halves.astype(">f2"), "--method=direct"), expected, rtol=1e-6)
 
 
+def test_a_fourth_channel_is_convolved_plainly_and_is_alpha_in_a_png(fftconv):
+    pixels, kernel = fftconv.noise((20, 30, 4), "u1"), fftconv.kernel((3, 5))
+    fftconv.run("-k", fftconv.put("k.npy", kernel), "-o", "out.png", fftconv.put("in.npy", pixels))
+    agree_all(fftconv.get("out.png"), pixels, kernel)
+
+
 def test_true_is_white(fftconv):
     mask = fftconv.noise((9, 11)) > 0.5
     assert np.array_equal(identity(fftconv, mask), 255 * mask)

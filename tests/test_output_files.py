@@ -130,6 +130,12 @@ def test_the_longest_name(fftconv):
     refuse(fftconv, "n" + name, "too long")
 
 
+def test_a_large_file_takes_no_spare_space(fftconv):
+    fftconv.run("-k", "identity", "-o", "out.npy", fftconv.put("in.npy", fftconv.noise((3000, 4000), "u1")))
+    status = (fftconv.folder / "out.npy").stat()
+    assert status.st_size == 3000 * 4000 + 128 and 512 * status.st_blocks < 1.2 * status.st_size
+
+
 def test_a_missing_directory(fftconv):
     fftconv.refuse("-k", "identity", "-o", "nowhere/out.pgm", stdin=IMAGE, naming="nowhere")
 

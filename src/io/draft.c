@@ -18,13 +18,14 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#define LARGE_WRITE_BYTES (256 * KIB)
+#define RESERVATION_BYTES (16 * MIB)
 #define ACL_ATTRIBUTE "system.posix_acl_access"
 
 struct Draft {
     int directory, descriptor;
     mode_t first_mode;
-    bool reserves; /* space before each large write */
+    bool reserves; /* space ahead of the writes, once the file is large */
+    int64_t reserved_end;
     char name[NAME_MAX + 1];
     char hidden_name[48]; /* empty unless the draft is in `hidden_drafts` */
     Draft *next_hidden;
@@ -186,8 +187,11 @@ int draft_descriptor(const Draft *draft)
 
 bool draft_write(Draft *draft, int64_t offset, const void *bytes, int64_t length, Error *error)
 {
-    if (draft->reserves && length >= LARGE_WRITE_BYTES)
-        fallocate(draft->descriptor, FALLOC_FL_KEEP_SIZE, offset, length); /* the write reports any fault */
+    if (draft->reserves && offset + length > max64(draft->reserved_end, RESERVATION_BYTES / 2)) {
+        draft->reserved_end = offset + length + RESERVATION_BYTES;
+        /* The write reports any fault. */
+        fallocate(draft->descriptor, FALLOC_FL_KEEP_SIZE, offset, draft->reserved_end - offset);
+    }
     return descriptor_write(draft->descriptor, offset, bytes, length) || FAIL_ERRNO(error, "cannot write");
 }
 
@@ -198,6 +202,12 @@ bool draft_sync_if_replacing(Draft *draft, int descriptor, Error *error)
                           fstat(descriptor, &other) == 0 && old.st_dev == other.st_dev &&
                           old.st_ino == other.st_ino;
     return !replaces || fsync(draft->descriptor) == 0 || FAIL_ERRNO(error, "cannot write");
+}
+
+static bool return_spare_space(const Draft *draft)
+{
+    return draft->reserved_end == 0 ||
+           ftruncate(draft->descriptor, lseek(draft->descriptor, 0, SEEK_END)) == 0;
 }
 
 /* Network file systems report a failed write only at a close, which that of a duplicate brings about too. */
@@ -224,7 +234,7 @@ static bool take_name(Draft *draft)
 
 bool draft_publish(Draft *draft, Error *error)
 {
-    if (!writes_arrived(draft->descriptor))
+    if (!return_spare_space(draft) || !writes_arrived(draft->descriptor))
         return FAIL_ERRNO(error, "cannot write");
     return take_name(draft) || FAIL_ERRNO(error, "cannot put the finished file in place");
 }

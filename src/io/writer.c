@@ -52,8 +52,11 @@ static bool check_type(const Format *format, SampleType type, Error *error)
         format->title, sample_type_names[type], format->types & 1U << SAMPLE_U16 ? "u8 or u16" : "u8");
 }
 
-static bool check_channels(const Format *format, const Raster *raster, Error *error)
+/* An array does not say what its channels are, but in a picture a second or a fourth one is alpha. */
+static bool check_channels(const Format *format, const Raster *raster, bool is_array, Error *error)
 {
+    if (is_array && raster->channels <= 4 && format->traits & HOLDS_ALPHA)
+        return true;
     const bool has_alpha = raster->transparency != TRANSPARENCY_NONE, is_cmyk = raster->colour == COLOUR_CMYK;
     const int colours = raster->channels - has_alpha;
     if (has_alpha && !(format->traits & HOLDS_ALPHA))
@@ -73,9 +76,10 @@ static bool check_pages(const Writer *writer, const Format *format, Error *error
     if (writer->page_count > 1 && !(format->traits & HOLDS_PAGES))
         return FAIL(error, "%s holds one page, and there are %" PRId64 "; write TIFF or FITS instead",
                     format->title, writer->page_count);
+    const bool is_array = writer->origin && writer->origin->format == FORMAT_NPY;
     for (int64_t i = 0; i < writer->page_count; i++)
         if (!check_type(format, writer->pages[i].raster.type, error) ||
-            !check_channels(format, &writer->pages[i].raster, error))
+            !check_channels(format, &writer->pages[i].raster, is_array, error))
             return false;
     return true;
 }

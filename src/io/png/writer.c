@@ -46,7 +46,7 @@ static void write_header(void *context)
     const OutputPage *page = &writer->pages[0];
     const Raster *raster = &page->raster;
     const int form = (raster->channels >= 3 ? PNG_COLOR_MASK_COLOR : 0) |
-                     (raster->transparency != TRANSPARENCY_NONE ? PNG_COLOR_MASK_ALPHA : 0);
+                     (raster->channels % 2 == 0 ? PNG_COLOR_MASK_ALPHA : 0);
     png_set_write_fn(session->png, writer, drain_libpng, NULL);
     png_set_IHDR(session->png, session->info, (png_uint_32)raster->width, (png_uint_32)raster->height,
                  8 * sample_bytes(raster->type), form, PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_BASE,
