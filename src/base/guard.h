@@ -90,7 +90,7 @@ SHARED_RULE RoundOff fft_round_off(const Stencil *stencil)
 
 SHARED_RULE bool length_is_rough(int64_t length)
 {
-    for (int factor = 2; factor <= 7; factor++)
+    for (int factor = 2; factor <= 5; factor++)
         while (length % factor == 0)
             length /= factor;
     return length > 1;

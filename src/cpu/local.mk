@@ -27,3 +27,5 @@ libfftconv_a_SOURCES += \
     src/cpu/loops/variants/baseline_single.c \
     src/cpu/strategy.c src/cpu/strategy.h \
     src/cpu/window.h
+
+check_PROGRAMS += tests/unit/test_loops

@@ -39,6 +39,8 @@ Columns source_columns(const Convolution *convolution, const Blocking *reading, 
 static int64_t widest_source_span(const PlanRequest *request, int64_t panel_width)
 {
     const Convolution *convolution = request->convolution;
+    if (convolution->boundary[AXIS_X].rule == BOUNDARY_WRAP) /* any panel may lie on the seam */
+        return source_columns(convolution, &request->reading, 0, convolution->width).count;
     const int64_t last_x = (convolution->width - 1) / panel_width * panel_width;
     const int64_t first = source_columns(convolution, &request->reading, 0, panel_width).count;
     if (last_x == 0)

@@ -8,3 +8,5 @@ libfftconv_a_SOURCES += \
     src/plan/schedule.c src/plan/schedule.h \
     src/plan/stencil.c src/plan/stencil.h \
     src/plan/tiling.c src/plan/tiling.h
+
+check_PROGRAMS += tests/unit/test_geometry tests/unit/test_plan tests/unit/test_schedule

@@ -1,0 +1,174 @@
+/* Sweeps the planner over pages, kernels, codecs' blocks, threads and memory. */
+#include "pages.h"
+#include "plan/footprint.h"
+#include "plan/schedule.h"
+
+enum { CASES = 1500 };
+
+typedef struct {
+    Page page;
+    EngineSettings settings;
+    PlanRequest request;
+    Plan plan;
+} Case;
+
+/* Raw samples, a stream of rows, strips or tiles. */
+static Blocking random_blocking(int64_t width)
+{
+    const int64_t side = 16 * random_size(5);
+    const Blocking kinds[] = {
+        {.width = 1, .height = 1, .any_order = true},
+        {.width = width, .height = 1, .sequential = true, .coded = true},
+        {.width = width, .height = random_size(6), .any_order = true, .coded = true},
+        {.width = side, .height = side, .any_order = true, .coded = true, .worker_bytes = side * side},
+    };
+    return kinds[random_below(COUNT_OF(kinds))];
+}
+
+static void plan(Case *c)
+{
+    assert_true(choose_plan(&c->plan, &c->request, &(Error){0}));
+}
+
+static bool fits(const Case *c)
+{
+    return c->plan.memory_bytes <= c->request.memory_bytes;
+}
+
+static void random_case(Case *c)
+{
+    const Convolution *convolution = &c->page.convolution;
+    random_page(&c->page, 16 * random_size(15) - random_below(16), 16 * random_size(11) - random_below(16),
+                9);
+    c->settings = (EngineSettings){.method = (Method)random_below(METHOD_DIRECT + 1)};
+    if (random_below(4) == 0) {
+        c->settings.tile_width = c->page.stencil.width + random_between(15, 300);
+        c->settings.tile_height = c->page.stencil.height + random_between(15, 300);
+    }
+    c->request = (PlanRequest){
+        .convolution = convolution,
+        .settings = &c->settings,
+        .reading = random_blocking(convolution->source_width),
+        .writing = random_blocking(convolution->width),
+        .source_planes = convolution->channel_count,
+        .allows_panels = true,
+        .threads = (int)random_size(6),
+        .memory_bytes = 4 * MIB * random_size(8),
+    };
+    plan(c);
+}
+
+static void expect_tiles_to_cover(const Tiling *tiling, Rect band)
+{
+    int64_t x = band.x, y = band.y;
+    for (int64_t index = 0; index < tile_count(tiling, band.width, band.height); index++) {
+        const Rect area = tile_area(tiling, band, index);
+        assert_true(area.x == x && area.y == y);
+        assert_in_range(area.width, 1, tiling->step[AXIS_X]);
+        assert_int_equal(area.height, min64(tiling->step[AXIS_Y], band.y + band.height - y));
+        x += area.width;
+        if (x == band.x + band.width) {
+            x = band.x;
+            y += area.height;
+        }
+    }
+    assert_true(x == band.x && y == band.y + band.height);
+}
+
+static void tiles_cover_the_result(void **state)
+{
+    (void)state;
+    for (int n = 0; n < CASES; n++) {
+        Case c;
+        random_case(&c);
+        const Tiling *tiling = &c.plan.tiling;
+        assert_int_equal(tiling->tile[AXIS_X], tiling->step[AXIS_X] + c.page.stencil.width - 1);
+        assert_int_equal(tiling->tile[AXIS_Y], tiling->step[AXIS_Y] + c.page.stencil.height - 1);
+        assert_int_equal(tiling->band_height % tiling->step[AXIS_Y], 0);
+        assert_true(c.settings.method == METHOD_AUTO || tiling->method == c.settings.method);
+        assert_true(c.settings.tile_width == 0 || tiling->tile[AXIS_X] == c.settings.tile_width);
+        expect_tiles_to_cover(tiling,
+                              (Rect){5, 7, c.plan.panel_width, random_between(1, tiling->band_height)});
+    }
+}
+
+static void the_amount_that_a_refusal_names_is_enough_and_needed(void **state)
+{
+    (void)state;
+    for (int n = 0; n < CASES; n++) {
+        Case c;
+        random_case(&c);
+        c.request.memory_bytes = 0;
+        plan(&c);
+        c.request.memory_bytes = c.plan.memory_bytes;
+        plan(&c);
+        assert_true(fits(&c));
+        c.request.memory_bytes--;
+        plan(&c);
+        assert_false(fits(&c));
+    }
+}
+
+static int64_t widest_panel_source(const Case *c)
+{
+    const Convolution *convolution = &c->page.convolution;
+    int64_t widest = 0;
+    for (int64_t x = 0; x < convolution->width; x += c->plan.panel_width) {
+        const int64_t width = min64(c->plan.panel_width, convolution->width - x);
+        widest = max64(widest, source_columns(convolution, &c->request.reading, x, width).count);
+    }
+    return widest;
+}
+
+static void the_plan_pays_for_the_rows_that_its_schedule_holds(void **state)
+{
+    (void)state;
+    for (int n = 0; n < CASES; n++) {
+        Case c;
+        random_case(&c);
+        if (!fits(&c))
+            continue;
+        const Convolution *convolution = &c.page.convolution;
+        const Chunking *source = &c.plan.source;
+        Schedule schedule;
+        assert_true(schedule_build(&schedule, &(LaneShape){convolution, c.plan.tiling.band_height}, 1,
+                                   source->rows, source->slots, &(Error){0}));
+        assert_in_range(schedule.peak_chunks, 0, source->slots);
+        schedule_free(&schedule);
+        const int64_t pixel_bytes =
+            (int64_t)convolution->channel_count * sample_bytes(convolution->source_type);
+        assert_in_range(source->slots * source->rows * widest_panel_source(&c) * pixel_bytes, 1,
+                        c.plan.memory_bytes);
+    }
+}
+
+/* Tiles that share a transform share their round-off, so bands and panels must stay the same too. */
+static void threads_do_not_change_the_tiling_while_memory_allows(void **state)
+{
+    (void)state;
+    for (int n = 0; n < CASES; n++) {
+        Case c;
+        random_case(&c);
+        c.request.memory_bytes = MIB * MIB;
+        plan(&c);
+        const Plan many = c.plan;
+        assert_in_range(many.workspaces, 1, c.request.threads);
+        c.request.threads = 1;
+        plan(&c);
+        assert_int_equal(many.tiling.method, c.plan.tiling.method);
+        assert_memory_equal(many.tiling.tile, c.plan.tiling.tile, sizeof many.tiling.tile);
+        assert_int_equal(many.tiling.band_height, c.plan.tiling.band_height);
+        assert_int_equal(many.panel_width, c.plan.panel_width);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tiles_cover_the_result),
+        cmocka_unit_test(the_amount_that_a_refusal_names_is_enough_and_needed),
+        cmocka_unit_test(the_plan_pays_for_the_rows_that_its_schedule_holds),
+        cmocka_unit_test(threads_do_not_change_the_tiling_while_memory_allows),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
