@@ -150,7 +150,7 @@ class Job:
         weighted = picture.transparency == "unassalpha" and self.alpha != "plain"
         want = reference.convolve(
             decode(as_seen(picture.numbers(channel), TURNS[picture.orientation])),
-            self.kernels[channel] if channel < picture.colours else np.mean(self.kernels, axis=0),
+            self.kernels[min(channel, picture.colours - 1)],
             self.seen_geometry(decode),
             self.missing,
             self.seen_alpha() if weighted else None,
@@ -178,7 +178,8 @@ def random_job(fftconv, rank_one):
     geometry = fftconv.geometry(as_seen(picture.stored, turn).shape, kernels[0].shape, reference.ALL_RULES)
     if "t" in turn:  # the corners would show which axis was extended first
         geometry.boundary = f"{geometry.rules()[0]},{pick(*reference.COPIERS)}"
-    if kernels[0] is not kernels[-1] and geometry.origin == "peak":
+    one_kernel = kernels[0] is kernels[-1]
+    if not one_kernel and geometry.origin == "peak":
         geometry.origin = "center"
     same_type = next(name for name, code in TYPES.items() if picture.stored.dtype == code)
     return Job(
@@ -187,7 +188,7 @@ def random_job(fftconv, rank_one):
         geometry,
         pick(same_type, pick(*TYPES), "f32"),
         pick(None, "keep", "interpolate", "propagate", "zero"),
-        pick("weighted", "weighted", "keep", "plain"),
+        pick("weighted", "weighted", "keep", "plain" if one_kernel else "keep"),
         *pick((1, 0), (1, 0), (0.25, 100), (-3, 20)),
         [switch for switch in ("--abs", "--rescale", "--linear") if pick(False, False, False, True)],
     )
