@@ -29,6 +29,7 @@ include src/io/local.mk
 include src/kernel/local.mk
 include src/plan/local.mk
 include src/cpu/local.mk
+include src/gpu/local.mk
 include src/stream/local.mk
 include src/cli/local.mk
 include cuda/local.mk

@@ -30,6 +30,8 @@ AC_DEFINE_UNQUOTED([CFITSIO_LIBDIR], ["$CFITSIO_LIBDIR"], [Where CFITSIO is look
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
+FFTCONV_CUDA
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [:], [:])
 FFTCONV_TEST_PYTHON([pytest numpy scipy tifffile cv2])
 

@@ -26,6 +26,20 @@ typedef struct {
     int64_t uncovered; /* samples to which alpha or the edge gives a weight under 1 */
 } Survey;
 
+/* Then every sum is `largest` times that of the stencil, with no round-off. */
+SHARED_RULE bool survey_is_constant(const Survey *survey)
+{
+    return survey->largest == 0 ||
+           (survey->least == survey->largest && !survey->has_negative && !survey->holes && !survey->uncovered);
+}
+
+/* A survey has seen the samples under the origin only if that lies within the stencil. */
+SHARED_RULE bool may_have_hole_under_origin(const Convolution *convolution, const Stencil *stencil, const Survey *survey)
+{
+    const int64_t i = convolution->origin_x - convolution->left, j = convolution->origin_y - convolution->top;
+    return survey->holes > 0 || i < 0 || i >= stencil->width || j < 0 || j >= stencil->height;
+}
+
 /* The convolutions that make up a result. w is a sample's weight and x its number. */
 typedef enum {
     TERM_SUM,           /* (w x) * k */
@@ -176,6 +190,12 @@ SHARED_RULE Demands single_precision_demands(const Convolution *convolution, con
         demands.least_cover = fmax(100 * share + 10 * LEAST_COVER, cover_for_integers(error, tolerance));
     demands.possible = error <= tolerance && demands.least_cover < 1;
     return demands;
+}
+
+/* Single precision cannot tell a smaller cover from none. */
+SHARED_RULE double single_precision_empty_cover(RoundOff round_off)
+{
+    return fmax(LEAST_COVER, 4 * round_off.units * SINGLE_ROUND_OFF);
 }
 
 /* In double precision, sums of a layer that are no larger than this are set to 0. */

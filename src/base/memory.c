@@ -91,6 +91,8 @@ bool slab_reserve(Slab *slab, int64_t bytes, Error *error)
 
 void slab_free(Slab *slab)
 {
+    if (slab->unlock)
+        slab->unlock(slab->data);
     if (slab->data)
         munmap(slab->data, (size_t)slab->bytes);
     *slab = (Slab){0};

@@ -23,6 +23,7 @@ void *duplicate(const void *bytes, int64_t length, Error *error);
 typedef struct {
     uint8_t *data;
     int64_t bytes;
+    void (*unlock)(void *data); /* set by whoever locks the pages; called before they are freed */
 } Slab;
 
 /* Makes the slab at least this large. Its contents are lost if it has to grow. */

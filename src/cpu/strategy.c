@@ -17,20 +17,13 @@ static double octave_top(int octave)
     return fmin(ldexp(1, octave - EXPONENT_BIAS + 1), DBL_MAX);
 }
 
-static bool is_constant(const Group *group)
-{
-    const Survey *survey = &group->survey;
-    return survey->largest == 0 || (survey->least == survey->largest && !survey->has_negative &&
-                                    !survey->holes && !survey->uncovered);
-}
-
 static void begin(Strategy *strategy, const Group *group, const Loops *loops)
 {
     *strategy = (Strategy){
         .loops = loops,
-        .constant = is_constant(group) ? group->survey.largest : 0,
+        .constant = survey_is_constant(&group->survey) ? group->survey.largest : 0,
         .layers = {{.high = INFINITY, .scale = 1}},
-        .layer_count = !is_constant(group),
+        .layer_count = !survey_is_constant(&group->survey),
         .thresholds.empty_cover = LEAST_COVER,
     };
 }
@@ -92,7 +85,7 @@ bool strategy_in_single(Strategy *strategy, const Group *group, RoundOff round_o
     const Survey *survey = &group->survey;
     begin(strategy, group, single_loops());
     if (convolution->precision == PRECISION_SINGLE) {
-        strategy->thresholds.empty_cover = fmax(LEAST_COVER, 4 * round_off.units * SINGLE_ROUND_OFF);
+        strategy->thresholds.empty_cover = single_precision_empty_cover(round_off);
         return true;
     }
     Demands *demands = &strategy->thresholds.demands;

@@ -2,6 +2,7 @@
 
 #include "plan/cost.h"
 #include "plan/footprint.h"
+#include "plan/gpu_cost.h"
 
 #include <inttypes.h>
 
@@ -17,6 +18,11 @@ typedef struct {
     Outlook best_outlook;
     bool fits;
 } Search;
+
+static bool is_for_gpu(const Search *search)
+{
+    return search->request->backend == BACKEND_CUDA;
+}
 
 static bool fits_with(Plan *plan, const Search *search, int count, int64_t *touched_bytes)
 {
@@ -53,7 +59,7 @@ static void try_tiling(Search *search, const Tiling *tiling)
 {
     const PlanRequest *request = search->request;
     const int64_t width = request->convolution->width;
-    const double nanoseconds = tiling_nanoseconds(request->convolution, tiling, &search->outlook);
+    const double nanoseconds = is_for_gpu(search) ? gpu_nanoseconds(request->convolution, tiling, &search->outlook) : tiling_nanoseconds(request->convolution, tiling, &search->outlook);
     if (search->fits && nanoseconds >= search->best.nanoseconds)
         return;
     try_panels(search, tiling, nanoseconds, width);
@@ -74,8 +80,8 @@ static void try_tile(Search *search, Method method, int64_t tile_width, int64_t 
         .step = {tile_width - stencil->width + 1, tile_height - stencil->height + 1},
     };
     const int64_t step = tiling.step[AXIS_Y], all_rows = divide_up(convolution->height, step);
-    const int64_t rows =
-        clamp64(LEAST_BAND_SAMPLES / (step * convolution->width * convolution->channel_count), 1, all_rows);
+    const int64_t least_samples = is_for_gpu(search) ? LEAST_GPU_BAND_SAMPLES : LEAST_BAND_SAMPLES;
+    const int64_t rows = clamp64(least_samples / (step * convolution->width * convolution->channel_count), 1, all_rows);
     tiling.band_height = rows * step;
     try_tiling(search, &tiling);
 
@@ -108,6 +114,16 @@ static void try_fft(Search *search)
             try_tile(search, METHOD_FFT, width, height);
 }
 
+static void try_gpu_tiles(Search *search)
+{
+    const Convolution *convolution = search->request->convolution;
+    const Stencil *stencil = convolution->stencils;
+    for (int64_t width = 0; (width = next_gpu_length(width, stencil->width, convolution->width));)
+        for (int64_t height = 0; (height = next_gpu_length(height, stencil->height, convolution->height));)
+            if (gpu_takes_tile(width, height))
+                try_tile(search, METHOD_FFT, width, height);
+}
+
 static void try_taps(Search *search, Method method)
 {
     const Convolution *convolution = search->request->convolution;
@@ -126,6 +142,8 @@ static void try_method(Search *search, Method method)
     search->outlook = convolution_outlook(search->request->convolution, method);
     if (settings->tile_width > 0)
         try_tile(search, method, settings->tile_width, settings->tile_height);
+    else if (is_for_gpu(search))
+        try_gpu_tiles(search);
     else if (method == METHOD_FFT)
         try_fft(search);
     else
@@ -187,11 +205,13 @@ static void add_workers(Search *search)
                            convolution->channel_count;
     const int64_t band_samples = plan->panel_width * plan->tiling.band_height * convolution->channel_count;
     const int64_t busy_threads = clamp64(band_samples / LEAST_BAND_SAMPLES, 1, groups); /* with one band */
-    const int64_t bands = threads == 1 ? 1 : 1 + divide_up(threads, busy_threads);
+    const int64_t on_gpus = BANDS_PER_GPU * max64(search->request->settings->device_count, 1);
+    const int64_t bands = threads == 1 ? 1 : is_for_gpu(search) ? on_gpus : 1 + divide_up(threads, busy_threads);
+    const int64_t workspaces = is_for_gpu(search) ? min64(bands, band_count) : groups * band_count;
 
     /* The first few of each gain the most. */
     for (int most = 2; most < 4 * threads; most *= 2) {
-        grow(search, &plan->workspaces, min64(min64(most, threads), groups * band_count));
+        grow(search, &plan->workspaces, min64(min64(most, threads), workspaces));
         grow(search, &plan->bands, min64(min64(most, bands), band_count));
         grow(search, &plan->coders, min64(most, threads));
     }
@@ -205,7 +225,7 @@ bool choose_plan(Plan *plan, const PlanRequest *request, Error *error)
     Search search = {.request = request, .best.memory_bytes = INT64_MAX};
     if (settings->method != METHOD_AUTO) {
         try_method(&search, settings->method);
-    } else if (settings->tile_width > 0) {
+    } else if (settings->tile_width > 0 || is_for_gpu(&search)) {
         try_method(&search, METHOD_FFT);
     } else {
         try_method(&search, METHOD_DIRECT);
@@ -216,5 +236,6 @@ bool choose_plan(Plan *plan, const PlanRequest *request, Error *error)
     if (search.fits)
         add_workers(&search);
     *plan = search.best;
+    plan->backend = is_for_gpu(&search) ? BACKEND_CUDA : BACKEND_CPU;
     return true;
 }

@@ -1,4 +1,4 @@
-/* How a page runs on the CPU: the cheapest tiling that fits in memory, and the buffers around it. */
+/* How a page runs on one back end: the cheapest tiling that fits in memory, and the buffers around it. */
 #pragma once
 
 #include "io/page.h"
@@ -7,6 +7,7 @@
 typedef struct {
     const Convolution *convolution;
     const EngineSettings *settings;
+    Backend backend; /* the CPU, unless it is BACKEND_CUDA */
     Blocking reading, writing;
     int source_planes; /* as the reader gives them: an ignored mask counts */
     bool allows_panels;
@@ -21,7 +22,8 @@ typedef struct {
 } Chunking;
 
 typedef struct {
-    Tiling tiling;
+    Backend backend;
+    Tiling tiling; /* a GPU's serves the CPU too, for the tiles that the GPU leaves */
     int64_t panel_width; /* a very wide result is made in vertical panels, one after the other */
     Chunking source, result;
     int bands;      /* in progress at once */

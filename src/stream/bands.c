@@ -1,8 +1,5 @@
 #include "plan/samples.h"
-#include "stream/flight.h"
-
-/* The least work that is worth a turn at the scheduler. */
-#define UNIT_SAMPLES (256 * KIB)
+#include "stream/dispatch.h"
 
 bool bands_create(Flight *flight, Error *error)
 {
@@ -38,9 +35,14 @@ void bands_destroy(Bands *bands)
     free(bands->workspaces);
 }
 
-static CpuContext cpu_context(const Flight *flight, const Lane *lane, int seat, Worker *worker)
+static const Dispatch *dispatch_of(const Lane *lane)
 {
-    return (CpuContext){&lane->convolution, lane->filter->filter, &flight->bands.workspaces[seat], worker};
+    return lane->plan.backend == BACKEND_CUDA ? &to_gpu : &to_cpu;
+}
+
+static Assignment assign(Flight *flight, Lane *lane, int seat, Worker *worker)
+{
+    return (Assignment){flight, lane, {&lane->convolution, lane->filter->filter, &flight->bands.workspaces[seat], worker}};
 }
 
 bool try_warming_up(Flight *flight, Worker *worker)
@@ -51,8 +53,12 @@ bool try_warming_up(Flight *flight, Worker *worker)
     bands->is_warming_up = true;
     Task task;
     task_begin(&task, flight->file, worker, STAGE_PLAN);
-    const CpuContext context = cpu_context(flight, flight->lanes, worker->index % bands->seats.count, worker);
-    bands->is_warm = task_end(&task, cpu_warm_up(&context, &task.error));
+    bool is_warm = true;
+    for (Lane *lane = flight->lanes; is_warm && lane < flight->lanes + flight->lane_count; lane++) {
+        const Assignment assignment = assign(flight, lane, worker->index % bands->seats.count, worker);
+        is_warm = dispatch_of(lane)->warm_up(&assignment, &task.error);
+    }
+    bands->is_warm = task_end(&task, is_warm);
     return true;
 }
 
@@ -80,30 +86,11 @@ static void describe_band(ActiveBand *active, const Flight *flight, const Schedu
         .source_span = flight->intake.columns.count,
         .source_rows = list_source_rows(source_rows, flight, convolution, convolution->top + y,
                                         height + convolution->stencils->height - 1),
-        .origin_rows = list_source_rows(origin_rows, flight, convolution, convolution->origin_y + y,
-                                        convolution_reads_origin(convolution) ? height : 0),
+        .origin_rows = convolution_reads_origin(convolution) ? list_source_rows(origin_rows, flight, convolution, convolution->origin_y + y, height) : NULL,
         .result_rows = active->rows,
     };
     for (int64_t n = 0; n < height; n++)
         active->rows[n] = outlet_row(&lane->outlet, y + n);
-}
-
-/* A call convolves a group of tiles in one channel, or in all if they are joined. */
-static int calls_per_group(const Convolution *convolution)
-{
-    return cpu_joins_channels(convolution) ? 1 : convolution->channel_count;
-}
-
-static int64_t call_count(const ActiveBand *active)
-{
-    const Tiling *tiling = &active->lane->plan.tiling;
-    const int64_t tiles = tile_count(tiling, active->band.area.width, active->band.area.height);
-    return divide_up(tiles, tiles_per_group(tiling)) * calls_per_group(&active->lane->convolution);
-}
-
-static int64_t band_samples(const ActiveBand *active)
-{
-    return active->band.area.width * active->band.area.height * active->lane->convolution.channel_count;
 }
 
 static bool start_band(Flight *flight)
@@ -119,7 +106,7 @@ static bool start_band(Flight *flight)
     ActiveBand *active = &bands->ring[bands->started++ % bands->ring_size];
     *active = (ActiveBand){.lane = lane, .rows = active->rows};
     describe_band(active, flight, scheduled);
-    active->units = clamp64(band_samples(active) / UNIT_SAMPLES, 1, call_count(active));
+    active->units = dispatch_of(lane)->unit_count(active);
     return true;
 }
 
@@ -133,21 +120,8 @@ static ActiveBand *band_with_work(Flight *flight)
     return start_band(flight) ? &bands->ring[(bands->started - 1) % bands->ring_size] : NULL;
 }
 
-static bool convolve_unit(const CpuContext *context, const ActiveBand *active, int64_t unit, Tally *tally,
-                          Error *error)
+static bool could_mark_missing(const Convolution *convolution, const Tally *tally, Error *error)
 {
-    const Convolution *convolution = context->convolution;
-    const Tiling *tiling = &active->lane->plan.tiling;
-    const Rect area = active->band.area;
-    const int64_t calls = call_count(active), tiles = tile_count(tiling, area.width, area.height);
-    const int per_group = calls_per_group(convolution);
-    for (int64_t call = calls * unit / active->units; call < calls * (unit + 1) / active->units; call++) {
-        const int64_t first = call / per_group * tiles_per_group(tiling);
-        const Rect areas[2] = {tile_area(tiling, area, first), tile_area(tiling, area, first + 1)};
-        if (!cpu_convolve(context, &active->band, areas, (int)min64(tiles_per_group(tiling), tiles - first),
-                          (int)(call % per_group), convolution->channel_count / per_group, tally, error))
-            return false;
-    }
     return tally->unwritable == 0 ||
            FAIL(
                error,
@@ -168,6 +142,7 @@ static void retire_bands(Flight *flight)
         active->lane->outlet.rows_done = area.y + area.height;
         intake_release_after(flight, bands->retired);
         file->run->samples_by_method[active->lane->plan.tiling.method] += band_samples(active);
+        file->run->samples_on_gpu += active->ran_on_gpu ? band_samples(active) : 0;
         run_progressed(file, (double)(area.width * area.height) / (double)file->pixels,
                        area.width * area.height);
     }
@@ -181,11 +156,11 @@ bool try_convolving(Flight *flight, Worker *worker)
     if (seat == NO_SEAT)
         return false;
     const int64_t unit = active->units_taken++;
-    const CpuContext context = cpu_context(flight, active->lane, seat, worker);
+    const Assignment assignment = assign(flight, active->lane, seat, worker);
     Tally tally = {0};
     Task task;
     task_begin(&task, flight->file, worker, STAGE_CONVOLVE);
-    task_end(&task, convolve_unit(&context, active, unit, &tally, &task.error));
+    task_end(&task, dispatch_of(active->lane)->convolve_unit(&assignment, active, unit, &tally, &task.error) && could_mark_missing(&active->lane->convolution, &tally, &task.error));
     bands->seats.taken[seat] = false;
     active->units_done++;
     tally_add(&flight->file->outputs[active->lane - flight->lanes].tally, &tally);

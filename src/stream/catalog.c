@@ -84,6 +84,7 @@ void catalog_trim(Catalog *catalog, int64_t idle_bytes)
         if (entry->parent)
             entry->parent->users--;
         filter_destroy(entry->filter);
+        gpu_release(&entry->gpu_filters);
         stencils_free(entry->stencils, entry->key.count);
         free(entry);
     }

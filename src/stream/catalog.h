@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/cpu.h"
+#include "gpu/gpu.h"
 #include "plan/stencil.h"
 
 /* A set of stencils, or one filter for such a set. */
@@ -12,6 +13,7 @@ typedef struct CatalogEntry {
     struct CatalogEntry *parent; /* of a filter: its stencils */
     Tiling tiling;
     Filter *filter;
+    GpuFilters gpu_filters;
     int64_t bytes; /* at most */
     int users;
 } CatalogEntry;

@@ -1,5 +1,6 @@
 #include "stream/flight.h"
 #include "plan/samples.h"
+#include "stream/backend.h"
 #include "stream/file.h"
 
 #include <inttypes.h>
@@ -48,7 +49,7 @@ static bool plan_lane(Flight *flight, int kernel, Error *error)
         .threads = run->threads,
         .memory_bytes = share - for_stencils,
     };
-    if (!choose_plan(&lane->plan, &wanted, error))
+    if (!backend_plan(&lane->plan, file, wanted, error))
         return false;
     const int64_t bytes = size_sum(lane->plan.memory_bytes, for_stencils);
     if (bytes > share)
@@ -144,7 +145,7 @@ void flight_report(const Flight *flight)
                                       convolution->source_width),
             .pad_bottom = max64(0, convolution->top + convolution->height + stencil->height - 1 -
                                        convolution->source_height),
-            .backend = BACKEND_CPU,
+            .backend = flight->lanes[kernel].plan.backend,
             .method = tiling->method,
             .tile_width = tiling->tile[AXIS_X],
             .tile_height = tiling->tile[AXIS_Y],

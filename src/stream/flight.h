@@ -50,12 +50,13 @@ typedef struct {
     Outlet outlet;
 } Lane;
 
-/* A band's work is cut into units of one or more groups of tiles. */
+/* A band's work is cut into units, each a task. */
 typedef struct {
     Lane *lane;
     Band band;
     uint8_t **rows; /* the band's three tables */
     int64_t units, units_taken, units_done;
+    bool ran_on_gpu;
 } ActiveBand;
 
 typedef struct {

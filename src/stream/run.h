@@ -37,7 +37,9 @@ typedef struct Run {
     RunStats *stats;
     KernelExtent *extents; /* by kernel */
     int threads;
-    int64_t memory_bytes, base_bytes; /* the cap, and what the process takes of it before any page */
+    int64_t memory_bytes; /* the cap */
+    _Atomic int64_t base_bytes; /* what the process takes of it beside any page */
+    _Atomic bool counts_gpu_bytes; /* among those */
     int64_t reserved_bytes;           /* by flights */
     Depot depot;
     Catalog catalog;
@@ -46,7 +48,7 @@ typedef struct Run {
     int64_t next_job;
     int file_count, flight_count, waiting_flights;
     double share_done;
-    int64_t pixels_done, samples_by_method[METHOD_SEPARABLE + 1];
+    int64_t pixels_done, samples_on_gpu, samples_by_method[METHOD_SEPARABLE + 1];
 } Run;
 
 typedef struct {

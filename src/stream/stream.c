@@ -1,4 +1,5 @@
 #include "stream/allowance.h"
+#include "stream/backend.h"
 #include "stream/scheduler.h"
 
 #define PROGRAM_BYTES (10 * MIB) /* code, libraries and small allocations */
@@ -23,12 +24,12 @@ static bool begin_run(Run *run, Error *error)
 {
     const Request *request = run->request;
     const EngineSettings *settings = &request->settings.engine;
-    if (settings->backend == BACKEND_CUDA)
-        return FAIL(error, "--backend cuda: this fftconv was built without CUDA");
     run->memory_bytes = settings->memory_bytes > 0 ? settings->memory_bytes : stream_default_memory();
     const int64_t threads = settings->threads > 0 ? settings->threads : allowed_processors();
     run->threads = (int)clamp64(run->memory_bytes / LEAST_BYTES_PER_THREAD, 1, min64(threads, MAX_THREADS));
     run->base_bytes = PROGRAM_BYTES + run->threads * THREAD_BYTES;
+    if (!backend_begin(run, error))
+        return false;
     run->extents = ALLOCATE(KernelExtent, request->kernel_count, error);
     for (int n = 0; run->extents && n < request->kernel_count; n++) {
         run->extents[n] = kernel_extent(&request->kernels[n], &request->settings.geometry.origin);
@@ -40,13 +41,14 @@ static bool begin_run(Run *run, Error *error)
 static void end_run(Run *run)
 {
     RunStats *stats = run->stats;
-    stats->backend = BACKEND_CPU;
     stats->threads = run->threads;
     for (Method method = METHOD_FFT; method <= METHOD_SEPARABLE; method++) {
         stats->samples += run->samples_by_method[method];
         if (run->samples_by_method[method] > run->samples_by_method[stats->method])
             stats->method = method;
     }
+    stats->backend = 2 * run->samples_on_gpu > stats->samples ? BACKEND_CUDA : BACKEND_CPU;
+    gpu_finish();
     catalog_trim(&run->catalog, 0);
     depot_trim(&run->depot, 0);
     free(run->extents);

@@ -1,0 +1,268 @@
+#include "convolver.cuh"
+#include "fused.cuh"
+#include "terms.cuh"
+
+#include <algorithm>
+
+using Pairs = std::vector<Pair>;
+
+/* The most that a grid can have along y. */
+constexpr int64_t MOST_PAIRS = 65535;
+
+constexpr StencilForm TERM_FORMS[MOST_TERMS] = {STENCIL_WEIGHTS,    STENCIL_WEIGHTS, STENCIL_MAGNITUDES,
+                                                STENCIL_MAGNITUDES, STENCIL_SUPPORT, STENCIL_MAGNITUDES};
+
+static __global__ void map_columns(const Batch batch, int *columns, int64_t count)
+{
+    if (item_index() >= count)
+        return;
+    const Convolution &convolution = batch.convolution;
+    const int64_t last = batch.band.area.width + batch.stencil.width - 2;
+    const int64_t position = convolution.left + batch.band.area.x + min64(item_index(), last);
+    const int64_t index =
+        boundary_index(convolution.boundary[AXIS_X].rule, position, convolution.source_width);
+    columns[item_index()] = (int)(index == OUTSIDE ? index : index - batch.band.source_x);
+}
+
+/* The channels of one stencil on their way through the rounds. Each round takes pairs and leaves those that
+ * it could not finish. */
+struct Convolver::Rounds {
+    Convolver &owner;
+    Spectra &spectra;
+    const Convolution &convolution;
+    const int stencil_index;
+    const Batch whole; /* with no pairs yet */
+    Outcome &outcome;
+
+    const Stream &stream = owner.stream;
+    const Stencil &stencil = whole.stencil;
+    const RoundOff round_off = gpu_round_off(stencil);
+
+    void run()
+    {
+        const bool tries_single =
+            convolution.precision == PRECISION_SINGLE ||
+            (convolution.precision == PRECISION_AUTO && convolution.result_type != SAMPLE_F64);
+        Pairs pairs, others, copied;
+        for (int c = 0; c < convolution.channel_count; c++) {
+            const Channel &channel = convolution.channels[c];
+            const bool plain = tries_single && spectra.fused && fused_takes_plainly(convolution, channel);
+            if (channel.stencil == stencil_index)
+                add_pairs(plain ? pairs : channel.role == ROLE_ALPHA_COPIED ? copied : others, c);
+        }
+        copy_alpha(copied);
+        try_plain(pairs);
+        pairs.insert(pairs.end(), others.begin(), others.end());
+        survey(pairs);
+        if (tries_single)
+            try_single(pairs);
+        try_double(pairs);
+        for (const Pair &pair : pairs)
+            leave(pair);
+    }
+
+  private:
+    static constexpr Survey NOTHING_SEEN = {0, INFINITY, INFINITY, false, 0, 0};
+
+    void add_pairs(Pairs &pairs, int channel) const
+    {
+        const int64_t across = divide_up(whole.band.area.width, whole.step_x());
+        const int64_t count = across * divide_up(whole.band.area.height, whole.step_y());
+        for (int64_t first = 0; first < count; first += 2) {
+            Pair pair = {};
+            pair.channel = channel;
+            pair.tile_count = (int)min64(count - first, 2);
+            for (int part = 0; part < 2; part++) {
+                const int64_t tile = min64(first + part, count - 1);
+                pair.x[part] = (int)(tile % across) * whole.step_x();
+                pair.y[part] = (int)(tile / across) * whole.step_y();
+            }
+            pair.survey = NOTHING_SEEN;
+            pairs.push_back(pair);
+        }
+    }
+
+    /* Calls `work` for batches of at most `most` pairs, and brings back what the device noted in them. */
+    template <typename Work> void in_batches(Pairs &pairs, int64_t most, Work work)
+    {
+        for (Pair &pair : pairs) {
+            pair.least_sum = pair.least_cover = INFINITY;
+            pair.tally = {};
+        }
+        const int64_t count = pairs.size();
+        std::copy(pairs.begin(), pairs.end(), owner.pairs.resize(count));
+        Pair *on_device = owner.pairs.upload(stream);
+        for (int64_t first = 0; first < count; first += most) {
+            Batch batch = whole;
+            batch.pairs = on_device + first;
+            batch.pair_count = (int)min64(most, count - first);
+            work(batch);
+        }
+        std::copy_n(owner.pairs.download(stream), count, pairs.begin());
+    }
+
+    /* Removes and returns the pairs for which `holds` is true. */
+    template <typename Test> static Pairs take(Pairs &pairs, Test holds)
+    {
+        Pairs taken, left;
+        taken.reserve(pairs.size());
+        for (const Pair &pair : pairs)
+            (holds(pair) ? taken : left).push_back(pair);
+        pairs.swap(left);
+        return taken;
+    }
+
+    void accept(const Pairs &pairs, bool in_double) const
+    {
+        for (const Pair &pair : pairs) {
+            tally_add(&outcome.tally, &pair.tally);
+            outcome.tally.tiles += pair.tile_count;
+            outcome.tally.double_tiles += in_double ? pair.tile_count : 0;
+        }
+    }
+
+    void leave(const Pair &pair) const
+    {
+        const Rect &area = whole.band.area;
+        for (int part = 0; part < pair.tile_count; part++) {
+            const Rect tile = {area.x + pair.x[part], area.y + pair.y[part], whole.result_columns(pair, part),
+                               whole.result_rows(pair, part)};
+            outcome.leftovers.push_back({pair.channel, tile});
+        }
+    }
+
+    const Channel *channel_of(const Pair &pair) const
+    {
+        return &convolution.channels[pair.channel];
+    }
+
+    Demands demands_on(const Pair &pair) const
+    {
+        if (convolution.precision == PRECISION_SINGLE)
+            return {true, 0, 0};
+        return single_precision_demands(&convolution, channel_of(pair), &stencil, &pair.survey, round_off);
+    }
+
+    bool single_was_enough(const Pair &pair) const
+    {
+        const Demands demands = demands_on(pair);
+        return demands.possible && pair.least_sum >= demands.least_sum &&
+               pair.least_cover >= demands.least_cover;
+    }
+
+    void copy_alpha(Pairs &pairs)
+    {
+        if (!pairs.empty())
+            in_batches(pairs, Transformer::batch_size(whole.tile),
+                       [&](const Batch &batch) { store_results(stream, batch, Terms<double>{}); });
+    }
+
+    void try_plain(Pairs &pairs)
+    {
+        if (pairs.empty())
+            return;
+        const int64_t room = min64(owner.spare_bytes, 1024 * MIB) / (whole.tile.points() * sizeof(float2));
+        const int64_t size = clamp64(room, 1, min64(pairs.size(), MOST_PAIRS));
+        const float2 *spectrum = owner.transformer.spectrum<float>(spectra, stencil_index, STENCIL_WEIGHTS);
+        float2 *planes = owner.transformer.planes<float>(whole.tile, size);
+        in_batches(pairs, size,
+                   [&](const Batch &batch) { fused_convolve_plain(stream, batch, planes, spectrum); });
+        accept(take(pairs,
+                    [&](const Pair &pair) {
+                        return !is_hole(pair.survey.largest) && !pair.meets_nodata && single_was_enough(pair);
+                    }),
+               false);
+    }
+
+    void survey(Pairs &pairs)
+    {
+        for (Pair &pair : pairs)
+            pair.survey = NOTHING_SEEN;
+        if (!pairs.empty())
+            in_batches(pairs, MOST_PAIRS, [&](const Batch &batch) { survey_pairs(stream, batch); });
+    }
+
+    void try_single(Pairs &pairs)
+    {
+        Pairs hopeful = take(pairs, [&](const Pair &pair) { return demands_on(pair).possible; });
+        convolve_terms<float>(hopeful);
+        accept(take(hopeful, [&](const Pair &pair) { return single_was_enough(pair); }), false);
+        pairs.insert(pairs.end(), hopeful.begin(), hopeful.end());
+    }
+
+    void try_double(Pairs &pairs)
+    {
+        Pairs hopeful = take(pairs, [&](const Pair &pair) {
+            return !may_need_layers(&convolution, channel_of(pair), &stencil, &pair.survey);
+        });
+        convolve_terms<double>(hopeful);
+        accept(take(hopeful,
+                    [&](const Pair &pair) {
+                        return pair.least_cover >= double_precision_least_cover(&convolution,
+                                                                                channel_of(pair), &stencil,
+                                                                                &pair.survey, round_off);
+                    }),
+               true);
+        pairs.insert(pairs.end(), hopeful.begin(), hopeful.end());
+    }
+
+    bool needs_term(const Pair &pair, int term, bool in_single) const
+    {
+        const Recipe recipe = recipe_for(channel_of(pair), &stencil, &pair.survey);
+        switch (term) {
+        case TERM_SUM:
+            return true;
+        case TERM_LACK:
+            return recipe.weights;
+        case TERM_REACH:
+            return recipe.reach;
+        case TERM_SCALE:
+            return in_single && (stencil.has_negative || pair.survey.has_negative) &&
+                   demands_on(pair).least_sum > 0;
+        default:
+            return recipe.magnitudes;
+        }
+    }
+
+    /* Every pair gets the terms that any of them needs. */
+    template <typename Real> void convolve_terms(Pairs &pairs)
+    {
+        if (pairs.empty())
+            return;
+        std::vector<std::pair<int, const Complex<Real> *>> needed; /* terms and their spectra */
+        for (int term = 0; term < MOST_TERMS; term++)
+            if (std::any_of(pairs.begin(), pairs.end(), [&](const Pair &pair) {
+                    return needs_term(pair, term, std::is_same_v<Real, float>);
+                }))
+                needed.emplace_back(
+                    term, owner.transformer.spectrum<Real>(spectra, stencil_index, TERM_FORMS[term]));
+
+        const int size = Transformer::batch_size(whole.tile);
+        Complex<Real> *planes = owner.transformer.planes<Real>(whole.tile, needed.size() * size);
+        Terms<Real> terms = {};
+        for (size_t n = 0; n < needed.size(); n++)
+            terms.planes[needed[n].first] = planes + n * size * whole.tile.points();
+
+        in_batches(pairs, size, [&](const Batch &batch) {
+            fill_terms(stream, batch, terms);
+            for (const auto &[term, spectrum] : needed)
+                owner.transformer.convolve<Real>(spectra, batch, terms.planes[term], spectrum);
+            store_results(stream, batch, terms);
+        });
+    }
+};
+
+void Convolver::convolve(Spectra &spectra, const Convolution &convolution, const Band &band, Outcome &outcome)
+{
+    std::copy_n(convolution.channels, convolution.channel_count, channels.resize(convolution.channel_count));
+    const int64_t column_count = band.area.width + spectra.tile.width;
+    Batch batch = {convolution,  *spectra.stencils, band, columns.reserve(column_count),
+                   spectra.tile, nullptr,           0};
+    batch.convolution.channels = channels.upload(stream);
+    stream.launch(map_columns, thread_per_item(column_count), batch, columns.data(), column_count);
+
+    for (int stencil = 0; stencil < convolution.stencil_count; stencil++) {
+        batch.stencil = spectra.stencils[stencil];
+        Rounds{*this, spectra, convolution, stencil, batch, outcome}.run();
+    }
+}
