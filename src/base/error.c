@@ -13,6 +13,7 @@ void error_set(Error *error, const char *format, ...)
     va_end(arguments);
     error->names_file = false;
     error->is_usage = false;
+    error->lacks_memory = false;
 }
 
 void error_set_errno(Error *error, const char *action)
@@ -31,6 +32,7 @@ void error_name_file(Error *error, const char *file)
     error_set(error, "%s%s: %s", cut ? "..." : "", cut ? file + length - longest : file, cause.message);
     error->names_file = true;
     error->is_usage = cause.is_usage;
+    error->lacks_memory = cause.lacks_memory;
 }
 
 void warn_about(const Warnings *warnings, const char *file, const char *format, ...)

@@ -9,7 +9,8 @@
 typedef struct {
     char message[1024]; /* one line: "cause", or "FILE: cause" once the file is named */
     bool names_file;
-    bool is_usage; /* the command line is at fault, not the data */
+    bool is_usage;     /* the command line is at fault, not the data */
+    bool lacks_memory; /* neither is: an allocation of ours failed */
 } Error;
 
 PRINTF_LIKE(2, 3) void error_set(Error *error, const char *format, ...);

@@ -14,8 +14,10 @@
 
 static void *checked(void *memory, int64_t bytes, Error *error)
 {
-    if (!memory)
+    if (!memory) {
         error_set(error, "out of memory (%" PRId64 " bytes wanted)", bytes);
+        error->lacks_memory = true;
+    }
     return memory;
 }
 

@@ -144,6 +144,7 @@ int main(int argc, char **argv)
 {
     console_open();
     process_catch_signals();
+    process_limit_heaps();
     Run run = {0};
     Error error;
     if (!process_occupy_descriptors(&error) || !options_parse(&run.options, argc, argv, &error) ||

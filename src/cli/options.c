@@ -106,7 +106,7 @@ static bool apply_option(Options *options, const Option *option, const char *val
     char as_typed[128];
     snprintf(as_typed, sizeof as_typed, "--%s=%s", option->name, argument.text);
     error_name_file(error, as_typed);
-    error->is_usage = true;
+    error->is_usage = !error->lacks_memory;
     return false;
 }
 

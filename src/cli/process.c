@@ -1,16 +1,20 @@
 #include "cli/process.h"
 
+#include "base/settings.h"
+#include "base/size.h"
 #include "cli/console.h"
 #include "io/sink.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-/* Those that terminals, shells, limits and job schedulers send. */
-static const int ending_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGPIPE, SIGALRM,
-                                     SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
+/* Those that terminals, shells, limits and job schedulers send, and FFTW's when it has no memory. */
+static const int ending_signals[] = {SIGABRT, SIGHUP,  SIGINT,  SIGQUIT, SIGPIPE,
+                                     SIGALRM, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
 
 /* Dies here, because the other threads may be deep in a long transform or waiting on a pipe. */
 static void clean_up_and_die(int number)
@@ -37,6 +41,16 @@ void process_catch_signals(void)
             sigaction(ending_signals[i], &action, NULL);
     }
     signal(SIGXFSZ, SIG_IGN);
+}
+
+/* glibc reserves 64 MiB for each thread's heap. Together they may have an eighth of the address space. */
+void process_limit_heaps(void)
+{
+#ifdef M_ARENA_MAX
+    struct rlimit address_space;
+    if (getrlimit(RLIMIT_AS, &address_space) == 0 && address_space.rlim_cur < (rlim_t)MAX_THREADS * 512 * MIB)
+        mallopt(M_ARENA_MAX, 1 + (int)(address_space.rlim_cur / (512 * MIB)));
+#endif
 }
 
 bool process_occupy_descriptors(Error *error)

@@ -1,4 +1,4 @@
-/* What the process inherits: signals and the three standard descriptors. */
+/* What the process inherits: signals, limits and the three standard descriptors. */
 #pragma once
 
 #include "base/error.h"
@@ -6,6 +6,9 @@
 /* From now on, a signal that ends the run leaves no temporary file, and a file-size limit is a write error.
  */
 void process_catch_signals(void);
+
+/* Under `ulimit -v`, keeps the threads' heaps from using up the address space. */
+void process_limit_heaps(void);
 
 /* A closed standard descriptor would be given to the next file, and messages would land in an image.
  * This occupies it with one that still fails when it is used. */

@@ -45,6 +45,8 @@ static bool read_spec(Sketch *sketch, const char *spec, Error *error)
                                : read_transfer(sketch, generator, spec, error);
     if (text_parse_inline(sketch, spec, error))
         return true;
+    if (error->lacks_memory)
+        return false;
     if (!kernel_file_exists(spec) && was_meant_as_matrix(spec)) {
         error->is_usage = true;
         return false;

@@ -1,5 +1,8 @@
 #include "cpu/engines/line_fft.h"
 
+#include "base/memory.h"
+#include "base/size.h"
+
 #include <fftw3.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -7,11 +10,22 @@
 /* Only FFTW's execution is thread-safe. */
 static pthread_mutex_t planner_lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* FFTW aborts if it gets no memory, so ask for as much ourselves just before. */
+static bool has_room_to_plan(int64_t length, Error *error)
+{
+    Slab room = {0};
+    const bool has_room = slab_reserve(&room, MIB + 32 * length, error);
+    slab_free(&room);
+    return has_room;
+}
+
 bool line_fft_create(LineFft *fft, int64_t length, int real_bytes, Error *error)
 {
     /* FFTW_ESTIMATE looks only at the addresses. Measuring would cost more than it gains in one run, and its
      * choices, and so the last bits of the result, would vary. */
     static _Alignas(64) char from[64], to[64];
+    if (!has_room_to_plan(length, error))
+        return false;
     fft->in_double = real_bytes == sizeof(double);
     pthread_mutex_lock(&planner_lock);
     if (fft->in_double)

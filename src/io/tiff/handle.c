@@ -22,6 +22,12 @@ static bool mentions_any(const char *text, const char *const *phrases)
     return *phrases;
 }
 
+/* libtiff drops a tag that it has no memory for, with only a warning. */
+static bool means_shortage(const char *text)
+{
+    return mentions_any(text, (const char *const[]){"memory", "No space", "Registering anonymous", NULL});
+}
+
 static bool means_damage(const TiffHandle *handle, const char *text, bool is_warning)
 {
     /* A directory's warnings are about tags that we can do without, except these. libtiff pads a short
@@ -44,9 +50,11 @@ static int hear(TiffHandle *handle, bool is_warning, const char *format, va_list
     char text[256];
     vsnprintf(text, sizeof text, format, arguments);
     text[strcspn(text, "\r\n")] = '\0';
-    if (means_damage(handle, text, is_warning)) {
+    const bool is_shortage = means_shortage(text);
+    if (is_shortage || means_damage(handle, text, is_warning)) {
+        const char *reading_fault = is_shortage ? "cannot read TIFF" : "corrupt TIFF";
         Error cause;
-        error_set(&cause, "%s: %s", handle->source ? "corrupt TIFF" : "cannot write TIFF", text);
+        error_set(&cause, "%s: %s", handle->source ? reading_fault : "cannot write TIFF", text);
         note_failure(handle, &cause);
     }
     return 1; /* so that libtiff prints nothing */
