@@ -15,4 +15,5 @@ check-program: all $(check_PROGRAMS)
 
 .PHONY: check-unit check-program
 
+include tests/faults/local.mk
 include tests/fuzz/local.mk
