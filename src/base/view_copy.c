@@ -64,7 +64,7 @@ typedef uint8_t SquareLine __attribute__((vector_size(SQUARE_BYTES)));
 /* Takes samples from `a` and `b` in turn, from their first or their second halves. */
 ALWAYS_INLINE SquareLine zip(SquareLine a, SquareLine b, int half, int bytes)
 {
-    SquareLine zipped;
+    SquareLine zipped = {0};
 #pragma GCC unroll 16
     for (int i = 0; i < SQUARE_BYTES; i++)
         zipped[i] = (i / bytes % 2 ? b : a)[half * SQUARE_BYTES / 2 + i / (2 * bytes) * bytes + i % bytes];
