@@ -162,7 +162,7 @@ def test_signed_odd_depth(fftconv, rng):
 
 def test_narrow_floats_widen(fftconv):
     values = np.array([[0, -1.5, 2**-24, 65504, np.nan]], "f4")
-    same(decoded(fftconv, fftconv.put("half.tif", values.astype("f2"))), values)
+    same(decoded(fftconv, fftconv.put("half.tif", values.astype("f2")), "--method=direct"), values)
     source = build(2, 1, [bytes.fromhex("3f0000 c04000")], {tf.BITS: 24, tf.SAMPLE_FORMAT: 3}, ">")
     same(decoded(fftconv, source), np.array([[1, -2.5]], "f4"))
 

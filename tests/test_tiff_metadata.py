@@ -226,3 +226,9 @@ def test_imagej_display_table_serves_any_depth(fftconv, dtype, order):
     page = first_page(copy(fftconv, "in.tif", "--type=u16"))
     assert np.array_equal(page.colormap, table)
     assert [tag.code for tag in page.tags] == sorted(tag.code for tag in page.tags)
+
+
+def test_planar_stack_with_one_directory(fftconv):
+    stack = fftconv.noise((4, 3, 8, 9), "u2")
+    tifffile.imwrite(fftconv.folder / "in.tif", stack, truncate=True, photometric="rgb", planarconfig="separate")
+    assert np.array_equal(tifffile.imread(copy(fftconv, "in.tif")), stack)

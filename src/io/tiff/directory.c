@@ -43,12 +43,9 @@ static void set_channels(TIFF *tiff, const PagePlan *plan, const Raster *raster)
 static bool finish_directory(TiffHandle *handle, const TiffLayout *layout, Error *error)
 {
     uint64_t *offsets = NULL, *lengths = NULL;
-    if (!handle_check(handle,
-                      TIFFSetupStrips(handle->tiff) &&
-                          TIFFGetField(handle->tiff, TIFFTAG_STRIPOFFSETS, &offsets) &&
-                          TIFFGetField(handle->tiff, TIFFTAG_STRIPBYTECOUNTS, &lengths),
-                      error))
-        return false;
+    if (!TIFFSetupStrips(handle->tiff) || !TIFFGetField(handle->tiff, TIFFTAG_STRIPOFFSETS, &offsets) ||
+        !TIFFGetField(handle->tiff, TIFFTAG_STRIPBYTECOUNTS, &lengths))
+        return handle_check(handle, false, error);
     for (int64_t i = 0; i < layout_chunk_count(layout); i++) {
         offsets[i] = (uint64_t)layout->chunks[i].offset;
         lengths[i] = (uint64_t)layout->chunks[i].bytes;

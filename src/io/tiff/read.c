@@ -98,21 +98,24 @@ static bool add_stacked_planes(Reader *reader, TiffHandle *handle, Error *error)
 {
     const TiffLayer *first = &page_at(reader, 0)->image;
     const int64_t planes = promised_planes(reader, handle->tiff);
-    if (planes < 2 || first->access != ACCESS_STORED || layout_chunk_count(&first->layout) > 1)
+    const int parts = layout_planes(&first->layout);
+    if (planes < 2 || first->access != ACCESS_STORED || layout_chunk_count(&first->layout) > parts)
         return true;
-    const int64_t start = first->layout.chunks[0].offset, plane_bytes = layout_chunk_bytes(&first->layout);
+    const int64_t start = first->layout.chunks[0].offset;
+    const int64_t plane_bytes = size_product(layout_chunk_bytes(&first->layout), parts);
     const bool directory_follows = first->directory > start;
     const int64_t room = (directory_follows ? first->directory : source_size(reader->source)) - start;
-    if (room / plane_bytes < planes) /* Other programs copy the description along with a single plane. */
+    /* Other programs copy the description along with a single plane. */
+    if (room < size_product(plane_bytes, planes))
         return directory_follows || room <= plane_bytes + 1 ||
-               FAIL(error, "truncated: it holds %" PRId64 " of its %" PRId64 " planes", room / plane_bytes,
-                    planes);
+               FAIL(error, "truncated: the file is too short for its %" PRId64 " planes", planes);
     if (!reader_check_page_count(planes, error))
         return false;
     for (int64_t i = 1; i < planes; i++) {
         if (!add_page(reader, handle, true, error))
             return false;
-        page_at(reader, i)->image.layout.chunks[0].offset += i * plane_bytes;
+        for (int part = 0; part < parts; part++)
+            page_at(reader, i)->image.layout.chunks[part].offset += i * plane_bytes;
     }
     return true;
 }

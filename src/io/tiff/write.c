@@ -45,8 +45,7 @@ static Blocking blocking_for(const PagePlan *plan, const Raster *raster, int lev
     };
 }
 
-/* ImageJ reads no BigTIFF: past 4 GiB it lets the first directory stand for all. A stack that came so stays
- * so. */
+/* ImageJ reads no BigTIFF: past 4 GiB one directory stands for all. A stack that came so stays so. */
 static bool wants_one_directory(const Writer *writer)
 {
     const PagePlan *plans = ((const TiffWriter *)writer->state)->plans;
@@ -154,8 +153,7 @@ static bool begin_page(Writer *writer, Error *error)
     return true;
 }
 
-/* A packet holds the length of each chunk of its piece, then the chunks: first the image's, then the mask's.
- */
+/* A packet holds the lengths of its piece's chunks, then the chunks: the image's, then the mask's. */
 
 static Rect piece_area(const Piece *piece)
 {
