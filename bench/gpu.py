@@ -22,20 +22,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import cupy
 import numpy as np
 import tifffile
-from cupyx.scipy.ndimage import zoom
-from cupyx.scipy.signal import fftconvolve
 
 SIDE = 10_000
 CORES = len(os.sched_getaffinity(0))
-CUPY_SCRIPT = """
-import sys, cupy, tifffile
-from cupyx.scipy.signal import fftconvolve
-kernel, pixels = (cupy.asarray(tifffile.imread(name)) for name in sys.argv[1:3])
-tifffile.imwrite(sys.argv[3], fftconvolve(pixels, kernel, "same").get())
-"""
+PEERS = Path(__file__).with_name("gpu_peers.py")
 
 
 @dataclass
@@ -74,34 +66,19 @@ def report(job: str, ours: str, our_seconds: float, peer: str, peer_seconds: flo
     print(f"| {job} | {ours} | {times[0]} | {peer} | {times[1]} | {peer_seconds / our_seconds:.2f} |", flush=True)
 
 
-def device_seconds(action: Callable[[], object]) -> float:
-    def finished() -> None:
-        action()
-        cupy.cuda.Device().synchronize()
-
-    finished()
-    return median_seconds(finished, 11)
-
-
-def resident_peers(taps: int) -> dict[str, float]:
-    import torch  # takes seconds, and only this job needs it
-    from cupyx.scipy.fft import next_fast_len
-
-    pixels, kernel = cupy.random.random((SIDE, SIDE), "f4"), cupy.random.random((taps, taps), "f4")
-    padded = (next_fast_len(SIDE + taps - 1, True),) * 2
-    tensor, spectrum = torch.from_dlpack(pixels), torch.fft.rfft2(torch.from_dlpack(kernel), padded)
-    return {
-        "PyTorch `rfft2`": device_seconds(lambda: torch.fft.irfft2(torch.fft.rfft2(tensor, padded) * spectrum, padded)),
-        "CuPy `fftconvolve`": device_seconds(lambda: fftconvolve(pixels, kernel, "same")),
-    }
+def ask_peers(*arguments: object) -> Any:
+    """In a process of its own: while any process holds the card, CUDA starts in half the time."""
+    command = [sys.executable, str(PEERS), *map(str, arguments)]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 
 def race_engine(build: Path) -> None:
-    command = [str(build / "bench/gpu_engine"), str(SIDE), "15", "63", "255", "1023"]
-    for line in subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines():
+    arguments = [str(n) for n in (SIDE, 15, 63, 255, 1023)]
+    peers = ask_peers("resident", *arguments)
+    for line in subprocess.check_output([build / "bench/gpu_engine", *arguments]).splitlines():
         found = json.loads(line)
         taps, resident, tiled = found["taps"], found["resident"], found["tiled_cufft"]
-        for peer, seconds in {f"tiled cuFFT, {tiled['tile']}": tiled["seconds"], **resident_peers(taps)}.items():
+        for peer, seconds in {f"tiled cuFFT, {tiled['tile']}": tiled["seconds"], **peers[str(taps)]}.items():
             report(f"resident, kernel {taps}", resident["tile"], resident["seconds"], peer, seconds)
         if streamed := found.get("streamed"):
             report(
@@ -111,11 +88,13 @@ def race_engine(build: Path) -> None:
 
 def picture(job: Job) -> np.ndarray:
     """Smooth structure with a little noise, which compresses as a photograph does."""
-    coarse = cupy.random.random((job.shape[0] // 8, job.shape[1] // 8, *job.shape[2:]), "f4")
-    pixels = zoom(coarse, (8, 8, 1)[: coarse.ndim], order=1) * 0.2 + 0.4
-    pixels += 0.01 * cupy.random.random(job.shape, "f4")
-    scale = 1 if job.dtype == "f4" else np.iinfo(job.dtype).max
-    return np.asarray((pixels * scale).astype(job.dtype).get())
+    rng = np.random.default_rng(0)
+    y, x = np.indices((2048, 2048), "f4")
+    patch = 0.5 + 0.3 * np.sin(x / 50) * np.cos(y / 80) + 0.01 * rng.random(x.shape, "f4")
+    patch = (patch * (1 if job.dtype == "f4" else np.iinfo(job.dtype).max)).astype(job.dtype)
+    if len(job.shape) == 3:
+        patch = np.dstack([patch, patch[::-1], patch.T])
+    return np.take(patch.take(np.arange(job.shape[1]), 1, mode="wrap"), np.arange(job.shape[0]), 0, mode="wrap")
 
 
 class Race:
@@ -155,22 +134,15 @@ class Race:
             if not np.allclose(got[y, x], exact, *((1e-5, 0) if self.job.dtype == "f4" else (0, 0.625))):
                 sys.exit(f"{self.name}: {got[y, x]} at x={x} y={y}, but the sum is {exact}")
 
-    def cupy_loop(self) -> None:
-        kernel = cupy.asarray(self.kernel)
-        for source in self.sources:
-            sums = fftconvolve(cupy.asarray(tifffile.imread(source)).astype("f4"), kernel, "same")
-            tifffile.imwrite(self.outputs / source.name, cupy.rint(sums).astype(self.job.dtype).get())
-
     def peer(self) -> tuple[str, float]:
         """Each has a run to warm up, which also has the system hand over the pages that outputs will take."""
+        files = [self.kernel_file, self.outputs, *self.sources]
+        self.clear_outputs()
         if self.name == "frames":
-            median_seconds(self.cupy_loop, 1, self.clear_outputs)
-            return "CuPy loop, already started", median_seconds(self.cupy_loop, self.runs, self.clear_outputs)
+            return "CuPy loop, already started", ask_peers("loop", *files)
         name, command = "`cp`", ["cp", "--reflink=never", str(self.sources[0]), str(self.outputs)]
         if self.name == "one-file":
-            paths = self.kernel_file, self.sources[0], self.outputs / "cupy.tif"
-            name, command = "CuPy script", [sys.executable, "-c", CUPY_SCRIPT, *map(str, paths)]
-        self.clear_outputs()
+            name, command = "CuPy script", [sys.executable, str(PEERS), "files", *map(str, files)]
         subprocess.run(command, check=True)
         return name, self.process(*command)
 
@@ -204,7 +176,8 @@ def main() -> None:
     if unknown := set(options.jobs) - {"engine", *JOBS}:
         parser.error(f"no such job: {', '.join(unknown)}")
 
-    print(f"{cupy.cuda.runtime.getDeviceProperties(0)['name'].decode()}, {CORES} cores\n")
+    cards = subprocess.check_output(["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], text=True)
+    print(f"{cards.splitlines()[0]}, {CORES} cores\n")
     print("| job | fftconv | time | peer | time | speed-up |\n|---|---|---|---|---|---|")
     for name in options.jobs or ["engine", *JOBS]:
         if name == "engine":

@@ -14,11 +14,6 @@ template <typename Point> __device__ __forceinline__ Point times(Point a, Point 
     return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x};
 }
 
-SHARED_RULE RoundOff gpu_round_off(const Stencil &stencil)
-{
-    return fft_round_off(&stencil);
-}
-
 /* The size of a transform. */
 struct Tile {
     int width, height;
@@ -46,6 +41,8 @@ struct Pair {
 struct Batch {
     Convolution convolution;
     Stencil stencil; /* of all the pairs */
+    RoundOff round_off;
+    bool surveys_origin; /* the samples under the origin are among a tile's */
     Band band;
     /* For each column that a tile covers, counted from the first tile's: its place in a source line, or
      * OUTSIDE. Columns that no result needs repeat the last one that is needed. */

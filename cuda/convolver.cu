@@ -36,7 +36,7 @@ struct Convolver::Rounds {
 
     const Stream &stream = owner.stream;
     const Stencil &stencil = whole.stencil;
-    const RoundOff round_off = gpu_round_off(stencil);
+    const RoundOff round_off = whole.round_off;
 
     void run()
     {
@@ -252,17 +252,30 @@ struct Convolver::Rounds {
     }
 };
 
+/* Unlike the CPU, the GPU transforms along both axes whatever the stencil's shape. */
+static RoundOff round_off_of(Stencil stencil, Tile tile)
+{
+    stencil.width = stencil.height = 2;
+    return fft_round_off_for_tile(&stencil, tile.width, tile.height);
+}
+
 void Convolver::convolve(Spectra &spectra, const Convolution &convolution, const Band &band, Outcome &outcome)
 {
     std::copy_n(convolution.channels, convolution.channel_count, channels.resize(convolution.channel_count));
     const int64_t column_count = band.area.width + spectra.tile.width;
-    Batch batch = {convolution,  *spectra.stencils, band, columns.reserve(column_count),
-                   spectra.tile, nullptr,           0};
+    Batch batch = {};
+    batch.convolution = convolution;
+    batch.stencil = *spectra.stencils;
+    batch.surveys_origin = origin_is_in_stencil(&convolution);
+    batch.band = band;
+    batch.columns = columns.reserve(column_count);
+    batch.tile = spectra.tile;
     batch.convolution.channels = channels.upload(stream);
     stream.launch(map_columns, thread_per_item(column_count), batch, columns.data(), column_count);
 
     for (int stencil = 0; stencil < convolution.stencil_count; stencil++) {
         batch.stencil = spectra.stencils[stencil];
+        batch.round_off = round_off_of(batch.stencil, spectra.tile);
         Rounds{*this, spectra, convolution, stencil, batch, outcome}.run();
     }
 }

@@ -1,14 +1,15 @@
 #include "fused.cuh"
+#include "line_fft.cuh"
 #include "plain.cuh"
 
 extern __shared__ float2 shared_points[];
 
 /* A block of a row pass: a few whole rows of one pair. */
 template <int Width> struct Rows {
-    using Fft = LineFft<Width, 1>;
+    using Fft = LineFft<Width, POINTS, 1>;
     static constexpr int THREADS = Width <= 2048 ? 128 : 256;
     static constexpr int LINES = THREADS / Fft::THREADS;
-    static constexpr int RESIDENT_BLOCKS = (Width <= 1024 ? 1024 : 896) / THREADS;
+    static constexpr int RESIDENT_BLOCKS = 1024 / THREADS;
 
     static Launch launch(int rows, int pairs)
     {
@@ -44,11 +45,13 @@ template <int Width> struct Rows {
 /* A block of the column pass: a strip of neighbouring columns of one pair. The grid takes a group of strips
  * through all the pairs before the next, so that their part of the spectrum stays in the cache. */
 template <int Height> struct Columns {
-    static constexpr int THREADS = Height <= 1024 ? 256 : 512;
+    /* Twice the points make for fewer exchanges and twiddles, which are what limits this pass. */
+    static constexpr int POINTS = Height <= 256 ? 16 : 32;
+    static constexpr int THREADS = 256;
     static constexpr int LINES = THREADS / (Height / POINTS);
-    static constexpr int RESIDENT_BLOCKS = (Height == 512 || Height == 1024 ? 768 : 1024) / THREADS;
+    static constexpr int RESIDENT_BLOCKS = 1024 * 16 / POINTS / THREADS;
     static constexpr int GROUP_COLUMNS = SHORTEST_LINE;
-    using Fft = LineFft<Height, LINES>;
+    using Fft = LineFft<Height, POINTS, LINES>;
     static constexpr int SHARED_BYTES = LINES * Fft::SHARED_POINTS * sizeof(float2);
 
     static Launch launch(int width, int pairs)
@@ -81,7 +84,7 @@ template <int Height> struct Columns {
 
     __device__ __forceinline__ int64_t first_point(int width) const
     {
-        return (blockIdx.y * Height + fft.place) * width + strip * LINES + threadIdx.x % LINES;
+        return ((int64_t)blockIdx.y * Height + fft.place) * width + strip * LINES + threadIdx.x % LINES;
     }
 
     /* A spectrum lies in the order in which the threads read it. */
@@ -146,7 +149,7 @@ convolve_columns(const Batch batch, const float2 *from, const float2 *spectrum, 
     block.load(from, batch.tile.width, batch.source_rows(batch.pairs[blockIdx.y], 0));
     block.fft.transform(block.points, FORWARD);
 #pragma unroll
-    for (int i = 0; i < POINTS; i++)
+    for (int i = 0; i < block.POINTS; i++)
         block.points[i] = times(block.points[i], __ldcg(spectrum + block.spectrum_index(i)));
     block.fft.transform(block.points, BACKWARD);
     block.store(to, batch.tile.width, batch.result_rows(batch.pairs[blockIdx.y], 0));
@@ -160,7 +163,7 @@ columns_to_spectrum(const float2 *plane, int width, float2 *spectrum)
     block.load(plane, width, Height);
     block.fft.transform(block.points, FORWARD);
 #pragma unroll
-    for (int i = 0; i < POINTS; i++)
+    for (int i = 0; i < block.POINTS; i++)
         spectrum[block.spectrum_index(i)] = block.points[i];
 }
 
@@ -193,7 +196,8 @@ static void run_column_pass(const Stream &stream, const Batch &batch, float2 *pl
 
 void fused_start(const Stream &stream)
 {
-    stream.launch(fill_twiddles, thread_per_item(2 * LONGEST_LINE));
+    for (int points : {16, 32})
+        stream.launch(fill_twiddles, thread_per_item(2 * LONGEST_LINE), points);
     stream.wait();
 }
 

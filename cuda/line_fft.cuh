@@ -1,46 +1,44 @@
 /* The FFT of one line of 256 to 4096 points, inside a kernel.
  *
- * Length / 16 threads share the line. Thread `place` holds point place + i * Length / 16 in points[i], before
- * and after. The stages are Stockham's, of radix 16 until what is left is smaller, and between two of them
- * the threads exchange their points through shared memory. Sixteen points fit in registers; 32 would spill.
- */
+ * Length / Points threads share the line. Thread `place` holds point place + i * Length / Points in
+ * points[i], before and after. The stages are Stockham's, of radix Points until what is left is smaller, and
+ * between two of them the threads exchange their points through shared memory. Points is 16 or 32. */
 #pragma once
 
 #include "batch.cuh"
 
 enum Direction { FORWARD, BACKWARD };
 
-constexpr int POINTS = 16;
 constexpr int SHORTEST_LINE = 256, LONGEST_LINE = 4096;
 
-/* A stage that joins `radix` transforms of `done` points finds exp(-2 pi i j r / (radix * done)) at
- * radix * done + r * done + j. */
-static __device__ float2 twiddles[2 * LONGEST_LINE];
+/* By Points / 32. A stage that joins `radix` transforms of `done` points each finds
+ * exp(-2 pi i j r / (radix * done)) at radix * done + r * done + j. */
+static __device__ float2 twiddles[2][2 * LONGEST_LINE];
 
-static __global__ void fill_twiddles()
+static __global__ void fill_twiddles(int points)
 {
-    const int index = (int)item_index();
-    if (index < SHORTEST_LINE)
-        return;
-    const int span = 1 << (31 - __clz(index)), done = span == SHORTEST_LINE ? POINTS : SHORTEST_LINE;
+    const int index = (int)item_index(), span = 1 << (31 - __clz(max(index, 1)));
+    const int done = span <= points * points ? points : points * points;
     const int r = (index - span) / done, j = index % done;
     double sine, cosine;
     sincospi(-2.0 * j * r / span, &sine, &cosine);
-    twiddles[index] = {(float)cosine, (float)sine};
+    twiddles[points / 32][index] = {(float)cosine, (float)sine};
 }
 
-/* a +- b exp(-2 pi i sixteenths / 16). Factoring the cosine out leaves six fused multiply-adds. */
-__device__ __forceinline__ void butterfly(float2 a, float2 b, int sixteenths, float2 &sum, float2 &difference)
+/* a +- b exp(-2 pi i steps / 32). Quarter turns cost nothing, and factoring the cosine out of the rest leaves
+ * six fused multiply-adds. */
+__device__ __forceinline__ void butterfly(float2 a, float2 b, int steps, float2 &sum, float2 &difference)
 {
-    constexpr float cosines[] = {1, 0.92387953251128674F, 0.70710678118654752F, 0.92387953251128674F};
-    constexpr float tangents[] = {0, 0.41421356237309505F, 1, -0.41421356237309505F};
-    const int rest = sixteenths % 4;
-    for (int quarter = 0; quarter < (sixteenths + 1) / 4; quarter++)
-        b = {b.y, -b.x};
+    constexpr float cosines[] = {1, 0.9807852804F, 0.9238795325F, 0.8314696123F, 0.7071067812F};
+    constexpr float tangents[] = {0, 0.1989123674F, 0.4142135624F, 0.6681786379F, 1};
+    const int quarters = (steps + 3) / 8, rest = steps - 8 * quarters;
+    const float cosine = cosines[rest < 0 ? -rest : rest],
+                tangent = rest < 0 ? -tangents[-rest] : tangents[rest];
+    b = quarters == 0 ? b : quarters == 1 ? float2{b.y, -b.x} : float2{-b.x, -b.y};
     if (rest != 0)
-        b = {b.x + tangents[rest] * b.y, b.y - tangents[rest] * b.x};
-    sum = {a.x + cosines[rest] * b.x, a.y + cosines[rest] * b.y};
-    difference = {a.x - cosines[rest] * b.x, a.y - cosines[rest] * b.y};
+        b = {b.x + tangent * b.y, b.y - tangent * b.x};
+    sum = {a.x + cosine * b.x, a.y + cosine * b.y};
+    difference = {a.x - cosine * b.x, a.y - cosine * b.y};
 }
 
 /* Transforms every Stride-th of the points, in registers. */
@@ -52,7 +50,7 @@ template <int Radix, int Stride> __device__ __forceinline__ void small_fft(float
         float2 joined[Radix];
 #pragma unroll
         for (int k = 0; k < Radix / 2; k++)
-            butterfly(points[2 * k * Stride], points[(2 * k + 1) * Stride], k * (POINTS / Radix), joined[k],
+            butterfly(points[2 * k * Stride], points[(2 * k + 1) * Stride], k * (32 / Radix), joined[k],
                       joined[k + Radix / 2]);
 #pragma unroll
         for (int k = 0; k < Radix; k++)
@@ -61,16 +59,16 @@ template <int Radix, int Stride> __device__ __forceinline__ void small_fft(float
 }
 
 /* In shared memory a line's points lie `Spacing` apart: that many lines are interleaved. */
-template <int Length, int Spacing> struct LineFft {
-    static constexpr int THREADS = Length / POINTS;
-    /* One point of padding after every 16 keeps the threads on different banks. */
-    static constexpr int SHARED_POINTS = Length + Length / POINTS;
+template <int Length, int Points, int Spacing> struct LineFft {
+    static constexpr int THREADS = Length / Points;
+    /* One point of padding after each thread's keeps the threads on different banks. */
+    static constexpr int SHARED_POINTS = Length + Length / Points;
 
     float2 *shared;
     int place;
 
     /* Unscaled. All threads of the block call it together. */
-    __device__ __forceinline__ void transform(float2 (&points)[POINTS], Direction direction) const
+    __device__ __forceinline__ void transform(float2 (&points)[Points], Direction direction) const
     {
         if (direction == BACKWARD)
             swap_parts(points);
@@ -80,13 +78,14 @@ template <int Length, int Spacing> struct LineFft {
     }
 
   private:
-    template <int Done> __device__ __forceinline__ void stages(float2 (&points)[POINTS]) const
+    template <int Done> __device__ __forceinline__ void stages(float2 (&points)[Points]) const
     {
-        constexpr int RADIX = Length / Done < POINTS ? Length / Done : POINTS, GROUPS = POINTS / RADIX;
+        constexpr int RADIX = Length / Done < Points ? Length / Done : Points, GROUPS = Points / RADIX;
 #pragma unroll
         for (int group = 0; group < GROUPS; group++) {
             /* Not __ldg(): the compiler would keep the factors for the next transform, and spill. */
-            const float2 *factors = twiddles + RADIX * Done + (unsigned)(place + group * THREADS) % Done;
+            const float2 *factors =
+                twiddles[Points / 32] + RADIX * Done + (unsigned)(place + group * THREADS) % Done;
 #pragma unroll
             for (int r = 1; r < RADIX && Done > 1; r++)
                 points[group + r * GROUPS] = times(points[group + r * GROUPS], __ldca(factors + r * Done));
@@ -98,23 +97,23 @@ template <int Length, int Spacing> struct LineFft {
         }
     }
 
-    template <int Done> __device__ __forceinline__ void exchange(float2 (&points)[POINTS]) const
+    template <int Done> __device__ __forceinline__ void exchange(float2 (&points)[Points]) const
     {
-        float2 *to = shared + padded((unsigned)place / Done * Done * POINTS + (unsigned)place % Done);
+        float2 *to = shared + padded((unsigned)place / Done * Done * Points + (unsigned)place % Done);
         const float2 *from = shared + padded(place);
         synchronise();
 #pragma unroll
-        for (int i = 0; i < POINTS; i++)
+        for (int i = 0; i < Points; i++)
             to[padded(i * Done)] = points[i];
         synchronise();
 #pragma unroll
-        for (int i = 0; i < POINTS; i++)
+        for (int i = 0; i < Points; i++)
             points[i] = from[padded(i * THREADS)];
     }
 
     static __device__ __forceinline__ unsigned padded(unsigned index)
     {
-        return (index + index / POINTS) * Spacing;
+        return (index + index / Points) * Spacing;
     }
 
     static __device__ __forceinline__ void synchronise()
@@ -126,7 +125,7 @@ template <int Length, int Spacing> struct LineFft {
     }
 
     /* Before and after a forward transform, this makes it a backward one. */
-    static __device__ __forceinline__ void swap_parts(float2 (&points)[POINTS])
+    static __device__ __forceinline__ void swap_parts(float2 (&points)[Points])
     {
 #pragma unroll
         for (float2 &point : points)

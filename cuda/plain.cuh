@@ -3,7 +3,9 @@
 #pragma once
 
 #include "batch.cuh"
-#include "line_fft.cuh"
+
+/* Each thread of a row pass holds this many points. */
+constexpr int POINTS = 16;
 
 /* Calls `action` with a value of the C type. */
 template <typename Action> __device__ __forceinline__ void with_plain_type(SampleType type, Action action)
@@ -75,8 +77,7 @@ template <int Threads> struct PlainRow {
             return;
 #pragma unroll
         for (int i = 0; i < POINTS; i++)
-            points[i] = {number_of(points[i].x, outside[0] >> i & 1, rows[0]),
-                         number_of(points[i].y, outside[1] >> i & 1, rows[1])};
+            points[i] = {number_of(points[i].x, outside[0], i), number_of(points[i].y, outside[1], i)};
     }
 
     /* A hole makes the largest magnitude infinite. */
@@ -109,7 +110,7 @@ template <int Threads> struct PlainRow {
     }
 
   private:
-    /* Returns a bit for each sample that is OUTSIDE. */
+    /* Returns a bit for each sample that is OUTSIDE, or, if the row is, all bits. */
     template <typename Stored>
     __device__ __forceinline__ unsigned fetch(const uint8_t *source, int x, Stored (&stored)[POINTS]) const
     {
@@ -121,21 +122,23 @@ template <int Threads> struct PlainRow {
                 stored[i] = __ldg(line + first + place + i * Threads);
             return 0;
         }
-        unsigned outside = 0;
+        int columns[POINTS];
+#pragma unroll
+        for (int i = 0; i < POINTS; i++)
+            columns[i] = source ? __ldg(batch.columns + x + place + i * Threads) : OUTSIDE;
+        unsigned outside = source ? 0 : ~0U;
 #pragma unroll
         for (int i = 0; i < POINTS; i++) {
-            const int column = __ldg(batch.columns + x + place + i * Threads);
-            const bool inside = source && column != OUTSIDE;
-            stored[i] = inside ? __ldg(line + column) : 0;
-            outside |= !inside << i;
+            stored[i] = columns[i] == OUTSIDE ? 0 : __ldg(line + columns[i]);
+            outside |= (columns[i] == OUTSIDE) << i;
         }
         return outside;
     }
 
-    __device__ __forceinline__ float number_of(float stored, bool outside, const uint8_t *source) const
+    __device__ __forceinline__ float number_of(float stored, unsigned outside, int i) const
     {
-        if (outside)
-            return source ? rules.outside[AXIS_X] : rules.outside[AXIS_Y];
+        if (outside >> i & 1)
+            return outside == ~0U ? rules.outside[AXIS_Y] : rules.outside[AXIS_X];
         return stored == rules.source_nodata ? NAN : stored;
     }
 

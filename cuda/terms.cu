@@ -47,7 +47,7 @@ struct PairView {
     {
         const int64_t origin_y = convolution.origin_y + batch.band.area.y + y;
         return channel.missing == MISSING_KEEP && batch.band.origin_rows &&
-               may_have_hole_under_origin(&convolution, &batch.stencil, &pair.survey) && origin_x(x) >= 0 &&
+               (pair.survey.holes > 0 || !batch.surveys_origin) && origin_x(x) >= 0 &&
                origin_x(x) < convolution.source_width && origin_y >= 0 &&
                origin_y < convolution.source_height && is_hole(under_origin(x, y).number);
     }
@@ -151,7 +151,7 @@ template <typename Real> struct Combiner {
     const Stencil &stencil = view.batch.stencil;
     const Recipe recipe = recipe_for(&view.channel, &stencil, &view.pair.survey);
     const bool is_constant = survey_is_constant(&view.pair.survey);
-    const RoundOff round_off = gpu_round_off(stencil);
+    const RoundOff round_off = view.batch.round_off;
     const double noise =
         IS_SINGLE ? 0 : double_precision_noise(stencil.magnitude, view.pair.survey.largest, round_off);
     double least_sum = INFINITY, least_cover = INFINITY;
@@ -215,7 +215,7 @@ struct Storer {
                      within = saturated(result, lowest, highest);
         const double stored = type == SAMPLE_F64 ? within : type == SAMPLE_F32 ? (float)within : rint(within);
         if (role_is_alpha(channel.role))
-            return stored;
+            return sample_is_float(type) ? opaque_if_near(stored, type) : stored;
         too_low += !sample_is_float(type) && result < lowest - 0.5;
         too_high += !sample_is_float(type) && result > highest + 0.5;
         return marking.has_nodata && stored == marking.nodata ? step_off_nodata(result, marking.nodata, type)

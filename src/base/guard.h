@@ -29,15 +29,8 @@ typedef struct {
 /* Then every sum is `largest` times that of the stencil, with no round-off. */
 SHARED_RULE bool survey_is_constant(const Survey *survey)
 {
-    return survey->largest == 0 ||
-           (survey->least == survey->largest && !survey->has_negative && !survey->holes && !survey->uncovered);
-}
-
-/* A survey has seen the samples under the origin only if that lies within the stencil. */
-SHARED_RULE bool may_have_hole_under_origin(const Convolution *convolution, const Stencil *stencil, const Survey *survey)
-{
-    const int64_t i = convolution->origin_x - convolution->left, j = convolution->origin_y - convolution->top;
-    return survey->holes > 0 || i < 0 || i >= stencil->width || j < 0 || j >= stencil->height;
+    return survey->largest == 0 || (survey->least == survey->largest && !survey->has_negative &&
+                                    !survey->holes && !survey->uncovered);
 }
 
 /* The convolutions that make up a result. w is a sample's weight and x its number. */
