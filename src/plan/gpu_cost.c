@@ -14,6 +14,9 @@
 #define DECODE_NANOSECONDS 1.5
 #define ENCODE_NANOSECONDS 3.0
 
+/* Of the arithmetic, when a file's one writer is the limit: the two compete for memory, and wait for each other. */
+#define UNHIDDEN_SHARE 0.8
+
 /* The lengths of cuda/line_fft.cuh. */
 enum { SHORTEST_FUSED = 256, LONGEST_FUSED = 4096 };
 
@@ -89,7 +92,7 @@ static double run_nanoseconds(const PlanRequest *request, Workload workload, dou
     const double encoding = result_bytes(convolution) * request->writing.coded * ENCODE_NANOSECONDS;
     const double in_turn = fmax(request->reading.sequential ? reading : 0, writing) / (double)min64(workload.files, request->threads);
     const double shared = (reading + writing + encoding + nanoseconds) / request->threads;
-    return (double)workload.files * (double)workload.pages_per_file * fmax(in_turn, shared);
+    return (double)workload.files * (double)workload.pages_per_file * fmax(in_turn + UNHIDDEN_SHARE * nanoseconds / request->threads, shared);
 }
 
 bool gpu_might_pay(const PlanRequest *request, Workload workload, const Plan *on_cpu)
