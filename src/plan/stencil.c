@@ -112,6 +112,11 @@ static bool build(Stencil *stencil, const StencilKey *key, int first, int count,
             !fold_factor(stencil->down, &key->folds[AXIS_Y], planes, error))
             return false;
     }
+    if (key->is_outline) {
+        stencil->nonzero = stencil->width * stencil->height;
+        stencil->peakedness = 1;
+        return true;
+    }
     if (count > 1 || planes->grid) {
         if (!allocate_forms(stencil->grid, stencil->width * stencil->height, stencil->has_negative, error))
             return false;

@@ -8,7 +8,8 @@
 typedef struct {
     const Kernel *kernel;
     Fold folds[2];
-    int64_t count; /* one for each plane of the kernel, and perhaps one more for their mean */
+    int64_t count;      /* one for each plane of the kernel, and perhaps one more for their mean */
+    int64_t is_outline; /* without grids: enough to plan a job that has no room for them, not to run it */
 } StencilKey;
 
 int64_t stencils_bytes(const StencilKey *key);

@@ -5,14 +5,13 @@
 
 #include <inttypes.h>
 
-static bool refuse_for_memory(const Run *run, int64_t bytes, Error *error)
+/* The kernels of a bank get equal shares of the memory. */
+static int64_t lane_share(const Flight *flight)
 {
-    return FAIL(error, "needs --memory %" PRId64 "M or more, and may use %.3g MiB",
-                divide_up(min64(size_sum(run->base_bytes, bytes), INT64_MAX - MIB), MIB),
-                (double)run->memory_bytes / MIB);
+    const Run *run = flight->file->run;
+    return (run->memory_bytes - run->base_bytes) / flight->lane_count;
 }
 
-/* The kernels of a bank get equal shares of the memory. */
 static bool plan_lane(Flight *flight, int kernel, Error *error)
 {
     File *file = flight->file;
@@ -27,13 +26,11 @@ static bool plan_lane(Flight *flight, int kernel, Error *error)
                           &request->kernels[kernel], &request->settings, error))
         return false;
 
-    const StencilKey key = {&request->kernels[kernel],
-                            {geometry.axes[AXIS_X].fold, geometry.axes[AXIS_Y].fold},
-                            lane->convolution.stencil_count};
-    const int64_t share = (run->memory_bytes - run->base_bytes) / flight->lane_count,
-                  for_stencils = stencils_bytes(&key);
-    if (for_stencils > max64(share, 16 * MIB)) /* smaller ones are made anyway, to say how much is needed */
-        return refuse_for_memory(run, for_stencils * 4 * flight->lane_count, error);
+    StencilKey key = {.kernel = &request->kernels[kernel],
+                      .folds = {geometry.axes[AXIS_X].fold, geometry.axes[AXIS_Y].fold},
+                      .count = lane->convolution.stencil_count};
+    const int64_t share = lane_share(flight), for_stencils = stencils_bytes(&key);
+    key.is_outline = for_stencils > share;
     lane->stencils = catalog_stencils(&run->catalog, &key, error);
     if (!lane->stencils)
         return false;
@@ -51,13 +48,27 @@ static bool plan_lane(Flight *flight, int kernel, Error *error)
     };
     if (!backend_plan(&lane->plan, file, wanted, error))
         return false;
-    const int64_t bytes = size_sum(lane->plan.memory_bytes, for_stencils);
-    if (bytes > share)
-        return refuse_for_memory(run, size_product(bytes, flight->lane_count), error);
-    flight->memory_bytes += bytes;
+    lane->memory_bytes = size_sum(lane->plan.memory_bytes, for_stencils);
+    flight->memory_bytes = size_sum(flight->memory_bytes, lane->memory_bytes);
     lane->columns = (Columns){flight->x, min64(lane->plan.panel_width, lane->convolution.width - flight->x)};
     lane->filter = catalog_filter(&run->catalog, lane->stencils, &lane->plan.tiling, error);
     return lane->filter;
+}
+
+static bool check_memory(const Flight *flight, Error *error)
+{
+    const Run *run = flight->file->run;
+    int64_t most = 0, scratch = 0;
+    for (const Lane *lane = flight->lanes; lane < flight->lanes + flight->lane_count; lane++) {
+        most = max64(most, lane->memory_bytes);
+        scratch = max64(scratch, scratch_bytes(&lane->plan.tiling));
+    }
+    if (most <= lane_share(flight))
+        return true;
+    const int64_t needed =
+        run_memory_needed(run, size_product(most, flight->lane_count), scratch * flight->lane_count);
+    return FAIL(error, "needs --memory %" PRId64 "M or more, and may use %.3g MiB",
+                divide_up(min64(needed, INT64_MAX - MIB), MIB), (double)run->memory_bytes / MIB);
 }
 
 /* The lanes share their source rows. */
@@ -112,6 +123,7 @@ Flight *flight_plan(File *file, int64_t page, int64_t x, Error *error)
     bool planned = true;
     for (int kernel = 0; planned && kernel < lanes; kernel++)
         planned = plan_lane(flight, kernel, error);
+    planned = planned && check_memory(flight, error);
     if (planned)
         plan_intake(flight);
     if (planned && plan_schedule(flight, error))

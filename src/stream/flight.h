@@ -45,7 +45,8 @@ typedef struct {
 typedef struct {
     Convolution convolution;
     Plan plan;
-    Columns columns; /* of the result */
+    int64_t memory_bytes; /* of the plan and the stencils */
+    Columns columns;      /* of the result */
     CatalogEntry *stencils, *filter;
     Outlet outlet;
 } Lane;

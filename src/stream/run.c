@@ -1,6 +1,25 @@
 #include "stream/run.h"
 
 #include "base/clock.h"
+#include "stream/allowance.h"
+
+#define LEAST_BYTES_PER_THREAD (4 * MIB) /* with less, a thread would only take memory from the others */
+
+int run_threads_within(const Run *run, int64_t memory_bytes)
+{
+    const int asked = run->request->settings.engine.threads;
+    const int64_t most = min64(asked > 0 ? asked : allowed_processors(), MAX_THREADS);
+    return (int)clamp64(memory_bytes / LEAST_BYTES_PER_THREAD, 1, most);
+}
+
+int64_t run_memory_needed(const Run *run, int64_t page_bytes, int64_t thread_bytes)
+{
+    int64_t bytes = size_sum(run->base_bytes, page_bytes);
+    for (int threads = run->threads;
+         threads < run_threads_within(run, size_sum(bytes, LEAST_BYTES_PER_THREAD)); threads++)
+        bytes = size_sum(bytes, THREAD_BYTES + thread_bytes);
+    return bytes;
+}
 
 void task_begin(Task *task, File *file, Worker *worker, Stage stage)
 {

@@ -37,10 +37,10 @@ typedef struct Run {
     RunStats *stats;
     KernelExtent *extents; /* by kernel */
     int threads;
-    int64_t memory_bytes; /* the cap */
-    _Atomic int64_t base_bytes; /* what the process takes of it beside any page */
+    int64_t memory_bytes;          /* the cap */
+    _Atomic int64_t base_bytes;    /* what the process takes of it beside any page */
     _Atomic bool counts_gpu_bytes; /* among those */
-    int64_t reserved_bytes;           /* by flights */
+    int64_t reserved_bytes;        /* by flights */
     Depot depot;
     Catalog catalog;
 
@@ -50,6 +50,15 @@ typedef struct Run {
     double share_done;
     int64_t pixels_done, samples_on_gpu, samples_by_method[METHOD_SEPARABLE + 1];
 } Run;
+
+#define THREAD_BYTES (256 * KIB)
+
+/* How many threads the run would have under this cap. */
+int run_threads_within(const Run *run, int64_t memory_bytes);
+
+/* The cap from which on a page of `page_bytes` fits. More memory brings more threads, and each of those adds
+ * `thread_bytes` to the page. */
+int64_t run_memory_needed(const Run *run, int64_t page_bytes, int64_t thread_bytes);
 
 typedef struct {
     File *file;

@@ -3,8 +3,6 @@
 #include "stream/scheduler.h"
 
 #define PROGRAM_BYTES (10 * MIB) /* code, libraries and small allocations */
-#define THREAD_BYTES (256 * KIB)
-#define LEAST_BYTES_PER_THREAD (4 * MIB) /* with less, a thread would only take memory from the others */
 
 int64_t stream_default_memory(void)
 {
@@ -25,8 +23,7 @@ static bool begin_run(Run *run, Error *error)
     const Request *request = run->request;
     const EngineSettings *settings = &request->settings.engine;
     run->memory_bytes = settings->memory_bytes > 0 ? settings->memory_bytes : stream_default_memory();
-    const int64_t threads = settings->threads > 0 ? settings->threads : allowed_processors();
-    run->threads = (int)clamp64(run->memory_bytes / LEAST_BYTES_PER_THREAD, 1, min64(threads, MAX_THREADS));
+    run->threads = run_threads_within(run, run->memory_bytes);
     run->base_bytes = PROGRAM_BYTES + run->threads * THREAD_BYTES;
     if (!backend_begin(run, error))
         return false;

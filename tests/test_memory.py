@@ -1,0 +1,98 @@
+"""--memory is kept, or the job is refused with an amount that works."""
+
+import re
+import sys
+
+import numpy as np
+import pytest
+
+from harness import SANITIZED
+from reference import COPIERS
+
+# A child's peak starts from its parent's, so a small parent does the measuring.
+PEAK_KIB = (
+    "import os, sys; _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0); "
+    "print(usage.ru_maxrss, file=sys.stderr); sys.exit(os.waitstatus_to_exitcode(status))"
+)
+
+
+def run_within(fftconv, mib, *arguments, **run_options):
+    prefix = [sys.executable, "-IS", "-c", PEAK_KIB]
+    done = fftconv.run(*arguments, f"--memory={mib}M", "--backend=cpu", prefix=prefix, **run_options)
+    peak_mib = int(done.stderr.split()[-1]) / 1024
+    assert SANITIZED or peak_mib <= mib, f"{peak_mib:.1f} MiB of {mib}"
+
+
+def least_mib(fftconv, *arguments, **run_options):
+    message = fftconv.run(*arguments, "--memory=9M", "--backend=cpu", status=1, **run_options).stderr
+    return int(re.search(r"needs --memory (\d+)M", message)[1])
+
+
+def integer_job(fftconv, shape, kernel_shape=(9, 9), suffix=".tif", **tiff_options):
+    """Every plan gives it the same pixels."""
+    kernel = fftconv.rng.integers(0, 3, kernel_shape)
+    return [*fftconv.prepare(fftconv.noise(shape, "u1"), kernel, suffix, **tiff_options), "-o", "out.npy", "--type=i32"]
+
+
+def expect_the_same_in_the_least_memory(fftconv, arguments, **run_options):
+    """Returns that amount."""
+    fftconv.run(*arguments, **run_options)
+    roomy, mib = fftconv.get("out.npy"), least_mib(fftconv, *arguments, **run_options)
+    run_within(fftconv, mib, *arguments, **run_options)
+    assert np.array_equal(fftconv.get("out.npy"), roomy)
+    return mib
+
+
+@pytest.mark.parametrize("threads", [1, 3, 64])
+@pytest.mark.parametrize("kernel_shape", [(3, 3), (200, 300)], ids=str)
+def test_the_amount_that_a_refusal_names_is_enough(fftconv, threads, kernel_shape):
+    arguments = [*integer_job(fftconv, (700, 2000), kernel_shape), f"--threads={threads}"]
+    expect_the_same_in_the_least_memory(fftconv, arguments)
+
+
+def test_the_amount_is_enough_for_a_huge_kernel(fftconv):
+    arguments = [*fftconv.prepare(fftconv.noise((800, 800), "u1"), "disk:700"), "--explain"]
+    message = fftconv.run(*arguments, "--memory=36M", "--backend=cpu", status=1).stderr
+    fftconv.run(*arguments, "--backend=cpu", "--memory=" + re.search(r"needs --memory (\d+M)", message)[1])
+
+
+def test_the_costliest_tiles_keep_the_cap(fftconv):
+    """Holes under a signed kernel, and a fill value, need every term in double precision."""
+    pixels = fftconv.noise((600, 900))
+    pixels[fftconv.rng.random(pixels.shape) < 0.1] = np.nan
+    pixels[::50, ::50] = -3e38
+    arguments = [*fftconv.prepare(pixels, fftconv.kernel((150, 150), signed=True)), "--tile=512x512"]
+    run_within(fftconv, least_mib(fftconv, *arguments), *arguments)
+
+
+def test_memory_does_not_follow_the_height(fftconv):
+    run_within(fftconv, 24, *fftconv.prepare(np.zeros((40_000, 1000), "u1"), "disk:5"), "--threads=3")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["--boundary=wrap"], ["--boundary=wrap", "--origin=200000,0"], ["--boundary=symmetric", "--mode=full"]],
+    ids=str,
+)
+def test_a_very_wide_image(fftconv, flags):
+    arguments = [*integer_job(fftconv, (24, 400_000), tile=(16, 256)), *flags]
+    assert expect_the_same_in_the_least_memory(fftconv, arguments) < 40, "the result's rows alone hold 37 MiB"
+
+
+@pytest.mark.parametrize(("rule", "shift"), [("wrap", -1), ("symmetric", 19_000)])
+def test_a_pipe_is_spooled_when_its_rows_are_needed_out_of_order(fftconv, rule, shift):
+    pixels = fftconv.noise((20_000, 1000), "u1")
+    arguments = ["-k", "identity", f"--boundary={rule}", f"--origin=0,{shift}", "-o", "out.npy"]
+    run_within(fftconv, 18, *arguments, stdin=b"P5 1000 20000 255\n" + pixels.tobytes())
+    assert np.array_equal(fftconv.get("out.npy"), pixels[COPIERS[rule](np.arange(20_000), np.arange(20_000) + shift)])
+
+
+def test_a_bank_keeps_the_cap(fftconv):
+    source = fftconv.put("in.png", np.zeros((3000, 2000), "u2"))
+    arguments = ["-k", "box:3", "-k", "box:1,601", "-k", "disk:40", "--boundary=wrap", "-o", "{kernel}.npy", source]
+    run_within(fftconv, least_mib(fftconv, *arguments), *arguments)
+
+
+def test_a_batch_keeps_the_cap(fftconv):
+    names = [fftconv.put(f"{n}.npy", fftconv.noise(fftconv.size(300, 900), "u2")) for n in range(8)]
+    run_within(fftconv, 28, "-k", "disk:20", "--threads=6", "-o", "{name}.tif", *names)
