@@ -1,7 +1,7 @@
 cuda_engine = cuda/card.cu cuda/convolver.cu cuda/ferry.cu cuda/fused.cu cuda/library_fft.cu cuda/terms.cu \
     cuda/transformer.cu
 cuda_headers = cuda/batch.cuh cuda/line_fft.cuh cuda/plain.cuh cuda/runtime.cuh $(cuda_engine:.cu=.cuh)
-EXTRA_DIST += cuda/module.cu $(cuda_engine) $(cuda_headers) bench/gpu.py bench/gpu_peers.py bench/gpu_engine.cu
+EXTRA_DIST += cuda/module.cu $(cuda_engine) $(cuda_headers)
 
 if HAVE_CUDA
 # Automake has no primary for a module made without libtool; scripts are built and installed alike.
