@@ -94,7 +94,8 @@ typedef struct {
     int64_t source_x, source_span; /* the columns that source rows hold: all that `area` needs */
     /* area.height + stencil height - 1 rows from top + area.y on, with the y rule applied: NULL is OUTSIDE */
     const uint8_t *const *source_rows;
-    /* area.height rows from origin_y + area.y on, likewise; NULL unless a channel keeps holes or copies alpha */
+    /* area.height rows from origin_y + area.y on, likewise; NULL unless a channel keeps holes or copies alpha
+     */
     const uint8_t *const *origin_rows;
     uint8_t *const *result_rows;
 } Band;

@@ -20,6 +20,9 @@ static const struct {
 #define SAMPLE_NANOSECONDS 0.2  /* converting a sample on its way in or out */
 #define TAP_NANOSECONDS 0.02    /* one multiply-add of a dense kernel */
 
+/* FFTW takes ten times as long to start, but only once for all the pages and files of a run. */
+#define PLANNING_NANOSECONDS 1e5
+
 int64_t next_fft_length(int64_t length)
 {
     for (size_t i = 0; i < COUNT_OF(fft_costs); i++)
@@ -68,8 +71,8 @@ static double fft_nanoseconds(const Convolution *convolution, const Tiling *tili
                       traffic_nanoseconds((double)width * (double)height, real_bytes);
     group += transforms * real_bytes / sizeof(float);
 
-    const double planning = 2e4, spectrum = stencil->width > 1 && stencil->height > 1 ? 0.3 * group : 0;
-    return planning + spectrum * convolution->stencil_count +
+    const double spectrum = stencil->width > 1 && stencil->height > 1 ? 0.3 * group : 0;
+    return PLANNING_NANOSECONDS + spectrum * convolution->stencil_count +
            group * (double)groups * convolution->channel_count;
 }
 

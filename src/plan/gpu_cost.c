@@ -14,7 +14,8 @@
 #define DECODE_NANOSECONDS 1.5
 #define ENCODE_NANOSECONDS 3.0
 
-/* Of the arithmetic, when a file's one writer is the limit: the two compete for memory, and wait for each other. */
+/* Of the arithmetic, when a file's one writer is the limit: the two compete for memory, and wait for each
+ * other. */
 #define UNHIDDEN_SHARE 0.8
 
 /* The lengths of cuda/line_fft.cuh. */
@@ -30,10 +31,12 @@ bool gpu_takes_tile(int64_t width, int64_t height)
 bool gpu_takes(const Convolution *convolution, const EngineSettings *settings)
 {
     const Stencil *stencil = convolution->stencils;
-    const bool has_tile = settings->tile_width > 0
-                              ? gpu_takes_tile(settings->tile_width, settings->tile_height)
-                              : gpu_takes_tile(next_gpu_length(0, stencil->width, 1), next_gpu_length(0, stencil->height, 1));
-    return has_tile && !convolution->result_marking.has_mask && (settings->method == METHOD_AUTO || settings->method == METHOD_FFT);
+    const bool has_tile =
+        settings->tile_width > 0
+            ? gpu_takes_tile(settings->tile_width, settings->tile_height)
+            : gpu_takes_tile(next_gpu_length(0, stencil->width, 1), next_gpu_length(0, stencil->height, 1));
+    return has_tile && !convolution->result_marking.has_mask &&
+           (settings->method == METHOD_AUTO || settings->method == METHOD_FFT);
 }
 
 int64_t next_gpu_length(int64_t length, int64_t taps, int64_t results)
@@ -53,33 +56,39 @@ static bool is_fused_length(int64_t length)
 
 static bool needs_cufft(const Tiling *tiling, const Outlook *outlook)
 {
-    return outlook->likely_double || !is_fused_length(tiling->tile[AXIS_X]) || !is_fused_length(tiling->tile[AXIS_Y]);
+    return outlook->likely_double || !is_fused_length(tiling->tile[AXIS_X]) ||
+           !is_fused_length(tiling->tile[AXIS_Y]);
 }
 
 static double source_bytes(const Convolution *convolution)
 {
-    return (double)convolution->width * (double)convolution->height * convolution->channel_count * sample_bytes(convolution->source_type);
+    return (double)convolution->width * (double)convolution->height * convolution->channel_count *
+           sample_bytes(convolution->source_type);
 }
 
 static double result_bytes(const Convolution *convolution)
 {
-    return source_bytes(convolution) / sample_bytes(convolution->source_type) * sample_bytes(convolution->result_type);
+    return source_bytes(convolution) / sample_bytes(convolution->source_type) *
+           sample_bytes(convolution->result_type);
 }
 
 static double busy_nanoseconds(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook)
 {
     const double bands = (double)divide_up(convolution->height, tiling->band_height);
-    const double overlap = (bands - 1) * (double)(convolution->stencils->height - 1) / (double)convolution->height;
+    const double overlap =
+        (bands - 1) * (double)(convolution->stencils->height - 1) / (double)convolution->height;
     const double bus_bytes = source_bytes(convolution) * (1 + overlap) + result_bytes(convolution);
     const double points = (double)round_up(tile_count(tiling, convolution->width, convolution->height), 2) *
                           (double)(tiling->tile[AXIS_X] * tiling->tile[AXIS_Y]) * convolution->channel_count;
-    const double each = needs_cufft(tiling, outlook) ? CUFFT_POINT_NANOSECONDS * (1 + outlook->likely_double) : FUSED_POINT_NANOSECONDS;
+    const double each = needs_cufft(tiling, outlook) ? CUFFT_POINT_NANOSECONDS * (1 + outlook->likely_double)
+                                                     : FUSED_POINT_NANOSECONDS;
     return bands * BAND_NANOSECONDS + bus_bytes * BUS_BYTE_NANOSECONDS + points * each;
 }
 
 double gpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook)
 {
-    return busy_nanoseconds(convolution, tiling, outlook) + needs_cufft(tiling, outlook) * CUFFT_START_NANOSECONDS;
+    return busy_nanoseconds(convolution, tiling, outlook) +
+           needs_cufft(tiling, outlook) * CUFFT_START_NANOSECONDS;
 }
 
 /* By the clock, if convolving a page keeps a thread for `nanoseconds`. The threads share all the work, but
@@ -87,25 +96,32 @@ double gpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, con
 static double run_nanoseconds(const PlanRequest *request, Workload workload, double nanoseconds)
 {
     const Convolution *convolution = request->convolution;
-    const double reading = source_bytes(convolution) * (READ_NANOSECONDS + request->reading.coded * DECODE_NANOSECONDS);
+    const double reading =
+        source_bytes(convolution) * (READ_NANOSECONDS + request->reading.coded * DECODE_NANOSECONDS);
     const double writing = result_bytes(convolution) * WRITE_NANOSECONDS;
     const double encoding = result_bytes(convolution) * request->writing.coded * ENCODE_NANOSECONDS;
-    const double in_turn = fmax(request->reading.sequential ? reading : 0, writing) / (double)min64(workload.files, request->threads);
+    const double in_turn = fmax(request->reading.sequential ? reading : 0, writing) /
+                           (double)min64(workload.files, request->threads);
     const double shared = (reading + writing + encoding + nanoseconds) / request->threads;
-    return (double)workload.files * (double)workload.pages_per_file * fmax(in_turn + UNHIDDEN_SHARE * nanoseconds / request->threads, shared);
+    return (double)workload.files * (double)workload.pages_per_file *
+           fmax(in_turn + UNHIDDEN_SHARE * nanoseconds / request->threads, shared);
 }
 
 bool gpu_might_pay(const PlanRequest *request, Workload workload, const Plan *on_cpu)
 {
-    return CUDA_START_NANOSECONDS + run_nanoseconds(request, workload, 0) < run_nanoseconds(request, workload, on_cpu->nanoseconds);
+    return CUDA_START_NANOSECONDS + run_nanoseconds(request, workload, 0) <
+           run_nanoseconds(request, workload, on_cpu->nanoseconds);
 }
 
 bool gpu_pays(const PlanRequest *request, Workload workload, const Plan *on_cpu, const Plan *on_gpu)
 {
     const Outlook outlook = convolution_outlook(request->convolution, METHOD_FFT);
-    const double start = CUDA_START_NANOSECONDS + needs_cufft(&on_gpu->tiling, &outlook) * CUFFT_START_NANOSECONDS;
+    const double start =
+        CUDA_START_NANOSECONDS + needs_cufft(&on_gpu->tiling, &outlook) * CUFFT_START_NANOSECONDS;
     const double page = busy_nanoseconds(request->convolution, &on_gpu->tiling, &outlook);
     /* A card's lanes overlap about half of that. */
-    const double on_cards = (double)workload.files * (double)workload.pages_per_file * page / 2 / (double)max64(request->settings->device_count, 1);
-    return start + fmax(on_cards, run_nanoseconds(request, workload, page)) < run_nanoseconds(request, workload, on_cpu->nanoseconds);
+    const double on_cards = (double)workload.files * (double)workload.pages_per_file * page / 2 /
+                            (double)max64(request->settings->device_count, 1);
+    return start + fmax(on_cards, run_nanoseconds(request, workload, page)) <
+           run_nanoseconds(request, workload, on_cpu->nanoseconds);
 }

@@ -1,8 +1,8 @@
 /* What a GPU can do, how long it takes, and whether that beats the CPU. None of it touches CUDA. */
 #pragma once
 
-#include "plan/plan.h"
 #include "plan/outlook.h"
+#include "plan/plan.h"
 
 /* What CUDA's driver and cuFFT keep resident on the host. */
 #define GPU_HOST_BYTES (640 * MIB)

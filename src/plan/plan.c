@@ -59,7 +59,9 @@ static void try_tiling(Search *search, const Tiling *tiling)
 {
     const PlanRequest *request = search->request;
     const int64_t width = request->convolution->width;
-    const double nanoseconds = is_for_gpu(search) ? gpu_nanoseconds(request->convolution, tiling, &search->outlook) : tiling_nanoseconds(request->convolution, tiling, &search->outlook);
+    const double nanoseconds = is_for_gpu(search)
+                                   ? gpu_nanoseconds(request->convolution, tiling, &search->outlook)
+                                   : tiling_nanoseconds(request->convolution, tiling, &search->outlook);
     if (search->fits && nanoseconds >= search->best.nanoseconds)
         return;
     try_panels(search, tiling, nanoseconds, width);
@@ -81,7 +83,8 @@ static void try_tile(Search *search, Method method, int64_t tile_width, int64_t 
     };
     const int64_t step = tiling.step[AXIS_Y], all_rows = divide_up(convolution->height, step);
     const int64_t least_samples = is_for_gpu(search) ? LEAST_GPU_BAND_SAMPLES : LEAST_BAND_SAMPLES;
-    const int64_t rows = clamp64(least_samples / (step * convolution->width * convolution->channel_count), 1, all_rows);
+    const int64_t rows =
+        clamp64(least_samples / (step * convolution->width * convolution->channel_count), 1, all_rows);
     tiling.band_height = rows * step;
     try_tiling(search, &tiling);
 
@@ -206,7 +209,9 @@ static void add_workers(Search *search)
     const int64_t band_samples = plan->panel_width * plan->tiling.band_height * convolution->channel_count;
     const int64_t busy_threads = clamp64(band_samples / LEAST_BAND_SAMPLES, 1, groups); /* with one band */
     const int64_t on_gpus = BANDS_PER_GPU * max64(search->request->settings->device_count, 1);
-    const int64_t bands = threads == 1 ? 1 : is_for_gpu(search) ? on_gpus : 1 + divide_up(threads, busy_threads);
+    const int64_t bands = threads == 1         ? 1
+                          : is_for_gpu(search) ? on_gpus
+                                               : 1 + divide_up(threads, busy_threads);
     const int64_t workspaces = is_for_gpu(search) ? min64(bands, band_count) : groups * band_count;
 
     /* The first few of each gain the most. */

@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     Backend backend;
-    Tiling tiling; /* a GPU's serves the CPU too, for the tiles that the GPU leaves */
+    Tiling tiling;       /* a GPU's serves the CPU too, for the tiles that the GPU leaves */
     int64_t panel_width; /* a very wide result is made in vertical panels, one after the other */
     Chunking source, result;
     int bands;      /* in progress at once */

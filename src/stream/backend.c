@@ -21,7 +21,8 @@ bool backend_begin(Run *run, Error *error)
 static void move_to_gpu_if_it_pays(Plan *plan, const File *file, PlanRequest request)
 {
     Run *run = file->run;
-    const Workload workload = {run->request->job_count, file->reader->page_count * run->request->kernel_count};
+    const Workload workload = {run->request->job_count,
+                               file->reader->page_count * run->request->kernel_count};
     if (!gpu_might_pay(&request, workload, plan))
         return;
 
@@ -41,7 +42,8 @@ static void move_to_gpu_if_it_pays(Plan *plan, const File *file, PlanRequest req
 
 bool backend_plan(Plan *plan, const File *file, PlanRequest request, Error *error)
 {
-    const Backend wish = gpu_takes(request.convolution, request.settings) ? request.settings->backend : BACKEND_CPU;
+    const Backend wish =
+        gpu_takes(request.convolution, request.settings) ? request.settings->backend : BACKEND_CPU;
     request.backend = wish == BACKEND_CUDA ? BACKEND_CUDA : BACKEND_CPU;
     if (!choose_plan(plan, &request, error))
         return false;

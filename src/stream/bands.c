@@ -42,7 +42,8 @@ static const Dispatch *dispatch_of(const Lane *lane)
 
 static Assignment assign(Flight *flight, Lane *lane, int seat, Worker *worker)
 {
-    return (Assignment){flight, lane, {&lane->convolution, lane->filter->filter, &flight->bands.workspaces[seat], worker}};
+    return (Assignment){
+        flight, lane, {&lane->convolution, lane->filter->filter, &flight->bands.workspaces[seat], worker}};
 }
 
 bool try_warming_up(Flight *flight, Worker *worker)
@@ -86,7 +87,10 @@ static void describe_band(ActiveBand *active, const Flight *flight, const Schedu
         .source_span = flight->intake.columns.count,
         .source_rows = list_source_rows(source_rows, flight, convolution, convolution->top + y,
                                         height + convolution->stencils->height - 1),
-        .origin_rows = convolution_reads_origin(convolution) ? list_source_rows(origin_rows, flight, convolution, convolution->origin_y + y, height) : NULL,
+        .origin_rows =
+            convolution_reads_origin(convolution)
+                ? list_source_rows(origin_rows, flight, convolution, convolution->origin_y + y, height)
+                : NULL,
         .result_rows = active->rows,
     };
     for (int64_t n = 0; n < height; n++)
@@ -160,7 +164,9 @@ bool try_convolving(Flight *flight, Worker *worker)
     Tally tally = {0};
     Task task;
     task_begin(&task, flight->file, worker, STAGE_CONVOLVE);
-    task_end(&task, dispatch_of(active->lane)->convolve_unit(&assignment, active, unit, &tally, &task.error) && could_mark_missing(&active->lane->convolution, &tally, &task.error));
+    task_end(&task,
+             dispatch_of(active->lane)->convolve_unit(&assignment, active, unit, &tally, &task.error) &&
+                 could_mark_missing(&active->lane->convolution, &tally, &task.error));
     bands->seats.taken[seat] = false;
     active->units_done++;
     tally_add(&flight->file->outputs[active->lane - flight->lanes].tally, &tally);

@@ -15,7 +15,8 @@ typedef struct {
     bool (*warm_up)(const Assignment *assignment, Error *error);
     /* Into how many units, which may run at once, a band is cut. */
     int64_t (*unit_count)(const ActiveBand *active);
-    bool (*convolve_unit)(const Assignment *assignment, ActiveBand *active, int64_t unit, Tally *tally, Error *error);
+    bool (*convolve_unit)(const Assignment *assignment, ActiveBand *active, int64_t unit, Tally *tally,
+                          Error *error);
 } Dispatch;
 
 extern const Dispatch to_cpu, to_gpu;

@@ -49,13 +49,14 @@ static int64_t turn_of(const Flight *flight, const ActiveBand *active)
            active->band.area.y / active->lane->plan.tiling.band_height;
 }
 
-static bool convolve_unit(const Assignment *assignment, ActiveBand *active, int64_t unit, Tally *tally, Error *error)
+static bool convolve_unit(const Assignment *assignment, ActiveBand *active, int64_t unit, Tally *tally,
+                          Error *error)
 {
     const Lane *lane = assignment->lane;
     Leftovers leftovers = {&assignment->cpu, &active->band};
     const GpuHandback handback = {&leftovers, convolve_leftover};
-    if (!gpu_convolve(&lane->filter->gpu_filters, turn_of(assignment->flight, active), &lane->convolution, &active->band,
-                      &handback, tally, error))
+    if (!gpu_convolve(&lane->filter->gpu_filters, turn_of(assignment->flight, active), &lane->convolution,
+                      &active->band, &handback, tally, error))
         return may_fall_back(assignment) && to_cpu.convolve_unit(assignment, active, unit, tally, error);
     active->ran_on_gpu = true;
     return true;
