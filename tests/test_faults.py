@@ -142,7 +142,8 @@ def test_the_address_space_runs_out_at_every_stage(fftconv, name):
     job = Job(fftconv, name)
 
     def starts(limit):
-        return subprocess.run(["prlimit", f"--as={limit}", PROGRAM, "--version"], capture_output=True, check=False).returncode == 0
+        command = ["prlimit", f"--as={limit}", PROGRAM, "--version"]
+        return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
     limits = range(0, 256 << 20, 64 << 10)
     job.arguments.append("--memory=1G")
