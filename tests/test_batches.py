@@ -154,6 +154,7 @@ def tangle(fftconv, out):
         ("-o out", "standard input has no name"),
         ("-o {shard}.png --shard=1/2 - -", "only once"),
         ("-o out b.png --shard=1/2", "{shard}"),
+        ("-o new.png a.png[1]", "--hdu"),
         ("-o new.png a.png -k box:3", "{kernel}"),
         ("-o new.png a.png --region=9x9+85+0", "region"),
     ],
@@ -174,6 +175,13 @@ def test_in_place(fftconv):
     assert files_in(fftconv, ".") == names
     for name, pixels in zip(names, before):
         agree_all(fftconv.get(name), pixels, BOX)
+
+
+def test_in_place_without_an_output_says_that_it_replaced_nothing(fftconv):
+    names = put_images(fftconv, "a.png")
+    before = fftconv.files()
+    done = fftconv.run("-k", "box:3", "--in-place", names[0])
+    assert "unless -o" in done.stderr and done.stdout.startswith(b"\x89PNG") and fftconv.files() == before
 
 
 def test_a_clash_is_found_among_many_inputs(fftconv, out):

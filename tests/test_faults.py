@@ -44,7 +44,7 @@ def put_stack(fftconv, name, **options):
 
 def put_tiled_sky(fftconv, name):
     put_sky(fftconv, name)
-    fftconv.run("-k", "identity", "--compress=deflate", "--in-place", name)
+    fftconv.run("-k", "identity", "--compress=deflate", "--in-place", "-o", name, name)
 
 
 INPUTS = {

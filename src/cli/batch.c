@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "cli/template.h"
+#include "kernel/file.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -88,6 +89,18 @@ static bool check_standard_streams(const Options *options, Error *error)
     return true;
 }
 
+/* Other FITS tools take FILE[HDU] anywhere. */
+static bool check_brackets(const Options *options, Error *error)
+{
+    for (int i = 0; i < options->input_count; i++) {
+        const char *input = options->inputs[i];
+        if (strchr(input, '[') && access(input, F_OK) != 0 && kernel_file_exists(input))
+            return FAIL_USAGE(error, "%s: only a kernel takes [ ]; pick an input's FITS image with --hdu",
+                              input);
+    }
+    return true;
+}
+
 static bool check_plot(const Options *options, Error *error)
 {
     const bool is_standard = options->plot_path && strcmp(options->plot_path, "-") == 0;
@@ -123,7 +136,7 @@ static bool add_jobs(Batch *batch, const Options *options, Error *error)
 bool batch_make(Batch *batch, const Options *options, Error *error)
 {
     *batch = (Batch){.kernel_count = options->kernel_count};
-    if (!check_plot(options, error))
+    if (!check_brackets(options, error) || !check_plot(options, error))
         return false;
     if (shows_kernel_only(options))
         return true;

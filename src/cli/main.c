@@ -96,9 +96,9 @@ static void run_jobs(Run *run, RunStats *stats)
     if (options->explain)
         run->explanation = explain_begin(options, run->kernels);
     const Request request = make_request(run);
+    /* An option that does not suit one file of several is that file's fault, not wrong usage. */
     if (request.job_count > 0 && !stream_run(&request, stats) && options->input_count > 1)
-        run->status =
-            STATUS_FAILED; /* an option that does not suit one file of several is that file's fault */
+        run->status = STATUS_FAILED;
     if (options->explain)
         explain_end(&run->explanation);
     console_clear_status();
@@ -113,6 +113,9 @@ static bool convolve(Run *run, Error *error)
     const double kernel_seconds = clock_seconds() - start;
     if (!check_clashes(&run->batch, &run->options, run->kernels, error) || !plot_kernels(run, error))
         return false;
+    if (run->options.in_place && !run->options.output)
+        warn_about(wanted_warnings(&run->options), "--in-place",
+                   "nothing is replaced unless -o names the input too");
     RunStats stats = {0};
     run_jobs(run, &stats);
     if (run->options.stats)

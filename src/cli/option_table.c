@@ -65,7 +65,7 @@ const Option option_table[] = {
      SET(set_quality, write.quality)},
     {"hdu", 0, "WHICH", "the FITS image to read: a number or an EXTNAME",
      SET(set_text, hdu)},
-    {"in-place", 0, NULL, "allow an output to replace its input",
+    {"in-place", 0, NULL, "allow -o to name the input, and replace it",
      SET(set_flag, in_place)},
 
     {"backend", 0, "B", "where to compute",
