@@ -9,13 +9,21 @@ import os
 import shlex
 import subprocess
 import zlib
+from collections import Counter
 
 import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("harness", "reference")
 
-from harness import PROGRAM, Fftconv  # noqa: E402
+from harness import HAS_JPEG, PROGRAM, Fftconv  # noqa: E402
+
+
+def pytest_terminal_summary(terminalreporter):
+    """One line for each reason to skip. pytest's own list has one for each test."""
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in reasons.most_common():
+        terminalreporter.write_line(f"{count} skipped: {reason.removeprefix('Skipped: ')}")
 
 
 @pytest.fixture
@@ -51,6 +59,5 @@ def backend(request, fftconv):
 @pytest.fixture(scope="session")
 def jpeg():
     """Skips a test if the program was configured without JPEG."""
-    done = subprocess.run([PROGRAM, "--kernel=box:3"], input=b"\xff\xd8\xff", capture_output=True, check=False)
-    if b"built without" in done.stderr:
+    if not HAS_JPEG:
         pytest.skip("fftconv was built without JPEG")

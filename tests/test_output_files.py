@@ -1,7 +1,6 @@
 """An output appears whole or not at all, and takes the place of what was there without surprises."""
 
 import os
-import signal
 import stat
 import subprocess
 
@@ -33,12 +32,8 @@ def unprivileged():
         return []
     need("setpriv")
     prefix = ["setpriv", "--bounding-set=-dac_override"]
-    if (
-        subprocess.run(
-            [*prefix, "sh", "-c", "setpriv -dd | grep -q '^Effective.*dac_override'"], check=False
-        ).returncode
-        != 1
-    ):
+    still_privileged = "setpriv -dd | grep -q '^Effective.*dac_override'"
+    if subprocess.run([*prefix, "sh", "-c", still_privileged], check=False).returncode != 1:
         pytest.skip("root cannot give up its privileges here")
     return prefix
 
@@ -177,32 +172,12 @@ def test_a_file_size_limit_is_a_write_error(fftconv, large, suffix):
     fftconv.refuse("-k", "box:3", "-o", "out" + suffix, large, prefix=shell('ulimit -f 200; "$@"'), naming="too large")
 
 
-def start(fftconv, *arguments, **options):
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    return subprocess.Popen(fftconv.command(*arguments), cwd=fftconv.folder, **pipes, **options)
-
-
-@pytest.mark.parametrize("ignores_sigpipe", [False, True])
-def test_a_closed_pipe_ends_the_run(fftconv, large, ignores_sigpipe):
-    with start(fftconv, "-k", "box:3", large, restore_signals=not ignores_sigpipe) as child:
-        child.stdout.read(1)
-        child.stdout.close()
-        assert child.wait(20) == (1 if ignores_sigpipe else -signal.SIGPIPE)
-        assert (b"Broken pipe" in child.stderr.read()) == ignores_sigpipe
-
-
-def test_even_sigkill_leaves_the_older_file(fftconv, large, older):
-    with start(fftconv, "-k", "box:3", "-o", older.name) as child:
-        child.stdin.write(fftconv.files()[large][:-1])
-        child.kill()
-    assert older.read_bytes() == OLDER
-
-
 def test_an_input_that_shrinks_is_an_error(fftconv):
     source = fftconv.folder / "in.pgm"
     source.write_bytes(b"P5 4000 100000 255\n")
     os.truncate(source, 4001 * 100000)
-    with start(fftconv, "-k", "box:3", "--memory=64M", source.name) as child:
+    command = fftconv.command("-k", "box:3", "--memory=64M", source.name)
+    with subprocess.Popen(command, cwd=fftconv.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         child.stdout.read(1)  # the full pipe now holds the run up
         os.truncate(source, 1000)
         message = child.communicate(timeout=20)[1]

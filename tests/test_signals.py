@@ -10,7 +10,6 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from harness import need
 from imagefiles import cv2
 
 WIDTH, HEIGHT = 2000, 6000
@@ -77,12 +76,3 @@ def test_a_closed_pipe(fftconv, signals, status):
         child.stdout.close()
         assert child.wait(20) == status
         assert child.stderr.read().count(b"Broken pipe\n") == (status == 1)
-
-
-def test_a_file_size_limit_is_a_write_error(fftconv):
-    need("prlimit")
-    (fftconv.folder / "in.png").write_bytes(IMAGE)
-    (fftconv.folder / "out.tif").write_bytes(OLDER["out.tif"])
-    limit = ["env", "--default-signal", "prlimit", "--fsize=100000"]
-    arguments = ["-k", "box:3", "--compress=none", "-o", "out.tif", "in.png"]
-    fftconv.refuse(*arguments, prefix=limit, naming="File too large", status=1)
