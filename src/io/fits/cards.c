@@ -40,8 +40,9 @@ bool card_is(const char *card, const char *patterns)
 {
     while (!fits_pattern(card, patterns)) {
         patterns = strchr(patterns, ' ');
-        if (!patterns++)
+        if (!patterns)
             return false;
+        patterns++;
     }
     return true;
 }
