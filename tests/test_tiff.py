@@ -251,5 +251,20 @@ def test_sparse_chunks_are_nodata_or_zero(fftconv, nodata, compression):
     assert decoded(fftconv, build(2, 2, [b"", strip], tags)).tolist() == [[int(nodata or 0)] * 2, [1, 2]]
 
 
+@pytest.mark.parametrize(
+    "tags",
+    [
+        {tf.PHOTOMETRIC: 0},
+        {tf.PHOTOMETRIC: 3, tf.COLOUR_MAP: np.arange(768) * 80 + 300},
+        {tf.GDAL_ITEMS: '<Item sample="0" role="offset">-128</Item>'},
+    ],
+    ids=["min-is-white", "palette", "signed by an offset"],
+)
+def test_sparse_chunks_mean_what_stored_zeros_do(fftconv, tags):
+    pixels = decoded(fftconv, build(2, 2, [b"", bytes(2)], tags | {tf.ROWS_PER_STRIP: 1, tf.OFFSETS: [0, 8]}))
+    assert pixels[1].all()
+    same(pixels[0], pixels[1])
+
+
 def test_junk_tags_cost_no_pixels(fftconv):
     assert decoded(fftconv, build(2, 1, [b"\1\2"], {0: 0, 274: 9, 296: 7, 65000: "private"})).tolist() == [[1, 2]]

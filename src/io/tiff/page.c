@@ -1,5 +1,6 @@
 #include "io/tiff/page.h"
 
+#include "io/format.h"
 #include "io/tiff/field.h"
 #include "io/tiff/gdal.h"
 
@@ -157,15 +158,8 @@ static bool read_scales(TiffPage *page, InputPage *input, Error *error)
     const bool calibrated = page->file.scale != 1 || page->file.offset != 0;
     if (page->meaning.palette || (!gdal && !calibrated))
         return true;
-    const int channels = input->raster.channels;
-    if (!(input->scales = ALLOCATE(double, channels, error)) ||
-        !(input->offsets = ALLOCATE(double, channels, error)))
-        return false;
-    for (int i = 0; i < channels; i++) {
-        input->scales[i] = page->file.scale;
-        input->offsets[i] = page->file.offset;
-    }
-    if (gdal && !gdal_read_scales(gdal, channels, input->scales, input->offsets, error))
+    if (!page_set_scale(input, page->file.scale, page->file.offset, error) ||
+        (gdal && !gdal_read_scales(gdal, input->raster.channels, input->scales, input->offsets, error)))
         return false;
     simplify_scales(page, input);
     return true;

@@ -233,6 +233,18 @@ static Decoder decoder_for(const Reader *reader, int worker, int layer)
                      state->streams[layer] ? state->streams[layer] : &own->cursors[layer], &own->scratch};
 }
 
+/* With a palette, that is its first colour. */
+static void fill_sparse_with_stored_zero(const TiffPage *page, int64_t x, int64_t y, const View *channels)
+{
+    fill_sparse_chunks(&page->image.layout, x, y, channels, 0);
+    TiffLayout indices = page->image.layout;
+    indices.samples = 1;
+    for (int plane = 0; page->meaning.palette && plane < 3; plane++) {
+        const View primary = view_planes(*channels, plane, 1);
+        fill_sparse_chunks(&indices, x, y, &primary, page->meaning.palette[plane]);
+    }
+}
+
 static bool read_area(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error)
 {
     const Raster *raster = &reader->pages[reader->current_page].raster;
@@ -243,9 +255,10 @@ static bool read_area(Reader *reader, int worker, int64_t x, int64_t y, const Vi
         return false;
     if (page->meaning.ycbcr)
         convert_ycbcr(page->meaning.ycbcr, &channels);
+    fill_sparse_with_stored_zero(page, x, y, &channels);
     page_flip_channels(raster, page->first_flipped, page->flipped_bits, &channels);
-    fill_sparse_chunks(&page->image.layout, x, y, &channels,
-                       raster->marking.has_nodata ? raster->marking.nodata : 0);
+    if (raster->marking.has_nodata)
+        fill_sparse_chunks(&page->image.layout, x, y, &channels, raster->marking.nodata);
     if (!page->mask.layout.chunks)
         return true;
     const View shown = view_planes(*into, raster->channels, 1);
