@@ -1,4 +1,4 @@
-"""Huge and oddly shaped 16-bit TIFFs under --memory 512M, per sample beside a 10,000 x 10,000 one. Needs 11 GB of disk."""
+"""Huge and oddly shaped 16-bit TIFFs under --memory 512M, per sample. Needs 11 GB of disk."""
 
 from pathlib import Path
 
