@@ -5,10 +5,10 @@
 #include <isa-l/igzip_lib.h>
 #include <libdeflate.h>
 
-/* ISA-L is about four times as fast as libdeflate, and nearly as good on noise, which has few matches to
- * find. Smooth pictures need libdeflate at this level to stay within a fifth of the usual size. */
+/* The noisier the bytes, the fewer matches there are to find, and the less effort keeps them within a fifth
+ * of the usual size. ISA-L, which is about four times as fast as libdeflate, tells how noisy they are. */
 enum { SMOOTH_LEVEL = 4, QUICK_LEVEL = 2, FIRST_OPTIMISING_LEVEL = 10 };
-/* Noise keeps at least this share of its size: with a predictor, and without. */
+/* ISA-L will do for bytes that keep this share of their size: with a predictor, and without. */
 #define PREDICTED_NOISE_SHARE 0.31
 #define PLAIN_NOISE_SHARE 0.42
 #define SAMPLE_BYTES (4 * KIB)
@@ -20,12 +20,11 @@ struct QuickDeflater {
 
 int64_t deflater_bytes(int level)
 {
-    return (int64_t)sizeof(struct QuickDeflater) + (level < FIRST_OPTIMISING_LEVEL ? 1 : 10) * MIB;
+    return (int64_t)sizeof(struct QuickDeflater) + (level < FIRST_OPTIMISING_LEVEL ? 2 : 10) * MIB;
 }
 
-/* Writes into the packet's spare room. Returns the deflated length if the bytes prove to be noise, else 0. */
-static int64_t deflate_noise(const Deflater *deflater, double least_share, uint8_t *bytes, int64_t length,
-                             const Buffer *packet)
+/* Writes into the packet's spare room. Returns the deflated length, or 0 if there is too little room. */
+static int64_t deflate_quickly(const Deflater *deflater, uint8_t *bytes, int64_t length, const Buffer *packet)
 {
     struct QuickDeflater *quick = deflater->quick;
     struct isal_zstream *stream = &quick->stream;
@@ -39,45 +38,64 @@ static int64_t deflate_noise(const Deflater *deflater, double least_share, uint8
     stream->avail_in = (uint32_t)length;
     stream->next_out = packet->data + packet->length;
     stream->avail_out = (uint32_t)min64(packet->capacity - packet->length, UINT32_MAX);
-    const bool is_noise =
-        isal_deflate_stateless(stream) == COMP_OK && stream->total_out >= least_share * (double)length;
-    return is_noise ? stream->total_out : 0;
+    return isal_deflate_stateless(stream) == COMP_OK ? stream->total_out : 0;
 }
 
-static bool make_compressors(Deflater *deflater, int level, Error *error)
+/* The share of its size that a piece of the chunk keeps; 0 if it is not known. */
+static double noise_share(const Deflater *deflater, const Buffer *chunk, const Buffer *packet)
 {
-    if (!deflater->thorough)
-        deflater->thorough = libdeflate_alloc_compressor(level ? level : SMOOTH_LEVEL);
-    if (!deflater->thorough)
+    if (chunk->length < 2 * SAMPLE_BYTES || chunk->length > INT32_MAX)
+        return 0;
+    return (double)deflate_quickly(deflater, chunk->data + chunk->length / 2, SAMPLE_BYTES, packet) /
+           SAMPLE_BYTES;
+}
+
+static int level_for_predicted(double share)
+{
+    return share >= 0.2 ? 2 : share >= 0.135 ? 3 : SMOOTH_LEVEL;
+}
+
+static bool deflate_at_level(Deflater *deflater, int level, const Buffer *chunk, Buffer *packet, Error *error)
+{
+    struct libdeflate_compressor **compressor = &deflater->at_level[level];
+    if (!*compressor)
+        *compressor = libdeflate_alloc_compressor(level);
+    if (!*compressor)
         return FAIL(error, "out of memory");
-    if (!deflater->quick)
-        deflater->quick = ALLOCATE(struct QuickDeflater, 1, error);
-    return deflater->quick;
+    packet->length += (int64_t)(deflater->gzip ? libdeflate_gzip_compress : libdeflate_zlib_compress)(
+        *compressor, chunk->data, (size_t)chunk->length, packet->data + packet->length,
+        (size_t)(packet->capacity - packet->length));
+    return true;
 }
 
 bool deflate_chunk(Deflater *deflater, int level, bool is_predicted, const Buffer *chunk, Buffer *packet,
                    Error *error)
 {
-    if (!make_compressors(deflater, level, error))
+    if (!buffer_reserve(packet, (int64_t)libdeflate_gzip_compress_bound(NULL, (size_t)chunk->length), error))
         return false;
-    const size_t room = libdeflate_gzip_compress_bound(deflater->thorough, (size_t)chunk->length);
-    if (!buffer_reserve(packet, (int64_t)room, error))
+    if (level > 0)
+        return deflate_at_level(deflater, level, chunk, packet, error);
+    if (!deflater->quick && !(deflater->quick = ALLOCATE(struct QuickDeflater, 1, error)))
         return false;
-    const double share = is_predicted ? PREDICTED_NOISE_SHARE : PLAIN_NOISE_SHARE;
-    int64_t length = 0;
-    if (level == 0 && chunk->length >= 2 * SAMPLE_BYTES && chunk->length <= INT32_MAX &&
-        deflate_noise(deflater, share, chunk->data + chunk->length / 2, SAMPLE_BYTES, packet) > 0)
-        length = deflate_noise(deflater, share, chunk->data, chunk->length, packet);
-    if (length == 0)
-        length = (int64_t)(deflater->gzip ? libdeflate_gzip_compress : libdeflate_zlib_compress)(
-            deflater->thorough, chunk->data, (size_t)chunk->length, packet->data + packet->length, room);
-    packet->length += length;
-    return true;
+
+    const double enough = is_predicted ? PREDICTED_NOISE_SHARE : PLAIN_NOISE_SHARE;
+    double share = noise_share(deflater, chunk, packet);
+    if (share >= enough) {
+        const int64_t length = deflate_quickly(deflater, chunk->data, chunk->length, packet);
+        share = (double)length / (double)chunk->length;
+        if (share >= enough) {
+            packet->length += length;
+            return true;
+        }
+    }
+    return deflate_at_level(deflater, is_predicted ? level_for_predicted(share) : SMOOTH_LEVEL, chunk, packet,
+                            error);
 }
 
 void deflater_close(Deflater *deflater)
 {
-    libdeflate_free_compressor(deflater->thorough);
+    for (size_t level = 0; level < COUNT_OF(deflater->at_level); level++)
+        libdeflate_free_compressor(deflater->at_level[level]);
     free(deflater->quick);
     *deflater = (Deflater){0};
 }

@@ -3,9 +3,11 @@
 
 #include "base/memory.h"
 
-/* All zero is a new one. It serves one level, and one thread at a time. */
+enum { HIGHEST_DEFLATE_LEVEL = 12 };
+
+/* All zero is a new one. It serves one thread at a time. */
 typedef struct {
-    struct libdeflate_compressor *thorough;
+    struct libdeflate_compressor *at_level[HIGHEST_DEFLATE_LEVEL + 1];
     struct QuickDeflater *quick;
     bool gzip; /* wrap the stream as gzip does, not as zlib */
 } Deflater;
