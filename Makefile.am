@@ -10,6 +10,7 @@ CORE_LIBS = libfftconv.a $(FFTW_LIBS) $(CODECS_LIBS) $(JPEG_LIBS)
 
 bin_PROGRAMS =
 check_PROGRAMS =
+EXTRA_PROGRAMS =
 EXTRA_DIST = bootstrap .clang-format .clang-tidy $(wildcard $(srcdir)/images/*.*)
 CLEANFILES =
 
@@ -38,7 +39,7 @@ include images/local.mk
 include tests/local.mk
 
 # clang-tidy, with the flags of this build, on every C file outside cuda/.
-TIDY_FILES = $(shell cd $(srcdir) && find src tests -name '*.c')
+TIDY_FILES = $(shell cd $(srcdir) && find src tests bench -name '*.c')
 tidy: $(addprefix tidy/,$(TIDY_FILES))
 tidy/%: config.h
 	clang-tidy --quiet $(srcdir)/$* -- $(DEFS) -I. $(AM_CPPFLAGS) -std=gnu11 -fopenmp-simd -fno-caret-diagnostics

@@ -6,4 +6,8 @@ bench: all
 	@test -n '$(PYTHON)' || { echo 'configure found no Python with NumPy, SciPy and OpenCV: try ./bootstrap check'; exit 1; }
 	$(PYTHON) -B $(srcdir)/bench/$(firstword $(BENCH)).py ./fftconv $(wordlist 2,$(words $(BENCH)),$(BENCH))
 
-.PHONY: bench
+EXTRA_PROGRAMS += bench/wisdom
+wisdom: bench/wisdom
+	bench/wisdom >wisdom.tmp && mv wisdom.tmp $(srcdir)/src/cpu/engines/wisdom.h
+
+.PHONY: bench wisdom

@@ -2,18 +2,19 @@
 
 #include <stddef.h>
 
-/* Per complex sample of one single-precision transform as FFTW_ESTIMATE plans it. */
+/* Per complex sample of one single-precision transform, in the proportions that bench/wisdom.c measures. */
 static const struct {
     int64_t length;
     double nanoseconds;
 } fft_costs[] = {
-    {16, 2.1},    {48, 0.95},  {64, 0.95},   {80, 0.95},   {96, 0.95},  {128, 0.95}, {160, 1.0},
-    {192, 0.95},  {240, 1.05}, {256, 1.0},   {320, 1.05},  {384, 1.05}, {400, 1.1},  {512, 1.1},
-    {640, 1.2},   {768, 2.0},  {1024, 1.2},  {1280, 1.25}, {1536, 2.1}, {2048, 1.3}, {2560, 1.7},
-    {3072, 2.25}, {4096, 1.8}, {5120, 2.25}, {6144, 2.5},  {8192, 3.0},
+    {16, 2.2},    {48, 0.93},  {64, 0.88},  {80, 0.88},   {96, 0.85},   {128, 0.85},  {160, 0.87},
+    {192, 0.83},  {240, 0.87}, {256, 0.86}, {320, 0.92},  {384, 0.88},  {400, 0.98},  {512, 0.97},
+    {640, 0.97},  {768, 0.95}, {1024, 1.0}, {1280, 1.1},  {1536, 1.15}, {2048, 1.13}, {2560, 1.27},
+    {3072, 1.27}, {4096, 1.3}, {5120, 1.4}, {6144, 1.42}, {8192, 1.55},
 };
 
 #define LAST_FFT_COST (fft_costs[COUNT_OF(fft_costs) - 1])
+#define UNMEASURED_SLOWDOWN 2 /* of the longer transforms, which FFTW plans by estimate */
 
 #define CACHE_BYTES (2.0 * MIB) /* what a core has to itself */
 #define ROW_NANOSECONDS 45.0    /* the calls that fill or empty a row */
@@ -39,7 +40,8 @@ static double transform_nanoseconds(int64_t length)
     for (size_t i = 0; i < COUNT_OF(fft_costs); i++)
         if (fft_costs[i].length >= length)
             return fft_costs[i].nanoseconds * (double)length;
-    return (LAST_FFT_COST.nanoseconds + 0.5 * log2((double)length / (double)LAST_FFT_COST.length)) *
+    return (UNMEASURED_SLOWDOWN * LAST_FFT_COST.nanoseconds +
+            0.5 * log2((double)length / (double)LAST_FFT_COST.length)) *
            (double)length;
 }
 
@@ -111,4 +113,11 @@ double tiling_nanoseconds(const Convolution *convolution, const Tiling *tiling, 
     const int real_bytes = outlook->likely_double ? sizeof(double) : sizeof(float);
     return tiling->method == METHOD_FFT ? fft_nanoseconds(convolution, tiling, real_bytes)
                                         : tap_nanoseconds(convolution, tiling, real_bytes);
+}
+
+/* The system clears each page. The more are wanted, the likelier it is that it must first reclaim them, or
+ * get them from a virtual machine's host. */
+double fresh_memory_nanoseconds(int64_t bytes)
+{
+    return (double)bytes * (0.25 + fmin((double)bytes / (1024 * MIB), 1.25));
 }

@@ -9,3 +9,6 @@ int64_t next_fft_length(int64_t length);
 
 /* The arithmetic of a whole page. */
 double tiling_nanoseconds(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook);
+
+/* Of touching this much memory for the first time. */
+double fresh_memory_nanoseconds(int64_t bytes);

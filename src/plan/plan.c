@@ -7,9 +7,9 @@
 #include <inttypes.h>
 
 #define LEAST_BAND_SAMPLES (384 * KIB)
-#define FRESH_BYTE_NANOSECONDS 0.25 /* the system clears every page that is touched */
-#define PANEL_ROW_NANOSECONDS 5000  /* each row of a panel is a read and a write of its own */
-#define CRAMPED_SLOWDOWN 1.25       /* without room to read or write beside the arithmetic */
+#define HUGE_BAND_SAMPLES (6 * MIB)
+#define PANEL_ROW_NANOSECONDS 5000 /* each row of a panel is a read and a write of its own */
+#define CRAMPED_SLOWDOWN 1.25      /* without room to read or write beside the arithmetic */
 
 typedef struct {
     const PlanRequest *request;
@@ -40,7 +40,7 @@ static void try_panels(Search *search, const Tiling *tiling, double nanoseconds,
     const bool roomy = fits_with(&plan, search, 2, &touched_bytes);
     const bool fits = fits_with(&plan, search, 1, &least_touched_bytes);
 
-    plan.nanoseconds += FRESH_BYTE_NANOSECONDS * (double)(roomy ? touched_bytes : least_touched_bytes);
+    plan.nanoseconds += fresh_memory_nanoseconds(roomy ? touched_bytes : least_touched_bytes);
     if (panel_width < convolution->width)
         plan.nanoseconds += 0.1 * nanoseconds + PANEL_ROW_NANOSECONDS * (double)convolution->height *
                                                     (double)divide_up(convolution->width, panel_width);
@@ -209,9 +209,9 @@ static void add_workers(Search *search)
     const int64_t band_samples = plan->panel_width * plan->tiling.band_height * convolution->channel_count;
     const int64_t busy_threads = clamp64(band_samples / LEAST_BAND_SAMPLES, 1, groups); /* with one band */
     const int64_t on_gpus = BANDS_PER_GPU * max64(search->request->settings->device_count, 1);
-    const int64_t bands = threads == 1         ? 1
-                          : is_for_gpu(search) ? on_gpus
-                                               : 1 + divide_up(threads, busy_threads);
+    const bool has_spare = band_samples < HUGE_BAND_SAMPLES; /* to read or write beside those */
+    const int64_t on_cpu = max64(2, divide_up(threads, busy_threads) + has_spare);
+    const int64_t bands = threads == 1 ? 1 : is_for_gpu(search) ? on_gpus : on_cpu;
     const int64_t workspaces = is_for_gpu(search) ? min64(bands, band_count) : groups * band_count;
 
     /* The first few of each gain the most. */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/size.h"
+#include "cpu/engines/wisdom.h"
 
 #include <fftw3.h>
 #include <inttypes.h>
@@ -19,19 +20,28 @@ static bool has_room_to_plan(int64_t length, Error *error)
     return has_room;
 }
 
+/* Measuring would cost more than it gains in one run, and its choices, and so the last bits of the result,
+ * would vary. So plans were measured beforehand. Another build of FFTW refuses them, and estimates. */
+static void *make_plan(int length, bool in_double)
+{
+    static _Alignas(64) char from[64], to[64]; /* only their addresses are looked at */
+    static bool is_wise[2];
+    if (!is_wise[in_double])
+        in_double ? fftw_import_wisdom_from_string(double_wisdom)
+                  : fftwf_import_wisdom_from_string(single_wisdom);
+    is_wise[in_double] = true;
+    if (in_double)
+        return fftw_plan_dft_1d(length, (void *)from, (void *)to, FFTW_FORWARD, FFTW_ESTIMATE);
+    return fftwf_plan_dft_1d(length, (void *)from, (void *)to, FFTW_FORWARD, FFTW_ESTIMATE);
+}
+
 bool line_fft_create(LineFft *fft, int64_t length, int real_bytes, Error *error)
 {
-    /* FFTW_ESTIMATE looks only at the addresses. Measuring would cost more than it gains in one run, and its
-     * choices, and so the last bits of the result, would vary. */
-    static _Alignas(64) char from[64], to[64];
     if (!has_room_to_plan(length, error))
         return false;
     fft->in_double = real_bytes == sizeof(double);
     pthread_mutex_lock(&planner_lock);
-    if (fft->in_double)
-        fft->plan = fftw_plan_dft_1d((int)length, (void *)from, (void *)to, FFTW_FORWARD, FFTW_ESTIMATE);
-    else
-        fft->plan = fftwf_plan_dft_1d((int)length, (void *)from, (void *)to, FFTW_FORWARD, FFTW_ESTIMATE);
+    fft->plan = make_plan((int)length, fft->in_double);
     pthread_mutex_unlock(&planner_lock);
     return fft->plan || FAIL(error, "FFTW cannot plan a transform of length %" PRId64, length);
 }
