@@ -91,3 +91,16 @@ def test_threads_do_not_change_pixels(fftconv, kernel, flags):
     pixels[300:340, 500:560], pixels[700, 100] = np.nan, 1e8
     first, *others = (fftconv.convolve(pixels, kernel, *flags, f"--threads={n}").tobytes() for n in (1, 2, 7))
     assert all(other == first for other in others)
+
+
+@pytest.mark.parametrize("oddity", [np.nan, 1e8, -3e38, 0, -5], ids=str)
+@pytest.mark.parametrize("size", [1, 30, 150])
+def test_a_tile_does_not_depend_on_what_the_one_before_held(fftconv, oddity, size):
+    """After a plain tile the next is begun as if it were plain too."""
+    pixels, kernel = fftconv.noise((200, 900)) + 1, fftconv.kernel((7, 9))
+    pixels[40 : 40 + size, 400 : 400 + size] = oddity
+    flags = ["--method=fft", "--tile=64x48", "--threads=1", "--backend=cpu"]
+    got = fftconv.convolve(pixels, kernel, *flags)
+    far = np.s_[:, 600:]
+    agree_all(got, pixels, kernel)
+    assert np.allclose(got[far], fftconv.convolve(pixels[:, 560:], kernel, *flags)[:, 40:], rtol=1e-5)

@@ -25,6 +25,7 @@ typedef struct {
     Workplace place;
     Recipe recipe;
 
+    int passes;
     Term term; /* of the pass under way */
     Signal signal;
     const Layer *layer;
@@ -138,14 +139,19 @@ static bool convolve_layers(Work *work, Term term, const Layer *layers, int coun
         return false;
     const void *prepared =
         filter_prepared(filter, &work->place, group->channel->stencil, factors_of[term].form, error);
-    const Pass pass = {group->tile_count, group->areas, work, fill_row, emit_row};
     for (const Layer *layer = layers; prepared && layer < layers + count; layer++) {
         const bool is_whole = layer->low == 0 && isinf(layer->high) && layer->scale == 1;
         work->term = term;
         work->layer = layer;
         work->signal = group_signal(group, factors_of[term].signal, is_whole ? NULL : layer);
         work->adds_to_plane = layer != layers;
-        filter_engine(filter)->run(prepared, &work->place, &pass);
+        workspace->was_plain =
+            work->passes++ == 0 && term == TERM_SUM && is_whole && work->loops == single_loops();
+        const bool has_head_start = workspace->has_head_start && workspace->was_plain;
+        workspace->has_head_start = false;
+        filter_engine(filter)->run(
+            prepared, &work->place,
+            &(Pass){group->tile_count, group->areas, work, fill_row, emit_row, has_head_start});
     }
     return prepared;
 }

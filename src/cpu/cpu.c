@@ -1,6 +1,6 @@
 #include "base/view.h"
 #include "cpu/attempt.h"
-#include "plan/outlook.h"
+#include "cpu/survey.h"
 
 bool cpu_joins_channels(const Convolution *convolution)
 {
@@ -38,19 +38,6 @@ static void copy_alpha(const Group *group, Tally *tally)
     }
 }
 
-/* The samples are looked at only if their type alone does not settle the precision. */
-static void survey(Group *group, RoundOff round_off)
-{
-    const Convolution *convolution = group->context->convolution;
-    if (survey_from_type(convolution, group->channel, &group->survey)) {
-        const Demands demands =
-            single_precision_demands(convolution, group->channel, group->stencil, &group->survey, round_off);
-        if (convolution->precision == PRECISION_SINGLE || (demands.possible && demands.least_sum == 0))
-            return;
-    }
-    group_survey(group);
-}
-
 /* Constant float alpha would lose its last bit in single precision, and opaque must stay opaque. */
 static bool may_try_single(const Group *group, bool weights_need_double)
 {
@@ -70,9 +57,9 @@ static bool convolve_channel(Group *group, Terms *terms, bool *weights_need_doub
 {
     RoundOff round_off;
     Strategy strategy;
-    if (!filter_round_off(&round_off, group->context, single_loops(), group->channel->stencil, error))
+    if (!filter_round_off(&round_off, group->context, single_loops(), group->channel->stencil, error) ||
+        !survey_group(group, round_off, error))
         return false;
-    survey(group, round_off);
     tally->tiles += group->tile_count;
     if (may_try_single(group, *weights_need_double) && strategy_in_single(&strategy, group, round_off)) {
         const Attempt attempt = attempt_strategy(group, &strategy, terms, tally, error);

@@ -17,6 +17,9 @@ void filter_destroy(Filter *filter);
 typedef struct {
     Depot *depot;
     Slab block, notes, terms[TERM_COUNT];
+    /* A pass is plain if it sums all the data in single precision. */
+    bool has_head_start; /* the block holds the start of a plain pass */
+    bool was_plain;      /* the latest group took one such pass and no other */
 } Workspace;
 
 void workspace_release(Workspace *workspace);

@@ -26,63 +26,6 @@ bool group_begin(Group *group, const CpuContext *context, const Band *band, cons
     return true;
 }
 
-/* Single precision must hold every sample exactly, or nearly enough for a result that is no finer. */
-static const Loops *survey_loops(const Group *group)
-{
-    const Convolution *convolution = group->context->convolution;
-    const bool coarse_source =
-        sample_bytes(convolution->source_type) <= 2 || convolution->source_type == SAMPLE_F32;
-    const bool coarse_result =
-        sample_bytes(convolution->result_type) <= 2 || convolution->result_type == SAMPLE_F32;
-    const bool unscaled = group->channel->scale == 1 && group->channel->offset == 0;
-    const bool edges_fit = suits_single(fabs(convolution->boundary[AXIS_X].value)) &&
-                           suits_single(fabs(convolution->boundary[AXIS_Y].value));
-    return coarse_source && coarse_result && unscaled && edges_fit ? single_loops() : double_loops();
-}
-
-enum { SURVEY_ROWS = 16 }; /* that a worker takes at once */
-
-static void survey_rows(void *context, Worker *worker, int64_t part)
-{
-    const Group *group = context;
-    const Loops *loops = survey_loops(group);
-    const Scratch scratch = scratch_of(worker, group->tiling);
-    for (int tile = 0; tile < group->tile_count; tile++) {
-        const Window *window = &group->windows[tile];
-        for (int64_t row = part * SURVEY_ROWS; row < min64((part + 1) * SURVEY_ROWS, window->height); row++)
-            loops->survey_line(window, row, scratch, &group->lines[group_line(group, tile, row)]);
-    }
-}
-
-static void merge(Survey *whole, const Survey *part)
-{
-    whole->largest = part->largest > whole->largest ? part->largest : whole->largest;
-    whole->least = part->least < whole->least ? part->least : whole->least;
-    whole->least_nonzero =
-        part->least_nonzero < whole->least_nonzero ? part->least_nonzero : whole->least_nonzero;
-    whole->has_negative |= part->has_negative;
-    whole->holes += part->holes;
-    whole->uncovered += part->uncovered;
-}
-
-void group_survey(Group *group)
-{
-    group->lines = (LineSurvey *)(group->room_for_spots + (int64_t)SIGNAL_KINDS * MOST_SPOTS);
-    const Workplace place = {.tiling = group->tiling, .worker = group->context->worker};
-    for_each_part(&place, divide_up(group->tiling->tile[AXIS_Y], SURVEY_ROWS), survey_rows, group);
-
-    group->survey = (Survey){.least = INFINITY, .least_nonzero = INFINITY};
-    group->has_weight = false;
-    for (int tile = 0; tile < group->tile_count; tile++)
-        for (int64_t row = 0; row < group->windows[tile].height; row++) {
-            const LineSurvey *line = &group->lines[group_line(group, tile, row)];
-            merge(&group->survey, &line->survey);
-            group->has_weight |= line->has_weight;
-        }
-    if (!group->has_weight || group->survey.largest == 0)
-        group->survey.largest = group->survey.least = group->survey.least_nonzero = 0;
-}
-
 Signal group_signal(const Group *group, SignalKind kind, const Layer *layer)
 {
     return (Signal){kind, group->survey.holes > 0, group->survey.uncovered > 0, layer};

@@ -28,9 +28,6 @@ typedef struct {
 bool group_begin(Group *group, const CpuContext *context, const Band *band, const Rect *areas, int tile_count,
                  int channel, Error *error);
 
-/* Looks at every sample. */
-void group_survey(Group *group);
-
 static inline int64_t group_line(const Group *group, int tile, int64_t row)
 {
     return tile * group->tiling->tile[AXIS_Y] + row;

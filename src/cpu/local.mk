@@ -7,6 +7,7 @@ libfftconv_a_SOURCES += \
     src/cpu/engines/fft.c \
     src/cpu/engines/line_fft.c src/cpu/engines/line_fft.h \
     src/cpu/engines/taps.c src/cpu/engines/taps.h \
+    src/cpu/engines/wisdom.h \
     src/cpu/filter.c src/cpu/filter.h \
     src/cpu/group.c src/cpu/group.h \
     src/cpu/loops/finish.h \
@@ -26,6 +27,7 @@ libfftconv_a_SOURCES += \
     src/cpu/loops/variants/baseline_double.c \
     src/cpu/loops/variants/baseline_single.c \
     src/cpu/strategy.c src/cpu/strategy.h \
+    src/cpu/survey.c src/cpu/survey.h \
     src/cpu/window.h
 
 check_PROGRAMS += tests/unit/test_loops

@@ -159,5 +159,5 @@ RoundOff sums_round_off(const void *prepared)
     return ((const Sums *)prepared)->round_off;
 }
 
-const Engine direct_engine = {prepare_direct, run_sums, release_sums};
-const Engine separable_engine = {prepare_separable, run_sums, release_sums};
+const Engine direct_engine = {prepare_direct, run_sums, release_sums, NULL};
+const Engine separable_engine = {prepare_separable, run_sums, release_sums, NULL};

@@ -24,6 +24,7 @@ typedef struct {
     void (*fill)(void *context, Scratch scratch, int tile, int64_t row, void *line);
     /* Takes a row of sums, which it may overwrite. */
     void (*emit)(void *context, Scratch scratch, int tile, int64_t row, void *line);
+    bool has_head_start;
 } Pass;
 
 typedef struct {
@@ -31,6 +32,8 @@ typedef struct {
     void *(*prepare)(const Workplace *place, const Stencil *stencil, StencilForm form, Error *error);
     void (*run)(const void *prepared, const Workplace *place, const Pass *pass);
     void (*release)(void *prepared);
+    /* Optional, for a stencil of several rows: all the filling of a run, which then lies in the block. */
+    void (*head_start)(const void *prepared, const Workplace *place, const Pass *pass);
 } Engine;
 
 extern const Engine fft_engine, direct_engine, separable_engine;

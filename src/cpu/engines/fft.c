@@ -105,11 +105,26 @@ static void transform_column(const Run *run, int64_t x, uint8_t *transformed)
     line_fft_run(&run->spectrum->down, transformed, column_at(run, run->place->block, x, 0));
 }
 
-static void filter_column(const Run *run, const Desk *desk, int64_t x, int64_t spectrum_x, bool mirrored)
+/* FFTW strides through a column, which the processor does not see coming. Asking in parts leaves it time. */
+static void prefetch_part(const Run *run, const uint8_t *column, int part, int parts)
 {
+    const int64_t lines = run->height * run->complex_bytes / LINE_ALIGNMENT;
+    for (int64_t line = lines * part / parts; line < lines * (part + 1) / parts; line++)
+        __builtin_prefetch(column + line * LINE_ALIGNMENT, 0, 2);
+}
+
+static void filter_column(const Run *run, const Desk *desk, int64_t x, int64_t next_x, int64_t spectrum_x)
+{
+    const bool mirrored = run->spectrum->across.plan && x != spectrum_x;
+    const uint8_t *next = column_at(run, run->place->block, next_x, 0);
+    const uint8_t *next_spectrum = column_at(run, run->spectrum->lines, spectrum_x + 1, 0);
+    prefetch_part(run, next, 0, 2);
+    prefetch_part(run, next_spectrum, 2 * mirrored, 4);
     transform_column(run, x, desk->line);
     run->place->loops->multiply(desk->line, column_at(run, run->spectrum->lines, spectrum_x, 0), run->height,
                                 mirrored);
+    prefetch_part(run, next, 1, 2);
+    prefetch_part(run, next_spectrum, 2 * mirrored + 1, 4);
     line_fft_run(&run->spectrum->down, column_at(run, run->place->block, x, 0), desk->line);
 }
 
@@ -126,9 +141,10 @@ static void filter_columns(void *context, Worker *worker, int64_t group)
     const bool two_dimensional = run->spectrum->across.plan;
     for (int64_t x = group * FFT_ROW_GROUP; x < min64((group + 1) * FFT_ROW_GROUP, spectrum_columns(run));
          x++) {
-        filter_column(run, &desk, x, two_dimensional ? x : 0, false);
-        if (two_dimensional && x > 0 && 2 * x < run->width)
-            filter_column(run, &desk, run->width - x, x, true);
+        const bool has_mirror = two_dimensional && x > 0 && 2 * x < run->width;
+        filter_column(run, &desk, x, has_mirror ? run->width - x : x + 1, two_dimensional ? x : 0);
+        if (has_mirror)
+            filter_column(run, &desk, run->width - x, x + 1, x);
     }
 }
 
@@ -179,6 +195,12 @@ static Run begin_run(const Spectrum *spectrum, const Workplace *place, const Pas
     return run;
 }
 
+static void start_fft(const void *prepared, const Workplace *place, const Pass *pass)
+{
+    Run run = begin_run(prepared, place, pass);
+    for_each_part(place, divide_up(run.filled_rows, FFT_ROW_GROUP), transform_rows, &run);
+}
+
 static void run_fft(const void *prepared, const Workplace *place, const Pass *pass)
 {
     const Spectrum *spectrum = prepared;
@@ -187,7 +209,8 @@ static void run_fft(const void *prepared, const Workplace *place, const Pass *pa
         for_each_part(place, run.kept_rows, filter_row, &run);
         return;
     }
-    for_each_part(place, divide_up(run.filled_rows, FFT_ROW_GROUP), transform_rows, &run);
+    if (!pass->has_head_start)
+        start_fft(prepared, place, pass);
     for_each_part(place, divide_up(spectrum_columns(&run), FFT_ROW_GROUP), filter_columns, &run);
     for_each_part(place, divide_up(run.kept_rows, FFT_ROW_GROUP), restore_rows, &run);
 }
@@ -228,7 +251,7 @@ static void transform_stencil(const Spectrum *spectrum, const Workplace *place, 
         (spectrum->across.plan ? tile[AXIS_X] : 1) * (spectrum->down.plan ? tile[AXIS_Y] : 1);
     const SampleType real_type = place->loops->real_bytes == sizeof(float) ? SAMPLE_F32 : SAMPLE_F64;
     StencilRows rows = {spectrum->stencil, form, real_type, 1 / (double)samples};
-    const Pass pass = {1, &(Rect){.width = 1, .height = 1}, &rows, fill_stencil_row, NULL};
+    const Pass pass = {1, &(Rect){.width = 1, .height = 1}, &rows, fill_stencil_row, NULL, false};
     Run run = begin_run(spectrum, place, &pass);
     if (!spectrum->down.plan) {
         const Desk desk = desk_of(&run, place->worker);
@@ -236,7 +259,7 @@ static void transform_stencil(const Spectrum *spectrum, const Workplace *place, 
         line_fft_run(&spectrum->across, spectrum->lines, desk.line);
         return;
     }
-    for_each_part(place, divide_up(run.filled_rows, FFT_ROW_GROUP), transform_rows, &run);
+    start_fft(spectrum, place, &pass);
     for_each_part(place, spectrum_columns(&run), keep_column, &run);
 }
 
@@ -269,4 +292,4 @@ static void *prepare_spectrum(const Workplace *place, const Stencil *stencil, St
     return spectrum;
 }
 
-const Engine fft_engine = {prepare_spectrum, run_fft, release_spectrum};
+const Engine fft_engine = {prepare_spectrum, run_fft, release_spectrum, start_fft};
