@@ -63,17 +63,32 @@ def test_hard_patterns_with_holes(fftconv, method, dtype):
         ("f4", 1e37, 1, 1),
         ("f4", 1e-42, 1, 1e20),
         ("f4", 1e20, 1e-44, 1),
+        ("f4", 1e23, 1e-42, 1),
         ("f4", 1e20, 1e20, 1e-15),
         ("f4", 1e-20, 1e-20, 1e20),
         ("f4", 1e-15, 1, 1e45),
         ("f8", 1e307, 1, 1),
         ("f8", 1e-307, 1e-1, 1e300),
+        ("f8", 1e-316, 1e20, 1e280),
     ],
 )
 def test_the_ends_of_the_range(fftconv, method, dtype, sample, weight, gain):
     pixels, kernel = (sample * (1 + fftconv.noise(SHAPE, "f8"))).astype(dtype), weight * fftconv.kernel((7, 6))
     got = fftconv.convolve(pixels, kernel, f"--method={method}", f"--gain={gain}")
     agree_all(got, pixels.astype(float) * gain, kernel)
+
+
+@pytest.mark.parametrize(
+    ("sample", "fill", "weight", "gain"),
+    [(1, 1e42, 1e-20, 1), (1, 1e23, 1e20, 1e-10), (1e-43, 1, 1e23, 1), (1e-21, 1, 1e-21, 1e20)],
+)
+def test_one_end_of_the_range_beside_ordinary_samples(fftconv, sample, fill, weight, gain):
+    clean, kernel = sample * (1 + fftconv.noise(SHAPE, "f8")), weight * fftconv.kernel((7, 6))
+    pixels = clean.copy()
+    pixels[:, :5] = fill
+    got = fftconv.convolve(pixels, kernel, "--method=direct", "--type=f32", f"--gain={gain}")
+    agree_all(got, pixels * gain, kernel)
+    agree(got, reference.convolve(clean * gain, kernel), where=np.arange(SHAPE[1]) > 10)
 
 
 @pytest.mark.parametrize("side", [16, 17, 48, 64, 100, 167, 256, 359, 512, 719, 1024])
@@ -105,6 +120,33 @@ def test_a_large_bias_is_added_exactly(fftconv, backend):
     assert np.array_equal(fftconv.convolve(pixels, "1", "--type=i32", "--bias=1e9"), pixels + np.full((1, 1), 10**9))
 
 
+def test_a_large_gain_magnifies_no_error(fftconv, backend):
+    pixels, kernel = fftconv.noise(SHAPE, "u1"), fftconv.kernel((9, 11))
+    agree_all(fftconv.convolve(pixels, kernel, FFT, "--type=i32", "--gain=4000"), pixels * 4000.0, kernel)
+
+
+@pytest.mark.parametrize("lack", ["holes", "edge"])
+def test_a_flat_tile_that_lacks_samples_is_not_taken_for_a_whole_one(fftconv, backend, lack):
+    pixels, kernel = np.full(SHAPE, 5, "f4"), fftconv.kernel((9, 11))
+    pixels[40:44, 50:60] = np.nan if lack == "holes" else 5
+    geometry = Geometry(boundary="renormalize" if lack == "edge" else "replicate")
+    agree_all(fftconv.convolve(pixels, kernel, FFT, *geometry.flags()), pixels, kernel, geometry)
+
+
+def test_a_flat_tile_has_no_round_off(fftconv):
+    pixels = np.full(SHAPE, 0.1)
+    assert np.ptp(fftconv.convolve(pixels, fftconv.kernel((9, 11)), FFT, "--tile=67x59", "--backend=cpu")) == 0
+
+
+def test_a_kernel_of_zeros_needs_no_data(fftconv):
+    assert not fftconv.convolve(np.array([[1, np.nan, 2]]), "0,0;0,0", "--missing=interpolate").any()
+
+
+def test_a_direct_sum_does_not_overflow_on_its_way(fftconv):
+    pixels, kernel = 1.5 + fftconv.noise(SHAPE, "f8") / 10, np.array([[-0.9, -0.8, 1, 1.1]])
+    agree_all(fftconv.convolve(pixels * 1e308, kernel, "--method=direct") / 1e308, pixels, kernel)
+
+
 def test_long_direct_sums_do_not_drift(fftconv):
     pixels = np.arange(65535, 60000, -50, dtype="u2").repeat(2)[:, None].repeat(30, axis=1)
     agree_all(fftconv.convolve(pixels, "box:45", "--method=direct"), pixels, np.ones((45, 45)) / 45**2)
@@ -122,6 +164,21 @@ def test_gaussian_tails_over_a_hole(fftconv, backend, name):
     pixels[20:80, 30:120] = np.nan
     got = fftconv.convolve(pixels, kernel, FFT, "--missing=interpolate", f"--type={name}", "--output-nodata=0")
     agree(got, reference.convolve(pixels, kernel, missing="interpolate"), nodata=0)
+
+
+def test_a_pixel_that_meets_too_little_data_for_double_precision(fftconv, backend):
+    pixels, kernel = 1e12 + 1000 * fftconv.noise(SHAPE, "f8"), gaussian(2.5, 14)
+    pixels[20:80, 30:120] = np.nan
+    flags = ["--missing=interpolate", "--type=i32", "--bias=-1e12", "--output-nodata=-1"]
+    want = reference.convolve(pixels - 1e12, kernel, missing="interpolate")
+    agree(fftconv.convolve(pixels, kernel, FFT, *flags), want, nodata=-1)
+
+
+def test_forced_single_precision_does_not_fill_a_hole_with_noise(fftconv, backend):
+    pixels = fftconv.noise((500, 500)) + 1
+    pixels[20:480, 20:480] = np.nan
+    flags = ["--missing=interpolate", "--precision=single", "--tile=499x499"]
+    assert np.isnan(fftconv.convolve(pixels, "1e-3,0;0,1", FFT, *flags)[25:475, 25:475]).all()
 
 
 def test_the_faint_rim_of_a_cutout_keeps_its_colour(fftconv, backend):
@@ -164,11 +221,12 @@ def test_fill_values_stay_where_they_reach(fftconv, backend, dtype, fills):
     agree(got, reference.convolve(pixels, kernel), where=reached)
 
 
-def test_huge_samples_do_not_disturb_an_integer_result(fftconv, backend):
+@pytest.mark.parametrize(("base", "decades"), [(0, (3, 19)), (1e9, (9, 18))])
+def test_huge_samples_do_not_disturb_an_integer_result(fftconv, backend, base, decades):
     """No gap sets them apart from the rest."""
-    pixels, kernel = 1000 * fftconv.noise(SHAPE, "f8"), fftconv.kernel((9, 11))
-    pixels[30:60, 40:80] = 10 ** fftconv.rng.uniform(3, 19, (30, 40))
-    agree_all(fftconv.convolve(pixels, kernel, FFT, "--type=u16"), pixels, kernel)
+    pixels, kernel = base + 1000 * fftconv.noise(SHAPE, "f8"), fftconv.kernel((9, 11))
+    pixels[30:60, 40:80] = 10 ** fftconv.rng.uniform(*decades, (30, 40))
+    agree_all(fftconv.convolve(pixels, kernel, FFT, "--type=u16", f"--bias={-base}"), pixels - base, kernel)
 
 
 def test_a_constant_edge_far_above_the_samples(fftconv, backend):
@@ -201,6 +259,46 @@ def ordinary_images(fftconv):
 def test_ordinary_data_stays_in_single_precision(fftconv, kind):
     stats = fftconv.stats(ordinary_images(fftconv)[kind], "disk:12", FFT, "--backend=cpu")
     assert stats["tiles"] > 0 and stats["double_tiles"] == 0
+
+
+def test_edges_of_a_float_image_stay_in_single_precision(fftconv):
+    stats = fftconv.stats(fftconv.noise(SHAPE) + 1e-3, "log:3", FFT, "--backend=cpu")
+    assert stats["tiles"] > 0 and stats["double_tiles"] == 0
+
+
+def borderline_jobs(fftconv, risky):
+    """Samples, kernel and options. `risky` changes the one thing that takes each past a bound."""
+
+    def either(safe, unsafe):
+        return unsafe if risky else safe
+
+    def with_gap(pixels, width):
+        pixels[:, 60 : 60 + width] = np.nan
+        return pixels
+
+    loud, point = fftconv.rng.choice([-30_000, 30_000], SHAPE).astype("i2"), "1e-12,0;0,1"
+    bright, box = fftconv.noise(SHAPE, "u2") | 0xF000, np.ones((11, 11)) / 121
+    box[0, 0] *= either(1, -1)
+    fill, to_integers = [FFT, "--missing=interpolate"], ["--type=u16", "--output-nodata=65535"]
+    speckled = scattered(fftconv, fftconv.noise(SHAPE) + 1, [either(2, 15)] * 50)
+    long_row = with_gap(fftconv.noise((1, 450_000)) + 1, 10)
+    return {
+        "peaked kernel": (loud, either("disk:6", point), FFT, "--type=i32", "--gain=3"),
+        "prime tile": (loud, point, either("--tile=64x64", "--tile=67x67"), "--type=i32", "--gain=1.4"),
+        "linear light under a negative weight": (bright, box, FFT, "--linear"),
+        "long direct sum": (fftconv.noise((300, 300)), either("box:300,30", "box:300"), "--method=direct", "-mvalid"),
+        "holes to count": (long_row, either("box:200001,1", "box:400001,1"), FFT, "--missing=propagate", "-mvalid"),
+        "floats beside a gap": (with_gap(speckled, 10), "box:11", *fill),
+        "integers beside a gap": (with_gap(fftconv.noise(SHAPE) * either(200, 2e4), 10), "box:11", *fill, *to_integers),
+        "almost nothing in reach": (with_gap(fftconv.noise(SHAPE), 1), either("0.01,1", "1e-4,1"), *fill, *to_integers),
+    }
+
+
+def test_single_precision_ends_where_the_manual_says(fftconv):
+    """The bounds allow for worse round-off than these samples cause, so results alone would not miss them."""
+    for risky in (False, True):
+        for name, job in borderline_jobs(fftconv, risky).items():
+            assert (fftconv.stats(*job, "--backend=cpu")["double_tiles"] > 0) == risky, name
 
 
 def test_only_the_tiles_that_need_it_go_to_double(fftconv, backend):
