@@ -23,6 +23,7 @@ static const char introduction[] =
 
 static const char conclusion[] =
     "\n"
+    "Where no default is given, it is the first value listed.\n"
     "Exit status: 0 done, 1 failed, 2 wrong usage. The full reference: man fftconv\n";
 
 /* Prints words from `column` on, wrapping to HELP_COLUMN. Returns the column reached. */

@@ -12,7 +12,8 @@ const char *const method_names[] = {"auto", "fft", "direct", "separable", NULL};
 const Option option_table[] = {
     {"kernel", 'k', "SPEC", "a generator, a matrix or a file; repeat it for a filter bank",
      .apply = add_kernel, .heading = "Kernel"},
-    {"normalize", 'n', "HOW", "divide the kernel by its sum, or as HOW says",
+    {"normalize", 'n', "HOW",
+     "divide the kernel by its sum (default: only if it is an integer image), or as HOW says",
      SET(set_keyword, kernel.normalization), KEYWORDS("sum", "abs", "none"), .first_keyword = NORMALIZE_SUM,
      .bare_value = "sum"},
     {"kernel-zoom", 0, "F", "resample the kernel to F times its size",
@@ -59,7 +60,7 @@ const Option option_table[] = {
      SET(set_text, output), .heading = "Files"},
     {"format", 'f', "NAME", "the output's format (default: by its suffix, else the input's)",
      SET(set_format, write.format), .keywords = format_names + FORMAT_PNG, .first_keyword = FORMAT_PNG},
-    {"compress", 0, "CODEC[:LEVEL]", "the output's compression",
+    {"compress", 0, "CODEC[:LEVEL]", "the output's compression (default: by the formats)",
      SET(set_compression, write), KEYWORDS("none", "deflate", "lzw", "zstd"), .first_keyword = CODEC_NONE},
     {"quality", 0, "Q", "JPEG quality, from 1 to 100 (default: 95)",
      SET(set_quality, write.quality)},
