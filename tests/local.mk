@@ -7,7 +7,8 @@ EXTRA_DIST += pyproject.toml $(wildcard $(addprefix $(srcdir)/tests/,*.py *.sh u
 check-local: check-unit check-program
 
 check-unit: $(check_PROGRAMS)
-	@for program in $(filter tests/unit/%,$^); do echo "$$program"; ./$$program || exit; done
+	@for program in $(filter tests/unit/%,$^); do \
+	    log=$$(./$$program 2>&1) || { echo "$$log"; exit 1; }; echo "$$program passed"; done
 
 check-program: all $(check_PROGRAMS)
 	@test -n '$(PYTHON)' || { echo 'configure found no Python with the test modules: try ./bootstrap check'; exit 1; }
