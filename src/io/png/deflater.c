@@ -6,7 +6,7 @@
 
 enum { ZLIB_MEMORY_LEVEL = 8 };
 
-void deflater_start_isal(Deflater *deflater, int window_bits)
+void png_deflater_start_isal(PngDeflater *deflater, int window_bits)
 {
     deflater->uses_zlib = false;
     isal_deflate_init(&deflater->isal);
@@ -21,7 +21,7 @@ static void *zlib_allocate(void *error, unsigned count, unsigned item_bytes)
     return allocate(count, item_bytes, error);
 }
 
-bool deflater_start_zlib(Deflater *deflater, int level, int strategy, Error *error)
+bool png_deflater_start_zlib(PngDeflater *deflater, int level, int strategy, Error *error)
 {
     deflater->uses_zlib = true;
     deflater->zlib = (z_stream){.zalloc = zlib_allocate, .opaque = error};
@@ -31,7 +31,7 @@ bool deflater_start_zlib(Deflater *deflater, int level, int strategy, Error *err
 }
 
 /* One call of the library, with room for OUTPUT_STEP_BYTES. Returns the room that is left, or -1. */
-static int64_t deflate_step(Deflater *deflater, uint8_t *to, bool flush)
+static int64_t deflate_step(PngDeflater *deflater, uint8_t *to, bool flush)
 {
     if (deflater->uses_zlib) {
         deflater->zlib.next_out = to;
@@ -45,8 +45,8 @@ static int64_t deflate_step(Deflater *deflater, uint8_t *to, bool flush)
     return isal_deflate(&deflater->isal) == COMP_OK ? (int64_t)deflater->isal.avail_out : -1;
 }
 
-bool deflater_feed(Deflater *deflater, uint8_t *bytes, uint32_t length, bool flush, Buffer *deflated,
-                   Error *error)
+bool png_deflater_feed(PngDeflater *deflater, uint8_t *bytes, uint32_t length, bool flush, Buffer *deflated,
+                       Error *error)
 {
     deflater->zlib.next_in = deflater->isal.next_in = bytes;
     deflater->zlib.avail_in = deflater->isal.avail_in = length;
@@ -60,7 +60,7 @@ bool deflater_feed(Deflater *deflater, uint8_t *bytes, uint32_t length, bool flu
     return true;
 }
 
-void deflater_stop(Deflater *deflater)
+void png_deflater_stop(PngDeflater *deflater)
 {
     if (deflater->uses_zlib)
         deflateEnd(&deflater->zlib);

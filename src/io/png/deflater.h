@@ -14,16 +14,16 @@ typedef struct {
     z_stream zlib;
     struct isal_zstream isal;
     uint8_t isal_memory[ISAL_DEF_LVL1_MEDIUM];
-} Deflater;
+} PngDeflater;
 
 /* Matches reach back 2^window_bits bytes at most. */
-void deflater_start_isal(Deflater *deflater, int window_bits);
+void png_deflater_start_isal(PngDeflater *deflater, int window_bits);
 
 /* Allocates ZLIB_STATE_BYTES, until the deflater is stopped. */
-bool deflater_start_zlib(Deflater *deflater, int level, int strategy, Error *error);
+bool png_deflater_start_zlib(PngDeflater *deflater, int level, int strategy, Error *error);
 
 /* Appends what is ready. A flush appends all, and ends on a whole byte with the stream left open. */
-bool deflater_feed(Deflater *deflater, uint8_t *bytes, uint32_t length, bool flush, Buffer *deflated,
-                   Error *error);
+bool png_deflater_feed(PngDeflater *deflater, uint8_t *bytes, uint32_t length, bool flush, Buffer *deflated,
+                       Error *error);
 
-void deflater_stop(Deflater *deflater);
+void png_deflater_stop(PngDeflater *deflater);

@@ -37,7 +37,7 @@ struct PngEncoder {
     RowRing ring;
     uint8_t *batch; /* filtered rows */
     int64_t batch_length;
-    Deflater deflater;
+    PngDeflater deflater;
     uint8_t memory[]; /* the ring, then the batch */
 };
 
@@ -115,7 +115,7 @@ static bool deflate_batch(PngEncoder *encoder, bool is_last, Buffer *deflated, E
 {
     const uint32_t length = (uint32_t)encoder->batch_length;
     encoder->batch_length = 0;
-    return deflater_feed(&encoder->deflater, encoder->batch, length, is_last, deflated, error);
+    return png_deflater_feed(&encoder->deflater, encoder->batch, length, is_last, deflated, error);
 }
 
 static bool deflate_rows(PngEncoder *encoder, const View *rows, PngFilter filter, Buffer *deflated,
@@ -170,7 +170,7 @@ static double try_recipe(PngEncoder *encoder, const Contest *contest, Recipe rec
 {
     filter_sample(encoder, contest, recipe.filter);
     const int64_t filtered_bytes = encoder->batch_length, start = contest->scratch->length;
-    deflater_start_isal(&encoder->deflater, recipe.window_bits);
+    png_deflater_start_isal(&encoder->deflater, recipe.window_bits);
     if (!deflate_batch(encoder, true, contest->scratch, error))
         return 0;
     const int64_t deflated_bytes = contest->scratch->length - start;
@@ -211,12 +211,12 @@ static bool choose_recipe(PngEncoder *encoder, Contest *contest, Error *error)
 static bool start_deflater(PngEncoder *encoder, const Contest *contest, Error *error)
 {
     if (encoder->codec == CODEC_NONE)
-        return deflater_start_zlib(&encoder->deflater, Z_NO_COMPRESSION, Z_DEFAULT_STRATEGY, error);
+        return png_deflater_start_zlib(&encoder->deflater, Z_NO_COMPRESSION, Z_DEFAULT_STRATEGY, error);
     if (encoder->level > 0 || is_drawing(contest))
-        return deflater_start_zlib(&encoder->deflater, encoder->level > 0 ? encoder->level : DRAWING_LEVEL,
-                                   contest->best.window_bits == RUNS_ONLY ? Z_FILTERED : Z_DEFAULT_STRATEGY,
-                                   error);
-    deflater_start_isal(&encoder->deflater, contest->best.window_bits);
+        return png_deflater_start_zlib(
+            &encoder->deflater, encoder->level > 0 ? encoder->level : DRAWING_LEVEL,
+            contest->best.window_bits == RUNS_ONLY ? Z_FILTERED : Z_DEFAULT_STRATEGY, error);
+    png_deflater_start_isal(&encoder->deflater, contest->best.window_bits);
     return true;
 }
 
@@ -227,6 +227,6 @@ bool png_encode_rows(PngEncoder *encoder, const View *rows, Buffer *deflated, ui
         !start_deflater(encoder, &contest, error))
         return false;
     const bool done = deflate_rows(encoder, rows, contest.best.filter, deflated, adler, error);
-    deflater_stop(&encoder->deflater);
+    png_deflater_stop(&encoder->deflater);
     return done;
 }
