@@ -86,4 +86,4 @@ def test_deflate_checksum_is_checked(fftconv, options):
     path = fftconv.folder / fftconv.put("in.tif", fftconv.noise((40, 40), "u1"), compression="zlib", **options)
     content, page = bytearray(path.read_bytes()), first_page(path)
     content[page.dataoffsets[0] + page.databytecounts[0] - 1] ^= 1
-    refuse(fftconv, content, "damaged")
+    refuse(fftconv, content, "checksum")

@@ -1,11 +1,20 @@
 #include "io/tiff/cursor.h"
 
+#include "io/inflate.h"
+
 #include <inttypes.h>
-#include <isa-l/igzip_lib.h>
+#include <stdio.h>
 
 #define BATCH_BYTES (256 * KIB) /* stays in cache until it is unpacked */
-#define INPUT_BYTES (128 * KIB)
 #define SLACK_BYTES 8
+
+typedef struct DeflatedChunk {
+    const TiffLayer *layer;
+    Source *source;
+    Chunk unread;
+    char subject[48];
+    Inflater inflater;
+} DeflatedChunk;
 
 int64_t cursor_batch_rows(const TiffLayer *layer)
 {
@@ -17,9 +26,8 @@ int64_t cursor_batch_rows(const TiffLayer *layer)
 
 int64_t cursor_bytes(const TiffLayer *layer)
 {
-    const int64_t codec_bytes = layer->access == ACCESS_INFLATE
-                                    ? INPUT_BYTES + (int64_t)sizeof(struct inflate_state)
-                                    : layer->codec_bytes;
+    const int64_t codec_bytes =
+        layer->access == ACCESS_INFLATE ? (int64_t)sizeof(DeflatedChunk) : layer->codec_bytes;
     return size_sum(layer_decoded_bytes(layer, cursor_batch_rows(layer)), codec_bytes);
 }
 
@@ -35,72 +43,48 @@ static bool read_bytes(const TiffLayer *layer, Source *source, int64_t offset, u
 
 /* Deflate. Unlike libtiff, this never holds a whole compressed strip, and it checks the stream's checksum. */
 
-static bool start_inflating(Cursor *cursor, Chunk chunk, Error *error)
+static int64_t supply_chunk(void *context, uint8_t *bytes, int64_t length, Error *error)
 {
-    if (!cursor->inflater)
-        cursor->inflater = reallocate(NULL, 1, sizeof *cursor->inflater, error);
-    if (!cursor->inflater || !buffer_reserve(&cursor->input, INPUT_BYTES, error))
+    DeflatedChunk *deflated = context;
+    const Chunk unread = deflated->unread;
+    length = min64(length, unread.bytes);
+    deflated->unread = (Chunk){unread.offset + length, unread.bytes - length};
+    return read_bytes(deflated->layer, deflated->source, unread.offset, bytes, length, error) ? length : -1;
+}
+
+static bool start_inflating(Cursor *cursor, const TiffLayer *layer, Source *source, Error *error)
+{
+    if (!cursor->deflated)
+        cursor->deflated = reallocate(NULL, 1, sizeof *cursor->deflated, error);
+    DeflatedChunk *deflated = cursor->deflated;
+    if (!deflated)
         return false;
-    isal_inflate_init(cursor->inflater);
-    cursor->inflater->crc_flag = ISAL_ZLIB;
-    cursor->unread = chunk;
-    return true;
-}
-
-static bool fail_inflating(const Cursor *cursor, const TiffLayer *layer, Error *error)
-{
-    return FAIL(error, "corrupt TIFF: the deflate stream of %s %" PRId64 " is damaged",
-                layer->layout.tiled ? "tile" : "strip", cursor->chunk);
-}
-
-/* Until the inflater's output is full or its stream ends. */
-static bool run_inflater(Cursor *cursor, const TiffLayer *layer, Source *source, Error *error)
-{
-    struct inflate_state *state = cursor->inflater;
-    while (state->avail_out > 0 && state->block_state != ISAL_BLOCK_FINISH) {
-        if (state->avail_in == 0) {
-            const int64_t length = min64(cursor->unread.bytes, INPUT_BYTES);
-            if (!read_bytes(layer, source, cursor->unread.offset, cursor->input.data, length, error))
-                return false;
-            cursor->unread = (Chunk){cursor->unread.offset + length, cursor->unread.bytes - length};
-            state->next_in = cursor->input.data;
-            state->avail_in = (uint32_t)length;
-        }
-        const uint32_t had_in = state->avail_in, had_out = state->avail_out;
-        if (isal_inflate(state) != ISAL_DECOMP_OK ||
-            (state->avail_in == had_in && state->avail_out == had_out &&
-             state->block_state != ISAL_BLOCK_FINISH))
-            return fail_inflating(cursor, layer, error);
-    }
-    return true;
-}
-
-static bool inflate_bytes(Cursor *cursor, const TiffLayer *layer, Source *source, int64_t length,
-                          Error *error)
-{
-    cursor->inflater->next_out = cursor->rows.data;
-    while (length > 0) {
-        cursor->inflater->avail_out = (uint32_t)min64(length, INT32_MAX);
-        length -= cursor->inflater->avail_out;
-        if (!run_inflater(cursor, layer, source, error))
-            return false;
-        if (cursor->inflater->avail_out > 0)
-            return fail_inflating(cursor, layer, error);
-    }
+    deflated->layer = layer;
+    deflated->source = source;
+    deflated->unread = layer->layout.chunks[cursor->chunk];
+    snprintf(deflated->subject, sizeof deflated->subject, "corrupt TIFF: %s %" PRId64,
+             layer->layout.tiled ? "tile" : "strip", cursor->chunk);
+    inflater_start(&deflated->inflater, supply_chunk, deflated, deflated->subject);
     return true;
 }
 
 /* The checksum stands after the rows that pad a chunk. */
-static bool finish_inflating(Cursor *cursor, const TiffLayer *layer, Source *source, Error *error)
+static bool finish_inflating(Inflater *inflater, Error *error)
 {
     uint8_t padding[16 * KIB];
-    bool sound = true;
-    while (sound && cursor->inflater->block_state != ISAL_BLOCK_FINISH) {
-        cursor->inflater->next_out = padding;
-        cursor->inflater->avail_out = sizeof padding;
-        sound = run_inflater(cursor, layer, source, error);
-    }
-    return sound;
+    int64_t count;
+    do
+        count = inflater_read(inflater, padding, sizeof padding, error);
+    while (count > 0);
+    return count == 0;
+}
+
+static bool inflate_rows(const Cursor *cursor, const TiffLayer *layer, int64_t count, Error *error)
+{
+    Inflater *inflater = &cursor->deflated->inflater;
+    const bool are_last = cursor->next_row + count == layout_chunk_area(&layer->layout, cursor->chunk).height;
+    return inflater_read_rows(inflater, cursor->rows.data, layer_decoded_bytes(layer, count), error) &&
+           (!are_last || finish_inflating(inflater, error));
 }
 
 /* libtiff */
@@ -147,21 +131,17 @@ static bool start_chunk(Cursor *cursor, const TiffLayer *layer, Source *source, 
     cursor->chunk = chunk;
     cursor->next_row = 0;
     if (layer->access == ACCESS_INFLATE)
-        return start_inflating(cursor, layer->layout.chunks[chunk], error);
+        return start_inflating(cursor, layer, source, error);
     return open_decoder(cursor, layer, source, error) &&
            (layer->access == ACCESS_SCANLINE || decode_whole(cursor, layer, error));
 }
 
-static bool decode_next_rows(Cursor *cursor, const TiffLayer *layer, Source *source, int64_t count,
-                             Error *error)
+static bool decode_next_rows(Cursor *cursor, const TiffLayer *layer, int64_t count, Error *error)
 {
-    const bool sound = layer->access == ACCESS_INFLATE
-                           ? inflate_bytes(cursor, layer, source, layer_decoded_bytes(layer, count), error)
-                           : decode_scanlines(cursor, layer, count, error);
+    const bool sound = layer->access == ACCESS_INFLATE ? inflate_rows(cursor, layer, count, error)
+                                                       : decode_scanlines(cursor, layer, count, error);
     cursor->next_row += count;
-    const bool at_end = cursor->next_row == layout_chunk_area(&layer->layout, cursor->chunk).height;
-    return sound &&
-           (layer->access != ACCESS_INFLATE || !at_end || finish_inflating(cursor, layer, source, error));
+    return sound;
 }
 
 static uint8_t *decode_rows(Cursor *cursor, const TiffLayer *layer, Source *source, int64_t chunk,
@@ -179,8 +159,8 @@ static uint8_t *decode_rows(Cursor *cursor, const TiffLayer *layer, Source *sour
     }
     while (cursor->started && cursor->next_row < first_row)
         cursor->started = decode_next_rows(
-            cursor, layer, source, min64(first_row - cursor->next_row, cursor_batch_rows(layer)), error);
-    cursor->started = cursor->started && decode_next_rows(cursor, layer, source, row_count, error);
+            cursor, layer, min64(first_row - cursor->next_row, cursor_batch_rows(layer)), error);
+    cursor->started = cursor->started && decode_next_rows(cursor, layer, row_count, error);
     return cursor->started ? cursor->rows.data : NULL;
 }
 
@@ -221,7 +201,6 @@ void cursor_close(Cursor *cursor)
 {
     handle_close(&cursor->handle);
     buffer_free(&cursor->rows);
-    buffer_free(&cursor->input);
-    free(cursor->inflater);
+    free(cursor->deflated);
     *cursor = (Cursor){0};
 }

@@ -9,9 +9,7 @@ typedef struct {
     int64_t chunk, next_row;
     Buffer rows;
     TiffHandle handle;
-    struct inflate_state *inflater;
-    Buffer input;
-    Chunk unread; /* what the inflater has yet to see */
+    struct DeflatedChunk *deflated;
 } Cursor;
 
 /* The most rows of one call. */
