@@ -204,6 +204,14 @@ def test_common_metadata_survives(fftconv, between):
     assert page.get_resolution("CENTIMETER") == (100, 200)
 
 
+@pytest.mark.parametrize("options", [{}, {"bigtiff": True, "byteorder": ">"}, {"truncate": True}], ids=str)
+def test_resolution_stays_exact_on_every_page(fftconv, options):
+    resolution = (80, 13), (6153847, 1000000)
+    tifffile.imwrite(fftconv.folder / "in.tif", fftconv.noise((2, 8, 9)), resolution=resolution, **options)
+    with tifffile.TiffFile(copy(fftconv, "in.tif", "--compress=deflate")) as tiff:
+        assert [(page.tags[282].value, page.tags[283].value) for page in tiff.pages] == [resolution] * 2
+
+
 def test_exif_and_gps_pass_through_tiff(fftconv):
     latitude = (IFDRational(48), IFDRational(51), IFDRational(2958123457, 100000000))
     exif = Image.Exif()

@@ -15,24 +15,11 @@ enum { TAG_WIDTH = 256, TAG_ORIENTATION = 274, TAG_X_RESOLUTION = 282, TAG_RESOL
 enum { TAG_PHOTO_WIDTH = 40962 }; /* each tag for x is followed by the one for y */
 enum { UNIT_NONE = 1, UNIT_CENTIMETRE = 3 };
 
-/* The first value of a field of the image, or 0. */
-static double image_number(const Exif *exif, int tag)
-{
-    const ExifField *field = exif_find(exif, EXIF_IMAGE, tag);
-    if (!field)
-        return 0;
-    const uint32_t *words = field->values;
-    if (field->type == EXIF_RATIONAL)
-        return words[1] ? (double)words[0] / words[1] : 0;
-    return field->type == EXIF_SHORT  ? *(const uint16_t *)field->values
-           : field->type == EXIF_LONG ? *words
-                                      : 0;
-}
-
 static void adopt_resolution(Metadata *metadata, const Exif *exif)
 {
-    const double x = image_number(exif, TAG_X_RESOLUTION), y = image_number(exif, TAG_X_RESOLUTION + 1);
-    const double unit = image_number(exif, TAG_RESOLUTION_UNIT);
+    const double x = exif_image_number(exif, TAG_X_RESOLUTION),
+                 y = exif_image_number(exif, TAG_X_RESOLUTION + 1);
+    const double unit = exif_image_number(exif, TAG_RESOLUTION_UNIT);
     if (metadata->resolution_unit >= RESOLUTION_PER_INCH || x == 0 || y == 0 || unit == UNIT_NONE)
         return;
     metadata->resolution_unit = unit == UNIT_CENTIMETRE ? RESOLUTION_PER_CM : RESOLUTION_PER_INCH;
@@ -51,7 +38,7 @@ bool exif_adopt(Metadata *metadata, const void *structure, int64_t length, Error
     Exif exif = {0};
     const bool done =
         buffer_append(&metadata->exif, structure, length, error) && exif_parse(&exif, &metadata->exif, error);
-    const double orientation = image_number(&exif, TAG_ORIENTATION);
+    const double orientation = exif_image_number(&exif, TAG_ORIENTATION);
     if (orientation >= 1 && orientation <= 8)
         metadata->orientation = (int)orientation;
     adopt_resolution(metadata, &exif);

@@ -81,6 +81,19 @@ const ExifField *exif_find(const Exif *exif, ExifDirectory directory, int tag)
     return found ? &exif->fields[place] : NULL;
 }
 
+double exif_image_number(const Exif *exif, int tag)
+{
+    const ExifField *field = exif_find(exif, EXIF_IMAGE, tag);
+    if (!field)
+        return 0;
+    const uint32_t *words = field->values;
+    if (field->type == EXIF_RATIONAL)
+        return words[1] ? (double)words[0] / words[1] : 0;
+    return field->type == EXIF_SHORT  ? *(const uint16_t *)field->values
+           : field->type == EXIF_LONG ? *words
+                                      : 0;
+}
+
 bool exif_set(Exif *exif, const ExifField *field, Error *error)
 {
     if (!exif_type_bytes(field->type) || linked_directory(field) || locates_pixels(field) ||

@@ -32,6 +32,9 @@ bool exif_set(Exif *exif, const ExifField *field, Error *error);
 
 const ExifField *exif_find(const Exif *exif, ExifDirectory directory, int tag);
 
+/* The first value of a field of the image's own directory, or 0. */
+double exif_image_number(const Exif *exif, int tag);
+
 /* Adds what can be read: damaged fields are passed over, so only a lack of memory fails. */
 bool exif_parse(Exif *exif, const Buffer *structure, Error *error);
 

@@ -1,5 +1,6 @@
 #include "io/tiff/directory.h"
 
+#include "base/settings.h"
 #include "io/tiff/entries.h"
 #include "io/tiff/field.h"
 #include "io/tiff/tags.h"
@@ -54,17 +55,22 @@ static bool finish_directory(TiffHandle *handle, const TiffLayout *layout, Error
 }
 
 /* libtiff takes no ColorMap of ImageJ's length, so that goes in under a free tag close by, and is renamed. */
-static bool finish_image(TiffHandle *handle, const PagePlan *plan, Error *error)
+static bool finish_image(TiffHandle *handle, const PagePlan *plan, const InputPage *source, Error *error)
 {
     enum { FREE_TAG = 331 };
-    if (!plan->display_table || plan->image.photometric == PHOTOMETRIC_PALETTE)
-        return finish_directory(handle, &plan->image, error);
-    ExifField table = *plan->display_table;
-    table.tag = FREE_TAG;
+    if (plan->display_table && plan->image.photometric != PHOTOMETRIC_PALETTE) {
+        ExifField table = *plan->display_table;
+        table.tag = FREE_TAG;
+        if (!field_put(handle, &table, error))
+            return false;
+    }
     const int64_t directory = draft_even_end(handle->draft);
-    if (!field_put(handle, &table, error) || !finish_directory(handle, &plan->image, error))
+    if (!finish_directory(handle, &plan->image, error))
         return false;
     entries_rename_tag(handle, directory, FREE_TAG, TIFFTAG_COLORMAP);
+    for (int axis = AXIS_X; source && axis <= AXIS_Y; axis++)
+        entries_refine_fraction(handle, directory, TIFFTAG_XRESOLUTION + axis,
+                                source->metadata.resolution[axis]);
     return true;
 }
 
@@ -76,7 +82,7 @@ static bool draft_page(TiffHandle *handle, const Writer *writer, const PagePlan 
                                 source ? &source->kept : NULL, one_directory};
     directory_set_layout(handle->tiff, &plan->image);
     set_channels(handle->tiff, plan, &writer->pages[page].raster);
-    if (!tags_write(handle, &change, error) || !finish_image(handle, plan, error))
+    if (!tags_write(handle, &change, error) || !finish_image(handle, plan, change.page->source, error))
         return false;
     if (plan->mask.samples == 0)
         return true;

@@ -3,6 +3,7 @@
 #include "base/sample.h"
 #include "base/size.h"
 
+#include <math.h>
 #include <string.h>
 
 #define MOST_VALUE_BYTES (4 * MIB) /* in one directory */
@@ -31,6 +32,13 @@ typedef union {
     uint64_t u64;
 } Number;
 
+static int64_t number_at(const void *place, int bytes)
+{
+    Number number;
+    memcpy(&number, place, (size_t)bytes);
+    return bytes == 2 ? number.u16 : bytes == 4 ? number.u32 : (int64_t)(number.u64 & INT64_MAX / 4);
+}
+
 /* 0 if it cannot be read. */
 static int64_t read_number(const TiffHandle *handle, int64_t offset, int bytes)
 {
@@ -40,7 +48,7 @@ static int64_t read_number(const TiffHandle *handle, int64_t offset, int bytes)
         return 0;
     if (TIFFIsByteSwapped(handle->tiff))
         samples_swap_bytes(&number, &number, 1, bytes);
-    return bytes == 2 ? number.u16 : bytes == 4 ? number.u32 : (int64_t)(number.u64 & INT64_MAX / 4);
+    return number_at(&number, bytes);
 }
 
 static bool read_entry(const TiffHandle *handle, int64_t entry, ExifDirectory directory, int64_t *bytes_left,
@@ -161,13 +169,51 @@ bool entries_write_exif(TiffHandle *handle, const Exif *exif, Error *error)
     return true;
 }
 
-void entries_rename_tag(const TiffHandle *handle, int64_t directory, uint16_t from, uint16_t to)
+/* NULL if the draft's directory at this offset has no such tag. */
+static uint8_t *find_drafted_entry(const TiffHandle *handle, int64_t directory, uint16_t tag)
 {
     const Widths widths = widths_of(handle->tiff);
-    const Buffer *tail = handle->draft->tail;
-    int64_t entry = directory - handle->draft->tail_offset + widths.tally;
-    while (entry + widths.entry <= tail->length && memcmp(tail->data + entry, &from, sizeof from) != 0)
-        entry += widths.entry;
-    if (entry + widths.entry <= tail->length)
-        memcpy(tail->data + entry, &to, sizeof to);
+    uint8_t *tally = handle->draft->tail->data + (directory - handle->draft->tail_offset);
+    for (int64_t i = 0; i < number_at(tally, widths.tally); i++) {
+        uint8_t *entry = tally + widths.tally + i * widths.entry;
+        if (number_at(entry, sizeof tag) == tag)
+            return entry;
+    }
+    return NULL;
+}
+
+void entries_rename_tag(const TiffHandle *handle, int64_t directory, uint16_t from, uint16_t to)
+{
+    uint8_t *entry = find_drafted_entry(handle, directory, from);
+    if (entry)
+        memcpy(entry, &to, sizeof to);
+}
+
+/* By continued fractions: the simplest that equals the value, or else the closest that fits. */
+static bool find_fraction(double value, uint32_t fraction[2])
+{
+    double last[2] = {1, 0}, before[2] = {0, 1};
+    for (double rest = value; last[1] == 0 || last[0] / last[1] != value; rest = 1 / (rest - floor(rest))) {
+        const double next[2] = {floor(rest) * last[0] + before[0], floor(rest) * last[1] + before[1]};
+        if (!(next[0] <= UINT32_MAX && next[1] <= UINT32_MAX))
+            break;
+        memcpy(before, last, sizeof last);
+        memcpy(last, next, sizeof next);
+    }
+    fraction[0] = (uint32_t)last[0];
+    fraction[1] = (uint32_t)last[1];
+    return fraction[1] > 0;
+}
+
+void entries_refine_fraction(const TiffHandle *handle, int64_t directory, uint16_t tag, double value)
+{
+    uint8_t *entry = find_drafted_entry(handle, directory, tag);
+    uint32_t fraction[2];
+    if (!entry || !find_fraction(value, fraction))
+        return;
+    const int word = widths_of(handle->tiff).word;
+    uint8_t *place = entry + TAG_AND_TYPE_BYTES + word;
+    if (word < (int)sizeof fraction)
+        place = handle->draft->tail->data + (number_at(place, word) - handle->draft->tail_offset);
+    memcpy(place, fraction, sizeof fraction);
 }

@@ -1,5 +1,5 @@
-/* The entries of directories, byte by byte, where libtiff would change or drop them: it rounds the fractions
- * of EXIF and GPS, forgets the tags that it does not know, and takes a ColorMap of one length only. */
+/* The entries of directories, byte by byte, where libtiff would change or drop them: it rounds fractions
+ * to floats, forgets the tags that it does not know, and takes a ColorMap of one length only. */
 #pragma once
 
 #include "io/exif.h"
@@ -13,5 +13,10 @@ bool entries_read_tag(const TiffHandle *handle, int tag, Exif *fields, Error *er
 /* Appends the EXIF and GPS directories to the draft, and links them from the handle's next directory. */
 bool entries_write_exif(TiffHandle *handle, const Exif *exif, Error *error);
 
-/* In the draft's directory at this offset. No tag of it may lie between the two. */
+/* These two correct the draft's directory at this offset, if it has the tag. */
+
+/* No other tag may lie between the two. */
 void entries_rename_tag(const TiffHandle *handle, int64_t directory, uint16_t from, uint16_t to);
+
+/* Of a tag that holds one positive rational. */
+void entries_refine_fraction(const TiffHandle *handle, int64_t directory, uint16_t tag, double value);

@@ -8,6 +8,7 @@
 #include "io/tiff/tags.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define MOST_SHARED_BYTES (64 * MIB) /* of tags that several directories point to */
 
@@ -41,6 +42,13 @@ static FileFacts read_description(const TiffPage *first)
     return facts;
 }
 
+static void share_geometry(Metadata *plane, const Metadata *first)
+{
+    plane->orientation = first->orientation;
+    plane->resolution_unit = first->resolution_unit;
+    memcpy(plane->resolution, first->resolution, sizeof first->resolution);
+}
+
 static bool add_page(Reader *reader, TiffHandle *handle, bool is_stacked, Error *error)
 {
     TiffLayer image;
@@ -56,7 +64,8 @@ static bool add_page(Reader *reader, TiffHandle *handle, bool is_stacked, Error 
         return false;
     *page = (TiffPage){.image = image, .is_stacked = is_stacked};
     input->metadata.native = page;
-    tags_read_geometry(handle->tiff, &input->metadata);
+    if (is_stacked)
+        share_geometry(&input->metadata, &reader->pages[0].metadata);
     if (!layer_find_chunks(&page->image, handle, error) ||
         (!is_stacked && !tags_read(handle, &page->kept, &input->metadata, error)))
         return false;

@@ -4,10 +4,7 @@
 #include "io/tiff/description.h"
 #include "io/tiff/handle.h"
 
-/* Orientation and resolution. */
-void tags_read_geometry(TIFF *tiff, Metadata *metadata);
-
-/* All the rest. `kept` takes the tags that a writer of TIFF will want as they are. */
+/* `kept` takes the tags that a writer of TIFF will want as they are. */
 bool tags_read(TiffHandle *handle, Exif *kept, Metadata *metadata, Error *error);
 
 /* Sets the metadata of the handle's next directory, as it is true of the page. */

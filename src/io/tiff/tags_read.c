@@ -37,22 +37,37 @@ static const int kept_tags[] = {
     TAG_GEO_TEXTS,        TAG_GEO_RPC,       TAG_IMAGEJ_LENGTHS,   TAG_IMAGEJ_EXTRAS,     0,
 };
 
-void tags_read_geometry(TIFF *tiff, Metadata *metadata)
+/* libtiff has only a float, in which a pixel size of 0.1625 is another. */
+static bool read_exact_resolution(const TiffHandle *handle, int tag, double *resolution, Error *error)
+{
+    float rounded = 0;
+    TIFFGetField(handle->tiff, (uint32_t)tag, &rounded);
+    Exif entry = {0};
+    const bool done = rounded == rintf(rounded) || entries_read_tag(handle, tag, &entry, error);
+    const double exact = exif_image_number(&entry, tag);
+    *resolution = exact > 0 ? exact : rounded;
+    exif_free(&entry);
+    return done;
+}
+
+static bool read_geometry(const TiffHandle *handle, Metadata *metadata, Error *error)
 {
     uint16_t orientation = 0, unit = RESUNIT_INCH;
-    float x = 0, y = 0;
-    TIFFGetField(tiff, TIFFTAG_ORIENTATION, &orientation);
+    TIFFGetField(handle->tiff, TIFFTAG_ORIENTATION, &orientation);
     metadata->orientation = orientation;
-    TIFFGetField(tiff, TIFFTAG_RESOLUTIONUNIT, &unit);
-    TIFFGetField(tiff, TIFFTAG_XRESOLUTION, &x);
-    TIFFGetField(tiff, TIFFTAG_YRESOLUTION, &y);
+    TIFFGetField(handle->tiff, TIFFTAG_RESOLUTIONUNIT, &unit);
+    double x = 0, y = 0;
+    if (!read_exact_resolution(handle, TIFFTAG_XRESOLUTION, &x, error) ||
+        !read_exact_resolution(handle, TIFFTAG_YRESOLUTION, &y, error))
+        return false;
     if (!(x > 0 && y > 0 && isfinite(x * y)))
-        return;
+        return true;
     metadata->resolution_unit = unit == RESUNIT_INCH         ? RESOLUTION_PER_INCH
                                 : unit == RESUNIT_CENTIMETER ? RESOLUTION_PER_CM
                                                              : RESOLUTION_ASPECT;
     metadata->resolution[AXIS_X] = x;
     metadata->resolution[AXIS_Y] = y;
+    return true;
 }
 
 static void read_chromaticities(TIFF *tiff, Metadata *metadata)
@@ -124,7 +139,8 @@ bool tags_read(TiffHandle *handle, Exif *kept, Metadata *metadata, Error *error)
     if (geo_is_placed(kept))
         metadata->placement = "georeference";
     read_chromaticities(tiff, metadata);
-    return read_block(tiff, TIFFTAG_ICCPROFILE, &metadata->icc_profile, error) &&
+    return read_geometry(handle, metadata, error) &&
+           read_block(tiff, TIFFTAG_ICCPROFILE, &metadata->icc_profile, error) &&
            read_block(tiff, TIFFTAG_XMLPACKET, &metadata->xmp, error) &&
            read_block(tiff, TIFFTAG_RICHTIFFIPTC, &metadata->iptc, error) &&
            read_texts(kept, metadata, error) && read_exif(handle, kept, metadata, error);
