@@ -267,4 +267,5 @@ def test_sparse_chunks_mean_what_stored_zeros_do(fftconv, tags):
 
 
 def test_junk_tags_cost_no_pixels(fftconv):
-    assert decoded(fftconv, build(2, 1, [b"\1\2"], {0: 0, 274: 9, 296: 7, 65000: "private"})).tolist() == [[1, 2]]
+    junk = {0: 0, 274: 9, 296: 7, 65000: "private", 65001: []}
+    assert decoded(fftconv, build(2, 1, [b"\1\2"], junk)).tolist() == [[1, 2]]

@@ -16,11 +16,11 @@ DEFLATE = 8
 
 
 def _entry(value, order):
-    """Type, count and bytes. A value is a text, or one or more integers."""
+    """Type, count and bytes. A value is a text, or any number of integers."""
     if isinstance(value, str):
         return 2, len(value) + 1, value.encode() + b"\0"
     numbers = np.atleast_1d(value)
-    kind, dtype = (3, "u2") if numbers.max() < 2**16 else (4, "u4")
+    kind, dtype = (3, "u2") if numbers.max(initial=0) < 2**16 else (4, "u4")
     return kind, len(numbers), numbers.astype(order + dtype).tobytes()
 
 

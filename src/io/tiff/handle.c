@@ -35,10 +35,19 @@ static bool means_damage(const TiffHandle *handle, const char *text, bool is_war
     static const char *const grave[] = {"count for \"Strip", "count for \"Tile", "for \"Predictor", "looping",
                                         NULL};
     /* Slips of some writers, which cost no pixel. */
-    static const char *const harmless[] = {
-        "Old-style LZW",   "old-style JPEG",          "strip size exceeds", "progressive mode",
-        "Subsampling tag", "\"Orientation\"",         "Resolution",         "NumberOfInks",
-        "InkNames",        "value 0 for \"FillOrder", "tag is not read",    NULL};
+    static const char *const harmless[] = {"Old-style LZW",
+                                           "old-style JPEG",
+                                           "strip size exceeds",
+                                           "progressive mode",
+                                           "Subsampling tag",
+                                           "\"Orientation\"",
+                                           "Resolution",
+                                           "NumberOfInks",
+                                           "InkNames",
+                                           "value 0 for \"FillOrder",
+                                           "tag is not read",
+                                           "Null count",
+                                           NULL};
     if (is_warning && !handle->decoding)
         return mentions_any(text, grave);
     return !mentions_any(text, harmless);
