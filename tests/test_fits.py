@@ -227,6 +227,16 @@ def test_floats_from_fpack(fftconv, options):
     np.testing.assert_allclose(convolve(fftconv, source + ".fz")[1].data, pixels, 0, 0.02)
 
 
+def test_a_packed_primary_image_unpacks_as_one(fftconv):
+    need("fpack", "funpack")
+    pixels = fftconv.noise((9, 11), "i2")
+    subprocess.run(["fpack", save(fftconv, fits.PrimaryHDU(pixels))], cwd=fftconv.folder, check=True)
+    convolve(fftconv, "in.fits.fz")
+    subprocess.run(["funpack", "-O", "plain.fits", "out.fits"], cwd=fftconv.folder, check=True)
+    (primary,) = load(fftconv, "plain.fits")
+    np.testing.assert_array_equal(primary.data, pixels)
+
+
 def compressed(fftconv, codec):
     """The bytes of a file, and the offsets of its table and its heap."""
     pixels = np.repeat(fftconv.noise((32, 10), "u1"), 4, axis=1).astype("i4")

@@ -28,7 +28,9 @@ static void add_structure(Cards *cards, const FitsOutput *output)
     const char *z = output->tile_rows ? "Z" : "";
     int64_t axes[FITS_MOST_AXES];
     const int axis_count = list_axes(output, axes);
-    if (output->is_first)
+    const bool is_primary =
+        output->is_first || (output->tile_rows && output->source && output->source->was_primary);
+    if (is_primary)
         cards_add_true(cards, keyword_printed("%sSIMPLE", z).text);
     else
         cards_add_text(cards, output->tile_rows ? "ZTENSION" : "XTENSION", "IMAGE");
@@ -36,7 +38,7 @@ static void add_structure(Cards *cards, const FitsOutput *output)
     cards_add_integer(cards, keyword_printed("%sNAXIS", z).text, axis_count);
     for (int axis = 0; axis < axis_count; axis++)
         cards_add_integer(cards, keyword_printed("%sNAXIS%d", z, axis + 1).text, axes[axis]);
-    if (!output->is_first) {
+    if (!is_primary) {
         cards_add_integer(cards, keyword_printed("%sPCOUNT", z).text, 0);
         cards_add_integer(cards, keyword_printed("%sGCOUNT", z).text, 1);
     } else {

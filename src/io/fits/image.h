@@ -16,6 +16,7 @@ typedef struct FitsImage {
     Raster raster;
     double scale, offset; /* what is left of BSCALE and BZERO beside the raster's type */
     bool has_wcs;
+    bool was_primary;      /* before it was compressed */
     struct Tiling *tiling; /* NULL unless the image is compressed */
     struct FitsImage *next;
 } FitsImage;

@@ -155,6 +155,8 @@ static bool find_heap(const Hdu *hdu, const FitsImage *image, Error *error)
 
 bool tiling_read(const Hdu *hdu, FitsImage *image, Error *error)
 {
+    char value[FLEN_VALUE];
+    image->was_primary = hdu_text(hdu, "ZSIMPLE", value);
     Tiling *tiling = image->tiling = ALLOCATE(Tiling, 1, error);
     return tiling && read_sides(hdu, image, error) && read_codec(hdu, tiling, error) &&
            read_columns(hdu, tiling, error) && find_heap(hdu, image, error) &&
