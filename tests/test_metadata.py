@@ -2,6 +2,7 @@
 
 import io
 import struct
+import subprocess
 import zlib
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from PIL import Image, ImageCms
 
 import pngfiles
+from harness import need
 from pngfiles import chunk
 
 COPY = ["-k", "identity"]
@@ -21,6 +23,8 @@ XMP = (
     b"<xmp:Thumbnails><xmpGImg:image>preview</xmpGImg:image></xmp:Thumbnails>"
     b"<exif:PixelYDimension>30</exif:PixelYDimension></rdf:Description></x:xmpmeta>"
 )
+CAPTION = b"\x1c\2\x78\0\4text"
+CAPTION_RESOURCE = b"8BIM\4\4\0\0" + struct.pack(">I", len(CAPTION)) + CAPTION + b"\0"
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 PIXELS = (np.arange(HEIGHT * WIDTH * 3).reshape(HEIGHT, WIDTH, 3) % 251).astype("u1")
 
@@ -192,11 +196,18 @@ def test_jpeg_comments_are_text(fftconv):
 
 
 @pytest.mark.usefixtures("jpeg")
-def test_iptc_stays_and_photoshops_thumbnail_goes(fftconv):
-    caption = b"8BIM\4\4\0\0" + struct.pack(">I", 9) + b"\x1c\2\x78\0\4text\0"
+def test_iptc_stays_and_photoshops_thumbnail_goes(fftconv, kind):
     thumbnail = b"8BIM\4\x0c\2ab\0" + struct.pack(">I", 7) + b"preview\0"
-    written = convert(fftconv, jpeg_with(0xED, b"Photoshop 3.0\0" + thumbnail + caption), "jpeg")
-    assert opened(written).app["APP13"] == b"Photoshop 3.0\0" + caption
+    between = convert(fftconv, jpeg_with(0xED, b"Photoshop 3.0\0" + thumbnail + CAPTION_RESOURCE), kind)
+    assert opened(convert(fftconv, between, "jpeg")).app["APP13"] == b"Photoshop 3.0\0" + CAPTION_RESOURCE
+
+
+@pytest.mark.parametrize(("name", "block"), [("8bim", CAPTION_RESOURCE), ("iptc", CAPTION)], ids=["resource", "bare"])
+def test_iptc_that_imagemagick_put_in_a_png_stays(fftconv, name, block):
+    need("convert")
+    text = f"Raw profile type {name}\0\n{name}\n{len(block):8}\n{block.hex()}\n".encode()
+    written = convert(fftconv, png(after=chunk(b"tEXt", text)), "png", piped=True)
+    assert CAPTION in subprocess.run(["convert", "-", "jpeg:-"], input=written, capture_output=True, check=True).stdout
 
 
 @pytest.mark.usefixtures("jpeg")

@@ -170,10 +170,14 @@ bool xmp_for_output(const Metadata *metadata, int64_t width, int64_t height, Buf
  * and data are padded to even lengths. */
 
 static const uint8_t iptc_resource[] = {'8', 'B', 'I', 'M', 4, 4, 0, 0};
-enum { SIGNATURE_BYTES = 4, NAME_OFFSET = 6 };
+enum { SIGNATURE_BYTES = 4, NAME_OFFSET = 6, RECORD_MARK = 0x1C };
 
 bool iptc_adopt(Metadata *metadata, const uint8_t *resources, int64_t length, Error *error)
 {
+    if (metadata->iptc.length > 0)
+        return true;
+    if (length > 0 && resources[0] == RECORD_MARK)
+        return buffer_append(&metadata->iptc, resources, length, error);
     int64_t at = 0;
     while (at + NAME_OFFSET < length && memcmp(resources + at, iptc_resource, SIGNATURE_BYTES) == 0) {
         const int64_t data = at + NAME_OFFSET + round_up(resources[at + NAME_OFFSET] + 1, 2) + 4;

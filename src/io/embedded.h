@@ -13,7 +13,7 @@ bool exif_adopt(Metadata *metadata, const void *structure, int64_t length, Error
 /* Unless the page already has one, keeps a copy of the packet. */
 bool xmp_adopt(Metadata *metadata, const void *packet, int64_t length, Error *error);
 
-/* Takes the IPTC records from Photoshop's "8BIM" resources. */
+/* Likewise for the IPTC records, which are bare or among Photoshop's "8BIM" resources. */
 bool iptc_adopt(Metadata *metadata, const uint8_t *resources, int64_t length, Error *error);
 
 /* Each fills an empty buffer with the block as it is true of a result of this size, or leaves it empty if

@@ -5,6 +5,7 @@
 #include "io/embedded.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
@@ -106,7 +107,7 @@ static bool read_text(const png_text *text, Metadata *metadata, Error *error)
         return xmp_adopt(metadata, text->text, decode_raw_profile(text->text), error);
     if (is_raw_profile(text, "exif") || is_raw_profile(text, "APP1"))
         return exif_adopt(metadata, text->text, decode_raw_profile(text->text), error);
-    if (is_raw_profile(text, "8bim"))
+    if (is_raw_profile(text, "8bim") || is_raw_profile(text, "iptc"))
         return iptc_adopt(metadata, (uint8_t *)text->text, decode_raw_profile(text->text), error);
     return metadata_add_entry(metadata, &(TextEntry){text->key, text->text, text->lang, text->lang_key},
                               error);
@@ -245,6 +246,18 @@ static void write_text(png_structp png, const TextEntry *entry, size_t value_byt
     png_write_chunk_end(png);
 }
 
+static bool encode_raw_iptc(const Metadata *metadata, Buffer *text, Error *error)
+{
+    enum { BYTES_PER_LINE = 36 };
+    Buffer block = {0};
+    bool done = iptc_as_resource(metadata, &block, error) &&
+                buffer_print(text, error, "\niptc\n%8" PRId64, block.length);
+    for (int64_t i = 0; done && i < block.length; i++)
+        done = buffer_print(text, error, "%s%02x", i % BYTES_PER_LINE ? "" : "\n", block.data[i]);
+    buffer_free(&block);
+    return done && buffer_print(text, error, "\n");
+}
+
 void png_write_annotations(PngSession *session, const OutputPage *page, PngWritten *written)
 {
     const Metadata *metadata = &page->source->metadata;
@@ -262,6 +275,12 @@ void png_write_annotations(PngSession *session, const OutputPage *page, PngWritt
         if (written->xmp.length > 0)
             write_text(session->png, &(TextEntry){XMP_KEY, packet, .language = ""},
                        strnlen(packet, (size_t)written->xmp.length));
+    }
+    if (written->iptc.length == 0 && metadata->iptc.length > 0) {
+        png_session_require(session, encode_raw_iptc(metadata, &written->iptc, session->error));
+        write_text(session->png,
+                   &(TextEntry){.key = RAW_PROFILE_KEY "iptc", .value = (char *)written->iptc.data},
+                   (size_t)written->iptc.length);
     }
     for (; written->text_count < metadata->text_count; written->text_count++) {
         const TextEntry *entry = &metadata->texts[written->text_count];

@@ -20,9 +20,9 @@ void png_copy_annotations(PngSession *session, const Metadata *metadata);
 
 /* What has been written so far. A pipe's text may arrive after its pixels. */
 typedef struct {
-    Buffer exif, xmp;
+    Buffer exif, xmp, iptc;
     int text_count;
 } PngWritten;
 
-/* Writes the EXIF, XMP and text that are not yet in `written`. */
+/* Writes the EXIF, XMP, IPTC and text that are not yet in `written`. */
 void png_write_annotations(PngSession *session, const OutputPage *page, PngWritten *written);

@@ -133,6 +133,7 @@ static void close_png(Writer *writer)
     png_session_close(&output->session);
     buffer_free(&output->written.exif);
     buffer_free(&output->written.xmp);
+    buffer_free(&output->written.iptc);
     free(output);
 }
 
