@@ -1,7 +1,6 @@
 """Times fftconv beside its fastest peer and beside cp on everyday jobs, and checks its results."""
 
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -68,9 +67,7 @@ def compare(name: str, program: Path, folder: Path, runs: int) -> None:
         with ThreadPoolExecutor(bench.CORES) as pool:
             list(pool.map(lambda path: run_peer(peer, path, outputs / path.name, kernel, **job.layout), sources))
 
-    def copy() -> None:
-        subprocess.run(["cp", "--reflink=never", *sources, outputs], check=True)
-
+    copy = partial(bench.copy_files, sources, outputs)
     peers = [peer for peer in job.peers if peer != "libvips" or shutil.which("vips")]
     if not peers:
         return

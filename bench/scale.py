@@ -1,5 +1,6 @@
 """Huge and oddly shaped 16-bit TIFFs under --memory 512M, per sample. Needs 11 GB of disk."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,7 @@ def write_large(path: Path, shape: tuple[int, ...]) -> None:
 def main() -> None:
     options = bench.parser_for(__doc__, runs=3).parse_intermixed_args()
     kernel = bench.random_kernel(63, 63)
-    bench.print_heading("image", "plan", "s", "ns a sample", "peak MiB")
+    bench.print_heading("image", "plan", "s", "ns a sample", "`cp`, s", "peak MiB")
     for name in options.names or SHAPES:
         with bench.scratch_folder() as folder:
             write_large(folder / "in.tif", SHAPES[name])
@@ -38,11 +39,14 @@ def main() -> None:
             command = bench.Command(
                 options.program, folder, ["-k", "kernel.tif", "--memory=512M", "-o", "out", "in.tif"]
             )
-            (seconds,) = bench.median_seconds([command.run], folder / "out", options.runs)
+            copy = partial(bench.copy_files, [folder / "in.tif"], folder / "out")
+            copy_s, seconds = bench.median_seconds([copy, command.run], folder / "out", options.runs)
             bench.check_pixels(tifffile.memmap(folder / "in.tif"), kernel, tifffile.memmap(folder / "out/in.tif"))
             (folder / "out/in.tif").unlink()
             each = seconds / np.prod(SHAPES[name]) * 1e9
-            bench.print_row(name, command.plan(), f"{seconds:.2f}", f"{each:.1f}", f"{command.peak_mib():.0f}")
+            bench.print_row(
+                name, command.plan(), f"{seconds:.2f}", f"{each:.1f}", f"{copy_s:.2f}", f"{command.peak_mib():.0f}"
+            )
 
 
 if __name__ == "__main__":

@@ -89,6 +89,11 @@ def check_pixels(source: np.ndarray, kernel: np.ndarray, result: np.ndarray) -> 
         np.testing.assert_allclose(result[y, x], exact, relative, absolute, err_msg=f"at x={x} y={y}")
 
 
+def copy_files(sources: Sequence[Path], outputs: Path) -> None:
+    """The floor for uncompressed files."""
+    subprocess.run(["cp", "--reflink=never", *sources, outputs], check=True)
+
+
 def seconds_of(action: Callable[[], object], outputs: Path) -> float:
     """Every run starts with an empty folder for its outputs."""
     shutil.rmtree(outputs, ignore_errors=True)

@@ -61,14 +61,31 @@ ALWAYS_INLINE void copy_row_of_few_planes(const View *to, const View *from, int6
 enum { SQUARE_BYTES = 16 };
 typedef uint8_t SquareLine __attribute__((vector_size(SQUARE_BYTES)));
 
+/* A shuffle's places must be constants. */
+#define PLACE(i, half, bytes) \
+    ((i) / (bytes) % 2 * SQUARE_BYTES + (half)*SQUARE_BYTES / 2 + (i) / (2 * (bytes)) * (bytes) + \
+     (i) % (bytes))
+#define PLACES_4(i, ...) \
+    PLACE(i, __VA_ARGS__), PLACE((i) + 1, __VA_ARGS__), PLACE((i) + 2, __VA_ARGS__), \
+        PLACE((i) + 3, __VA_ARGS__)
+#define ZIP_HALF(a, b, ...) \
+    __builtin_shufflevector(a, b, PLACES_4(0, __VA_ARGS__), PLACES_4(4, __VA_ARGS__), \
+                            PLACES_4(8, __VA_ARGS__), PLACES_4(12, __VA_ARGS__))
+#define ZIP(a, b, half, bytes) ((half) ? ZIP_HALF(a, b, 1, bytes) : ZIP_HALF(a, b, 0, bytes))
+
 /* Takes samples from `a` and `b` in turn, from their first or their second halves. */
 ALWAYS_INLINE SquareLine zip(SquareLine a, SquareLine b, int half, int bytes)
 {
-    SquareLine zipped = {0};
-#pragma GCC unroll 16
-    for (int i = 0; i < SQUARE_BYTES; i++)
-        zipped[i] = (i / bytes % 2 ? b : a)[half * SQUARE_BYTES / 2 + i / (2 * bytes) * bytes + i % bytes];
-    return zipped;
+    switch (bytes) {
+    case 1:
+        return ZIP(a, b, half, 1);
+    case 2:
+        return ZIP(a, b, half, 2);
+    case 4:
+        return ZIP(a, b, half, 4);
+    default:
+        return ZIP(a, b, half, 8);
+    }
 }
 
 /* Zipping the first half of the lines with the second, once for each halving, transposes them. */
@@ -94,20 +111,35 @@ ALWAYS_INLINE void transpose_square(uint8_t *to, int64_t to_stride, const uint8_
         memcpy(to + i * to_stride, &lines[i], SQUARE_BYTES);
 }
 
-/* In squares of pixels and planes; the last ones overlap their neighbours. A few planes at a time keep the
- * memory that is touched in long runs. */
+/* Runs of lines are too short and too many for the processor to fetch ahead by itself. */
+ALWAYS_INLINE void prefetch_runs(const View *lines, int64_t y, int64_t x, int64_t end, int plane, int count)
+{
+    for (int n = plane; n < min64(plane + count, lines->planes); n++)
+        for (int64_t offset = x * lines->x_stride; offset < end * lines->x_stride; offset += 64)
+            __builtin_prefetch(view_line(lines, y, n) + offset, 0, 2);
+}
+
+/* In squares of pixels and planes; the last ones overlap their neighbours. A run of pixels stays in cache. */
 ALWAYS_INLINE void copy_row_of_many_planes(const View *to, const View *from, int64_t y, int bytes)
 {
-    const int64_t side = SQUARE_BYTES / bytes;
-    const int64_t to_stride = has_packed_lines(to) ? to->plane_stride : to->x_stride;
-    const int64_t from_stride = has_packed_lines(to) ? from->x_stride : from->plane_stride;
-    for (int64_t planes_done = 0; planes_done < to->planes; planes_done += side)
-        for (int64_t done = 0; done < to->width; done += side) {
+    enum { RUN_BYTES = 512 };
+    const int side = SQUARE_BYTES / bytes;
+    const bool to_lines = has_packed_lines(to);
+    const int64_t to_stride = to_lines ? to->plane_stride : to->x_stride;
+    const int64_t from_stride = to_lines ? from->x_stride : from->plane_stride;
+    for (int64_t start = 0, end; start < to->width; start = end) {
+        end = min64(start + RUN_BYTES / bytes, to->width);
+        for (int planes_done = 0; planes_done < to->planes; planes_done += side) {
             const int plane = (int)min64(planes_done, to->planes - side);
-            const int64_t x = min64(done, to->width - side);
-            transpose_square(view_line(to, y, plane) + x * to->x_stride, to_stride,
-                             view_line(from, y, plane) + x * from->x_stride, from_stride, bytes);
+            prefetch_runs(to_lines ? to : from, y, start, end, plane + side, side);
+            uint8_t *to_line = view_line(to, y, plane);
+            const uint8_t *from_line = view_line(from, y, plane);
+            const int64_t to_step = to->x_stride, from_step = from->x_stride, last = to->width - side;
+            for (int64_t x = start; x < end; x += side)
+                transpose_square(to_line + min64(x, last) * to_step, to_stride,
+                                 from_line + min64(x, last) * from_step, from_stride, bytes);
         }
+    }
 }
 
 ALWAYS_INLINE void transpose_row(const View *to, const View *from, int64_t y, int bytes)
