@@ -29,6 +29,8 @@ AC_DEFINE_UNQUOTED([CFITSIO_LIBDIR], ["$CFITSIO_LIBDIR"], [Where CFITSIO is look
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+dnl To Clang it is a warning that an "omp simd" loop stayed scalar, or that a loop avoids a branch with "&".
+AC_CHECK_DECL([__clang__], [AC_SUBST([CLANG_WARNINGS], ["-Wno-pass-failed -Wno-bitwise-instead-of-logical"])])
 
 FFTCONV_CUDA
 

@@ -60,7 +60,8 @@ void canvas_print(const Canvas *canvas, Pen pen, int64_t x, int64_t y, const cha
 
 bool canvas_write(const Canvas *canvas, const char *path, Error *error)
 {
-    const OutputPage page = {.raster = {canvas->width, canvas->height, 3, SAMPLE_U8, COLOUR_RGB}};
+    const OutputPage page = {
+        .raster = {canvas->width, canvas->height, .channels = 3, .type = SAMPLE_U8, .colour = COLOUR_RGB}};
     const WriteOptions options = {.format = writer_format(path, FORMAT_AUTO, FORMAT_PNG), .workers = 1};
     Piece piece = {.view = view_interleaved(canvas->pixels, SAMPLE_U8, canvas->width, canvas->height, 3)};
     Writer *writer = writer_prepare(path, &page, 1, NULL, &options, error);
