@@ -154,6 +154,8 @@ def tangle(fftconv, out):
         ("-o out", "standard input has no name"),
         ("-o {shard}.png --shard=1/2 - -", "only once"),
         ("-o out b.png --shard=1/2", "{shard}"),
+        ("-o {kernel}.png -k -", "only once"),
+        ("-o new.png a.png --plot-kernel=plot.pdf", "use .png"),
         ("-o new.png a.png[1]", "--hdu"),
         ("-o new.png a.png -k box:3", "{kernel}"),
         ("-o new.png a.png --region=9x9+85+0", "region"),

@@ -1,7 +1,9 @@
 #include "cli/batch.h"
 
 #include "base/memory.h"
+#include "base/span.h"
 #include "cli/template.h"
+#include "io/format_table.h"
 #include "kernel/file.h"
 
 #include <string.h>
@@ -28,12 +30,17 @@ static const char *output_template(const Options *options)
     return options->output ? options->output : "-";
 }
 
+static int count_dashes(const char *const *paths, int path_count)
+{
+    int count = 0;
+    for (int i = 0; i < path_count; i++)
+        count += strcmp(paths[i], "-") == 0;
+    return count;
+}
+
 static int count_standard_inputs(const Options *options)
 {
-    int count = options->input_count == 0;
-    for (int i = 0; i < options->input_count; i++)
-        count += strcmp(options->inputs[i], "-") == 0;
-    return count;
+    return options->input_count == 0 ? 1 : count_dashes(options->inputs, options->input_count);
 }
 
 /* No image can come from a terminal or from /dev/null. */
@@ -80,7 +87,7 @@ static bool check_output(const Options *options, Error *error)
 static bool check_standard_streams(const Options *options, Error *error)
 {
     const int standard_inputs = count_standard_inputs(options);
-    if (standard_inputs > 1)
+    if (standard_inputs + count_dashes(options->kernels, options->kernel_count) > 1)
         return FAIL_USAGE(error, "standard input can be read only once");
     if (standard_inputs > 0 && isatty(STDIN_FILENO))
         return FAIL_USAGE(error, "standard input is a terminal; name an image, or pipe one in");
@@ -103,8 +110,13 @@ static bool check_brackets(const Options *options, Error *error)
 
 static bool check_plot(const Options *options, Error *error)
 {
-    const bool is_standard = options->plot_path && strcmp(options->plot_path, "-") == 0;
-    return !is_standard || !(options->explain || isatty(STDOUT_FILENO)) ||
+    if (!options->plot_path)
+        return true;
+    const char *suffix = path_suffix(options->plot_path);
+    if (is_letter(*suffix) && format_by_name(suffix) == FORMAT_AUTO)
+        return FAIL_USAGE(error, "%s: the plot cannot be written as .%s; use .png", options->plot_path,
+                          suffix);
+    return strcmp(options->plot_path, "-") != 0 || !(options->explain || isatty(STDOUT_FILENO)) ||
            FAIL_USAGE(error, "standard output cannot take the plot; give --plot-kernel the name of a file");
 }
 

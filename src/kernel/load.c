@@ -101,7 +101,8 @@ static bool normalize(Kernel *kernel, Normalization how, Error *error)
         plane_divide(kernel, plane, how == NORMALIZE_SUM ? plane->sum : plane->magnitude);
         has_weight = true;
     }
-    return has_weight || FAIL(error, "all weights are 0, so they cannot be normalised");
+    return has_weight ||
+           FAIL(error, "all weights are 0, so they cannot be normalised; in a picture, black is 0");
 }
 
 static void warn_of_gain(const Kernel *kernel, const Warnings *warnings)
