@@ -94,7 +94,7 @@ bool deflate_chunk(Deflater *deflater, int level, bool is_predicted, const Buffe
 
 void deflater_close(Deflater *deflater)
 {
-    for (size_t level = 0; level < COUNT_OF(deflater->at_level); level++)
+    for (int level = 0; level <= HIGHEST_DEFLATE_LEVEL; level++)
         libdeflate_free_compressor(deflater->at_level[level]);
     free(deflater->quick);
     *deflater = (Deflater){0};

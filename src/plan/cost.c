@@ -40,9 +40,9 @@ static double transform_nanoseconds(int64_t length)
     for (size_t i = 0; i < COUNT_OF(fft_costs); i++)
         if (fft_costs[i].length >= length)
             return fft_costs[i].nanoseconds * (double)length;
-    return (UNMEASURED_SLOWDOWN * LAST_FFT_COST.nanoseconds +
-            0.5 * log2((double)length / (double)LAST_FFT_COST.length)) *
-           (double)length;
+    const int64_t longest = LAST_FFT_COST.length;
+    const double doublings = log2((double)length / (double)longest);
+    return (UNMEASURED_SLOWDOWN * LAST_FFT_COST.nanoseconds + 0.5 * doublings) * (double)length;
 }
 
 /* Turning rows into columns and back, and multiplying: dearer once the tile has left the cache. */

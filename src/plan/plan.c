@@ -131,7 +131,7 @@ static void try_taps(Search *search, Method method)
 {
     const Convolution *convolution = search->request->convolution;
     const Stencil *stencil = convolution->stencils;
-    const int64_t widest = max64(8 * TAP_RUN, 4 * stencil->width);
+    const int64_t widest = max64(8L * TAP_RUN, 4 * stencil->width);
     const int64_t even_width = divide_up(convolution->width, divide_up(convolution->width, widest));
     const int64_t width = min64(round_up(even_width, TAP_RUN), convolution->width);
     for (int64_t height = MOST_TAP_ROWS; height <= MOST_TAP_ROWS * (stencil->height + 3); height *= 2)
@@ -209,7 +209,8 @@ static void add_workers(Search *search)
     const int64_t band_samples = plan->panel_width * plan->tiling.band_height * convolution->channel_count;
     const int64_t busy_threads = clamp64(band_samples / LEAST_BAND_SAMPLES, 1, groups); /* with one band */
     const int64_t on_gpus = BANDS_PER_GPU * max64(search->request->settings->device_count, 1);
-    const bool has_spare = band_samples < HUGE_BAND_SAMPLES; /* to read or write beside those */
+    /* A spare band keeps the one writer at work. For two threads a huge one is not worth its memory. */
+    const bool has_spare = threads > 2 || band_samples < HUGE_BAND_SAMPLES;
     const int64_t on_cpu = max64(2, divide_up(threads, busy_threads) + has_spare);
     const int64_t bands = threads == 1 ? 1 : is_for_gpu(search) ? on_gpus : on_cpu;
     const int64_t workspaces = is_for_gpu(search) ? min64(bands, band_count) : groups * band_count;

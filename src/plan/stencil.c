@@ -106,7 +106,8 @@ static bool build(Stencil *stencil, const StencilKey *key, int first, int count,
         stencil->magnitude += planes[n].magnitude / count;
         stencil->has_negative |= planes[n].has_negative;
     }
-    if (count == 1 && planes->across) {
+    const bool has_factors = count == 1 && planes->across;
+    if (has_factors) {
         stencil->misfit = planes->misfit;
         if (!fold_factor(stencil->across, &key->folds[AXIS_X], planes, error) ||
             !fold_factor(stencil->down, &key->folds[AXIS_Y], planes, error))
@@ -117,7 +118,7 @@ static bool build(Stencil *stencil, const StencilKey *key, int first, int count,
         stencil->peakedness = 1;
         return true;
     }
-    if (count > 1 || planes->grid) {
+    if (!has_factors || planes->grid) {
         if (!allocate_forms(stencil->grid, stencil->width * stencil->height, stencil->has_negative, error))
             return false;
         for (int n = 0; n < count; n++)

@@ -42,7 +42,7 @@ int64_t scratch_bytes(const Tiling *tiling)
 int64_t block_bytes(const Tiling *tiling, int real_bytes)
 {
     if (tiling->method != METHOD_FFT)
-        return (stencil_size(tiling, AXIS_Y) + MOST_TAP_ROWS) * (line_bytes(tiling) + 2 * LINE_ALIGNMENT);
+        return (stencil_size(tiling, AXIS_Y) + MOST_TAP_ROWS) * (line_bytes(tiling) + 2L * LINE_ALIGNMENT);
     if (stencil_size(tiling, AXIS_Y) == 1)
         return 0;
     return round_up(tiling->tile[AXIS_X], FFT_ROW_GROUP) * fft_pitch(tiling->tile[AXIS_Y]) * 2 * real_bytes;

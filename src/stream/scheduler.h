@@ -2,5 +2,5 @@
 
 #include "stream/run.h"
 
-/* The pool's Scheduler; `run` is a Run. */
-Step schedule_next_task(void *run, Worker *worker);
+/* The pool's Scheduler; `context` is a Run. */
+Step schedule_next_task(void *context, Worker *worker);
