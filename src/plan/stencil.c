@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <assert.h>
 #include <math.h>
 
 int64_t stencils_bytes(const StencilKey *key)
@@ -100,14 +101,14 @@ static void measure_spread(Stencil *stencil)
 static bool build(Stencil *stencil, const StencilKey *key, int first, int count, Error *error)
 {
     const KernelPlane *planes = &key->kernel->planes[first];
+    assert(planes->grid || planes->across);
     *stencil = (Stencil){.width = key->folds[AXIS_X].size, .height = key->folds[AXIS_Y].size};
     for (int n = 0; n < count; n++) {
         stencil->sum += planes[n].sum / count;
         stencil->magnitude += planes[n].magnitude / count;
         stencil->has_negative |= planes[n].has_negative;
     }
-    const bool has_factors = count == 1 && planes->across;
-    if (has_factors) {
+    if (count == 1 && planes->across) {
         stencil->misfit = planes->misfit;
         if (!fold_factor(stencil->across, &key->folds[AXIS_X], planes, error) ||
             !fold_factor(stencil->down, &key->folds[AXIS_Y], planes, error))
@@ -118,7 +119,7 @@ static bool build(Stencil *stencil, const StencilKey *key, int first, int count,
         stencil->peakedness = 1;
         return true;
     }
-    if (!has_factors || planes->grid) {
+    if (count != 1 || planes->grid) {
         if (!allocate_forms(stencil->grid, stencil->width * stencil->height, stencil->has_negative, error))
             return false;
         for (int n = 0; n < count; n++)
