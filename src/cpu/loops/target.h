@@ -41,7 +41,7 @@ LOOP void fill(void *line, int64_t count, double value)
 }
 
 /* A tile's rows are too short and too far apart for the processor to see them coming. */
-enum { PREFETCH_ROWS_AHEAD = 2, PREFETCH_BYTES = 4096 };
+enum { PREFETCH_ROWS_AHEAD = 1, PREFETCH_BYTES = 8192 };
 
 INLINE_LOOP void prefetch(const void *start, int64_t bytes)
 {
