@@ -4,3 +4,5 @@ libfftconv_a_SOURCES += \
     src/gpu/module.h
 
 AM_CPPFLAGS += -DPKGLIBDIR='"$(pkglibdir)"'
+# Configuring again may change the prefix.
+src/gpu/loader.$(OBJEXT): Makefile
