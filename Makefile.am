@@ -25,6 +25,10 @@ dist_bashcompletion_DATA = completions/fftconv.bash
 zshcompletiondir = $(datadir)/zsh/site-functions
 dist_zshcompletion_DATA = completions/_fftconv
 
+# Automake leaves every folder behind, even our own.
+uninstall-hook:
+	rmdir "$(DESTDIR)$(manualdir)" "$(DESTDIR)$(docdir)" "$(DESTDIR)$(pkglibdir)" 2>/dev/null || :
+
 include src/base/local.mk
 include src/io/local.mk
 include src/kernel/local.mk

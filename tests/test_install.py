@@ -27,4 +27,4 @@ def test_install_and_uninstall(fftconv, tmp_path_factory):
     subprocess.run([installed["fftconv"], *arguments], cwd=fftconv.folder, check=True)
     agree_all(fftconv.get("out.png"), pixels, kernel)
 
-    assert make("uninstall", stage) == {}
+    assert make("uninstall", stage) == {} and not any(stage.rglob("fftconv"))
