@@ -193,12 +193,14 @@ void entries_rename_tag(const TiffHandle *handle, int64_t directory, uint16_t fr
 static bool find_fraction(double value, uint32_t fraction[2])
 {
     double last[2] = {1, 0}, before[2] = {0, 1};
-    for (double rest = value; last[1] == 0 || last[0] / last[1] != value; rest = 1 / (rest - floor(rest))) {
+    double rest = value;
+    while (last[1] == 0 || last[0] / last[1] != value) {
         const double next[2] = {floor(rest) * last[0] + before[0], floor(rest) * last[1] + before[1]};
         if (!(next[0] <= UINT32_MAX && next[1] <= UINT32_MAX))
             break;
         memcpy(before, last, sizeof last);
         memcpy(last, next, sizeof next);
+        rest = 1 / (rest - floor(rest));
     }
     fraction[0] = (uint32_t)last[0];
     fraction[1] = (uint32_t)last[1];
