@@ -152,6 +152,16 @@ def test_tile_compressed_input(fftconv, codec, dtype):
     assert not [keyword for keyword in window.header if keyword.startswith(("Z", "TF"))]
 
 
+@pytest.mark.parametrize(("dtype", "height", "width"), [("u1", 5, 4), ("u2", 45, 67), ("i4", 32, 50)])
+@pytest.mark.parametrize(("scale", "smooth"), [(0, 0), (-25, 0), (-25, 1)])
+def test_hcompress_agrees_with_astropy(fftconv, dtype, height, width, scale, smooth):
+    waves = np.sin(np.add.outer(np.arange(height) / 7, np.arange(width) / 5)) * 80 + 110
+    pixels = (waves + fftconv.noise(waves.shape) * 20).astype(dtype)
+    options = {"hcomp_scale": scale, "hcomp_smooth": smooth}
+    source = save(fftconv, fits.PrimaryHDU(), fits.CompImageHDU(pixels, compression_type="HCOMPRESS_1", **options))
+    np.testing.assert_array_equal(convolve(fftconv, source)[1].data, fits.getdata(fftconv.folder / source))
+
+
 @pytest.mark.parametrize(
     ("flag", "shift"),
     [("--mode=same", (0, 0)), ("--mode=valid", (2, 1)), ("--mode=full", (-2, -1)), ("--region=5x5+7+4", (7, 4))],
@@ -255,6 +265,16 @@ def test_damaged_tiles_are_an_error(fftconv, codec):
     refuse_patched(fftconv, content, table, b"\0\0\0\3")
     refuse_patched(fftconv, content, table + 4, b"\0\1\0\0")
     refuse_patched(fftconv, content, heap + 2, b"\xff" * 12)
+
+
+def test_hcompress_stays_within_its_tile(fftconv):
+    content, table, heap = compressed(fftconv, "HCOMPRESS_1")
+    length = int.from_bytes(content[table : table + 4], "big")
+    for cut in (25, length // 2, length - 1):
+        refuse_patched(fftconv, content, table, cut.to_bytes(4, "big"))
+    refuse_patched(fftconv, content, heap + 6, b"\0\0\0\1")
+    refuse_patched(fftconv, content, heap + 14, b"\x7f")
+    refuse_patched(fftconv, content, heap + 22, b"\x40")
 
 
 @pytest.mark.parametrize(

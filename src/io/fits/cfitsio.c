@@ -37,20 +37,11 @@ static void load(void)
 #undef FIND
 }
 
-void cfitsio_lock(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-void cfitsio_unlock(void)
-{
-    pthread_mutex_unlock(&lock);
-}
-
 bool cfitsio_open(Hdu *hdu, const Source *source, Error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
+    pthread_mutex_lock(&lock);
     *hdu = (Hdu){0};
     if (load_failure.message[0]) {
         *error = load_failure;
@@ -67,6 +58,7 @@ void cfitsio_close(Hdu *hdu)
     int status = 0;
     if (hdu->file)
         cfitsio.close_file(hdu->file, &status);
+    pthread_mutex_unlock(&lock);
 }
 
 bool hdu_check(const Hdu *hdu, int status, Error *error)

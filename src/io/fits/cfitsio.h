@@ -16,9 +16,7 @@
     X(is_compressed, fits_is_compressed_image) \
     X(image_parameters, ffgiprll) \
     X(read_key, ffgky) \
-    X(parse_column_form, ffbnfmll) \
-    X(set_scale, ffpscl) \
-    X(read_subset, ffgsv)
+    X(parse_column_form, ffbnfmll)
 
 typedef struct {
 #define DECLARE(name, symbol) __typeof__(symbol) *name;
@@ -29,17 +27,14 @@ typedef struct {
 /* Filled in by the first cfitsio_open. */
 extern Cfitsio cfitsio;
 
-/* One thread at a time may use CFITSIO: not all builds are reentrant, and its messages are global in all. */
-void cfitsio_lock(void);
-void cfitsio_unlock(void);
-
 /* A file, and the HDU at which it stands, from 0. */
 typedef struct {
     fitsfile *file;
     int index;
 } Hdu;
 
-/* `source` must be seekable. */
+/* `source` must be seekable. Close the file even if this fails. Other threads wait until then: not all builds
+ * of CFITSIO are reentrant, and its messages are global in all. */
 bool cfitsio_open(Hdu *hdu, const Source *source, Error *error);
 void cfitsio_close(Hdu *hdu);
 

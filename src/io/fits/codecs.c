@@ -1,8 +1,8 @@
 #include "io/fits/codecs.h"
 
 #include "base/size.h"
+#include "io/fits/bits.h"
 
-#include <endian.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -39,32 +39,12 @@ VECTORISED void unpack_reals(const uint8_t *restrict packed, int64_t count, int 
     }
 }
 
-typedef struct {
-    const uint8_t *bytes;
-    int64_t position, end; /* in bits */
-} Bits;
-
-/* At least the next 57 bits, from the top. */
-ALWAYS_INLINE uint64_t peek(const Bits *bits)
-{
-    uint64_t word;
-    memcpy(&word, bits->bytes + (bits->position >> 3), sizeof word);
-    return be64toh(word) << (bits->position & 7);
-}
-
-ALWAYS_INLINE uint32_t take(Bits *bits, int count)
-{
-    const uint64_t word = peek(bits);
-    bits->position += count;
-    return (uint32_t)(word >> 32 >> (32 - count));
-}
-
 /* The high part as that many zeros and a one, then the low bits as they are. */
 ALWAYS_INLINE uint32_t take_rice_code(Bits *bits, int low_bits)
 {
     uint32_t high = 0;
-    uint64_t word = peek(bits);
-    for (; word >> 32 == 0 && bits->position <= bits->end; word = peek(bits)) {
+    uint64_t word = bits_peek(bits);
+    for (; word >> 32 == 0 && bits->position <= bits->end; word = bits_peek(bits)) {
         high += 32;
         bits->position += 32;
     }
@@ -79,14 +59,14 @@ VECTORISED bool rice_decode(const uint8_t *bytes, int64_t length, int64_t block,
 {
     const int mode_bits = 3 + value_bytes / 2, in_full = value_bytes == 1 ? 6 : value_bytes == 2 ? 14 : 25;
     Bits bits = {bytes, 0, 8 * length};
-    uint32_t value = take(&bits, 8 * value_bytes);
+    uint32_t value = bits_take(&bits, 8 * value_bytes);
     for (int64_t i = 0; i < count;) {
-        const int low_bits = (int)take(&bits, mode_bits) - 1;
+        const int low_bits = (int)bits_take(&bits, mode_bits) - 1;
         if (low_bits > in_full || bits.position > bits.end)
             return false;
         for (const int64_t end = i + min64(block, count - i); i < end; i++) {
             const uint32_t folded = low_bits < 0          ? 0
-                                    : low_bits == in_full ? take(&bits, 8 * value_bytes)
+                                    : low_bits == in_full ? bits_take(&bits, 8 * value_bytes)
                                                           : take_rice_code(&bits, low_bits);
             if (bits.position > bits.end)
                 return false;
@@ -94,7 +74,7 @@ VECTORISED bool rice_decode(const uint8_t *bytes, int64_t length, int64_t block,
             values[i] = fits_integer(value, value_bytes);
         }
     }
-    return bits.end - bits.position < 64; /* some writers fill a word */
+    return bits_used_up(&bits);
 }
 
 typedef enum {

@@ -4,9 +4,6 @@
 
 #include "base/sample.h"
 
-/* How many readable bytes must follow a Rice tile. */
-#define RICE_PADDING_BYTES 16
-
 /* Of up to 8 bytes, the most significant first. */
 static inline uint64_t big_endian_at(const uint8_t *bytes, int count)
 {
@@ -41,6 +38,7 @@ void unpack_integers(const uint8_t *packed, int64_t count, int bytes, bool sorte
 void unpack_reals(const uint8_t *packed, int64_t count, int bytes, bool sorted, SampleType type,
                   void *samples);
 
+/* The bytes are padded as for Bits. */
 bool rice_decode(const uint8_t *bytes, int64_t length, int64_t block, int value_bytes, int32_t *values,
                  int64_t count);
 

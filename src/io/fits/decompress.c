@@ -1,6 +1,8 @@
 #include "io/fits/decompress.h"
 
+#include "io/fits/bits.h"
 #include "io/fits/codecs.h"
+#include "io/fits/hcompress.h"
 
 #include <inttypes.h>
 #include <libdeflate.h>
@@ -11,9 +13,9 @@
 
 typedef struct {
     const FitsImage *image;
-    int64_t index, count;                             /* its row of the table, and its samples */
-    long first[FITS_MOST_AXES], last[FITS_MOST_AXES]; /* from 1, as CFITSIO counts */
-    int64_t plane;                                    /* the wanted one, among the tile's own */
+    int64_t index, count; /* its row of the table, and its samples */
+    int64_t width, height;
+    int64_t plane; /* the wanted one, among the tile's own */
     uint8_t row[MOST_TILE_ROW_BYTES];
 } Tile;
 
@@ -28,7 +30,7 @@ Blocking decompress_blocking(const FitsImage *image)
     int64_t count = 1;
     for (int axis = 0; axis < FITS_MOST_AXES; axis++)
         count = size_product(count, image->tiling->sides[axis]);
-    /* The coded bytes, the inflated ones or CFITSIO's, the integers and the samples. */
+    /* The coded bytes, the inflated ones or HCOMPRESS's, the integers and the samples. */
     const int64_t bytes =
         size_product(count, 8 + sizeof(int32_t) + 2 * (size_t)sample_bytes(image->raster.type));
     return (Blocking){image->tiling->sides[0], image->tiling->sides[1], .coded = true,
@@ -44,22 +46,17 @@ static void find_tile(Tile *tile, const FitsImage *image, int64_t x, int64_t y, 
         const int64_t length = image->axes[axis], side = image->tiling->sides[axis];
         const int64_t place = axis == 0 ? x : axis == 1 ? y : plane % length;
         const int64_t start = place / side * side, extent = min64(side, length - start);
-        tile->first[axis] = start + 1;
-        tile->last[axis] = start + extent;
         tile->count = size_product(tile->count, extent);
         tile->index += place / side * tiles;
         tiles *= divide_up(length, side);
-        if (axis >= 2) {
+        if (axis < 2) {
+            *(axis == 0 ? &tile->width : &tile->height) = extent;
+        } else {
             tile->plane += (place - start) * planes;
             planes *= extent;
             plane /= length;
         }
     }
-}
-
-static int64_t tile_side(const Tile *tile, int axis)
-{
-    return tile->last[axis] - tile->first[axis] + 1;
 }
 
 static bool fail_damaged(const Tile *tile, Error *error)
@@ -93,9 +90,9 @@ static bool read_coded(Buffer *coded, Source *source, const Tile *tile, TileFiel
         if (length > min64(room, most_coded_bytes(tile->count)) || offset > (uint64_t)(room - length))
             break;
         coded->length = 0;
-        if (!buffer_reserve(coded, length + RICE_PADDING_BYTES, error))
+        if (!buffer_reserve(coded, length + BITS_PADDING_BYTES, error))
             return false;
-        memset(coded->data + length, 0, RICE_PADDING_BYTES);
+        memset(coded->data + length, 0, BITS_PADDING_BYTES);
         coded->length = length;
         return source_read_at(source, tiling->heap_offset + (int64_t)offset, coded->data, length, error);
     }
@@ -200,42 +197,25 @@ static bool unpack(TileDecoder *decoder, const Tile *tile, const Buffer *packed,
     return true;
 }
 
-/* CFITSIO trusts the size and the numbers of bit planes at the start of the tile. */
-static bool hcompress_start_fits(const Buffer *coded, const Tile *tile)
+static bool decode_hcompress(TileDecoder *decoder, const Tile *tile, Error *error)
 {
-    const uint8_t *start = coded->data;
-    if (coded->length < 25 || start[22] > 64 || start[23] > 64 || start[24] > 64)
+    decoder->inflated.length = 0;
+    if (!buffer_reserve(&decoder->inflated, hcompress_work_bytes(tile->count), error))
         return false;
-    const uint64_t rows = big_endian_at(start + 2, 4), columns = big_endian_at(start + 6, 4);
-    return rows * columns == (uint64_t)tile->count;
+    if (!hcompress_decode(decoder->coded.data, decoder->coded.length, tile->image->tiling->smoothing > 0,
+                          tile->count, decoder->inflated.data))
+        return fail_damaged(tile, error);
+    const SampleType type = sample_is_float(tile->image->raster.type) ? SAMPLE_I32 : tile->image->raster.type;
+    const int64_t lowest = (int64_t)(sample_lowest(type) - fits_sign_offset(type));
+    const int64_t highest = (int64_t)(sample_highest(type) - fits_sign_offset(type));
+    const int64_t *values = (const int64_t *)decoder->inflated.data;
+    for (int64_t i = 0; i < tile->count; i++)
+        ((int32_t *)decoder->integers.data)[i] = (int32_t)clamp64(values[i], lowest, highest);
+    convert_integers(decoder, tile);
+    return true;
 }
 
-static bool decode_by_cfitsio(TileDecoder *decoder, const Source *source, Tile *tile, Error *error)
-{
-    static const int type_codes[] = {TBYTE, TSBYTE, TUSHORT, TSHORT, TUINT, TINT, TFLOAT, TDOUBLE};
-    const SampleType type = tile->image->raster.type;
-    long steps[FITS_MOST_AXES];
-    for (int axis = 0; axis < FITS_MOST_AXES; axis++)
-        steps[axis] = 1;
-    void *null = type == SAMPLE_F32 ? (void *)&(float){NAN} : type == SAMPLE_F64 ? &(double){NAN} : NULL;
-    int any_null = 0, status = 0;
-    Hdu *hdu = &decoder->hdu;
-    cfitsio_lock();
-    bool ok = hdu->file || cfitsio_open(hdu, source, error);
-    if (ok) {
-        hdu->index = tile->image->hdu;
-        cfitsio.move_to_hdu(hdu->file, hdu->index + 1, NULL, &status);
-        cfitsio.set_scale(hdu->file, 1, fits_sign_offset(type), &status);
-        cfitsio.read_subset(hdu->file, type_codes[type], tile->first, tile->last, steps, null,
-                            decoder->samples.data, &any_null, &status);
-        ok = hdu_check(hdu, status, error);
-    }
-    cfitsio_unlock();
-    return ok;
-}
-
-static bool decode_coded(TileDecoder *decoder, const Source *source, Tile *tile, TileField field,
-                         Error *error)
+static bool decode_coded(TileDecoder *decoder, const Tile *tile, TileField field, Error *error)
 {
     const Tiling *tiling = tile->image->tiling;
     const Buffer *coded = &decoder->coded;
@@ -250,8 +230,7 @@ static bool decode_coded(TileDecoder *decoder, const Source *source, Tile *tile,
         return inflate_tile(decoder, tile, error) &&
                unpack(decoder, tile, &decoder->inflated, codec == TILES_SORTED_GZIP, are_floats, error);
     if (codec == TILES_HCOMPRESS)
-        return hcompress_start_fits(coded, tile) ? decode_by_cfitsio(decoder, source, tile, error)
-                                                 : fail_damaged(tile, error);
+        return decode_hcompress(decoder, tile, error);
     int32_t *integers = (int32_t *)decoder->integers.data;
     if (codec == TILES_RICE ? !rice_decode(coded->data, coded->length, tiling->rice_block,
                                            (int)tiling->rice_bytes, integers, tile->count)
@@ -275,7 +254,7 @@ static bool load_tile(TileDecoder *decoder, Source *source, Tile *tile, Error *e
         buffer_reserve(&decoder->integers, size_product(tile->count, sizeof(int32_t)), error) &&
         buffer_reserve(&decoder->samples, size_product(tile->count, sample_bytes(image->raster.type)),
                        error) &&
-        decode_coded(decoder, source, tile, field, error);
+        decode_coded(decoder, tile, field, error);
     decoder->image = ok ? image : NULL;
     decoder->index = tile->index;
     return ok;
@@ -290,7 +269,7 @@ bool decompress_area(TileDecoder *decoder, Source *source, const FitsImage *imag
             find_tile(&tile, image, x + left, y + top, plane);
             if (!load_tile(decoder, source, &tile, error))
                 return false;
-            const View to = view_crop(*into, (Rect){left, top, tile_side(&tile, 0), tile_side(&tile, 1)});
+            const View to = view_crop(*into, (Rect){left, top, tile.width, tile.height});
             View from = view_interleaved(decoder->samples.data, to.type, to.width, to.height, 1);
             from.data += tile.plane * from.height * from.y_stride;
             view_copy(&to, &from);
@@ -305,7 +284,4 @@ void tile_decoder_close(TileDecoder *decoder)
     buffer_free(&decoder->integers);
     buffer_free(&decoder->samples);
     libdeflate_free_decompressor(decoder->inflater);
-    cfitsio_lock();
-    cfitsio_close(&decoder->hdu);
-    cfitsio_unlock();
 }

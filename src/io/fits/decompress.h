@@ -9,7 +9,6 @@ typedef struct {
     int64_t index;
     Buffer coded, inflated, integers, samples;
     struct libdeflate_decompressor *inflater;
-    Hdu hdu; /* opened for HCOMPRESS only */
 } TileDecoder;
 
 Blocking decompress_blocking(const FitsImage *image);

@@ -205,12 +205,10 @@ static bool check_picked(const Walk *walk, Error *error)
 bool fits_list_images(Source *source, const char *wanted, FitsContents *contents, Error *error)
 {
     Walk walk = {.source = source, .wanted = wanted, .contents = contents, .last_link = &contents->images};
-    cfitsio_lock();
     bool ok = cfitsio_open(&walk.hdu, source, error);
     for (bool more = true; ok && more; walk.hdu.index++)
         ok = visit(&walk, error) && find_extension(&walk, &more, error);
     cfitsio_close(&walk.hdu);
-    cfitsio_unlock();
     return ok && check_picked(&walk, error);
 }
 

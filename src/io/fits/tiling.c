@@ -49,7 +49,7 @@ static bool read_sides(const Hdu *hdu, const FitsImage *image, Error *error)
     return hdu_size(hdu, "NAXIS2", &rows, error) && (rows == tiles || fail_corrupt(hdu, error));
 }
 
-static bool read_rice_parameters(const Hdu *hdu, Tiling *tiling, Error *error)
+static bool read_codec_parameters(const Hdu *hdu, Tiling *tiling, Error *error)
 {
     tiling->rice_block = 32;
     tiling->rice_bytes = 4;
@@ -57,6 +57,7 @@ static bool read_rice_parameters(const Hdu *hdu, Tiling *tiling, Error *error)
     for (int i = 1; i <= 999 && hdu_text(hdu, keyword_printed("ZNAME%d", i).text, name); i++) {
         int64_t *parameter = strcasecmp(name, "BLOCKSIZE") == 0 ? &tiling->rice_block
                              : strcasecmp(name, "BYTEPIX") == 0 ? &tiling->rice_bytes
+                             : strcasecmp(name, "SMOOTH") == 0  ? &tiling->smoothing
                                                                 : NULL;
         if (parameter && !hdu_size(hdu, keyword_printed("ZVAL%d", i).text, parameter, error))
             return false;
@@ -75,7 +76,7 @@ static bool read_codec(const Hdu *hdu, Tiling *tiling, Error *error)
     if (codec < 0)
         return FAIL(error, "the compression '%s' of HDU %d is not supported", name, hdu->index);
     tiling->codec = (TileCodec)codec;
-    return codec != TILES_RICE || read_rice_parameters(hdu, tiling, error);
+    return (codec != TILES_RICE && codec != TILES_HCOMPRESS) || read_codec_parameters(hdu, tiling, error);
 }
 
 static bool read_column(const Hdu *hdu, int number, TileColumn *column, bool *is_array, Error *error)

@@ -42,6 +42,7 @@ typedef struct Tiling {
     int64_t sides[FITS_MOST_AXES];
     TileCodec codec;
     int64_t rice_block, rice_bytes;
+    int64_t smoothing; /* of HCOMPRESS; 0 for none */
     Quantization quantization;
     int64_t dither_seed;
     TileColumn columns[FIELD_COUNT];
