@@ -15,20 +15,18 @@ typedef struct {
     int64_t width, height, pitch;
 } Grid;
 
-/* How many halvings bring both sides down to 1. */
-static int depth_of(const Grid *grid)
+/* The side of the least square that covers it, among the powers of two. */
+static int64_t square_side(const Grid *grid)
 {
-    const int64_t longer = max64(grid->width, grid->height);
-    return longer > 1 ? 64 - __builtin_clzll((uint64_t)longer - 1) : 0;
+    int64_t side = 1;
+    while (side < max64(grid->width, grid->height))
+        side *= 2;
+    return side;
 }
 
-static Grid halved(Grid grid, int times)
+static Grid reduced(const Grid *grid, int64_t factor)
 {
-    for (; times > 0; times--) {
-        grid.width = (grid.width + 1) / 2;
-        grid.height = (grid.height + 1) / 2;
-    }
-    return grid;
+    return (Grid){grid->values, divide_up(grid->width, factor), divide_up(grid->height, factor), grid->pitch};
 }
 
 /* Coefficients */
@@ -63,8 +61,8 @@ static bool is_set(const uint8_t *nodes, int64_t width, int64_t x, int64_t y)
 static void read_tree(Bits *bits, const Grid *quarter, uint8_t *nodes)
 {
     nodes[0] = take_node(bits);
-    for (int halvings = depth_of(quarter) - 1; halvings > 0; halvings--) {
-        const Grid level = halved(*quarter, halvings);
+    for (int64_t factor = square_side(quarter) / 2; factor > 1; factor /= 2) {
+        const Grid level = reduced(quarter, factor);
         for (int64_t y = level.height - 1; y >= 0; y--)
             for (int64_t x = level.width - 1; x >= 0; x--)
                 nodes[y * level.width + x] = is_set(nodes, level.width, x, y) ? take_node(bits) : 0;
@@ -73,7 +71,7 @@ static void read_tree(Bits *bits, const Grid *quarter, uint8_t *nodes)
 
 static bool read_magnitudes(Bits *bits, const Grid *quarter, uint32_t planes, uint8_t *nodes)
 {
-    const Grid lowest = halved(*quarter, 1);
+    const Grid lowest = reduced(quarter, 2);
     for (int plane = (int)planes - 1; plane >= 0; plane--) {
         const uint32_t form = take(bits, 4);
         if (plane >= MOST_PLANES || bits->position > bits->end ||
@@ -96,7 +94,7 @@ static bool read_quarters(Bits *bits, const Grid *tile, uint8_t *nodes)
     uint32_t planes[3]; /* the two quarters off the diagonal share a number */
     for (int i = 0; i < 3; i++)
         planes[i] = take(bits, 8);
-    const Grid first = halved(*tile, 1);
+    const Grid first = reduced(tile, 2);
     for (int lower = 0; lower < 2; lower++)
         for (int right = 0; right < 2; right++) {
             const Grid quarter = {tile->values + lower * first.height * tile->pitch + right * first.width,
@@ -174,7 +172,8 @@ static void smooth(const Grid *level, int64_t reach)
         }
 }
 
-/* The inverse transform. At each level, a block of 2 x 2 holds its sum, two slopes and a twist. */
+/* The inverse transform. At each level, a block of 2 x 2 holds its sum, two slopes and a twist. A cell stands
+ * for `unit` pixels a side. */
 
 /* The first half of a line goes to the even places, and the second to the odd ones. */
 static void interleave(int64_t *line, int64_t count, int64_t step, int64_t *spare)
@@ -200,9 +199,8 @@ static int64_t toward_zero(int64_t value, int64_t amount)
 
 /* The coder dropped the low bits that follow from the other coefficients. A block at an odd edge lacks some.
  */
-static void invert_block(int64_t *block, int64_t pitch, bool is_wide, bool is_tall, int halvings)
+static void invert_block(int64_t *block, int64_t pitch, bool is_wide, bool is_tall, int64_t unit)
 {
-    const int64_t unit = INT64_C(1) << halvings;
     const int64_t twist = is_wide && is_tall ? rounded(block[pitch + 1], unit) : 0, low_bit = twist & unit;
     const int64_t down = is_tall ? toward_zero(rounded(block[pitch], 2 * unit), low_bit) : 0;
     const int64_t across = is_wide ? toward_zero(rounded(block[1], 2 * unit), low_bit) : 0;
@@ -212,13 +210,13 @@ static void invert_block(int64_t *block, int64_t pitch, bool is_wide, bool is_ta
         for (int x = 0; x <= is_wide; x++) {
             const int64_t total =
                 sum + (y ? down : -down) + (x ? across : -across) + (x == y ? twist : -twist);
-            block[y * pitch + x] = clamp64(total >> (halvings > 0 ? 1 : 2), -LARGEST, LARGEST);
+            block[y * pitch + x] = clamp64(total >> (unit > 1 ? 1 : 2), -LARGEST, LARGEST);
         }
 }
 
-static void invert_level(const Grid *tile, int halvings, int64_t smoothing_reach, int64_t *spare)
+static void invert_level(const Grid *tile, int64_t unit, int64_t smoothing_reach, int64_t *spare)
 {
-    const Grid level = halved(*tile, halvings);
+    const Grid level = reduced(tile, unit);
     for (int64_t y = 0; y < level.height; y++)
         interleave(level.values + y * level.pitch, level.width, 1, spare);
     for (int64_t x = 0; x < level.width; x++)
@@ -228,7 +226,7 @@ static void invert_level(const Grid *tile, int halvings, int64_t smoothing_reach
     for (int64_t y = 0; y < level.height; y += 2)
         for (int64_t x = 0; x < level.width; x += 2)
             invert_block(level.values + y * level.pitch + x, level.pitch, x + 1 < level.width,
-                         y + 1 < level.height, halvings);
+                         y + 1 < level.height, unit);
 }
 
 bool hcompress_decode(const uint8_t *bytes, int64_t length, bool smooths, int64_t count, void *work)
@@ -242,10 +240,10 @@ bool hcompress_decode(const uint8_t *bytes, int64_t length, bool smooths, int64_
     if (magic != MAGIC || size_product(width, height) != count ||
         !read_coefficients(&bits, &tile, scale, spare))
         return false;
-    const int depth = depth_of(&tile);
-    if (depth > 0)
-        tile.values[0] = rounded(tile.values[0], INT64_C(2) << depth);
-    for (int halvings = depth - 1; halvings >= 0; halvings--)
-        invert_level(&tile, halvings, smooths ? scale / 2 : 0, spare);
+    const int64_t side = square_side(&tile);
+    if (side > 1)
+        tile.values[0] = rounded(tile.values[0], 2 * side);
+    for (int64_t unit = side / 2; unit > 0; unit /= 2)
+        invert_level(&tile, unit, smooths ? scale / 2 : 0, spare);
     return true;
 }
