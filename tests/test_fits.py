@@ -285,6 +285,13 @@ def test_damaged_tiling_is_an_error(fftconv, keyword, value):
     refuse_patched(fftconv, content, content.index(f"{keyword:8}=".encode()) + 10, b"%20d" % value)
 
 
+@pytest.mark.parametrize("spelling", ["ZTILE1  = ", "ztile1  = ", "ZTILE1=", "HIERARCH ZTILE1 = "])
+@pytest.mark.parametrize("value", ["0", "'" + "not a number " * 4 + "'", "9" * 50], ids=["zero", "text", "digits"])
+def test_values_that_would_crash_cfitsio_are_an_error(fftconv, spelling, value):
+    content = compressed(fftconv, "RICE_1")[0]
+    refuse_patched(fftconv, content, content.index(b"ZTILE1  ="), f"{spelling + value:80}".encode())
+
+
 def test_unsupported_contents_are_refused(fftconv):
     for hdu, cause in (fits.PrimaryHDU(np.zeros((3, 3), "i8")), "64-bit"), (fits.PrimaryHDU(), "no image"):
         fftconv.refuse("-k", "box:3", "-o", "out.fits", save(fftconv, hdu), naming=cause)

@@ -1,6 +1,7 @@
 #include "io/fits/image.h"
 
 #include "io/fits/cards.h"
+#include "io/fits/screen.h"
 #include "io/fits/tiling.h"
 
 #include <math.h>
@@ -188,7 +189,7 @@ static bool find_extension(const Walk *walk, bool *found, Error *error)
         return false;
     *found = length > 0 && memcmp(start, "XTENSION", (size_t)length) == 0;
     if (*found)
-        return tiling_screen_header(walk->source, offset, error);
+        return screen_header(walk->source, offset, error);
     return length < (int64_t)sizeof start || memcmp(start, "SIMPLE  ", sizeof start) != 0 ||
            FAIL(error, "holds several FITS files, one after the other; name them one by one");
 }
@@ -204,6 +205,8 @@ static bool check_picked(const Walk *walk, Error *error)
 
 bool fits_list_images(Source *source, const char *wanted, FitsContents *contents, Error *error)
 {
+    if (!screen_header(source, 0, error))
+        return false;
     Walk walk = {.source = source, .wanted = wanted, .contents = contents, .last_link = &contents->images};
     bool ok = cfitsio_open(&walk.hdu, source, error);
     for (bool more = true; ok && more; walk.hdu.index++)

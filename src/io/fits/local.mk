@@ -11,6 +11,7 @@ libfftconv_a_SOURCES += \
     src/io/fits/image.c src/io/fits/image.h \
     src/io/fits/inherit.c \
     src/io/fits/read.c \
+    src/io/fits/screen.c src/io/fits/screen.h \
     src/io/fits/tiling.c src/io/fits/tiling.h \
     src/io/fits/write.c
 endif

@@ -7,21 +7,6 @@
 
 #define QUANTIZED_NULL (-2147483647.0)
 
-bool tiling_screen_header(Source *source, int64_t offset, Error *error)
-{
-    Cards cards = {.error = error};
-    bool ok = cards_read(&cards, source, offset);
-    const char *codec = cards_find(&cards, "ZCMPTYPE");
-    const bool is_rice = codec && memmem(codec, CARD_BYTES, "'RICE", 5);
-    const char *divisors = is_rice ? "ZTILE# ZNAXIS1 ZVAL1" : "ZTILE# ZNAXIS1";
-    for (const char *card = NULL; ok && codec && (card = cards_find_after(&cards, card, divisors));)
-        ok = (card_number(card) >= 1 && card_number(card) <= INT32_MAX) ||
-             FAIL(error, "corrupt: %.*s of a compressed image is out of range", (int)strcspn(card, " ="),
-                  card);
-    buffer_free(&cards.text);
-    return ok;
-}
-
 static bool fail_corrupt(const Hdu *hdu, Error *error)
 {
     return FAIL(error, "corrupt: the header of HDU %d does not describe a compressed image", hdu->index);

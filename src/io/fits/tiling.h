@@ -49,8 +49,5 @@ typedef struct Tiling {
     int64_t row_bytes, heap_offset;
 } Tiling;
 
-/* Refuses the values in an extension's header by which CFITSIO would divide when it got there. */
-bool tiling_screen_header(Source *source, int64_t offset, Error *error);
-
 /* Sets the `tiling` of an image whose axes and type are known. */
 bool tiling_read(const Hdu *hdu, FitsImage *image, Error *error);
