@@ -119,6 +119,14 @@ class Fftconv:
         assert self.files() == before, "a failed run changed or left files"
         return message
 
+    def after_mounting(self, mounts, script='exec "$@"'):
+        """A prefix that runs a script among mounts that only it sees. Skips the test where that is not allowed."""
+        need("unshare")
+        private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+        if subprocess.run([*private, mounts], cwd=self.folder, capture_output=True, check=False).returncode:
+            pytest.skip("cannot mount anything here")
+        return [*private, f"{mounts}; {script}", "sh"]
+
     def prepare(self, pixels, kernel, suffix=".tif", **tiff_options):
         """The arguments of a run from in.tif to out.tif. `kernel` is a SPEC or an array."""
         if not isinstance(kernel, str):
@@ -135,9 +143,9 @@ class Fftconv:
         """What --stats says of convolve()."""
         return json.loads(self.run(*self.prepare(pixels, kernel), *flags, "--stats").stderr.splitlines()[-1])
 
-    def plan(self, *arguments):
+    def plan(self, *arguments, **run_options):
         """What --explain says of the first page."""
-        return json.loads(self.run(*arguments, "--explain").stdout)["plans"][0]
+        return json.loads(self.run(*arguments, "--explain", **run_options).stdout)["plans"][0]
 
     def weights(self, kernel, *flags):
         """The kernel that a SPEC stands for, seen as the response to a one-pixel image."""

@@ -154,6 +154,7 @@ def test_imagemagick_syntax_brings_its_origin(fftconv, spec, flags, first):
         ("2x2+2+0: 1 2 3 4", "outside"),
         ("99999999999x99999999999: 1", "1 values"),
         ("[]", "no weights"),
+        ("1,2]", "has no '['"),
     ],
 )
 def test_bad_inline_matrices_are_wrong_usage(fftconv, spec, cause):

@@ -226,6 +226,13 @@ def test_nodata_weighs_nothing_and_nan_is_refused(fftconv):
     refuse(fftconv, fftconv.put("k.tif", np.array([[1, 1], [1, 1], [1, np.nan]])), naming="column 1, row 2")
 
 
+def test_masked_pixels_weigh_nothing(fftconv):
+    name = fftconv.put("k.tif", np.array([[1, 9, 3]], "u1"))
+    mask = np.array([[True, False, True]])
+    tifffile.imwrite(fftconv.folder / name, mask, append=True, photometric="mask", subfiletype=4)
+    assert_close(fftconv.weights(name), [[0.25, 0, 0.75]])
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_a_kernel_image_is_taken_as_it_is_seen(fftconv, orientation):
     picture = Image.fromarray(fftconv.noise((4, 7), "u1"))

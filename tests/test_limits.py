@@ -75,3 +75,8 @@ def test_the_limits_themselves_are_allowed(fftconv, header):
     image = header + fftconv.rng.bytes(SIDE if header.startswith(b"P5") else 4 * 4096)
     is_unchanged = fftconv.run("-k", "identity", stdin=image).stdout == image
     assert is_unchanged
+
+
+def test_a_result_past_the_limit(fftconv):
+    widest = b"P5 %d 1 255\n" % SIDE + bytes(SIDE)
+    fftconv.refuse("-k", "box:3", "--mode=full", stdin=widest, naming="would pass the limit", status=1)

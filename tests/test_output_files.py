@@ -156,13 +156,10 @@ def test_a_full_device(fftconv):
 
 
 def test_a_full_disk(fftconv, large):
-    need("unshare")
     (fftconv.folder / "disk").mkdir()
-    private, mount = ["unshare", "--map-root-user", "--mount"], "mount -t tmpfs -o size=256k tmpfs disk"
-    if subprocess.run([*private, *shell(mount)], cwd=fftconv.folder, capture_output=True, check=False).returncode:
-        pytest.skip("cannot mount a small file system here")
-    script = mount + '; echo older > disk/out.npy; "$@"; status=$?; ls -A disk; cat disk/*; exit $status'
-    done = fftconv.run("-k", "box:3", "-o", "disk/out.npy", large, prefix=[*private, *shell(script)], status=1)
+    script = 'echo older > disk/out.npy; "$@"; status=$?; ls -A disk; cat disk/*; exit $status'
+    prefix = fftconv.after_mounting("mount -t tmpfs -o size=256k tmpfs disk", script)
+    done = fftconv.run("-k", "box:3", "-o", "disk/out.npy", large, prefix=prefix, status=1)
     assert "No space left" in done.stderr and done.stdout == b"out.npy\nolder\n"
 
 

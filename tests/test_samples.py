@@ -142,3 +142,9 @@ def test_the_warning_gives_the_share_from_one_percent_on(fftconv, backend):
 
 def test_a_sharpeners_overshoot_earns_no_warning(fftconv):
     assert warning(fftconv, fftconv.noise((40, 50), "u1"), "sharpen") == ""
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f4", "f8"])
+def test_many_bands_stay_apart(fftconv, dtype):
+    pixels = fftconv.noise((5, 600, 37), dtype)
+    assert np.array_equal(fftconv.convolve(pixels, "identity", suffix=".npy"), pixels)
