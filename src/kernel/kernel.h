@@ -8,7 +8,7 @@ typedef enum { NORMALIZE_BY_SOURCE, NORMALIZE_SUM, NORMALIZE_ABS, NORMALIZE_NONE
 
 typedef struct {
     Normalization normalization;
-    double zoom;          /* 1: none */
+    double zoom;          /* finite and above 0; 1: none */
     int64_t memory_bytes; /* a kernel that needs more is refused before it is made; 0: no cap */
     const Warnings *warnings;
 } KernelOptions;

@@ -87,8 +87,6 @@ static bool zoom_planes(Sketch *sketch, const Kernel *old, const Scaling *x, con
 
 bool zoom_sketch(Sketch *sketch, double zoom, Error *error)
 {
-    if (!(zoom > 0 && isfinite(zoom)))
-        return FAIL_USAGE(error, "--kernel-zoom must be above 0");
     Kernel *kernel = &sketch->kernel;
     const Scaling x = plan_axis(kernel->width, kernel->has_origin, kernel->origin_x, zoom);
     const Scaling y = plan_axis(kernel->height, kernel->has_origin, kernel->origin_y, zoom);
