@@ -104,3 +104,19 @@ def test_a_tile_does_not_depend_on_what_the_one_before_held(fftconv, oddity, siz
     far = np.s_[:, 600:]
     agree_all(got, pixels, kernel)
     assert np.allclose(got[far], fftconv.convolve(pixels[:, 560:], kernel, *flags)[:, 40:], rtol=1e-5)
+
+
+@pytest.mark.parametrize("missing", ["keep", "propagate"])
+@pytest.mark.parametrize("signed", [False, True])
+def test_an_fft_takes_a_kernel_of_rank_one_axis_by_axis(fftconv, missing, signed):
+    pixels, kernel = fftconv.noise((150, 210)), of_rank_one(fftconv, (13, 22), signed)
+    pixels[40:70, 50:90], kernel[3], kernel[:, 5] = np.nan, 0, 0
+    got = fftconv.convolve(pixels, kernel, "--tile=64x48", f"--missing={missing}", "--backend=cpu")
+    agree_all(got, pixels, kernel, missing=missing)
+
+
+def test_a_kernel_of_rank_one_needs_less_memory(fftconv):
+    source = fftconv.put("in.npy", np.zeros((2000, 2000), "u1"))
+    flags = ["--tile=2048x2048", "--threads=1", "--backend=cpu", "-o", "out.npy", source]
+    box, disk = (fftconv.plan("-k", kernel, *flags)["memory_bytes"] for kernel in ("box:1201", "disk:600"))
+    assert box < 0.6 * disk

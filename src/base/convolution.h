@@ -35,6 +35,12 @@ SHARED_RULE double stencil_at(const Stencil *stencil, StencilForm form, int64_t 
     return form == STENCIL_SUPPORT ? weight != 0 : weight;
 }
 
+/* Along an axis on which a stencil is one weight long there is nothing to do. A single weight is a row. */
+SHARED_RULE bool stencil_extends(const Stencil *stencil, int axis)
+{
+    return axis == AXIS_Y ? stencil->height > 1 : stencil->width > 1 || stencil->height == 1;
+}
+
 typedef enum {
     ROLE_COLOUR,       /* weighted by holes alone */
     ROLE_COVERED,      /* colour under straight alpha: weighted by alpha too */

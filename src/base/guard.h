@@ -105,9 +105,9 @@ SHARED_RULE bool length_is_rough(int64_t length)
 
 SHARED_RULE RoundOff fft_round_off_for_tile(const Stencil *stencil, int64_t width, int64_t height)
 {
-    const bool down = stencil->height > 1, across = stencil->width > 1 || !down;
     RoundOff round_off = fft_round_off(stencil);
-    if ((across && length_is_rough(width)) || (down && length_is_rough(height)))
+    if ((stencil_extends(stencil, AXIS_X) && length_is_rough(width)) ||
+        (stencil_extends(stencil, AXIS_Y) && length_is_rough(height)))
         round_off.units *= ROUGH_LENGTH_PENALTY;
     return round_off;
 }

@@ -4,6 +4,7 @@ libfftconv_a_SOURCES += \
     src/cpu/cpu.c src/cpu/cpu.h \
     src/cpu/engines/direct.c \
     src/cpu/engines/engine.h \
+    src/cpu/engines/factors.c src/cpu/engines/factors.h \
     src/cpu/engines/fft.c \
     src/cpu/engines/line_fft.c src/cpu/engines/line_fft.h \
     src/cpu/engines/taps.c src/cpu/engines/taps.h \

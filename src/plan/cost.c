@@ -16,10 +16,11 @@ static const struct {
 #define LAST_FFT_COST (fft_costs[COUNT_OF(fft_costs) - 1])
 #define UNMEASURED_SLOWDOWN 2 /* of the longer transforms, which FFTW plans by estimate */
 
-#define CACHE_BYTES (2.0 * MIB) /* what a core has to itself */
-#define ROW_NANOSECONDS 45.0    /* the calls that fill or empty a row */
-#define SAMPLE_NANOSECONDS 0.2  /* converting a sample on its way in or out */
-#define TAP_NANOSECONDS 0.02    /* one multiply-add of a dense kernel */
+#define CACHE_BYTES (2.0 * MIB)   /* what a core has to itself */
+#define ROW_NANOSECONDS 45.0      /* the calls that fill or empty a row */
+#define SAMPLE_NANOSECONDS 0.2    /* converting a sample on its way in or out */
+#define MULTIPLY_NANOSECONDS 0.15 /* a complex sample in cache */
+#define TAP_NANOSECONDS 0.02      /* one multiply-add of a dense kernel */
 
 /* FFTW takes ten times as long to start, but only once for all the pages and files of a run. */
 #define PLANNING_NANOSECONDS 1e5
@@ -65,15 +66,20 @@ static double fft_nanoseconds(const Convolution *convolution, const Tiling *tili
 
     const double rows_out =
         (double)convolution->height / (double)divide_up(convolution->height, tiling->step[AXIS_Y]);
-    const double rows = 2 * rows_out + (double)(stencil->height - 1);
-    double group = rows * (2 * ROW_NANOSECONDS + 2 * SAMPLE_NANOSECONDS * (double)width);
-    double transforms = stencil->width > 1 || stencil->height == 1 ? rows * transform_nanoseconds(width) : 0;
-    if (stencil->height > 1)
-        transforms += 2 * (double)width * transform_nanoseconds(height) +
-                      traffic_nanoseconds((double)width * (double)height, real_bytes);
+    const double rows_in = rows_out + (double)(stencil->height - 1);
+    const double columns = (double)(tiling->is_factored ? tiling->step[AXIS_X] : width);
+    double group = (rows_in + rows_out) * (2 * ROW_NANOSECONDS + 2 * SAMPLE_NANOSECONDS * (double)width);
+    double transforms = 0;
+    if (stencil_extends(stencil, AXIS_X))
+        transforms = tiling->is_factored
+                         ? rows_in * (2 * transform_nanoseconds(width) + MULTIPLY_NANOSECONDS * (double)width)
+                         : (rows_in + rows_out) * transform_nanoseconds(width);
+    if (stencil_extends(stencil, AXIS_Y))
+        transforms += 2 * columns * transform_nanoseconds(height) +
+                      traffic_nanoseconds(columns * (double)height, real_bytes);
     group += transforms * real_bytes / sizeof(float);
 
-    const double spectrum = stencil->width > 1 && stencil->height > 1 ? 0.3 * group : 0;
+    const double spectrum = tiling->is_factored ? 0 : 0.3 * group;
     return PLANNING_NANOSECONDS + spectrum * convolution->stencil_count +
            group * (double)groups * convolution->channel_count;
 }

@@ -2,6 +2,8 @@
 
 #include "plan/samples.h"
 
+#define EXACT_ENOUGH 1e-14 /* a misfit that no result shows */
+
 static bool may_be_uncovered(const Convolution *convolution, const Channel *channel)
 {
     return channel->role == ROLE_COVERED || convolution->boundary[AXIS_X].rule == BOUNDARY_RENORMALIZE ||
@@ -77,7 +79,6 @@ Outlook convolution_outlook(const Convolution *convolution, Method method)
 
 bool factors_are_accurate(const Convolution *convolution)
 {
-    const double exact_enough = 1e-14;
     for (int c = 0; c < convolution->channel_count; c++) {
         const Channel *channel = &convolution->channels[c];
         const Stencil *stencil = &convolution->stencils[channel->stencil];
@@ -91,8 +92,17 @@ bool factors_are_accurate(const Convolution *convolution)
                                       error < INTEGER_TOLERANCE / 4;
         const bool tolerable = convolution->result_type == SAMPLE_F32 || bounded_integers ||
                                convolution->precision == PRECISION_SINGLE;
-        if (!stencil->across[STENCIL_WEIGHTS] || (stencil->misfit > exact_enough && !tolerable))
+        if (!stencil->across[STENCIL_WEIGHTS] || (stencil->misfit > EXACT_ENOUGH && !tolerable))
             return false;
     }
+    return true;
+}
+
+bool stencils_are_factored(const Convolution *convolution)
+{
+    const Stencil *stencils = convolution->stencils;
+    for (int n = 0; n < convolution->stencil_count && stencils->width > 1 && stencils->height > 1; n++)
+        if (!stencils[n].across[STENCIL_WEIGHTS] || stencils[n].misfit > EXACT_ENOUGH)
+            return false;
     return true;
 }

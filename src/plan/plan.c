@@ -80,6 +80,7 @@ static void try_tile(Search *search, Method method, int64_t tile_width, int64_t 
         .method = method,
         .tile = {tile_width, tile_height},
         .step = {tile_width - stencil->width + 1, tile_height - stencil->height + 1},
+        .is_factored = stencils_are_factored(convolution),
     };
     const int64_t step = tiling.step[AXIS_Y], all_rows = divide_up(convolution->height, step);
     const int64_t least_samples = is_for_gpu(search) ? LEAST_GPU_BAND_SAMPLES : LEAST_BAND_SAMPLES;
@@ -110,7 +111,7 @@ static void try_fft(Search *search)
 {
     const Convolution *convolution = search->request->convolution;
     const Stencil *stencil = convolution->stencils;
-    const bool down = stencil->height > 1, across = stencil->width > 1 || !down;
+    const bool down = stencil_extends(stencil, AXIS_Y), across = stencil_extends(stencil, AXIS_X);
     for (int64_t width = 0; (width = next_fft_size(width, stencil->width, convolution->width, across));)
         for (int64_t height = 0;
              (height = next_fft_size(height, stencil->height, convolution->height, down));)

@@ -45,7 +45,8 @@ int64_t block_bytes(const Tiling *tiling, int real_bytes)
         return (stencil_size(tiling, AXIS_Y) + MOST_TAP_ROWS) * (line_bytes(tiling) + 2L * LINE_ALIGNMENT);
     if (stencil_size(tiling, AXIS_Y) == 1)
         return 0;
-    return round_up(tiling->tile[AXIS_X], FFT_ROW_GROUP) * fft_pitch(tiling->tile[AXIS_Y]) * 2 * real_bytes;
+    const int64_t columns = tiling->is_factored ? tiling->step[AXIS_X] : tiling->tile[AXIS_X];
+    return round_up(columns, FFT_ROW_GROUP) * fft_pitch(tiling->tile[AXIS_Y]) * 2 * real_bytes;
 }
 
 int64_t term_bytes(const Tiling *tiling, int real_bytes)
@@ -61,7 +62,7 @@ int64_t filter_bytes(const Tiling *tiling, int real_bytes)
         return (tiling->method == METHOD_DIRECT ? width * divide_up(height, 4) : width + height) *
                bytes_per_run;
     }
+    const int64_t row = fft_pitch(tiling->tile[AXIS_X]), column = fft_pitch(tiling->tile[AXIS_Y]);
     /* A real stencil's spectrum is symmetric, so half of the columns are enough. */
-    const int64_t lines = width == 1 || height == 1 ? 1 : tiling->tile[AXIS_X] / 2 + 1;
-    return lines * fft_pitch(tiling->tile[height == 1 ? AXIS_X : AXIS_Y]) * 2 * real_bytes;
+    return (tiling->is_factored ? row + column : (tiling->tile[AXIS_X] / 2 + 1) * column) * 2 * real_bytes;
 }

@@ -8,6 +8,7 @@ typedef struct {
     int64_t tile[2];     /* by axis: the source samples of a tile, which is the size of a transform */
     int64_t step[2];     /* the results that it gives */
     int64_t band_height; /* whole steps */
+    bool is_factored;    /* an FFT filters the rows and then the columns, each on their own */
 } Tiling;
 
 enum {

@@ -1,6 +1,7 @@
 /* Direct sums, for small or sparse stencils, and separable ones, which sum down and then across. Source rows
  * pass through a ring that holds just those that the next few results need. */
 #include "cpu/engines/engine.h"
+#include "cpu/engines/factors.h"
 #include "cpu/engines/taps.h"
 
 typedef struct {
@@ -12,15 +13,12 @@ typedef struct {
 typedef struct {
     const Stencil *stencil;
     StencilForm form;
-    int64_t lanes;
-    double scale; /* of a factor that is alone: the other factor's only weight */
 } Weights;
 
-static double factor_weight(const Weights *weights, double *const factor[2], int64_t place)
-{
-    const double weight = factor[weights->form != STENCIL_WEIGHTS][place] * weights->scale;
-    return weights->form == STENCIL_SUPPORT ? weight != 0 : weight;
-}
+typedef struct {
+    Factor factor;
+    int64_t width, lanes;
+} RowWeights;
 
 static double grid_weight(const void *source, int64_t column, int64_t row)
 {
@@ -31,16 +29,15 @@ static double grid_weight(const void *source, int64_t column, int64_t row)
 static double down_weight(const void *source, int64_t column, int64_t row)
 {
     (void)column;
-    const Weights *weights = source;
-    return factor_weight(weights, weights->stencil->down, row);
+    return factor_at(source, row);
 }
 
 /* Taps a whole vector apart share their loads, as taps above one another do. */
 static double across_weight(const void *source, int64_t column, int64_t row)
 {
-    const Weights *weights = source;
+    const RowWeights *weights = source;
     const int64_t place = row * weights->lanes + column;
-    return place < weights->stencil->width ? factor_weight(weights, weights->stencil->across, place) : 0;
+    return place < weights->width ? factor_at(&weights->factor, place) : 0;
 }
 
 static void release_sums(void *prepared)
@@ -72,27 +69,16 @@ static Sums *arrange(const Stencil *stencil, const TapGrid *down, const TapGrid 
 
 static void *prepare_direct(const Workplace *place, const Stencil *stencil, StencilForm form, Error *error)
 {
-    const TapGrid grid = {grid_weight, &(Weights){.stencil = stencil, .form = form}, stencil->width,
-                          stencil->height};
+    const TapGrid grid = {grid_weight, &(Weights){stencil, form}, stencil->width, stencil->height};
     return arrange(stencil, &grid, NULL, place->loops->real_bytes, error);
-}
-
-/* The first pass is scaled to a magnitude of about 1, so that only the stencil's own can overflow. */
-static double balance(const Stencil *stencil)
-{
-    double magnitude = 0;
-    for (int64_t row = 0; row < stencil->height; row++)
-        magnitude += stencil->down[STENCIL_MAGNITUDES][row];
-    return magnitude > DBL_MIN ? ldexp(1, ilogb(magnitude)) : 1;
 }
 
 static void *prepare_separable(const Workplace *place, const Stencil *stencil, StencilForm form, Error *error)
 {
-    const int kept = form != STENCIL_WEIGHTS;
     const int64_t lanes = place->loops->lanes;
-    const bool down = stencil->height > 1, across = stencil->width > 1 || !down;
-    const Weights downward = {stencil, form, lanes, across ? 1 / balance(stencil) : stencil->across[kept][0]};
-    const Weights sideways = {stencil, form, lanes, down ? balance(stencil) : stencil->down[kept][0]};
+    const bool down = stencil_extends(stencil, AXIS_Y), across = stencil_extends(stencil, AXIS_X);
+    const Factor downward = stencil_factor(stencil, form, AXIS_Y);
+    const RowWeights sideways = {stencil_factor(stencil, form, AXIS_X), stencil->width, lanes};
     const TapGrid column = {down_weight, &downward, 1, stencil->height};
     const TapGrid row = {across_weight, &sideways, min64(lanes, stencil->width),
                          divide_up(stencil->width, lanes)};

@@ -1,0 +1,22 @@
+#include "cpu/engines/factors.h"
+
+#include <math.h>
+
+/* The column is scaled to a magnitude of about 1, so that only the stencil's own can overflow. */
+static double balance(const Stencil *stencil)
+{
+    double magnitude = 0;
+    for (int64_t row = 0; row < stencil->height; row++)
+        magnitude += stencil->down[STENCIL_MAGNITUDES][row];
+    return magnitude > DBL_MIN ? ldexp(1, ilogb(magnitude)) : 1;
+}
+
+Factor stencil_factor(const Stencil *stencil, StencilForm form, int axis)
+{
+    const int kept = form != STENCIL_WEIGHTS;
+    const double *own = axis == AXIS_X ? stencil->across[kept] : stencil->down[kept];
+    const double *other = axis == AXIS_X ? stencil->down[kept] : stencil->across[kept];
+    if (stencil_extends(stencil, AXIS_X) && stencil_extends(stencil, AXIS_Y))
+        return (Factor){own, axis == AXIS_X ? balance(stencil) : 1 / balance(stencil), form};
+    return stencil->grid[kept] ? (Factor){stencil->grid[kept], 1, form} : (Factor){own, other[0], form};
+}

@@ -1,0 +1,19 @@
+/* A stencil of rank 1 as a row of weights times a column. */
+#pragma once
+
+#include "base/convolution.h"
+
+typedef struct {
+    const double *weights;
+    double scale;
+    StencilForm form;
+} Factor;
+
+/* If the stencil extends along one axis only, that factor is all of it, and the other is of no use. */
+Factor stencil_factor(const Stencil *stencil, StencilForm form, int axis);
+
+static inline double factor_at(const Factor *factor, int64_t place)
+{
+    const double weight = factor->weights[place] * factor->scale;
+    return factor->form == STENCIL_SUPPORT ? weight != 0 : weight;
+}
