@@ -20,7 +20,7 @@ static const struct {
 #define ROW_NANOSECONDS 45.0      /* the calls that fill or empty a row */
 #define SAMPLE_NANOSECONDS 0.2    /* converting a sample on its way in or out */
 #define MULTIPLY_NANOSECONDS 0.15 /* a complex sample in cache */
-#define TAP_NANOSECONDS 0.02      /* one multiply-add of a dense kernel */
+#define TAP_NANOSECONDS 0.017     /* one multiply-add of a dense kernel */
 
 /* FFTW takes ten times as long to start, but only once for all the pages and files of a run. */
 #define PLANNING_NANOSECONDS 1e5
