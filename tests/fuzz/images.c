@@ -36,9 +36,11 @@ static bool opens_and_is_small(const char *hdu)
     return samples <= FUZZ_MOST_SAMPLES;
 }
 
-static void read_output_back(void)
+/* Other HDUs of FITS were copied as they were, damaged or not. */
+static void read_output_back(const char *hdu)
 {
     const Options options = {
+        .hdu = hdu,
         .kernel.zoom = 1,
         .settings.samples = {.gain = 1, .missing = MISSING_PROPAGATE},
         .write = {.format = FORMAT_TIFF, .codec = CODEC_NONE},
@@ -57,7 +59,7 @@ void fuzz_image(char *input, size_t length)
     Error error = {0};
     if (opens_and_is_small(options.hdu) &&
         convolve_file(&options, options.kernels[0], INPUT_FILE, OUTPUT_FILE, &error))
-        read_output_back();
+        read_output_back(options.hdu);
     options_free(&options);
 }
 
