@@ -121,6 +121,18 @@ def test_deflate_is_about_as_small_as_zlib_makes_it(fftconv, kernel):
     assert sizes["out.tif"] < 1.2 * sizes["theirs.tif"]
 
 
+@pytest.mark.parametrize("layout", [{"tile": (256, 256)}, {"rowsperstrip": 32}], ids=["tiles", "strips"])
+@pytest.mark.parametrize("rows_alike", [False, True])
+def test_rare_steps_are_deflated_as_runs_unless_rows_repeat(fftconv, rng, layout, rows_alike):
+    steps = rng.choice([-1, 0, 1], (1 if rows_alike else 256, 2048, 3), p=[0.05, 0.9, 0.05])
+    pixels = np.broadcast_to(128 + steps.cumsum(axis=1), (256, 2048, 3)).astype("u1")
+    fftconv.put("in.tif", pixels, compression="zlib", predictor=True, **layout)
+    copy(fftconv, "in.tif")
+    assert (fftconv.get("out.tif") == pixels).all()
+    sizes = {name: len(content) for name, content in fftconv.files().items()}
+    assert sizes["out.tif"] < (pixels.size / 20 if rows_alike else 1.2 * sizes["in.tif"])
+
+
 @pytest.mark.parametrize("codec", ["zip:2", "lzw:2"])
 def test_one_huge_strip_is_streamed_into_modest_ones(fftconv, codec):
     pixels = np.tile(fftconv.noise((100, 100), "u1"), (45, 20))

@@ -12,9 +12,10 @@ typedef struct {
     bool gzip; /* wrap the stream as gzip does, not as zlib */
 } Deflater;
 
-/* Appends a whole stream. Level 0 is the fastest way to a size near that of zlib's usual level. */
-bool deflate_chunk(Deflater *deflater, int level, bool is_predicted, const Buffer *chunk, Buffer *packet,
-                   Error *error);
+/* Appends a whole stream. Level 0 is the fastest way to a size near that of zlib's usual level.
+ * `predicted_row_bytes` is the length of the chunk's rows if they went through a predictor, and else 0. */
+bool deflate_chunk(Deflater *deflater, int level, int64_t predicted_row_bytes, const Buffer *chunk,
+                   Buffer *packet, Error *error);
 
 int64_t deflater_bytes(int level);
 

@@ -84,7 +84,7 @@ static bool encode_tile(TileCoder *coder, int level, const View *tile, Buffer *p
     sort_bytes(tile, coder->sorted.data);
     coder->sorted.length = bytes;
     coder->deflater.gzip = true;
-    if (!deflate_chunk(&coder->deflater, level, false, &coder->sorted, packet, error))
+    if (!deflate_chunk(&coder->deflater, level, 0, &coder->sorted, packet, error))
         return false;
     size = packet->length - start - (int64_t)sizeof size;
     memcpy(packet->data + start, &size, sizeof size);

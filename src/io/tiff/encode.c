@@ -102,10 +102,11 @@ bool encode_chunk(Encoder *encoder, const TiffLayout *layout, int64_t chunk, con
     encoder->rows.length = 0;
     if (!append_rows(encoder, layout, rows, samples, &encoder->rows, error))
         return false;
-    return layout->compression == COMPRESSION_ADOBE_DEFLATE
-               ? deflate_chunk(&encoder->deflater, encoder->level, layout->predictor != PREDICTOR_NONE,
-                               &encoder->rows, packet, error)
-               : encode_by_libtiff(encoder, layout, rows, packet, error);
+    if (layout->compression != COMPRESSION_ADOBE_DEFLATE)
+        return encode_by_libtiff(encoder, layout, rows, packet, error);
+    const int64_t predicted_row_bytes = layout->predictor == PREDICTOR_NONE ? 0 : layout_row_bytes(layout);
+    return deflate_chunk(&encoder->deflater, encoder->level, predicted_row_bytes, &encoder->rows, packet,
+                         error);
 }
 
 void encoder_close(Encoder *encoder)
