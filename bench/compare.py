@@ -71,7 +71,8 @@ def compare(name: str, program: Path, folder: Path, runs: int) -> None:
     peers = [peer for peer in job.peers if peer != "libvips" or shutil.which("vips")]
     if not peers:
         return
-    best = min(peers, key=lambda peer: bench.seconds_of(partial(theirs, peer), outputs))
+    # A first run pays for memory that the system has not handed out before, so each peer gets two.
+    best = min(peers, key=lambda peer: min(bench.seconds_of(partial(theirs, peer), outputs) for _ in range(2)))
     peer_s, copy_s, our_s = bench.median_seconds([partial(theirs, best), copy, ours.run], outputs, runs)
     bench.check_pixels(pixels, kernel, bench.read_image(outputs / sources[-1].name))
     times = f"{our_s:.3f}", best, f"{peer_s:.3f}", f"{peer_s / our_s:.1f}x", f"{copy_s:.3f}"

@@ -29,8 +29,7 @@ const Format formats[] = {
             .signatures = {{BYTES("II*\0")}, {BYTES("MM\0*")}, {BYTES("II+\0")}, {BYTES("MM\0+")}},
             .reader = &tiff_reader,
             .writer = &tiff_writer,
-            .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK | HOLDS_MASK |
-                      HOLDS_INTEGER_NODATA | HOLDS_FLOAT_NODATA,
+            .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK | HOLDS_MASK,
             .types = ALL,
             .codecs = ALL,
         },
@@ -44,7 +43,7 @@ const Format formats[] = {
             .writer = &fits_writer,
 #endif
             .library = "CFITSIO",
-            .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK | HOLDS_INTEGER_NODATA,
+            .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK,
             .types = ALL,
             .codecs = BIT(CODEC_NONE) | BIT(CODEC_DEFLATE),
         },
@@ -178,11 +177,6 @@ bool format_check_built(FormatId format, Error *error)
     return formats[format].reader ||
            FAIL(error, "this fftconv was built without %s; install %s and build it again",
                 formats[format].title, formats[format].library);
-}
-
-bool format_holds_nodata(FormatId format, SampleType type)
-{
-    return formats[format].traits & (sample_is_float(type) ? HOLDS_FLOAT_NODATA : HOLDS_INTEGER_NODATA);
 }
 
 bool format_holds_mask(FormatId format)

@@ -16,9 +16,7 @@ typedef enum {
     HOLDS_ALPHA = 1 << 2,
     HOLDS_CMYK = 1 << 3,
     HOLDS_MASK = 1 << 4,
-    HOLDS_INTEGER_NODATA = 1 << 5,
-    HOLDS_FLOAT_NODATA = 1 << 6,
-    TAKES_QUALITY = 1 << 7,
+    TAKES_QUALITY = 1 << 5,
 } FormatTrait;
 
 typedef struct {

@@ -42,8 +42,6 @@ FormatId format_by_name(const char *name);
 /* The format that a writer with these arguments would write. */
 FormatId writer_format(const char *path, FormatId wanted, FormatId origin);
 
-/* Whether a page of this format and type can record a nodata value, or a mask. */
-bool format_holds_nodata(FormatId format, SampleType type);
 bool format_holds_mask(FormatId format);
 
 /* Checks that the format can hold the pages, and fills in the blockings. Touches no file.

@@ -200,7 +200,7 @@ static bool check_picked(const Walk *walk, Error *error)
         return true;
     if (!walk->choices[0])
         return FAIL(error, "holds no image, only tables or headers");
-    return FAIL(error, "has no image in HDU '%s'; the images are %s", walk->wanted, walk->choices);
+    return FAIL(error, "has no image in HDU '%s'; --hdu can pick %s", walk->wanted, walk->choices);
 }
 
 bool fits_list_images(Source *source, const char *wanted, FitsContents *contents, Error *error)
