@@ -46,12 +46,13 @@ static double transform_nanoseconds(int64_t length)
     return (UNMEASURED_SLOWDOWN * LAST_FFT_COST.nanoseconds + 0.5 * doublings) * (double)length;
 }
 
-/* Turning rows into columns and back, and multiplying: dearer once the tile has left the cache. */
-static double traffic_nanoseconds(double samples, int real_bytes)
+/* Turning rows into columns and back, and multiplying: dearer once the tile has left the cache, and more so
+ * if a whole spectrum has to be fetched as well. */
+static double traffic_nanoseconds(double samples, bool is_factored, int real_bytes)
 {
-    const double bytes = samples * 3 * real_bytes;
-    return samples *
-           (0.7 + 1.6 * fmax(0, 1 - 0.6 * CACHE_BYTES / bytes) + 0.3 * fmax(0, log2(bytes / CACHE_BYTES)));
+    const double bytes = samples * 3 * real_bytes, missed = fmax(0, 1 - 0.6 * CACHE_BYTES / bytes);
+    return samples * ((is_factored ? 1.2 + 0.8 * missed : 0.7 + 1.6 * missed) +
+                      0.3 * fmax(0, log2(bytes / CACHE_BYTES)));
 }
 
 static double fft_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes)
@@ -76,7 +77,7 @@ static double fft_nanoseconds(const Convolution *convolution, const Tiling *tili
                          : (rows_in + rows_out) * transform_nanoseconds(width);
     if (stencil_extends(stencil, AXIS_Y))
         transforms += 2 * columns * transform_nanoseconds(height) +
-                      traffic_nanoseconds(columns * (double)height, real_bytes);
+                      traffic_nanoseconds(columns * (double)height, tiling->is_factored, real_bytes);
     group += transforms * real_bytes / sizeof(float);
 
     const double spectrum = tiling->is_factored ? 0 : 0.3 * group;

@@ -142,6 +142,12 @@ static void add_flight(File *file, Flight *flight)
     file->next_page += file->next_x == 0;
 }
 
+/* The workers idle so little at the end of a long panel that the memory for a second is not worth having. */
+static bool is_long_panel(const Flight *flight)
+{
+    return flight->file->next_x > 0 && flight->schedule.band_count >= 4L * flight->lanes->plan.bands;
+}
+
 /* The reader is at one page at a time, so a flight follows only once the one before has all its rows. */
 static bool try_next_flight(File *file, Worker *worker)
 {
@@ -149,7 +155,8 @@ static bool try_next_flight(File *file, Worker *worker)
         file->next_page == file->reader->page_count)
         return false;
     for (const Flight *earlier = file->flights; earlier; earlier = earlier->next)
-        if (!intake_is_done(earlier) || file->run->flight_count > file->run->threads)
+        if (!intake_is_done(earlier) || is_long_panel(earlier) ||
+            file->run->flight_count > file->run->threads)
             return false;
     file->is_planning = true;
     Task task;
