@@ -76,6 +76,29 @@ static bool may_keep_holes(const Group *group, int tile, int64_t row)
     return !origin_is_in_stencil(convolution) || group->lines[line].survey.holes > 0;
 }
 
+static Finishing finishing_for(const Work *work, int tile, int64_t row)
+{
+    return (Finishing){
+        .window = &work->group->windows[tile],
+        .area = work->group->areas[tile],
+        .recipe = work->recipe,
+        .keeps_holes = may_keep_holes(work->group, tile, row),
+        .thresholds = &work->strategy->thresholds,
+    };
+}
+
+/* The weights come first, and may show that the data's pass in this precision would be wasted. */
+static void check_cover(Work *work, Scratch scratch, int tile, int64_t row, const void *line)
+{
+    const Term of_cover = work->recipe.magnitudes ? TERM_ABSOLUTE_LACK : TERM_LACK;
+    if (work->term != of_cover || work->recipe.reach || work->strategy->thresholds.demands.least_cover == 0 ||
+        atomic_load_explicit(&work->too_coarse, memory_order_relaxed))
+        return;
+    const Finishing finishing = finishing_for(work, tile, row);
+    if (!work->loops->has_enough_cover(&finishing, row, line, scratch))
+        work->too_coarse = true;
+}
+
 static void finish_row(Work *work, Scratch scratch, int tile, int64_t row, void *sums)
 {
     if (atomic_load_explicit(&work->too_coarse, memory_order_relaxed))
@@ -84,13 +107,7 @@ static void finish_row(Work *work, Scratch scratch, int tile, int64_t row, void 
     for (Term term = TERM_SUM + 1; term < TERM_COUNT; term++)
         if (is_needed(term, work->recipe))
             lines[term] = kept_line(work, term, scratch, tile, row);
-    const Finishing finishing = {
-        .window = &work->group->windows[tile],
-        .area = work->group->areas[tile],
-        .recipe = work->recipe,
-        .keeps_holes = may_keep_holes(work->group, tile, row),
-        .thresholds = &work->strategy->thresholds,
-    };
+    const Finishing finishing = finishing_for(work, tile, row);
     Tally tally = {0};
     if (!work->loops->finish_line(&finishing, row, lines, scratch, &tally))
         work->too_coarse = true;
@@ -118,6 +135,7 @@ static void emit_row(void *context, Scratch scratch, int tile, int64_t row, void
         work->loops->add(line, plane_line(work, work->term, tile, row), width);
     if (is_last)
         add_spots_of(work, work->term, scratch, tile, row, line);
+    check_cover(work, scratch, tile, row, line);
     if (is_last && work->term == TERM_SUM)
         finish_row(work, scratch, tile, row, line);
     else
@@ -221,8 +239,11 @@ Attempt attempt_strategy(const Group *group, const Strategy *strategy, Terms *te
                  .parts = terms->parts,
                  .recipe = recipe};
 
-    if ((recipe.weights && !convolve_weights(&work, terms, error)) ||
-        (recipe.reach && !convolve_gaps(&work, TERM_REACH, error)) ||
+    if (recipe.weights && !convolve_weights(&work, terms, error))
+        return ATTEMPT_FAILED;
+    if (work.too_coarse)
+        return ATTEMPT_TOO_COARSE;
+    if ((recipe.reach && !convolve_gaps(&work, TERM_REACH, error)) ||
         (recipe.magnitudes && !convolve_data(&work, TERM_ABSOLUTE_SUM, error)) ||
         !convolve_data(&work, TERM_SUM, error))
         return ATTEMPT_FAILED;

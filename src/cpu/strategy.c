@@ -5,6 +5,9 @@
 /* Magnitudes are sorted into octaves by the exponent field of a double. */
 enum { OCTAVES = 2048, EXPONENT_BIAS = 1023 };
 
+/* Where more is demanded, single precision would be tried in vain beside an edge or a cut-out. */
+#define COVER_AT_AN_EDGE 0.6
+
 static int octave_of(double value)
 {
     uint64_t bits;
@@ -92,6 +95,8 @@ bool strategy_in_single(Strategy *strategy, const Group *group, RoundOff round_o
     *demands = single_precision_demands(convolution, group->channel, group->stencil, survey, round_off);
     if (!group->has_weight)
         demands->least_cover = 0; /* the weights are exactly 0 */
+    if (survey->uncovered > 0 && demands->least_cover > COVER_AT_AN_EDGE)
+        return false;
     if (demands->possible && demands->least_sum > 0)
         set_outliers_aside(strategy, group, round_off);
     if (!demands->possible || demands->least_sum == 0)

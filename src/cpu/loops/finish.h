@@ -48,6 +48,23 @@ LOOP bool meets_demands(WeightedTerms terms, const Demands *demands)
     return !failed;
 }
 
+LOOP bool has_enough_cover(const Finishing *finishing, int64_t row, const void *absolute_lack,
+                           Scratch scratch)
+{
+    const WeightedTerms terms = {.sum = scratch_line(scratch, SCRATCH_FREE),
+                                 .absolute_lack = absolute_lack,
+                                 .magnitude = (Real)window_stencil(finishing->window)->magnitude,
+                                 .count = finishing->area.width};
+    const Demands demands = {.least_cover = finishing->thresholds->demands.least_cover};
+    for (int64_t i = 0; i < terms.count; i++)
+        terms.sum[i] = 0;
+    if (meets_demands(terms, &demands))
+        return true;
+    if (finishing->keeps_holes)
+        keep_holes(terms.sum, finishing, row, scratch);
+    return meets_demands(terms, &demands);
+}
+
 /* One result by plain sums, which keep their accuracy however little of the kernel meets data. */
 LOOP Real sum_directly(const Finishing *finishing, int64_t row, int64_t x, Real nothing, Scratch scratch)
 {

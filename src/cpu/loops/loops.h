@@ -69,6 +69,9 @@ typedef struct {
     /* Adds what the spots, all within the stencil's reach, give to result row `y`. */
     void (*add_spots)(void *line, int64_t count, int64_t y, const Spot *spots, int64_t spot_count,
                       const Stencil *stencil, StencilForm form, Scratch scratch);
+    /* Whether a row meets the demand on its cover, which the weights alone tell. */
+    bool (*has_enough_cover)(const Finishing *finishing, int64_t row, const void *absolute_lack,
+                             Scratch scratch);
     /* Stores a row, overwriting TERM_SUM's line; or returns false if the demands are not met. */
     bool (*finish_line)(const Finishing *finishing, int64_t row, void *const terms[TERM_COUNT],
                         Scratch scratch, Tally *tally);

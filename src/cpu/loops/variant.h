@@ -17,6 +17,7 @@ const Loops LOOPS = {
     .restore_layer = restore_layer,
     .find_spots = find_spots,
     .add_spots = add_spots,
+    .has_enough_cover = has_enough_cover,
     .finish_line = finish_line,
     .interleave = interleave,
     .deinterleave = deinterleave,
