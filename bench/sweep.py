@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
+import numpy as np
+
 import workbench as bench
 
 IMAGES = {"u16": ((4000, 6000), "u2"), "f32": ((5000, 5000), "f4"), "RGB": ((2400, 3500, 3), "u1")}
@@ -35,15 +37,20 @@ def rivals(shape: str, height: int, width: int) -> Iterator[list[str]]:
             yield ["--method=fft", f"--tile={across}x{down}"]
 
 
-def race(program: Path, folder: Path, shape: str, height: int, width: int, runs: int) -> tuple[str, str, float, float]:
+def race(
+    program: Path, folder: Path, pixels: np.ndarray, shape: str, height: int, width: int, runs: int
+) -> tuple[str, str, float, float]:
     """The planned and the best forced choice, and their seconds. Finalists are timed afresh, so luck does not win."""
-    kernel = bench.write_image(folder / "kernel.tif", bench.random_kernel(height, width).astype("f4"))
+    weights = np.full((height, width), 1 / (height * width)) if shape == "box" else bench.random_kernel(height, width)
+    kernel = bench.write_image(folder / "kernel.tif", weights.astype("f4"))
     arguments = ["-k", f"box:{width}" if shape == "box" else kernel, "-o", "out/r.tif", "in.tif"]
     planned = bench.Command(program, folder, arguments)
     forced = [bench.Command(program, folder, arguments + flags) for flags in rivals(shape, height, width)]
     forced.sort(key=lambda command: bench.seconds_of(command.run, folder / "out"))
     finalists = [planned, *(command for command in forced[:FINALISTS] if command.plan() != planned.plan())]
     seconds = bench.median_seconds([command.run for command in finalists], folder / "out", runs)
+    planned.run()
+    bench.check_pixels(pixels, weights, bench.read_image(folder / "out/r.tif"))
     return planned.plan(), finalists[seconds.index(min(seconds))].plan(), seconds[0], min(seconds)
 
 
@@ -52,9 +59,10 @@ def main() -> None:
     bench.print_heading("image", "kernel", "planned", "s", "best", "planned / best")
     for name in options.names or IMAGES:
         with bench.scratch_folder() as folder:
-            bench.write_image(folder / "in.tif", bench.scene(*IMAGES[name]))
+            pixels = bench.scene(*IMAGES[name])
+            bench.write_image(folder / "in.tif", pixels)
             for shape, height, width in kernels():
-                planned, best, planned_s, best_s = race(options.program, folder, shape, height, width, options.runs)
+                planned, best, planned_s, best_s = race(options.program, folder, pixels, shape, height, width, options.runs)
                 kernel = f"{shape} {width}x{height}"
                 bench.print_row(name, kernel, planned, f"{planned_s:.3f}", best, f"{planned_s / best_s:.2f}")
 
