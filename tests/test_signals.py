@@ -1,10 +1,13 @@
 """A signal ends the run at once, by that signal, with the older output intact and nothing else left."""
 
+import fcntl
 import os
 import pty
 import select
 import signal
 import subprocess
+import termios
+import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -18,15 +21,22 @@ IMAGE = cv2.imencode(".png", np.zeros((HEIGHT, WIDTH), "u1"), [cv2.IMWRITE_PNG_C
 OLDER = {"out.tif": b"an older result"}
 
 
+def wait_until_read(child):
+    """A signal sent any sooner might be lost: `env` has yet to undo an inherited order to ignore it."""
+    while child.poll() is None and any(fcntl.ioctl(child.stdin, termios.FIONREAD, bytes(4))):
+        time.sleep(0.001)
+
+
 @contextmanager
 def stalled_run(fftconv, sent_bytes, *flags, signals="--default-signal", stderr=subprocess.PIPE):
-    """A run that has been sent only the start of its input. A pipe holds at most 1 MiB, so it has read most."""
+    """A run that has read the start of its input, and waits for more."""
     (fftconv.folder / "out.tif").write_bytes(OLDER["out.tif"])
     command = ["env", signals, *fftconv.command("-k", "disk:9", "-o", "out.tif", *flags)]
     with subprocess.Popen(command, cwd=fftconv.folder, stdin=subprocess.PIPE, stderr=stderr) as child:
         try:
             child.stdin.write(IMAGE[:sent_bytes])
             child.stdin.flush()
+            wait_until_read(child)
             yield child
         finally:
             child.kill()
