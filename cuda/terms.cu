@@ -69,7 +69,7 @@ struct PairView {
 
     __device__ Sample beyond(const Boundary &edge) const
     {
-        return {edge_value(&edge, channel.role, convolution.source_type),
+        return {edge_value(&edge, channel.role, convolution.source_opaque),
                 edge_is_weightless(&edge, channel.role) ? 0.0 : 1.0};
     }
 
@@ -80,14 +80,15 @@ struct PairView {
         };
         const double value = stored(pair.channel);
         if (role_is_alpha(channel.role))
-            return {alpha_in_range(value, white), 1};
+            return {alpha_in_range(value, convolution.source_opaque), 1};
 
         const Marking &marking = convolution.source_marking;
         const bool missing = (marking.has_nodata && value == marking.nodata) ||
                              (marking.has_mask && stored(convolution.channel_count) == 0);
         const bool covered = channel.role == ROLE_COVERED;
         return {missing ? NAN : value * channel.scale + channel.offset,
-                covered ? alpha_weight(stored(convolution.alpha_channel), white, batch.stencil.has_negative)
+                covered ? alpha_weight(stored(convolution.alpha_channel), convolution.source_opaque,
+                                       batch.stencil.has_negative)
                         : 1};
     }
 };
@@ -215,7 +216,8 @@ struct Storer {
                      within = saturated(result, lowest, highest);
         const double stored = type == SAMPLE_F64 ? within : type == SAMPLE_F32 ? (float)within : rint(within);
         if (role_is_alpha(channel.role))
-            return sample_is_float(type) ? opaque_if_near(stored, type) : stored;
+            return sample_is_float(type) ? opaque_if_near(stored, view.convolution.result_opaque, type)
+                                         : stored;
         too_low += !sample_is_float(type) && result < lowest - 0.5;
         too_high += !sample_is_float(type) && result > highest + 0.5;
         return marking.has_nodata && stored == marking.nodata ? step_off_nodata(result, marking.nodata, type)

@@ -64,6 +64,17 @@ def test_float_alpha_stays_in_its_range(fftconv, backend):
     assert alpha.min() == 0 and alpha.max() == 1
 
 
+@pytest.mark.parametrize("dtype", ["i4", "f4"])
+@pytest.mark.parametrize("boundary", ["replicate", "constant:3"])
+def test_a_maps_wide_alpha_is_opaque_at_255(fftconv, backend, dtype, boundary):
+    tiepoint = (33922, "d", 6, (0, 0, 0, 5e5, 4e6, 0), True)
+    narrow, flags = cutout(fftconv, "u1", 2), ["disk:4", "--method=fft", f"--boundary={boundary}"]
+    want = convolve(fftconv, narrow, *flags, "--type=f64") * [1, 255]
+    got = fftconv.convolve(narrow.astype(dtype), *flags, extrasamples=["unassalpha"], extratags=[tiepoint])
+    np.testing.assert_allclose(got, want, rtol=0, atol=0.625 if dtype == "i4" else 0.01)
+    assert got[..., 1].max() == 255
+
+
 def test_a_zero_edge_is_transparent_and_does_not_darken(fftconv, backend):
     got = fftconv.convolve(np.full((1, 3, 4), 255, "u1"), "box:3,1", "--boundary=zero", suffix=".png")
     assert got.tolist() == [[[255, 255, 255, 170], [255, 255, 255, 255], [255, 255, 255, 170]]]

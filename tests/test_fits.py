@@ -176,6 +176,14 @@ def test_wcs_moves_with_the_pixels(fftconv, flag, shift):
     assert (header["LTV1"], header.get("LTV2", 0)) == (-100 - shift[0], -shift[1])
 
 
+def test_an_inherited_wcs_moves_too(fftconv):
+    image = with_cards(fits.ImageHDU(fftconv.noise((20, 30))), INHERIT=True)
+    source = save(fftconv, with_cards(fits.PrimaryHDU(), **SKY), image)
+    header = convolve(fftconv, source, "--region=9x8+5+3")[1].header
+    assert (header["CRPIX1"], header["CRPIX2"]) == (SKY["CRPIX1"] - 5, SKY["CRPIX2"] - 3)
+    assert "WCS" in fftconv.run("-k", "box:3", "-o", "out.npy", source).stderr
+
+
 def test_true_cards_stay_and_stale_ones_go(fftconv):
     hdu = with_cards(fits.PrimaryHDU(fftconv.noise((9, 9))), DATAMIN=0.0, DATAMAX=1.0, DATASEC="[1:9,1:9]")
     kept = {

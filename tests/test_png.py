@@ -127,6 +127,14 @@ def test_text_that_inflates_without_end_is_refused(fftconv):
     fftconv.refuse(*COPY, "-o", "out.png", "in.png", naming="128 MiB")
 
 
+def test_texts_that_repeat_a_stale_size_go(fftconv):
+    texts = [b"exif:PixelXDimension\x0030", b"exif:Model\0camera"]
+    source = pngfiles.assemble(SHAPE, DEFLATED, before=b"".join(chunk(b"tEXt", text) for text in texts))
+    for flags, kept in ([], texts), (["--region=2x2+0+0"], texts[1:]):
+        written = fftconv.run(*COPY, *flags, stdin=source).stdout
+        assert [content for name, content in pngfiles.chunks(written) if name == b"tEXt"] == kept
+
+
 def test_harmless_faults_are_passed_over(fftconv):
     bad_profile = chunk(b"iCCP", b"name\0\0" + zlib.compress(b"no profile" * 20))
     padded = pngfiles.assemble(SHAPE, DEFLATED + bytes(9), before=bad_profile) + b"appended"

@@ -93,7 +93,16 @@ def test_pam_keeps_its_tuple_type(fftconv, tuple_type, depth):
 
 
 def test_alpha_at_maxval_is_opaque(fftconv):
-    assert decoded(fftconv, pam(np.array([[[700, 1023]]]), "GRAYSCALE_ALPHA", 1023)).tolist() == [[[700, 65535]]]
+    source = pam(np.array([[[700, 1023]]]), "GRAYSCALE_ALPHA", 1023)
+    assert decoded(fftconv, source).tolist() == [[[700, 65535]]]
+    assert identity(fftconv, source).split() == source.split()
+    fftconv.refuse("-k", "identity", "--gain=2", "-o", "out.pam", "in.pnm", naming="maxval of 1023")
+
+
+@pytest.mark.parametrize("ending", [b"\n", b" \n", b"    \n", b" "])
+def test_a_padded_pfm_header(fftconv, ending):
+    pixels = fftconv.noise((1, 5), "f4")
+    assert np.array_equal(decoded(fftconv, b"Pf\n5 1\n-1" + ending + pixels.astype("<f4").tobytes()), pixels)
 
 
 def test_netpbm_reads_what_we_write(fftconv):

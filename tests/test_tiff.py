@@ -159,11 +159,19 @@ def test_last_strip_padded_to_full_height(fftconv):
 def test_depths(fftconv, rng, bits, min_is_white):
     highest = 2**bits - 1
     samples = rng.integers(0, highest, (7, 13), endpoint=True)
-    source = build(13, 7, [pack_bits(samples, bits)], {tf.BITS: bits, tf.PHOTOMETRIC: int(not min_is_white)}, ">")
+    source = build(13, 7, [pack_bits(samples, bits)], {tf.BITS: bits, tf.PHOTOMETRIC: int(not min_is_white)})
     want = highest - samples if min_is_white else samples
     want = np.rint(want * 255 / highest).astype("u1") if bits < 8 else want.astype(np.min_scalar_type(highest))
     same(decoded(fftconv, source), want)
     same(decoded(fftconv, source, "--region=5x3+7+2"), want[2:5, 7:12])
+
+
+@pytest.mark.parametrize("bits", [4, 10, 12])
+def test_opaque_alpha_of_an_odd_depth_stays_opaque(fftconv, bits):
+    samples = np.full((3, 4, 2), 2**bits - 1)
+    tags = {tf.BITS: [bits] * 2, tf.SAMPLES: 2, 338: 2}
+    got = decoded(fftconv, build(4, 3, [pack_bits(samples, bits)], tags), "--alpha=weighted")
+    assert (got[..., 1] == np.iinfo(got.dtype).max).all() and (got[..., 0] == max(2**bits - 1, 255)).all()
 
 
 def test_signed_odd_depth(fftconv, rng):

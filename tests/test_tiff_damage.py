@@ -30,6 +30,7 @@ def refuse(fftconv, content, naming="", **run_options):
         ({tf.SAMPLES: 4097}, "4,096"),
         ({tf.GDAL_NODATA: "void"}, "GDAL_NODATA"),
         ({tf.GDAL_ITEMS: '<Item sample="0" role="scale">1,5</Item>'}, "scale"),
+        ({32997: 2}, "volume"),
         ({254: 1}, "reduced-resolution"),
         ({254: 4}, "mask"),
     ],

@@ -167,8 +167,18 @@ def test_ome_description_follows_size_and_type(fftconv):
     assert images[0]["Pixels"]["PhysicalSizeX"] == 0.25
 
 
-def test_ome_planes_no_longer_name_the_input(fftconv):
-    xml = '<?xml version="1.0"?><OME UUID="urn:uuid:1"><TiffData IFD="0">{}</TiffData></OME>'
+def test_a_label_that_ome_counts_keeps_its_place(fftconv):
+    images = [fftconv.noise(shape, "u1") for shape in [(20, 30), (8, 9), (11, 12)]]
+    with tifffile.TiffWriter(fftconv.folder / "in.tif", ome=True) as tiff:
+        for number, image in enumerate(images):
+            tiff.write(image, subfiletype=int(number == 1))
+    with tifffile.TiffFile(copy(fftconv, "in.tif")) as tiff:
+        assert [series.asarray().tolist() for series in tiff.series] == [image.tolist() for image in images]
+
+
+@pytest.mark.parametrize("own", [' UUID="urn:uuid:1"', ""])
+def test_ome_planes_no_longer_name_the_input(fftconv, own):
+    xml = '<?xml version="1.0"?><OME' + own + '><TiffData IFD="0">{}</TiffData></OME>'
     source = build(2, 1, [b"\1\2"], {tf.DESCRIPTION: xml.format('<UUID FileName="in.tif">urn:uuid:1</UUID>')})
     assert first_page(copy(fftconv, source)).description == xml.format("")
 
@@ -180,6 +190,18 @@ def test_array_shape_follows_the_size(fftconv, one_directory, compress):
     tifffile.imwrite(fftconv.folder / "in.tif", stack, truncate=one_directory)
     got = tifffile.imread(copy(fftconv, "in.tif", WINDOW, f"--compress={compress}"))
     assert np.array_equal(got, stack[:, :, 3:11, 5:14])
+
+
+@pytest.mark.parametrize(("planarity", "shape"), [("contig", [8, 9, 20]), ("separate", [20, 8, 9])])
+def test_the_shape_of_a_cube_follows_its_planarity(fftconv, planarity, shape):
+    cube = fftconv.noise((20, 20, 20), "u1")
+    tifffile.imwrite(fftconv.folder / "in.tif", cube, photometric="minisblack", planarconfig=planarity)
+    assert str(shape) in first_page(copy(fftconv, "in.tif", WINDOW)).description
+
+
+def test_the_shape_of_a_palette_goes(fftconv):
+    tifffile.imwrite(fftconv.folder / "in.tif", fftconv.noise((20, 30), "u1"), colormap=np.zeros((3, 256), "u2"))
+    assert first_page(copy(fftconv, "in.tif")).description == ""
 
 
 @pytest.mark.parametrize("between", ["tif", "png"])

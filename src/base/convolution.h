@@ -74,6 +74,7 @@ typedef struct {
     Marking source_marking, result_marking;
     Precision precision;
     int alpha_channel; /* -1 if no channel acts as alpha */
+    double source_opaque, result_opaque;
     int channel_count, stencil_count;
     Channel *channels;
     Stencil *stencils; /* all of one size */

@@ -71,10 +71,9 @@ SHARED_RULE bool role_is_alpha(ChannelRole role)
     return role == ROLE_ALPHA || role == ROLE_ALPHA_COPIED;
 }
 
-SHARED_RULE double edge_value(const Boundary *edge, ChannelRole role, SampleType source_type)
+SHARED_RULE double edge_value(const Boundary *edge, ChannelRole role, double opaque)
 {
-    return role_is_alpha(role) && edge->rule == BOUNDARY_CONSTANT ? sample_full_scale(source_type)
-                                                                  : edge->value;
+    return role_is_alpha(role) && edge->rule == BOUNDARY_CONSTANT ? opaque : edge->value;
 }
 
 /* A method's error is at most `units` round-offs of sum(|k|) times the largest sample, or, if it is local,

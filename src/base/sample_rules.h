@@ -100,9 +100,9 @@ REAL_RULE Real scaled_result(Real sum, bool absolute, Real gain, Real bias)
 }
 
 /* A floating-point alpha result that only round-off parts from opaque is opaque. */
-REAL_RULE Real opaque_if_near(Real alpha, SampleType type)
+REAL_RULE Real opaque_if_near(Real alpha, Real opaque, SampleType type)
 {
-    return alpha > (Real)(type == SAMPLE_F32 ? 1 - 1e-5 : 1 - 1e-12) ? 1 : alpha;
+    return alpha > opaque * (Real)(type == SAMPLE_F32 ? 1 - 1e-5 : 1 - 1e-12) ? opaque : alpha;
 }
 
 /* An integer result is rint() of this; a NaN gives `lowest`. */

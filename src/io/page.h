@@ -27,8 +27,20 @@ typedef struct {
     ColourModel colour; /* of the first channels; any others, alpha aside, are further bands */
     Transparency transparency;
     int alpha_channel; /* unless TRANSPARENCY_NONE */
+    double opaque;     /* alpha's highest value; 0 if that is the type's full scale */
     Marking marking;
 } Raster;
+
+static inline double raster_opaque(const Raster *raster)
+{
+    return raster->opaque > 0 ? raster->opaque : sample_full_scale(raster->type);
+}
+
+/* GDAL, and so every map, keeps the alpha of wide types between 0 and 255. */
+static inline double geotiff_opaque(SampleType type)
+{
+    return sample_bytes(type) > 2 ? UINT8_MAX : 0;
+}
 
 /* The planes of a view of this raster: the channels, then the mask. */
 static inline int raster_planes(const Raster *raster)

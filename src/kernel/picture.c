@@ -51,7 +51,7 @@ VECTORISED static void find_cover(const Picture *picture, const View *band, int6
 {
     const Raster *raster = &picture->page->raster;
     const bool has_alpha = raster->transparency == TRANSPARENCY_STRAIGHT;
-    const double opaque = sample_full_scale(raster->type);
+    const double opaque = raster_opaque(raster);
     if (has_alpha)
         widen_line(band, y, raster->alpha_channel, picture->line);
     for (int64_t x = 0; x < band->width; x++)

@@ -65,6 +65,15 @@ static bool plan_marking(Raster *result, const Marking *source, const SampleSett
     return true;
 }
 
+static double result_opaque(const InputPage *input, SampleType type, Formats formats)
+{
+    if (formats.output == FORMAT_TIFF && formats.input == FORMAT_TIFF && input->metadata.placement)
+        return geotiff_opaque(type);
+    const bool keeps_maxval =
+        formats.output == FORMAT_PNM && formats.input == FORMAT_PNM && type == input->raster.type;
+    return keeps_maxval ? input->raster.opaque : 0;
+}
+
 bool plan_output_page(OutputPage *output, const InputPage *input, const Geometry *geometry,
                       const SampleSettings *settings, Formats formats, Error *error)
 {
@@ -74,13 +83,9 @@ bool plan_output_page(OutputPage *output, const InputPage *input, const Geometry
     output->raster.width = x->result_size;
     output->raster.height = y->result_size;
     output->raster.type = result_type(input, settings, formats.input);
+    output->raster.opaque = result_opaque(input, output->raster.type, formats);
     const Marking marking = source_marking(&input->raster, settings);
     return plan_marking(&output->raster, &marking, settings, formats, error);
-}
-
-static double full_scale_ratio(SampleType to, SampleType from)
-{
-    return sample_full_scale(to) / sample_full_scale(from);
 }
 
 static Channel colour_channel(const OutputPage *output, int index, const Kernel *kernel, int plane,
@@ -89,8 +94,8 @@ static Channel colour_channel(const OutputPage *output, int index, const Kernel 
     const InputPage *input = output->source;
     const SampleType number_type = input->scales ? SAMPLE_F64 : input->raster.type;
     const bool sums_to_zero = plane < kernel->plane_count && kernel_sums_to_zero(&kernel->planes[plane]);
-    const double gain =
-        settings->gain * (settings->rescale ? full_scale_ratio(output->raster.type, number_type) : 1);
+    const double range_ratio = sample_full_scale(output->raster.type) / sample_full_scale(number_type);
+    const double gain = settings->gain * (settings->rescale ? range_ratio : 1);
     return (Channel){
         .role = input->raster.transparency == TRANSPARENCY_STRAIGHT && settings->alpha != ALPHA_PLAIN
                     ? ROLE_COVERED
@@ -122,7 +127,7 @@ static Channel alpha_channel(const OutputPage *output, const Kernel *kernel, int
         .stencil = plane,
         .missing = MISSING_ZERO,
         .scale = 1,
-        .gain = full_scale_ratio(output->raster.type, output->source->raster.type) / (copied ? 1 : sum),
+        .gain = raster_opaque(&output->raster) / raster_opaque(&output->source->raster) / (copied ? 1 : sum),
     };
 }
 
@@ -171,6 +176,8 @@ bool plan_convolution(Convolution *convolution, const OutputPage *output, const 
         .source_marking = source_marking(source, &settings->samples),
         .result_marking = output->raster.marking,
         .precision = settings->engine.precision,
+        .source_opaque = raster_opaque(source),
+        .result_opaque = raster_opaque(&output->raster),
         .channel_count = source->channels,
     };
     return plan_channels(convolution, output, kernel, &settings->samples, error);

@@ -76,7 +76,7 @@ LOOP void load_run(Real *numbers, const Window *window, int64_t row, int64_t x, 
     const uint8_t *stored = stored_at(window, row, window->channel, x);
     prefetch_ahead(window, row, x, count);
     if (role_is_alpha(window_channel(window)->role)) {
-        const Real opaque = (Real)sample_full_scale(convolution->source_type);
+        const Real opaque = (Real)convolution->source_opaque;
         convert_plainly(numbers, stored, convolution->source_type, count);
         for (int64_t i = 0; i < count; i++)
             numbers[i] = alpha_in_range(numbers[i], opaque);
@@ -107,7 +107,7 @@ LOOP void load_extended(Real *numbers, const Window *window, int64_t row, Scratc
         const int64_t count = min64(run.length, window->width - done);
         if (run.index == OUTSIDE) {
             fill(numbers + done, count,
-                 edge_value(edge, window_channel(window)->role, convolution->source_type));
+                 edge_value(edge, window_channel(window)->role, convolution->source_opaque));
         } else if (run.step == 0) {
             load_run(numbers + done, window, row, run.index, 1, scratch);
             fill(numbers + done, count, numbers[done]);
@@ -181,7 +181,7 @@ LOOP const Real *load_coverage(const Window *window, int64_t row, Scratch scratc
         Window alpha = *window;
         alpha.channel = window->convolution->alpha_channel;
         load_extended(coverage, &alpha, row, scratch);
-        const Real opaque = (Real)sample_full_scale(window->convolution->source_type);
+        const Real opaque = (Real)window->convolution->source_opaque;
         const bool all_or_nothing = window_stencil(window)->has_negative;
         for (int64_t i = weighty.start; i < weighty.end; i++)
             coverage[i] = alpha_weight(coverage[i], opaque, all_or_nothing);

@@ -108,10 +108,10 @@ LOOP int64_t count_missing(const Real *sums, int64_t count)
     return missing;
 }
 
-LOOP Results finish_float_alpha(Real *sums, Results results, SampleType type)
+LOOP Results finish_float_alpha(Real *sums, Results results, Real opaque, SampleType type)
 {
     for (int64_t i = 0; i < results.count; i++)
-        sums[i] = opaque_if_near(sums[i] * results.gain, type);
+        sums[i] = opaque_if_near(sums[i] * results.gain, opaque, type);
     results.gain = 1;
     return results;
 }
@@ -126,7 +126,7 @@ LOOP void store_line(const Finishing *finishing, int64_t row, Real *sums, Tally 
     const Rect area = finishing->area;
     Results results = {sums, area.width, channel->absolute, (Real)channel->gain, (Real)channel->bias};
     if (channel->role == ROLE_ALPHA && sample_is_float(type))
-        results = finish_float_alpha(sums, results, type);
+        results = finish_float_alpha(sums, results, (Real)convolution->result_opaque, type);
 
     uint8_t *stored = result_at_pixel(window->band, type, window->channel, area.x, area.y + row);
     if (row + PREFETCH_ROWS_AHEAD < area.height)

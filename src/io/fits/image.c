@@ -15,6 +15,7 @@ typedef struct {
     const char *wanted;
     FitsContents *contents;
     FitsImage **last_link;
+    bool primary_has_wcs;
     char choices[200]; /* the images so far, for a message */
 } Walk;
 
@@ -127,6 +128,12 @@ static bool has_wcs(const Walk *walk)
     return false;
 }
 
+static bool inherits_wcs(const Walk *walk)
+{
+    char text[FLEN_VALUE];
+    return walk->primary_has_wcs && hdu_text(&walk->hdu, "INHERIT", text) && text[0] == 'T';
+}
+
 static bool pick(Walk *walk, const FitsImage *found, int bitpix, Error *error)
 {
     if (found->axis_count > FITS_MOST_AXES)
@@ -135,7 +142,8 @@ static bool pick(Walk *walk, const FitsImage *found, int bitpix, Error *error)
     if (!image)
         return false;
     walk->last_link = &image->next;
-    image->has_wcs = has_wcs(walk);
+    image->inherits_wcs = inherits_wcs(walk);
+    image->has_wcs = has_wcs(walk) || image->inherits_wcs;
     int status = 0;
     return read_type(walk, image, bitpix, error) &&
            (!cfitsio.is_compressed(walk->hdu.file, &status) || tiling_read(&walk->hdu, image, error)) &&
@@ -168,6 +176,7 @@ static bool visit(Walk *walk, Error *error)
     if (!hdu_check(&walk->hdu, status, error) || !locate(walk, &image, error) ||
         (kind == IMAGE_HDU && !read_shape(walk, &image, &bitpix, error)))
         return false;
+    walk->primary_has_wcs |= walk->hdu.index == 0 && has_wcs(walk);
     if (image.page_count == 0)
         return true;
     char name[FLEN_VALUE];
@@ -200,7 +209,7 @@ static bool check_picked(const Walk *walk, Error *error)
         return true;
     if (!walk->choices[0])
         return FAIL(error, "holds no image, only tables or headers");
-    return FAIL(error, "has no image in HDU '%s'; --hdu can pick %s", walk->wanted, walk->choices);
+    return FAIL(error, "has no image in HDU '%s'; the HDUs with images are: %s", walk->wanted, walk->choices);
 }
 
 bool fits_list_images(Source *source, const char *wanted, FitsContents *contents, Error *error)

@@ -15,7 +15,7 @@ typedef struct FitsImage {
     int64_t first_page, page_count;
     Raster raster;
     double scale, offset; /* what is left of BSCALE and BZERO beside the raster's type */
-    bool has_wcs;
+    bool has_wcs, inherits_wcs;
     bool was_primary;      /* before it was compressed */
     struct Tiling *tiling; /* NULL unless the image is compressed */
     struct FitsImage *next;

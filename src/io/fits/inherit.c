@@ -2,6 +2,7 @@
 #include "io/fits/header.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static const char rewritten[] = "SIMPLE XTENSION BITPIX NAXIS NAXIS# PCOUNT GCOUNT EXTEND BSCALE BZERO BLANK";
 static const char stale[] =
@@ -38,6 +39,19 @@ static bool copy_true_cards(Cards *cards, Source *source, const FitsOutput *outp
     return ok;
 }
 
+/* Under the INHERIT convention the primary header's cards count where an extension lacks its own. Those
+ * that have to move are made its own. */
+static bool adopt_primary_wcs(Cards *cards, Source *source)
+{
+    Cards primary = {.error = cards->error};
+    const bool ok = cards_read(&primary, source, 0);
+    for (const char *card = NULL; ok && (card = cards_find_after(&primary, card, "CRPIX1 CRPIX2 LTV1 LTV2"));)
+        if (!cards_find(cards, keyword_printed("%.*s", (int)strcspn(card, " ="), card).text))
+            cards_copy(cards, card);
+    buffer_free(&primary.text);
+    return ok;
+}
+
 /* An absent keyword counts as 0 in a header that has one of its `companions`. */
 static void add_to(Cards *cards, Keyword keyword, const char *companions, int64_t amount)
 {
@@ -66,7 +80,9 @@ static void move_axis(Cards *cards, int axis, int64_t shift)
 
 bool fits_inherit_cards(Cards *cards, const Writer *writer, const FitsOutput *output)
 {
-    if (!copy_true_cards(cards, writer->origin->source, output))
+    Source *source = writer->origin->source;
+    if (!copy_true_cards(cards, source, output) ||
+        (output->source->inherits_wcs && is_reframed(output) && !adopt_primary_wcs(cards, source)))
         return FAIL_IN(cards->error, writer->origin->name);
     const OutputPage *page = output->page;
     move_axis(cards, 1, page->shift_x);

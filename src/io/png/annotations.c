@@ -5,6 +5,7 @@
 #include "io/embedded.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -258,6 +259,15 @@ static bool encode_raw_iptc(const Metadata *metadata, Buffer *text, Error *error
     return done && buffer_print(text, error, "\n");
 }
 
+/* ImageMagick repeats each EXIF field as a text. */
+static bool is_stale_text(const TextEntry *entry, const OutputPage *page)
+{
+    const Raster *before = &page->source->raster;
+    const bool is_resized = page->raster.width != before->width || page->raster.height != before->height;
+    return fnmatch("exif:thumbnail:*", entry->key, 0) == 0 ||
+           (is_resized && fnmatch("exif:Pixel[XY]Dimension", entry->key, 0) == 0);
+}
+
 void png_write_annotations(PngSession *session, const OutputPage *page, PngWritten *written)
 {
     const Metadata *metadata = &page->source->metadata;
@@ -284,6 +294,7 @@ void png_write_annotations(PngSession *session, const OutputPage *page, PngWritt
     }
     for (; written->text_count < metadata->text_count; written->text_count++) {
         const TextEntry *entry = &metadata->texts[written->text_count];
-        write_text(session->png, entry, strlen(entry->value));
+        if (!is_stale_text(entry, page))
+            write_text(session->png, entry, strlen(entry->value));
     }
 }

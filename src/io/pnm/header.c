@@ -94,6 +94,17 @@ static bool read_small_count(Scanner *scanner, const char *what, int *count, Err
     return ok;
 }
 
+/* libvips pads the header's last line with blanks, to align the samples. */
+static bool skip_padding(const Scanner *scanner, Error *error)
+{
+    char ahead[16] = "";
+    if (source_peek(scanner->source, ahead, sizeof ahead - 1, error) < 0)
+        return false;
+    const int64_t blanks = (int64_t)strspn(ahead, " ");
+    return scanner->last_byte != ' ' || ahead[blanks] != '\n' ||
+           source_read(scanner->source, ahead, blanks + 1, error);
+}
+
 static bool read_scale(Scanner *scanner, double *scale, Error *error)
 {
     Word word;
@@ -111,7 +122,7 @@ static bool read_fields(Scanner *scanner, PnmHeader *header, Error *error)
         !read_count(scanner, "height", &header->raster.height, error))
         return false;
     if (header->kind == PNM_PFM)
-        return read_scale(scanner, &header->scale, error);
+        return read_scale(scanner, &header->scale, error) && skip_padding(scanner, error);
     return header->kind == PNM_PBM || read_small_count(scanner, "maxval", &header->maxval, error);
 }
 
@@ -194,6 +205,7 @@ static bool complete_raster(PnmHeader *header, Error *error)
         raster->transparency = TRANSPARENCY_NONE;
     const int colours = raster->channels - (raster->transparency != TRANSPARENCY_NONE);
     raster->alpha_channel = colours;
+    raster->opaque = raster->type == SAMPLE_U16 ? header->maxval : 0;
     if (raster->colour != COLOUR_CMYK || colours != 4)
         raster->colour = colours == 3 ? COLOUR_RGB : COLOUR_GREY;
     return true;

@@ -133,16 +133,11 @@ static bool read_bitmap(Reader *reader, int64_t x, int64_t y, const View *into, 
     return true;
 }
 
-static int stretched(int64_t sample, int maxval, int highest)
-{
-    return (int)((sample * highest + maxval / 2) / maxval);
-}
-
 static void stretch_bytes(const View *view, int maxval)
 {
     uint8_t table[UINT8_MAX + 1] = {0};
     for (int sample = 0; sample <= maxval; sample++)
-        table[sample] = (uint8_t)stretched(sample, maxval, UINT8_MAX);
+        table[sample] = (uint8_t)((sample * UINT8_MAX + maxval / 2) / maxval);
     const int64_t width = view->width, step = view->x_stride;
     for (int64_t y = 0; y < view->height; y++)
         for (int plane = 0; plane < view->planes; plane++) {
@@ -152,16 +147,7 @@ static void stretch_bytes(const View *view, int maxval)
         }
 }
 
-static void stretch_deep_plane(const View *view, int plane, int maxval)
-{
-    for (int64_t y = 0; y < view->height; y++)
-        for (int64_t x = 0; x < view->width; x++) {
-            uint16_t *sample = (uint16_t *)(view_line(view, y, plane) + x * view->x_stride);
-            *sample = (uint16_t)stretched(*sample, maxval, UINT16_MAX);
-        }
-}
-
-/* Under 8 bits, samples are stretched. Over that they keep their values, but for alpha. */
+/* Under 8 bits, samples are stretched. Over that they keep their values. */
 static bool apply_maxval(const PnmHeader *header, const View *view, Error *error)
 {
     if (header->kind == PNM_PBM || header->kind == PNM_PFM || header->maxval == sample_highest(view->type))
@@ -170,8 +156,6 @@ static bool apply_maxval(const PnmHeader *header, const View *view, Error *error
         return FAIL(error, "corrupt: a sample is over the maxval of %d", header->maxval);
     if (view->type == SAMPLE_U8)
         stretch_bytes(view, header->maxval);
-    else if (header->raster.transparency != TRANSPARENCY_NONE)
-        stretch_deep_plane(view, header->raster.alpha_channel, header->maxval);
     return true;
 }
 

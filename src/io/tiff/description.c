@@ -41,23 +41,21 @@ static Shape read_shape(const char *text)
 }
 
 /* The height is followed by the width, then by the channels if they are interleaved. -1 if it is nowhere. */
-static int find_height(const Shape *shape, const Raster *raster)
+static int find_height(const Shape *shape, const Raster *raster, bool planar)
 {
-    int found = -1;
-    for (int i = 0; i + 1 < shape->count; i++)
-        if (shape->sides[i] == raster->height && shape->sides[i + 1] == raster->width) {
-            found = i;
-            if (raster->channels > 1 && i + 3 == shape->count && shape->sides[i + 2] == raster->channels)
-                break;
-        }
-    return found;
+    const int64_t wanted[] = {raster->height, raster->width, raster->channels};
+    const int count = raster->channels > 1 && !planar ? 3 : 2;
+    int place = shape->count - count;
+    while (place >= 0 && memcmp(&shape->sides[place], wanted, (size_t)count * sizeof *wanted) != 0)
+        place--;
+    return place;
 }
 
 static bool restate_shape(const char *text, const Restatement *change, Buffer *result, Error *error)
 {
     const OutputPage *page = change->page;
     const Shape shape = read_shape(text);
-    const int height = find_height(&shape, &page->source->raster);
+    const int height = find_height(&shape, &page->source->raster, change->planar);
     if (height < 0)
         return true;
     Rewrite rewrite = {text, result};

@@ -18,6 +18,7 @@ typedef struct {
     const OutputPage *page;
     const Exif *kept;   /* the tags of its source, if that is TIFF; all pages then have a source */
     bool one_directory; /* its directory stands for all pages */
+    bool planar;
 } Restatement;
 
 /* In these two, `text` may be NULL. */

@@ -78,8 +78,9 @@ static bool draft_page(TiffHandle *handle, const Writer *writer, const PagePlan 
                        bool one_directory, Error *error)
 {
     const TiffPage *source = plan_source(writer, page);
-    const Restatement change = {writer->pages, writer->page_count, &writer->pages[page],
-                                source ? &source->kept : NULL, one_directory};
+    const Restatement change = {writer->pages,        writer->page_count,
+                                &writer->pages[page], source ? &source->kept : NULL,
+                                one_directory,        plan->image.planar};
     directory_set_layout(handle->tiff, &plan->image);
     set_channels(handle->tiff, plan, &writer->pages[page].raster);
     if (!tags_write(handle, &change, error) || !finish_image(handle, plan, change.page->source, error))

@@ -61,7 +61,8 @@ static int hear(TiffHandle *handle, bool is_warning, const char *format, va_list
     text[strcspn(text, "\r\n")] = '\0';
     const bool is_shortage = means_shortage(text);
     if (is_shortage || means_damage(handle, text, is_warning)) {
-        const char *reading_fault = is_shortage ? "cannot read TIFF" : "corrupt TIFF";
+        const bool may_be_sound = is_shortage || strstr(text, "Unsupported");
+        const char *reading_fault = may_be_sound ? "cannot read TIFF" : "corrupt TIFF";
         Error cause;
         error_set(&cause, "%s: %s", handle->source ? reading_fault : "cannot write TIFF", text);
         note_failure(handle, &cause);

@@ -113,6 +113,8 @@ bool layer_describe(TiffLayer *layer, TiffHandle *handle, Error *error)
         .bits_reversed = short_field(tiff, TIFFTAG_FILLORDER, 0) == FILLORDER_LSB2MSB,
         .subsampling = {1, 1},
     };
+    if (long_field(tiff, TIFFTAG_IMAGEDEPTH, 1) > 1)
+        return FAIL(error, "a volume in one TIFF page is not supported; save its slices as pages");
     const bool is_ycbcr = layer->layout.photometric == PHOTOMETRIC_YCBCR && layer->layout.samples >= 3;
     return check_codec(&layer->layout, error) && choose_type(layer, error) &&
            (!is_ycbcr || describe_ycbcr(layer, tiff, error)) && describe_predictor(layer, tiff, error);

@@ -14,6 +14,18 @@ bool ome_is_description(const char *text)
     return text[0] == '<' && xml_next_tag(text, "OME").start;
 }
 
+bool ome_names_directory(const char *text, int64_t index)
+{
+    for (Span tag = xml_next_tag(text, "TiffData"); tag.start; tag = xml_next_tag(tag.end, "TiffData")) {
+        double first = 0, count = 1;
+        span_number(xml_attribute(tag, "PlaneCount"), &count);
+        if (span_number(xml_attribute(tag, "IFD"), &first) && first <= (double)index &&
+            (double)index < first + count)
+            return true;
+    }
+    return false;
+}
+
 static bool describes(Span pixels, const Raster *raster)
 {
     double width = 0, height = 0;
@@ -71,13 +83,14 @@ static bool restate_pixels(Rewrite *rewrite, Span pixels, const Raster *raster, 
     return true;
 }
 
-/* Planes may name the file that holds them, by its name and UUID. */
+/* Planes may name the file that holds them, by its name and UUID. Some files do not state their own. */
 static bool names_only_itself(const char *text)
 {
-    const Span own = xml_attribute(xml_next_tag(text, "OME"), "UUID");
+    Span own = xml_attribute(xml_next_tag(text, "OME"), "UUID");
     for (Span tag = xml_next_tag(text, "UUID"); tag.start; tag = xml_next_tag(tag.end, "UUID")) {
         const Span named = xml_content(tag);
-        if (!own.start || named.end - named.start != own.end - own.start ||
+        own = own.start ? own : named;
+        if (named.end - named.start != own.end - own.start ||
             memcmp(named.start, own.start, (size_t)(own.end - own.start)) != 0)
             return false;
     }

@@ -5,5 +5,8 @@
 
 bool ome_is_description(const char *text);
 
+/* Whether an image has a plane in the directory with this number. */
+bool ome_names_directory(const char *text, int64_t index);
+
 /* Fills an empty buffer with the text as it is true of these pages, and a NUL. */
 bool ome_restate(const char *text, const OutputPage *pages, int64_t page_count, Buffer *result, Error *error);

@@ -201,6 +201,16 @@ static void interpret_shades(TiffPage *page, Raster *raster)
     }
 }
 
+static double opaque_alpha(const TiffPage *page, const InputPage *input)
+{
+    const SampleType type = page->image.type;
+    const int bits = page->image.layout.bits;
+    if (input->metadata.placement && geotiff_opaque(type) > 0)
+        return geotiff_opaque(type);
+    return sample_is_float(type) || page->meaning.stretched ? 0
+                                                            : ldexp(1, bits - !sample_is_unsigned(type)) - 1;
+}
+
 bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, Error *error)
 {
     Raster *raster = &input->raster;
@@ -214,6 +224,8 @@ bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, Error *error)
         return false;
     if (sample_is_unsigned(raster->type) && !input->scales)
         interpret_shades(page, raster);
+    if (raster->transparency != TRANSPARENCY_NONE)
+        raster->opaque = opaque_alpha(page, input);
     return true;
 }
 

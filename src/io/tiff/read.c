@@ -4,6 +4,7 @@
 #include "io/tiff/entries.h"
 #include "io/tiff/field.h"
 #include "io/tiff/imagej.h"
+#include "io/tiff/ome.h"
 #include "io/tiff/page.h"
 #include "io/tiff/tags.h"
 
@@ -129,19 +130,27 @@ static bool add_stacked_planes(Reader *reader, TiffHandle *handle, Error *error)
     return true;
 }
 
+/* Dropping a label or a preview that OME counts among its images would put its numbering out of step. */
+static bool is_ome_image(const Reader *reader, int64_t directory)
+{
+    const TiffPage *first = reader->page_count > 0 ? page_at(reader, 0) : NULL;
+    return first && first->file.dialect == DIALECT_OME &&
+           ome_names_directory(page_description(first), directory);
+}
+
 static bool add_directories(Reader *reader, TiffHandle *handle, Error *error)
 {
-    for (bool is_first = true;; is_first = false) {
+    for (int64_t index = 0;; index++) {
         uint32_t kind = 0;
         TIFFGetField(handle->tiff, TIFFTAG_SUBFILETYPE, &kind);
-        if (!(kind & FILETYPE_REDUCEDIMAGE) &&
+        if ((!(kind & FILETYPE_REDUCEDIMAGE) || is_ome_image(reader, index)) &&
             !(kind & FILETYPE_MASK ? add_mask(reader, handle, error)
                                    : add_page(reader, handle, false, error)))
             return false;
         if (TIFFLastDirectory(handle->tiff) && reader->page_count == 0)
             return FAIL(error, "its pages are all marked as reduced-resolution copies of another image");
         if (TIFFLastDirectory(handle->tiff))
-            return !is_first || add_stacked_planes(reader, handle, error);
+            return index > 0 || add_stacked_planes(reader, handle, error);
         if (!handle_check(handle, TIFFReadDirectory(handle->tiff), error))
             return false;
         if (handle->bytes_moved > source_size(reader->source) + MOST_SHARED_BYTES)

@@ -48,13 +48,14 @@ ALWAYS_INLINE void read_stream(uint32_t *restrict codes, const uint8_t *restrict
 }
 
 VECTORISED static void read_codes(uint32_t *restrict codes, const uint8_t *restrict row, int64_t first,
-                                  int64_t count, int bits)
+                                  int64_t count, const TiffLayer *layer)
 {
+    const int bits = layer->layout.bits;
     if (bits == 8)
         read_words(codes, row + first, count, 1);
     else if (bits == 16)
         read_words(codes, row + first * 2, count, 2);
-    else if (bits == 24)
+    else if (bits == 24 && sample_is_float(layer->type)) /* GDAL and others make integers a stream */
         read_words(codes, row + first * 3, count, 3);
     else
         read_stream(codes, row, first, count, bits);
@@ -150,7 +151,7 @@ void unpack_row(const TiffLayer *layer, const Meaning *meaning, const uint8_t *s
     const int64_t count = row->width * samples;
     uint32_t *codes = scratch;
     uint8_t *words = (uint8_t *)(codes + round_up(count, 2));
-    read_codes(codes, stored, x * samples, count, layer->layout.bits);
+    read_codes(codes, stored, x * samples, count, layer);
     const bool has_indices = meaning->palette && plane == 0;
     if (has_indices)
         store_colours(*row, codes, samples, meaning->palette);
