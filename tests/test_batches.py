@@ -189,3 +189,10 @@ def test_in_place_without_an_output_says_that_it_replaced_nothing(fftconv):
 def test_a_clash_is_found_among_many_inputs(fftconv, out):
     names = [f"{number}.png" for number in range(50_000)]
     fftconv.refuse("-k", "box:3", "-o", out, *names, "./49999.png", naming="out/49999.png")
+
+
+def test_a_bank_over_many_files_keeps_within_the_limit_on_descriptors(fftconv):
+    names = [fftconv.put(f"{n}.npy", fftconv.noise((200, 200))) for n in range(16)]
+    bank = [f"--kernel=gaussian:1.{n}" for n in range(20)]
+    fftconv.run(*bank, "--threads=16", "-o", "{name}-{kernel}.tif", *names, prefix=["prlimit", "--nofile=20:100"])
+    assert len(fftconv.files()) == 16 * 21

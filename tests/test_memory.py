@@ -5,8 +5,9 @@ import sys
 
 import numpy as np
 import pytest
+import tifffile
 
-from harness import SANITIZED
+from harness import HAS_FITS, SANITIZED
 from reference import COPIERS
 
 # A child's peak starts from its parent's, so a small parent does the measuring.
@@ -90,6 +91,30 @@ def test_a_pipe_is_spooled_when_its_rows_are_needed_out_of_order(fftconv, rule, 
 def test_a_bank_keeps_the_cap(fftconv):
     source = fftconv.put("in.png", np.zeros((3000, 2000), "u2"))
     arguments = ["-k", "box:3", "-k", "box:1,601", "-k", "disk:40", "--boundary=wrap", "-o", "{kernel}.npy", source]
+    run_within(fftconv, least_mib(fftconv, *arguments), *arguments)
+
+
+def test_one_large_kernel_does_not_set_the_share_of_all_in_a_bank(fftconv):
+    small = [f"--kernel=gaussian:1.{n}" for n in range(12)]
+    arguments = ["-k", "disk:200", "-o", "{kernel}.npy", fftconv.put("in.npy", fftconv.noise((700, 900)))]
+    mib = least_mib(fftconv, *small, *arguments)
+    assert mib < 6 * least_mib(fftconv, *arguments)
+    run_within(fftconv, mib, *small, *arguments)
+
+
+@pytest.mark.parametrize("widths", [(500, 40_000, 9000), (40_000, 500, 9000)])
+def test_the_amount_is_enough_for_every_page(fftconv, widths):
+    for width in widths:
+        tifffile.imwrite(fftconv.folder / "in.tif", np.zeros((80, width), "f4"), append=True, compression="zlib")
+    arguments = ["-k", "disk:30", "-o", "out.tif", "in.tif"]
+    run_within(fftconv, least_mib(fftconv, *arguments), *arguments)
+
+
+@pytest.mark.skipif(not HAS_FITS, reason="fftconv was built without FITS")
+@pytest.mark.parametrize("shape", [(600, 2000), (30_000, 2, 2)], ids=["library", "planes"])
+def test_fits_keeps_the_cap(fftconv, shape):
+    pytest.importorskip("astropy.io.fits").writeto(fftconv.folder / "in.fits", np.ones(shape, "f4"))
+    arguments = ["-k", "box:3", "-o", "out.fits", "in.fits"]
     run_within(fftconv, least_mib(fftconv, *arguments), *arguments)
 
 

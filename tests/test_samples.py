@@ -127,6 +127,21 @@ def test_the_saturation_warning_names_a_cure_that_works(fftconv, dtype, kernel, 
     assert warning(fftconv, pixels, kernel, *flags, cure) == ""
 
 
+@pytest.mark.parametrize("flag", ["--bias=-100", "--gain=-1"])
+def test_results_pushed_below_zero_need_more_bias(fftconv, flag):
+    assert "a larger --bias" in warning(fftconv, fftconv.noise((40, 50), "u1"), "box:3", flag)
+
+
+def test_the_warning_looks_at_every_plane_of_the_kernel(fftconv):
+    kernel = np.array([[-1.0, 3, -1]])[..., None] * [1, 4, 4]
+    assert "--normalize" in warning(fftconv, fftconv.noise((40, 50, 3), "u1"), fftconv.put("k.npy", kernel))
+
+
+def test_a_gain_that_overflows_saturates(fftconv):
+    got = fftconv.convolve(np.array([[0, 0.5]], "f4"), "identity", "--gain=1e308", "--rescale", "--type=u32")
+    assert got.tolist() == [[0, 2**32 - 1]]
+
+
 def test_floats_are_no_cure_for_png(fftconv):
     message = warning(fftconv, np.full((9, 9), 200, "u1"), "1,1,1", suffix=".png")
     assert "--normalize" in message and "f32" not in message

@@ -12,7 +12,7 @@
 
 #define ERASE_TO_END "\033[K"
 
-static atomic_bool status_shown;
+static atomic_bool status_shown, status_is_being_drawn, status_has_ended;
 
 void console_open(void)
 {
@@ -79,16 +79,24 @@ int console_columns(void)
     return size.ws_col > 0 ? size.ws_col : USUAL_COLUMNS;
 }
 
-void console_show_status(const char *line)
+static void draw_status(const char *line)
 {
     const int columns = console_columns();
-    flockfile(stderr);
     status_shown = columns > 0;
     if (columns > 0)
         fprintf(stderr, "\r%.*s" ERASE_TO_END, columns - 1, line); /* a line that wraps cannot be erased */
     else
         fprintf(stderr, "%s\n", line);
     fflush(stderr);
+}
+
+void console_show_status(const char *line)
+{
+    flockfile(stderr);
+    status_is_being_drawn = true;
+    if (!status_has_ended)
+        draw_status(line);
+    status_is_being_drawn = false;
     funlockfile(stderr);
 }
 
@@ -99,4 +107,13 @@ void console_clear_status(void)
     struct pollfd terminal = {.fd = STDERR_FILENO, .events = POLLOUT};
     if (status_shown && poll(&terminal, 1, 0) > 0)
         status_shown = write(STDERR_FILENO, erase_line, strlen(erase_line)) < 0;
+}
+
+void console_end_status(void)
+{
+    enum { PATIENCE_MILLISECONDS = 100 }; /* the thread that draws may be the one that the signal stopped */
+    status_has_ended = true;
+    for (int waited = 0; status_is_being_drawn && waited < PATIENCE_MILLISECONDS; waited++)
+        poll(NULL, 0, 1);
+    console_clear_status();
 }

@@ -16,5 +16,7 @@ int console_columns(void);
 /* On a terminal, shows a line that the next status or message replaces. Elsewhere, appends it. */
 void console_show_status(const char *line);
 
-/* Safe in a signal handler. */
 void console_clear_status(void);
+
+/* Clears it, and keeps other threads from showing it again. Safe in a signal handler. */
+void console_end_status(void);

@@ -46,16 +46,17 @@ static const Warnings *wanted_warnings(const Options *options)
 static bool load_kernels(Run *run, Error *error)
 {
     const Options *options = &run->options;
-    const int64_t memory_bytes = options->settings.engine.memory_bytes;
+    const int64_t asked_bytes = options->settings.engine.memory_bytes;
+    const int64_t memory_bytes = asked_bytes > 0 ? asked_bytes : stream_default_memory();
     KernelOptions how = options->kernel;
-    how.memory_bytes = memory_bytes > 0 ? memory_bytes : stream_default_memory();
     how.warnings = wanted_warnings(options);
     if (!(run->kernels = ALLOCATE(Kernel, options->kernel_count, error)))
         return false;
-    for (; run->loaded_kernels < options->kernel_count; run->loaded_kernels++)
-        if (!kernel_load(&run->kernels[run->loaded_kernels], options->kernels[run->loaded_kernels], &how,
-                         error))
+    for (int n = 0; n < options->kernel_count; run->loaded_kernels = ++n) {
+        how.memory_bytes = stream_room_for_kernel(memory_bytes, run->kernels, n);
+        if (!kernel_load(&run->kernels[n], options->kernels[n], &how, error))
             return false;
+    }
     return true;
 }
 
@@ -148,6 +149,7 @@ int main(int argc, char **argv)
     console_open();
     process_catch_signals();
     process_limit_heaps();
+    process_allow_descriptors();
     Run run = {0};
     Error error;
     if (!process_occupy_descriptors(&error) || !options_parse(&run.options, argc, argv, &error) ||

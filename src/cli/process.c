@@ -20,7 +20,7 @@ static const int ending_signals[] = {SIGABRT, SIGHUP,  SIGINT,  SIGQUIT, SIGPIPE
 static void clean_up_and_die(int number)
 {
     sinks_abandon();
-    console_clear_status();
+    console_end_status();
     sigset_t only_this;
     sigemptyset(&only_this);
     sigaddset(&only_this, number);
@@ -51,6 +51,13 @@ void process_limit_heaps(void)
     if (getrlimit(RLIMIT_AS, &address_space) == 0 && address_space.rlim_cur < (rlim_t)MAX_THREADS * 512 * MIB)
         mallopt(M_ARENA_MAX, 1 + (int)(address_space.rlim_cur / (512 * MIB)));
 #endif
+}
+
+void process_allow_descriptors(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 bool process_occupy_descriptors(Error *error)

@@ -10,6 +10,9 @@ void process_catch_signals(void);
 /* Under `ulimit -v`, keeps the threads' heaps from using up the address space. */
 void process_limit_heaps(void);
 
+/* Raises the soft limit on open files: a large filter bank writes all its outputs at once. */
+void process_allow_descriptors(void);
+
 /* A closed standard descriptor would be given to the next file, and messages would land in an image.
  * This occupies it with one that still fails when it is used. */
 bool process_occupy_descriptors(Error *error);

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+_Atomic int64_t loaded_library_bytes;
+
 static const FormatReader *format_of(const Reader *reader)
 {
     return formats[reader->format].reader;
@@ -57,6 +59,15 @@ bool page_set_scale(InputPage *page, double scale, double offset, Error *error)
     return true;
 }
 
+/* A cube of many small planes holds more in their descriptions than in samples. */
+static void count_page_table(const Reader *reader)
+{
+    enum { SMALL_PARTS_BYTES = 192 }; /* its scales, and a header of the format's */
+    const int64_t bytes = reader->page_count * ((int64_t)sizeof(InputPage) + SMALL_PARTS_BYTES);
+    for (InputPage *page = reader->pages; page < reader->pages + reader->page_count; page++)
+        page->blocking.fixed_bytes = size_sum(page->blocking.fixed_bytes, bytes);
+}
+
 static bool open_format(Reader *reader, Error *error)
 {
     uint8_t start[SIGNATURE_BYTES];
@@ -64,9 +75,13 @@ static bool open_format(Reader *reader, Error *error)
     if (length < 0)
         return false;
     reader->format = format_by_signature(start, length, error);
-    return reader->format != FORMAT_AUTO && format_check_built(reader->format, error) &&
-           format_of(reader)->open(reader, error) &&
-           (reader->page_count > 0 || FAIL(error, "holds no image"));
+    if (reader->format == FORMAT_AUTO || !format_check_built(reader->format, error) ||
+        !format_of(reader)->open(reader, error))
+        return false;
+    if (reader->page_count == 0)
+        return FAIL(error, "holds no image");
+    count_page_table(reader);
+    return true;
 }
 
 Reader *reader_open_source(Source *source, const char *name, const ReadOptions *options, Error *error)

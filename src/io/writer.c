@@ -119,6 +119,9 @@ static bool prepare(Writer *writer, Error *error)
     writer->blockings = ALLOCATE(Blocking, writer->page_count, error);
     if (!writer->blockings || !format->writer->prepare(writer, error))
         return false;
+    const int64_t table_bytes = writer->page_count * (int64_t)(sizeof(OutputPage) + sizeof(Blocking));
+    for (int64_t i = 0; i < writer->page_count; i++)
+        writer->blockings[i].fixed_bytes = size_sum(writer->blockings[i].fixed_bytes, table_bytes);
     warn_of_lost_placement(writer);
     warn_of_other_images(writer);
     return true;

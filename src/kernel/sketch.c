@@ -9,7 +9,7 @@ bool sketch_claim(Sketch *sketch, double bytes, Error *error)
 {
     sketch->claimed_bytes += bytes;
     if (sketch->memory_bytes > 0 && sketch->claimed_bytes > (double)sketch->memory_bytes)
-        return FAIL(error, "the kernel alone needs at least %.0f MiB of memory; raise --memory",
+        return FAIL(error, "the kernel needs at least %.0f MiB beside the rest of the run; raise --memory",
                     ceil(sketch->claimed_bytes / MIB));
     return true;
 }

@@ -95,7 +95,7 @@ static Channel colour_channel(const OutputPage *output, int index, const Kernel 
     const SampleType number_type = input->scales ? SAMPLE_F64 : input->raster.type;
     const bool sums_to_zero = plane < kernel->plane_count && kernel_sums_to_zero(&kernel->planes[plane]);
     const double range_ratio = sample_full_scale(output->raster.type) / sample_full_scale(number_type);
-    const double gain = settings->gain * (settings->rescale ? range_ratio : 1);
+    const double gain = fmax(-DBL_MAX, fmin(settings->gain * (settings->rescale ? range_ratio : 1), DBL_MAX));
     return (Channel){
         .role = input->raster.transparency == TRANSPARENCY_STRAIGHT && settings->alpha != ALPHA_PLAIN
                     ? ROLE_COVERED

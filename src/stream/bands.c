@@ -130,7 +130,7 @@ static bool could_mark_missing(const Convolution *convolution, const Tally *tall
            FAIL(
                error,
                "the result has missing samples, which %s cannot mark; give --output-nodata a value for them, "
-               "or fill them with --missing",
+               "or count them as 0 with --missing zero",
                sample_type_names[convolution->result_type]);
 }
 

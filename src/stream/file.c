@@ -4,6 +4,8 @@
 #include "stream/flight.h"
 #include "stream/saturation.h"
 
+#include <stdatomic.h>
+
 bool file_geometry(Geometry *geometry, const File *file, int64_t page, int kernel, Error *error)
 {
     enum { BOTTOM_UP = 4 }; /* as an EXIF orientation */
@@ -51,19 +53,33 @@ static bool are_alike(const InputPage *one, const InputPage *other)
            one->blocking.fixed_bytes == other->blocking.fixed_bytes;
 }
 
-/* A job that cannot be done is refused before its first page is written, which is planned next anyway. */
-static bool check_later_pages(File *file, Error *error)
+static bool can_plan(File *file, int64_t page, Error *error)
+{
+    Flight *flight = flight_plan(file, page, 0, error);
+    if (!flight)
+        return false;
+    flight_destroy(flight);
+    return true;
+}
+
+/* A job that cannot be done is refused before its first page is written, which is planned next anyway. Short
+ * of memory, all pages are tried, so that the amount in the message is enough for all. */
+static bool check_pages(File *file, Error *error)
 {
     const Reader *reader = file->reader;
-    for (int64_t page = 1; page < reader->page_count; page++) {
-        if (are_alike(&reader->pages[page - 1], &reader->pages[page]))
-            continue;
-        Flight *flight = flight_plan(file, page, 0, error);
-        if (!flight)
+    for (int64_t page = 1; page < reader->page_count; page++)
+        if (!are_alike(&reader->pages[page - 1], &reader->pages[page]) && !can_plan(file, page, error) &&
+            file->needed_bytes == 0)
             return false;
-        flight_destroy(flight);
-    }
-    return true;
+    if (file->needed_bytes > 0)
+        can_plan(file, 0, error);
+    return file->needed_bytes == 0;
+}
+
+static void count_libraries(Run *run)
+{
+    const int64_t bytes = loaded_library_bytes;
+    run->base_bytes += bytes - atomic_exchange(&run->library_bytes, bytes);
 }
 
 bool file_open(File *file, Error *error)
@@ -72,13 +88,14 @@ bool file_open(File *file, Error *error)
     const ReadOptions options = {
         .hdu = request->hdu, .workers = file->run->threads, .warnings = request->warnings};
     file->reader = reader_open(file->job->input, &options, error);
+    count_libraries(file->run);
     file->outputs = file->reader ? ALLOCATE(Output, request->kernel_count, error) : NULL;
     if (!file->outputs)
         return false;
     for (int kernel = 0; kernel < request->kernel_count; kernel++)
         if (!prepare_output(file, kernel, error))
             return false;
-    return check_later_pages(file, error);
+    return check_pages(file, error);
 }
 
 bool file_commit(File *file, Error *error)

@@ -5,14 +5,16 @@
 
 #include <inttypes.h>
 
-/* The kernels of a bank get equal shares of the memory. */
-static int64_t lane_share(const Flight *flight)
+static void forget_plan(Run *run, Lane *lane)
 {
-    const Run *run = flight->file->run;
-    return (run->memory_bytes - run->base_bytes) / flight->lane_count;
+    catalog_release(&run->catalog, lane->filter);
+    catalog_release(&run->catalog, lane->stencils);
+    free(lane->convolution.channels);
+    *lane = (Lane){0};
 }
 
-static bool plan_lane(Flight *flight, int kernel, Error *error)
+/* Over `share` if no plan fits, and then the smallest. */
+static bool plan_lane(Flight *flight, int kernel, int64_t share, Error *error)
 {
     File *file = flight->file;
     Run *run = file->run;
@@ -20,6 +22,7 @@ static bool plan_lane(Flight *flight, int kernel, Error *error)
     const Output *output = &file->outputs[kernel];
     const InputPage *input = &file->reader->pages[flight->page];
     Lane *lane = &flight->lanes[kernel];
+    forget_plan(run, lane);
     Geometry geometry;
     if (!file_geometry(&geometry, file, flight->page, kernel, error) ||
         !plan_convolution(&lane->convolution, &output->pages[flight->page], &geometry,
@@ -29,7 +32,7 @@ static bool plan_lane(Flight *flight, int kernel, Error *error)
     StencilKey key = {.kernel = &request->kernels[kernel],
                       .folds = {geometry.axes[AXIS_X].fold, geometry.axes[AXIS_Y].fold},
                       .count = lane->convolution.stencil_count};
-    const int64_t share = lane_share(flight), for_stencils = stencils_bytes(&key);
+    const int64_t for_stencils = stencils_bytes(&key);
     key.is_outline = for_stencils > share;
     lane->stencils = catalog_stencils(&run->catalog, &key, error);
     if (!lane->stencils)
@@ -49,26 +52,57 @@ static bool plan_lane(Flight *flight, int kernel, Error *error)
     if (!backend_plan(&lane->plan, file, wanted, error))
         return false;
     lane->memory_bytes = size_sum(lane->plan.memory_bytes, for_stencils);
-    flight->memory_bytes = size_sum(flight->memory_bytes, lane->memory_bytes);
     lane->columns = (Columns){flight->x, min64(lane->plan.panel_width, lane->convolution.width - flight->x)};
     lane->filter = catalog_filter(&run->catalog, lane->stencils, &lane->plan.tiling, error);
     return lane->filter;
 }
 
-static bool check_memory(const Flight *flight, Error *error)
+typedef struct {
+    int64_t sum, most, scratch;
+} Needs;
+
+/* Each lane gets what its last plan took, if `adds_last`, and `share`. */
+static bool plan_each_lane(Flight *flight, bool adds_last, int64_t share, Needs *needs, Error *error)
+{
+    *needs = (Needs){0};
+    for (int kernel = 0; kernel < flight->lane_count; kernel++) {
+        const Lane *lane = &flight->lanes[kernel];
+        if (!plan_lane(flight, kernel, (adds_last ? lane->memory_bytes : 0) + share, error))
+            return false;
+        needs->sum = size_sum(needs->sum, lane->memory_bytes);
+        needs->most = max64(needs->most, lane->memory_bytes);
+        needs->scratch = max64(needs->scratch, scratch_bytes(&lane->plan.tiling));
+    }
+    flight->memory_bytes = needs->sum;
+    return true;
+}
+
+static bool refuse_memory(File *file, int64_t page_bytes, int64_t thread_bytes, Error *error)
+{
+    file->needed_bytes = max64(file->needed_bytes, run_memory_needed(file->run, page_bytes, thread_bytes));
+    return FAIL(error, "needs --memory %" PRId64 "M or more, and may use %.6g MiB",
+                divide_up(min64(file->needed_bytes, INT64_MAX - MIB), MIB),
+                (double)file->run->memory_bytes / MIB);
+}
+
+/* The kernels of a bank get equal shares of the memory, or else the least that each needs and equal shares of
+ * the rest. The intake holds twice the rows of the largest lane, so that one counts twice. */
+static bool plan_lanes(Flight *flight, Error *error)
 {
     const Run *run = flight->file->run;
-    int64_t most = 0, scratch = 0;
-    for (const Lane *lane = flight->lanes; lane < flight->lanes + flight->lane_count; lane++) {
-        most = max64(most, lane->memory_bytes);
-        scratch = max64(scratch, scratch_bytes(&lane->plan.tiling));
-    }
-    if (most <= lane_share(flight))
+    const int64_t room = run->memory_bytes - run->base_bytes, count = flight->lane_count;
+    Needs needs;
+    if (!plan_each_lane(flight, false, room / count, &needs, error))
+        return false;
+    if (needs.most <= room / count)
         return true;
-    const int64_t needed =
-        run_memory_needed(run, size_product(most, flight->lane_count), scratch * flight->lane_count);
-    return FAIL(error, "needs --memory %" PRId64 "M or more, and may use %.3g MiB",
-                divide_up(min64(needed, INT64_MAX - MIB), MIB), (double)run->memory_bytes / MIB);
+    if (count > 1 && !plan_each_lane(flight, false, 0, &needs, error))
+        return false;
+    const int64_t least = size_sum(needs.sum, needs.most);
+    if (least > room)
+        return refuse_memory(flight->file, min64(least, size_product(needs.most, count)),
+                             needs.scratch * count, error);
+    return plan_each_lane(flight, true, (room - least) / (count + 1), &needs, error);
 }
 
 /* The lanes share their source rows. */
@@ -120,10 +154,7 @@ Flight *flight_plan(File *file, int64_t page, int64_t x, Error *error)
     flight->page = page;
     flight->x = x;
     flight->lane_count = lanes;
-    bool planned = true;
-    for (int kernel = 0; planned && kernel < lanes; kernel++)
-        planned = plan_lane(flight, kernel, error);
-    planned = planned && check_memory(flight, error);
+    const bool planned = plan_lanes(flight, error);
     if (planned)
         plan_intake(flight);
     if (planned && plan_schedule(flight, error))
@@ -176,9 +207,7 @@ void flight_destroy(Flight *flight)
     intake_destroy(&flight->intake, &run->depot);
     for (Lane *lane = flight->lanes; lane < flight->lanes + flight->lane_count; lane++) {
         outlet_destroy(&lane->outlet, &run->depot);
-        catalog_release(&run->catalog, lane->filter);
-        catalog_release(&run->catalog, lane->stencils);
-        free(lane->convolution.channels);
+        forget_plan(run, lane);
     }
     schedule_free(&flight->schedule);
     free(flight);

@@ -20,8 +20,9 @@ typedef struct File {
     struct Run *run;
     const Job *job;
     Reader *reader;
-    Output *outputs; /* by kernel */
-    int64_t pixels;  /* of all its results */
+    Output *outputs;      /* by kernel */
+    int64_t pixels;       /* of all its results */
+    int64_t needed_bytes; /* the largest cap that one of its pages was refused for */
     double share_done;
 
     struct Flight *flights;    /* oldest first */
@@ -36,10 +37,11 @@ typedef struct Run {
     const Request *request;
     RunStats *stats;
     KernelExtent *extents; /* by kernel */
-    int threads;
+    int threads, most_files;
     int64_t memory_bytes;          /* the cap */
     _Atomic int64_t base_bytes;    /* what the process takes of it beside any page */
     _Atomic bool counts_gpu_bytes; /* among those */
+    _Atomic int64_t library_bytes; /* likewise */
     int64_t reserved_bytes;        /* by flights */
     Depot depot;
     Catalog catalog;

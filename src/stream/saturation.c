@@ -25,8 +25,10 @@ static const char *cure_for(const OutputPage *page, const Tally *tally, const Ke
     const bool sums_to_one = fabs(kernel->sum - 1) < 1e-3;
     if (sums_to_one && kernel->has_negative && holds_input && !is_scaled)
         return NULL;
-    if (tally->too_low > tally->too_high && sample_is_unsigned(to) && !settings->absolute &&
-        settings->bias == 0)
+    const bool are_negative = tally->too_low > tally->too_high && sample_is_unsigned(to);
+    if (are_negative && (settings->bias < 0 || settings->gain < 0))
+        return "a larger --bias";
+    if (are_negative && !settings->absolute && settings->bias == 0)
         return "--abs or --bias for the negative values";
     if (narrows)
         return "--rescale";
@@ -37,16 +39,34 @@ static const char *cure_for(const OutputPage *page, const Tally *tally, const Ke
     return settings->bias != 0 ? "a smaller --gain or --bias" : "a smaller --gain";
 }
 
+/* Pages and planes are counted together, so the likeliest culprit of each stands for all. */
+static const OutputPage *narrowest_page(const Writer *writer)
+{
+    const OutputPage *found = writer->pages;
+    for (const OutputPage *page = found; page < writer->pages + writer->page_count; page++)
+        found = sample_highest(page->raster.type) < sample_highest(found->raster.type) ? page : found;
+    return found;
+}
+
+static const KernelPlane *least_normal_plane(const Kernel *kernel)
+{
+    const KernelPlane *found = kernel->planes;
+    for (const KernelPlane *plane = found; plane < kernel->planes + kernel->plane_count; plane++)
+        found = fabs(plane->sum - 1) > fabs(found->sum - 1) ? plane : found;
+    return found;
+}
+
 void warn_about_saturation(const Writer *writer, const Tally *tally, const Kernel *kernel,
                            const SampleSettings *settings)
 {
     const double share = (double)(tally->too_low + tally->too_high) / colour_samples(writer, settings->alpha);
-    const char *cure = share > 0.01 ? cure_for(writer->pages, tally, kernel->planes, settings) : NULL;
+    const OutputPage *page = narrowest_page(writer);
+    const char *cure = share > 0.01 ? cure_for(page, tally, least_normal_plane(kernel), settings) : NULL;
     if (!cure)
         return;
     const bool holds_floats =
         writer->format == FORMAT_TIFF || writer->format == FORMAT_FITS || writer->format == FORMAT_NPY;
     warn_about(writer->options.warnings, writer->name, "%.3g%% of the samples saturated as %s; try %s%s",
-               100 * share, sample_type_names[writer->pages->raster.type], cure,
+               100 * share, sample_type_names[page->raster.type], cure,
                holds_floats ? ", or --type f32" : "");
 }

@@ -170,8 +170,8 @@ static bool try_next_flight(File *file, Worker *worker)
 
 static bool try_next_file(Run *run, Worker *worker)
 {
-    if (run->next_job == run->request->job_count ||
-        run->file_count >= (run->request->plan_only ? 1 : run->threads) || run->waiting_flights > 0)
+    if (run->next_job == run->request->job_count || run->file_count >= run->most_files ||
+        run->waiting_flights > 0)
         return false;
     const Job *job = &run->request->jobs[run->next_job++];
     Task task;

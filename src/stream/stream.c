@@ -18,12 +18,31 @@ static int64_t kernel_bytes(const Kernel *kernel)
     return weights * (int64_t)sizeof(double);
 }
 
+int64_t stream_room_for_kernel(int64_t memory_bytes, const Kernel *loaded, int loaded_count)
+{
+    /* Small kernels always load, so that a refusal can name what the whole job needs. */
+    int64_t room = max64(memory_bytes - PROGRAM_BYTES - loaded_library_bytes, 4 * MIB);
+    for (int n = 0; n < loaded_count; n++)
+        room -= kernel_bytes(&loaded[n]);
+    return max64(room, 1);
+}
+
+/* A file holds descriptors for its input, and for each output a draft and its directory. */
+static int most_open_files(const Run *run)
+{
+    enum { SPARE_DESCRIPTORS = 48 }; /* inherited ones, CUDA's and libraries' */
+    const int64_t affordable =
+        (allowed_descriptors() - SPARE_DESCRIPTORS) / (2L * run->request->kernel_count + 4);
+    return run->request->plan_only ? 1 : (int)clamp64(affordable, 1, run->threads);
+}
+
 static bool begin_run(Run *run, Error *error)
 {
     const Request *request = run->request;
     const EngineSettings *settings = &request->settings.engine;
     run->memory_bytes = settings->memory_bytes > 0 ? settings->memory_bytes : stream_default_memory();
     run->threads = run_threads_within(run, run->memory_bytes);
+    run->most_files = most_open_files(run);
     run->base_bytes = PROGRAM_BYTES + run->threads * THREAD_BYTES;
     if (!backend_begin(run, error))
         return false;

@@ -1,6 +1,8 @@
 #include "io/fits/cfitsio.h"
 
+#include "base/size.h"
 #include "io/descriptor.h"
+#include "io/reader.h"
 
 #include <dlfcn.h>
 #include <math.h>
@@ -9,6 +11,7 @@
 #define QUOTED(text) #text
 #define LIBRARY_OF_VERSION(version) "libcfitsio.so." QUOTED(version)
 #define LIBRARY LIBRARY_OF_VERSION(CFITSIO_SONAME)
+#define RESIDENT_BYTES (8 * MIB) /* with all that it links */
 
 Cfitsio cfitsio;
 
@@ -25,6 +28,7 @@ static void *find_symbol(void *library, const char *name)
 
 static void load(void)
 {
+    loaded_library_bytes += RESIDENT_BYTES;
     void *library = dlopen(CFITSIO_LIBDIR "/" LIBRARY, RTLD_LAZY);
     if (!library)
         library = dlopen(LIBRARY, RTLD_LAZY);

@@ -246,8 +246,8 @@ const char *page_description(const TiffPage *page)
 int64_t page_bytes(const InputPage *input, const TiffPage *page)
 {
     const Metadata *metadata = &input->metadata;
-    int64_t bytes = (int64_t)sizeof *input + metadata->icc_profile.length + metadata->xmp.length +
-                    metadata->exif.length + metadata->iptc.length;
+    int64_t bytes =
+        metadata->icc_profile.length + metadata->xmp.length + metadata->exif.length + metadata->iptc.length;
     if (!page)
         return bytes;
     bytes += (int64_t)sizeof *page + page->image.table_bytes + page->mask.table_bytes;
