@@ -14,7 +14,7 @@
 typedef struct {
     const PlanRequest *request;
     Outlook outlook; /* of the method being tried */
-    Plan best;       /* or, until one fits, the smallest */
+    Plan best;       /* or, until one fits, the least burden */
     Outlook best_outlook;
     bool fits;
 } Search;
@@ -29,6 +29,13 @@ static bool fits_with(Plan *plan, const Search *search, int count, int64_t *touc
     plan->bands = plan->workspaces = plan->coders = count;
     *touched_bytes = plan_buffers(plan, search->request, &search->outlook);
     return plan->memory_bytes <= search->request->memory_bytes;
+}
+
+/* A refusal names the memory of the least burden. The very smallest plan can be a hundred times as slow as
+ * one that is a few percent larger. */
+static double burden(const Plan *plan)
+{
+    return (double)plan->memory_bytes * pow(plan->nanoseconds, 0.1);
 }
 
 /* Plans are compared as they would run on two cores, so that the thread count does not change pixels. */
@@ -47,7 +54,7 @@ static void try_panels(Search *search, const Tiling *tiling, double nanoseconds,
     plan.nanoseconds *= roomy ? 1 : CRAMPED_SLOWDOWN;
 
     const bool better = fits ? !search->fits || plan.nanoseconds < search->best.nanoseconds
-                             : !search->fits && plan.memory_bytes <= search->best.memory_bytes;
+                             : !search->fits && burden(&plan) <= burden(&search->best);
     if (better) {
         search->best = plan;
         search->best_outlook = search->outlook;
@@ -229,7 +236,7 @@ bool choose_plan(Plan *plan, const PlanRequest *request, Error *error)
     if (!check_settings(request, error))
         return false;
     const EngineSettings *settings = request->settings;
-    Search search = {.request = request, .best.memory_bytes = INT64_MAX};
+    Search search = {.request = request, .best = {.memory_bytes = INT64_MAX, .nanoseconds = INFINITY}};
     if (settings->method != METHOD_AUTO) {
         try_method(&search, settings->method);
     } else if (settings->tile_width > 0 || is_for_gpu(&search)) {

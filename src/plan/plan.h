@@ -33,6 +33,6 @@ typedef struct {
     double nanoseconds; /* of one core */
 } Plan;
 
-/* If nothing fits, the plan is the smallest there is, and its `memory_bytes` is over the request's. The
- * tiling does not depend on the number of threads while memory allows. */
+/* If nothing fits, the plan is a small one that is not too slow, and its `memory_bytes` is over the
+ * request's. The tiling does not depend on the number of threads while memory allows. */
 bool choose_plan(Plan *plan, const PlanRequest *request, Error *error);

@@ -13,7 +13,7 @@ static void forget_plan(Run *run, Lane *lane)
     *lane = (Lane){0};
 }
 
-/* Over `share` if no plan fits, and then the smallest. */
+/* If no plan fits in `share`, the lane gets a small one that is over it. */
 static bool plan_lane(Flight *flight, int kernel, int64_t share, Error *error)
 {
     File *file = flight->file;

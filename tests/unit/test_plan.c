@@ -92,7 +92,7 @@ static void tiles_cover_the_result(void **state)
     }
 }
 
-static void the_amount_that_a_refusal_names_is_enough_and_needed(void **state)
+static void the_amount_that_a_refusal_names_is_enough_and_modest(void **state)
 {
     (void)state;
     for (int n = 0; n < CASES; n++) {
@@ -103,7 +103,7 @@ static void the_amount_that_a_refusal_names_is_enough_and_needed(void **state)
         c.request.memory_bytes = c.plan.memory_bytes;
         plan(&c);
         assert_true(fits(&c));
-        c.request.memory_bytes--;
+        c.request.memory_bytes /= 2;
         plan(&c);
         assert_false(fits(&c));
     }
@@ -166,7 +166,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiles_cover_the_result),
-        cmocka_unit_test(the_amount_that_a_refusal_names_is_enough_and_needed),
+        cmocka_unit_test(the_amount_that_a_refusal_names_is_enough_and_modest),
         cmocka_unit_test(the_plan_pays_for_the_rows_that_its_schedule_holds),
         cmocka_unit_test(threads_do_not_change_the_tiling_while_memory_allows),
     };
