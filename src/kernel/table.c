@@ -1,5 +1,7 @@
 #include "kernel/table.h"
 
+#include "kernel/census.h"
+
 /* In the order in which they are tried. */
 static const char separators[] = ";\t, ";
 
@@ -10,14 +12,6 @@ typedef struct {
 } Witness;
 
 typedef struct {
-    int64_t indent, cells; /* the empty ones at the start; those that are not empty */
-    int64_t columns;       /* empty or not */
-    int64_t numbers;       /* finite or not */
-    int64_t numeric;       /* numbers, and words that could be mistyped numbers */
-    bool starts_numeric;
-} Census;
-
-typedef struct {
     Rows *rows;
     char separator;
     Witness first_row;
@@ -26,43 +20,6 @@ typedef struct {
     bool comma_is_decimal; /* some comma cannot separate thousands */
     int64_t whole_cells;   /* written with neither mark nor exponent */
 } Table;
-
-static bool has_word(Span text)
-{
-    for (const char *at = text.start; at + 1 < text.end; at++)
-        if (is_letter(at[0]) && is_letter(at[1]))
-            return true;
-    return false;
-}
-
-static bool has_any(Span text, bool (*is_wanted)(char))
-{
-    for (const char *at = text.start; at < text.end; at++)
-        if (is_wanted(*at))
-            return true;
-    return false;
-}
-
-static Census take_census(Span line, char separator)
-{
-    Census census = {0};
-    Span cell;
-    while (next_cell(&line, separator, &cell)) {
-        census.columns++;
-        if (span_is_empty(cell)) {
-            census.indent += census.cells == 0;
-            continue;
-        }
-        const bool is_number = cell_number(cell, separator != ' ', &(double){0}) != CELL_WORD;
-        const bool is_numeric =
-            is_number || (has_any(cell, is_digit) && !is_letter(*cell.start) && !has_word(cell));
-        census.starts_numeric |= is_numeric && census.cells == 0;
-        census.numbers += is_number;
-        census.numeric += is_numeric;
-        census.cells++;
-    }
-    return census;
-}
 
 /* The first separator that cuts the line into numbers, else the one that finds the most.
  * Returns whether the line is all numbers. */
@@ -85,7 +42,7 @@ static bool choose_separator(Span line, char *chosen)
 
 static bool is_surely_row(Span line, char *separator)
 {
-    return choose_separator(line, separator) || (has_any(line, is_digit) && !has_any(line, is_letter));
+    return choose_separator(line, separator) || (has_digit(line) && !has_letter(line));
 }
 
 static bool holds_number(Span line, char *separator)
@@ -121,8 +78,7 @@ static bool may_separate_thousands(Span cell)
 {
     span_skip(&cell, "-");
     const int64_t length = cell.end - cell.start;
-    return length >= 5 && length <= 7 && *cell.start != '0' && cell.end[-4] == ',' &&
-           !has_any(cell, is_letter);
+    return length >= 5 && length <= 7 && *cell.start != '0' && cell.end[-4] == ',' && !has_letter(cell);
 }
 
 static void note_marks(Table *table, Span cell)
@@ -134,7 +90,7 @@ static void note_marks(Table *table, Span cell)
     if (has_comma && !table->comma.line_number)
         table->comma = witness;
     table->comma_is_decimal |= has_comma && !may_separate_thousands(cell);
-    table->whole_cells += !has_point && !has_comma && !has_any(cell, is_letter);
+    table->whole_cells += !has_point && !has_comma && !has_letter(cell);
 }
 
 static bool read_row(Table *table, Error *error)
@@ -204,7 +160,7 @@ static bool check_first_row(const Table *table, Error *error)
 {
     const Rows *rows = table->rows;
     const Witness *first = &table->first_row;
-    if (rows->height == 1 || span_has(first->text, '.') || has_any(first->text, is_letter))
+    if (rows->height == 1 || span_has(first->text, '.') || has_letter(first->text))
         return true;
     const bool square_below = rows->width >= 3 && rows->height == rows->width + 1;
     if (table->separator != ' ' && counts_up(rows, rows->width, 1, 0) &&
