@@ -72,6 +72,9 @@ REFUSED = [  # suffix, text, line, cause
     ("txt", "\u20131 \u20132\n3 4\n", 1, "not a number"),
     ("txt", "1\u00a02\u00a03\n4 5 6\n", 1, "not a number"),
     ("csv", "1月16日,1月8日\n3,4\n", 1, "may be a title"),
+    ("csv", "Jan-16,Jan-08,Jan-16\n0.1,0.2,0.1\n", 1, "dates"),
+    ("csv", "Blur\n16-Jan,0.5,16-Jan\n0.1,0.2,0.1\n", 2, "dates"),
+    ("csv", "16. Mrz;08. Mrz\n0,1;0,2\n", 1, "dates"),
     ("mat", "1 2 1\n2 4 2\n1 2 1\n", 1, "libvips"),
     ("mat", "2 1 0\n1 2\n", 1, "scale"),
     ("conv", "CONV NROM\n1 2\n", 1, "NORM"),
@@ -103,6 +106,8 @@ def test_every_way_of_saving_gives_the_same_weights(fftconv, name):
         ("k.csv", "0,1,2\n-1,0,1\n-2,-1,0\n", [[0, 1, 2], [-1, 0, 1], [-2, -1, 0]]),
         ("k.csv", "0,25;0,5;0,25\n", [[0.25, 0.5, 0.25]]),
         ("k.txt", "1\n2\n", [[1], [2]]),
+        ("k.csv", "16-Jan,,\n1,2,1\n", [[1, 2, 1]]),
+        ("k.csv", "col-1,dec2,mark-3\n1,2,1\n", [[1, 2, 1]]),
         ("k.txt", "2024 PSF of camera 3\n1 2 3\n", [[1, 2, 3]]),
     ],
 )

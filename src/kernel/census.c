@@ -1,5 +1,8 @@
 #include "kernel/census.h"
 
+#include <string.h>
+#include <strings.h>
+
 /* In UTF-8. The blocks left out hold signs that numbers are pasted with: minus, times, spaces. */
 static bool starts_with_letter(Span text)
 {
@@ -37,6 +40,35 @@ bool has_digit(Span text)
     return false;
 }
 
+/* As spreadsheets shorten them in English, German, French, Spanish, Italian and Portuguese. */
+static bool is_month(Span word)
+{
+    static const char months[] =
+        "jan feb mar apr may jun jul aug sep sept oct nov dec mär mrz mai okt dez "
+        "janv févr mars avr juin juil août déc ene abr ago dic gen mag giu lug set ott fev out";
+    Span rest = span_of(months), month;
+    while (next_cell(&rest, ' ', &month))
+        if (span_length(month) == span_length(word) &&
+            strncasecmp(month.start, word.start, span_length(word)) == 0)
+            return true;
+    return false;
+}
+
+/* A month and numbers, with nothing but marks between them. */
+static bool is_date(Span cell)
+{
+    bool has_month = false;
+    for (Span part = {cell.start, cell.start}; part.end < cell.end; part.start = part.end) {
+        while (part.end < cell.end && !strchr("-./ ", *part.end))
+            part.end++;
+        if (has_letter(part) && !is_month(part))
+            return false;
+        has_month |= has_letter(part);
+        part.end += part.end < cell.end;
+    }
+    return has_month && has_digit(cell);
+}
+
 Census take_census(Span line, char separator)
 {
     Census census = {0};
@@ -53,6 +85,7 @@ Census take_census(Span line, char separator)
         census.starts_numeric |= is_numeric && census.cells == 0;
         census.numbers += is_number;
         census.numeric += is_numeric;
+        census.dates += !is_numeric && is_date(cell);
         census.cells++;
     }
     return census;

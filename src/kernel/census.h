@@ -8,6 +8,7 @@ typedef struct {
     int64_t columns;       /* empty or not */
     int64_t numbers;       /* finite or not */
     int64_t numeric;       /* numbers, and words that could be mistyped numbers */
+    int64_t dates;         /* words such as Jan-16, which a spreadsheet makes of 1/16 */
     bool starts_numeric;
 } Census;
 

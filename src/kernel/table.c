@@ -127,6 +127,11 @@ static bool check_title(const Table *table, const Rows *title, bool rows_are_num
     const Census census = take_census(title->line, table->separator);
     const int64_t words = census.cells - census.numeric;
     const bool fills_row = census.cells == rows->width;
+    if (fills_row && census.dates > 0)
+        return FAIL_HERE(title, error,
+                         "'%.*s' may be a title or fractions that a spreadsheet turned into dates; "
+                         "write them as decimals, or put # before a title",
+                         QUOTED(title->line));
     if (census.numeric > words || (fills_row && (census.starts_numeric || census.numeric == words)))
         return FAIL_HERE(title, error,
                          "'%.*s' may be a title or a row with a value that is not a number; "
