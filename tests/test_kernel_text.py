@@ -75,6 +75,17 @@ REFUSED = [  # suffix, text, line, cause
     ("csv", "Jan-16,Jan-08,Jan-16\n0.1,0.2,0.1\n", 1, "dates"),
     ("csv", "Blur\n16-Jan,0.5,16-Jan\n0.1,0.2,0.1\n", 2, "dates"),
     ("csv", "16. Mrz;08. Mrz\n0,1;0,2\n", 1, "dates"),
+    ("csv", "0,1,2,3,4\n1,4,6,4,1\n2,8,12,8,2\n1,4,6,4,1\n", 1, "column numbers"),
+    ("csv", "0,1,2,3,4\n3,1,4,1,5\n", 1, "column numbers"),
+    ("csv", "0,1,2\n1,1,1\n", 1, "column numbers"),
+    ("csv", "0,1,2,3\n0,0.1,0.2,0.7\n", 1, "column numbers"),
+    ("txt", "0 1 2\n0.1 0.2 0.1\n0.2 0.4 0.2\n0.1 0.2 0.1\n", 1, "column numbers"),
+    ("txt", "0 1 2\n-1 0 1\n-1 0 1\n-1 0 1\n", 1, "column numbers"),
+    ("txt", "V1 V2\n1 3 1\n2 4 1\n3 5 9\n", 1, "row numbers"),
+    ("txt", "a b c\n1 3 1 4\n2 1 5 9\n", 1, "row numbers"),
+    ("txt", '"1" 3 1\n"2" 4 1\n', 1, "row numbers"),
+    ("csv", "0,0.1,0.2,0.1\n1,0.2,0.4,0.2\n2,0.1,0.2,0.1\n", 1, "row numbers"),
+    ("csv", "1,1,2,1\n2,0,0,0\n3,-1,-2,-1\n", 1, "row numbers"),
     ("mat", "1 2 1\n2 4 2\n1 2 1\n", 1, "libvips"),
     ("mat", "2 1 0\n1 2\n", 1, "scale"),
     ("conv", "CONV NROM\n1 2\n", 1, "NORM"),
@@ -106,6 +117,10 @@ def test_every_way_of_saving_gives_the_same_weights(fftconv, name):
         ("k.csv", "0,1,2\n-1,0,1\n-2,-1,0\n", [[0, 1, 2], [-1, 0, 1], [-2, -1, 0]]),
         ("k.csv", "0,25;0,5;0,25\n", [[0.25, 0.5, 0.25]]),
         ("k.txt", "1\n2\n", [[1], [2]]),
+        ("k.csv", "0.0,1,2\n1,2,1\n", [[0, 1, 2], [1, 2, 1]]),
+        ("k.csv", "1.0,0.5\n2,0.1\n3,0.5\n", [[1, 0.5], [2, 0.1], [3, 0.5]]),
+        ("k.csv", '"1","5"\n"2","7"\n', [[1, 5], [2, 7]]),
+        ("k.txt", "My ramp\n1 4 7\n2 5 8\n3 6 9\n", [[1, 4, 7], [2, 5, 8], [3, 6, 9]]),
         ("k.csv", "16-Jan,,\n1,2,1\n", [[1, 2, 1]]),
         ("k.csv", "col-1,dec2,mark-3\n1,2,1\n", [[1, 2, 1]]),
         ("k.txt", "2024 PSF of camera 3\n1 2 3\n", [[1, 2, 3]]),
@@ -113,6 +128,26 @@ def test_every_way_of_saving_gives_the_same_weights(fftconv, name):
 )
 def test_headers_and_near_misses(fftconv, name, text, weights):
     np.testing.assert_allclose(weights_in(fftconv, name, text), weights, atol=1e-12)
+
+
+@pytest.mark.parametrize("separator", [",", " "])
+@pytest.mark.parametrize(
+    "grid",
+    [
+        np.arange(9).reshape(3, 3),
+        np.arange(12).reshape(4, 3),
+        np.arange(1, 16).reshape(3, 5),
+        np.tile(np.arange(5), (3, 1)),
+        np.outer([1, 2, 1], np.arange(5)),
+        np.array([[0, 1, 2], [0, 0, 0], [0, 0, 0]]),
+        np.array([[0, 1, 2], [7, 3, 5]]),
+        np.array([[0, 25], [13, 5], [7, 25]]),
+    ],
+)
+def test_whole_weights_may_count_up(fftconv, grid, separator):
+    for weights in grid, grid.T:
+        np.savetxt(fftconv.folder / "k.txt", weights, "%d", separator)
+        np.testing.assert_allclose(fftconv.weights("k.txt"), weights, atol=1e-12)
 
 
 @pytest.mark.parametrize(("suffix", "text", "line", "cause"), REFUSED)

@@ -5,6 +5,7 @@ libfftconv_a_SOURCES += \
     src/kernel/file.c src/kernel/file.h \
     src/kernel/generators.c src/kernel/generators.h \
     src/kernel/kernel.c src/kernel/kernel.h \
+    src/kernel/labels.c src/kernel/labels.h \
     src/kernel/load.c \
     src/kernel/picture.c src/kernel/picture.h \
     src/kernel/plot.c src/kernel/plot.h \

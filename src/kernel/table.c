@@ -1,6 +1,7 @@
 #include "kernel/table.h"
 
 #include "kernel/census.h"
+#include "kernel/labels.h"
 
 /* In the order in which they are tried. */
 static const char separators[] = ";\t, ";
@@ -18,7 +19,7 @@ typedef struct {
     Census layout;         /* of the first row; the others have its indent too */
     Witness point, comma;  /* the first cell with each */
     bool comma_is_decimal; /* some comma cannot separate thousands */
-    int64_t whole_cells;   /* written with neither mark nor exponent */
+    WholeCells whole;      /* written with neither mark nor exponent */
 } Table;
 
 /* The first separator that cuts the line into numbers, else the one that finds the most.
@@ -81,7 +82,7 @@ static bool may_separate_thousands(Span cell)
     return length >= 5 && length <= 7 && *cell.start != '0' && cell.end[-4] == ',' && !has_letter(cell);
 }
 
-static void note_marks(Table *table, Span cell)
+static void note_marks(Table *table, Span cell, bool starts_row)
 {
     const bool has_point = span_has(cell, '.'), has_comma = span_has(cell, ',');
     const Witness witness = {cell, table->rows->line_number};
@@ -90,7 +91,10 @@ static void note_marks(Table *table, Span cell)
     if (has_comma && !table->comma.line_number)
         table->comma = witness;
     table->comma_is_decimal |= has_comma && !may_separate_thousands(cell);
-    table->whole_cells += !has_point && !has_comma && !has_letter(cell);
+    const bool is_whole = !has_point && !has_comma && !has_letter(cell);
+    table->whole.in_all += is_whole;
+    table->whole.in_first_row += is_whole && table->rows->height == 0;
+    table->whole.in_first_column += is_whole && starts_row;
 }
 
 static bool read_row(Table *table, Error *error)
@@ -107,18 +111,9 @@ static bool read_row(Table *table, Error *error)
                 "the first cell is empty; remove row and column labels, or write 0 for no weight");
         if (!rows_add_cell(rows, cell, table->separator != ' ', error))
             return false;
-        note_marks(table, cell);
+        note_marks(table, cell, column == table->layout.indent);
     }
     return rows_end_row(rows, error);
-}
-
-/* Whether `count` weights, `stride` apart, count up from `first`. */
-static bool counts_up(const Rows *rows, int64_t count, int64_t stride, int64_t first)
-{
-    for (int64_t n = 0; n < count; n++)
-        if (rows_weights(rows)[n * stride] != (double)(first + n))
-            return false;
-    return count > 1;
 }
 
 static bool check_title(const Table *table, const Rows *title, bool rows_are_numbered, Error *error)
@@ -141,7 +136,11 @@ static bool check_title(const Table *table, const Rows *title, bool rows_are_num
         return FAIL_HERE(title, error,
                          "a column has a name but no values; fill it, or put # before this line");
     const bool has_corner = census.indent == table->layout.indent + 1 || *title->line.start == '"';
-    if (rows_are_numbered && (fills_row || (has_corner && census.cells == rows->width - 1)))
+    /* R writes no corner. Over a square or a pair of columns, a few words are more likely a title. */
+    const bool may_be_from_r =
+        span_starts_with(title->line, "V1") || (rows->width > 2 && rows->width != rows->height);
+    if (rows_are_numbered &&
+        (fills_row || ((has_corner || may_be_from_r) && census.cells == rows->width - 1)))
         return FAIL_HERE(title, error,
                          "under these names the first column may be row numbers or weights; "
                          "remove that column, or put # before this line");
@@ -151,27 +150,38 @@ static bool check_title(const Table *table, const Rows *title, bool rows_are_num
 /* `title` is the state before the titles were skipped. */
 static bool check_titles(const Table *table, Rows title, Error *error)
 {
-    const Rows *rows = table->rows;
-    const bool rows_are_numbered = rows->width > 1 && (counts_up(rows, rows->height, rows->width, 0) ||
-                                                       counts_up(rows, rows->height, rows->width, 1));
+    const bool rows_are_numbered = first_column_counts_up(table->rows);
     while (title.line_number < table->first_row.line_number)
         if (!check_title(table, &title, rows_are_numbered, error) || !rows_advance(&title, error))
             return false;
     return true;
 }
 
-/* pandas numbers the columns, and libvips starts with the size. */
-static bool check_first_row(const Table *table, Error *error)
+static bool check_labels(const Table *table, Error *error)
+{
+    const Rows *rows = table->rows;
+    const Witness *first = &table->first_row;
+    if (may_have_column_numbers(rows, &table->whole))
+        return FAIL_ON_LINE(rows, first->line_number, error,
+                            "this row may be column numbers or weights; remove it, or write its 0 as 0.0");
+    /* R quotes row numbers, but no weights. */
+    const Span line = span_trim(first->text);
+    const bool quotes_labels = *line.start == '"' && is_digit(line.end[-1]) &&
+                               table->whole.in_first_column == rows->height && first_column_counts_up(rows);
+    if (quotes_labels || may_have_row_numbers(rows, &table->whole))
+        return FAIL_ON_LINE(
+            rows, first->line_number, error,
+            "the first column may be row numbers or weights; remove it, or write its first weight as %.1f",
+            rows_weights(rows)[0]);
+    return true;
+}
+
+static bool check_vips_header(const Table *table, Error *error)
 {
     const Rows *rows = table->rows;
     const Witness *first = &table->first_row;
     if (rows->height == 1 || span_has(first->text, '.') || has_letter(first->text))
         return true;
-    const bool square_below = rows->width >= 3 && rows->height == rows->width + 1;
-    if (table->separator != ' ' && counts_up(rows, rows->width, 1, 0) &&
-        (table->whole_cells == rows->width || square_below))
-        return FAIL_ON_LINE(rows, first->line_number, error,
-                            "this row may be column numbers or weights; remove it, or write its 0 as 0.0");
     const double *weights = rows_weights(rows);
     if ((rows->width == 3 || rows->width == 4) && weights[0] == (double)rows->width &&
         weights[1] == (double)(rows->height - 1))
@@ -221,7 +231,7 @@ static bool check_commas(const Table *table, const Rows *first, Error *error)
         !comma->line_number && look_like_fractions(*first, error))
         return FAIL_HERE(first, error,
                          "this may be two columns or one with decimal commas; use decimal points");
-    if (table->separator == ';' && rows->height == 1 && comma->line_number && table->whole_cells == 0 &&
+    if (table->separator == ';' && rows->height == 1 && comma->line_number && table->whole.in_all == 0 &&
         !look_like_fractions(*first, error))
         return FAIL_HERE(first, error,
                          "this may be rows of two values or one row with decimal commas; "
@@ -242,6 +252,6 @@ bool table_read(Rows *rows, bool had_header, Error *error)
         if (!read_row(&table, error) || !rows_advance(rows, error))
             return false;
     return rows->height == 0 ||
-           (check_titles(&table, title, error) && (had_header || check_first_row(&table, error)) &&
-            check_commas(&table, &first, error));
+           (check_titles(&table, title, error) && check_commas(&table, &first, error) &&
+            (had_header || (check_labels(&table, error) && check_vips_header(&table, error))));
 }
