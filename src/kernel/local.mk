@@ -2,6 +2,7 @@ libfftconv_a_SOURCES += \
     src/kernel/canvas.c src/kernel/canvas.h \
     src/kernel/cells.c src/kernel/cells.h \
     src/kernel/census.c src/kernel/census.h \
+    src/kernel/commas.c src/kernel/commas.h \
     src/kernel/file.c src/kernel/file.h \
     src/kernel/generators.c src/kernel/generators.h \
     src/kernel/kernel.c src/kernel/kernel.h \

@@ -1,6 +1,7 @@
 #include "kernel/table.h"
 
 #include "kernel/census.h"
+#include "kernel/commas.h"
 #include "kernel/labels.h"
 
 /* In the order in which they are tried. */
@@ -193,25 +194,6 @@ static bool check_vips_header(const Table *table, Error *error)
     return true;
 }
 
-/* Whether the cells between semicolons look like decimal fractions: all are 0,N or one is N,0N. */
-static bool look_like_fractions(Rows rows, Error *error)
-{
-    bool all_below_one = true, has_leading_zero = false;
-    do {
-        Span cell;
-        while (!holds_only_separators(rows.line) && next_cell(&rows.line, ';', &cell)) {
-            Span whole, fraction;
-            if (!next_cell(&cell, ',', &whole) || !next_cell(&cell, ',', &fraction) ||
-                span_is_empty(fraction) || !is_digit(*fraction.start) || whole.end + 1 != fraction.start)
-                return false;
-            all_below_one &= span_is(whole, "0") || span_is(whole, "-0");
-            has_leading_zero |=
-                span_skip(&fraction, "0") && !span_is_empty(fraction) && is_digit(*fraction.start);
-        }
-    } while (rows_advance(&rows, error) && !span_is_empty(rows.line));
-    return all_below_one || has_leading_zero;
-}
-
 /* `first` is the state at the first row. */
 static bool check_commas(const Table *table, const Rows *first, Error *error)
 {
@@ -228,11 +210,11 @@ static bool check_commas(const Table *table, const Rows *first, Error *error)
                             "thousands separators",
                             QUOTED(comma->text));
     if (table->separator == ',' && rows->width == 2 && rows->height > 1 && !table->point.line_number &&
-        !comma->line_number && look_like_fractions(*first, error))
+        !comma->line_number && judge_commas(*first, error) != COMMAS_PLAIN)
         return FAIL_HERE(first, error,
                          "this may be two columns or one with decimal commas; use decimal points");
     if (table->separator == ';' && rows->height == 1 && comma->line_number && table->whole.in_all == 0 &&
-        !look_like_fractions(*first, error))
+        judge_commas(*first, error) != COMMAS_DECIMAL)
         return FAIL_HERE(first, error,
                          "this may be rows of two values or one row with decimal commas; "
                          "put [ ] around rows, or use decimal points");
