@@ -156,6 +156,14 @@ def test_whole_weights_may_count_up(fftconv, grid, separator):
         np.testing.assert_allclose(fftconv.weights("k.txt"), weights, atol=1e-12)
 
 
+@pytest.mark.parametrize("vector", [np.ones(30) / 30, np.ones(74, int), np.tile([1 / 3] * 5 + [0.5], 2)])
+def test_a_vector_that_numpy_wrapped_is_no_matrix(fftconv, vector):
+    (fftconv.folder / "k.txt").write_text(str(vector))
+    assert "NumPy wrapped" in refuse(fftconv, "k.txt", "k.txt: line 1: ", status=1)
+    rows = weights_in(fftconv, "k.txt", str(vector).replace("\n", ";\n"))
+    np.testing.assert_allclose(rows.ravel(), vector, 1e-6)
+
+
 @pytest.mark.parametrize(("suffix", "text", "line", "cause"), REFUSED)
 def test_doubtful_text_is_refused_by_line(fftconv, suffix, text, line, cause):
     (fftconv.folder / f"k.{suffix}").write_bytes(text.encode())

@@ -29,14 +29,16 @@ static bool next_token(Span *rest, Span *token)
 
 typedef struct {
     int64_t depth;
-    bool has_nested; /* so the outer brackets hold the whole matrix */
-    char last;       /* the first character of the token before */
+    bool has_nested;    /* so the outer brackets hold the whole matrix */
+    bool has_separator; /* a comma or a semicolon, which NumPy does not print */
+    char last;          /* the first character of the token before */
 } Literal;
 
 static bool read_literal_token(Rows *rows, Literal *literal, Span token, Error *error)
 {
     const char mark = *token.start, last = literal->last;
     literal->last = mark;
+    literal->has_separator |= mark == ',' || mark == ';';
     if (literal->has_nested && literal->depth == 0 && mark != ';')
         return FAIL_HERE(rows, error, "more follows the matrix; save the kernel alone");
     if (!is_punctuation(mark))
@@ -52,9 +54,25 @@ static bool read_literal_token(Rows *rows, Literal *literal, Span token, Error *
     return rows_end_row(rows, error);
 }
 
+/* Whether NumPy, printing a vector, could have broken the line here for want of room. */
+static bool is_full_numpy_line(Span line)
+{
+    enum { LINE_WIDTH = 75, MOST_PADDING = 8 }; /* blanks stand for trailing zeros, but not at a line's end */
+    line = span_trim(line);
+    const int64_t length = (int64_t)span_length(line),
+                  padded = length + (span_has(line, '.') ? MOST_PADDING : 0);
+    if (!span_skip(&line, "[") || span_has(line, ']') || length > LINE_WIDTH)
+        return false;
+    int64_t values = 0;
+    for (Span token; next_token(&line, &token);)
+        values++;
+    return values > 0 && padded + padded / values >= LINE_WIDTH;
+}
+
 /* A matrix as MATLAB and Python write it. Rows end at semicolons, brackets and the ends of lines. */
 static bool read_literal(Rows *rows, Error *error)
 {
+    const Rows first = *rows;
     Literal literal = {.last = ';'};
     while (!span_is_empty(rows->line)) {
         Span token;
@@ -64,7 +82,13 @@ static bool read_literal(Rows *rows, Error *error)
         if ((literal.depth < 2 && !rows_end_row(rows, error)) || !rows_advance(rows, error))
             return false;
     }
-    return literal.depth == 0 || FAIL_HERE(rows, error, "a '[' has no ']'");
+    if (literal.depth != 0)
+        return FAIL_HERE(rows, error, "a '[' has no ']'");
+    if (rows->height > 1 && !literal.has_nested && !literal.has_separator && is_full_numpy_line(first.line))
+        return FAIL_HERE(&first, error,
+                         "this may be a row or the start of one that NumPy wrapped; end each row with ';', "
+                         "or join the lines");
+    return true;
 }
 
 /* Brackets, or rows of three or more values between semicolons, which no spreadsheet writes. */
