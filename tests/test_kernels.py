@@ -264,6 +264,14 @@ def test_an_hdu_must_be_chosen(fftconv):
     refuse(fftconv, "k.fits[0]", naming="[PLANE]")
 
 
+def test_hdus_of_one_name_are_chosen_by_number(fftconv):
+    fits = pytest.importorskip("astropy.io.fits")
+    images = [fits.ImageHDU(np.ones((3, 3)), name=name) for name in ("SCI", "ERR", "SCI")]
+    fits.HDUList([fits.PrimaryHDU(), *images]).writeto(fftconv.folder / "k.fits")
+    for spec in "k.fits[SCI]", "k.fits[SCI][1]":
+        refuse(fftconv, spec, naming="FILE[1] or FILE[3]")
+
+
 def test_zoom_bins_an_oversampled_kernel(fftconv):
     fine = fftconv.noise((12, 20), "f8")
     got = fftconv.weights(fftconv.put("k.tif", fine), "--kernel-zoom=0.25")
