@@ -164,6 +164,14 @@ def test_integer_images_are_divided_by_their_sum(fftconv, name):
     assert_close(fftconv.weights(fftconv.put(name, picture)), unit_sum(picture))
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("dtype", "corner"), [("<i8", 1), (">i8", -3), ("<u8", 2**63), (">u8", 1)])
+def test_numpy_kernels_may_hold_64_bit_integers(fftconv, dtype, corner, order):
+    weights = np.array([[corner, 2, 1], [2, 4, 7]], dtype, order=order)
+    np.save(fftconv.folder / "k.npy", weights)
+    assert_close(fftconv.weights("k.npy"), weights if corner < 0 else unit_sum(weights))
+
+
 @pytest.mark.parametrize("layout", [{"tile": (48, 32)}, {"rowsperstrip": 70, "compression": "zlib"}])
 def test_a_kernel_image_of_many_blocks(fftconv, layout):
     picture = fftconv.noise((300, 210), "f8")

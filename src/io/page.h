@@ -62,6 +62,7 @@ typedef struct {
     Raster raster;
     /* One of each for every channel, or both NULL: number = stored * scale + offset. From malloc. */
     double *scales, *offsets;
+    bool holds_integers; /* although the raster's type is f64 */
     Blocking blocking;
     Metadata metadata;
 } InputPage;

@@ -5,8 +5,9 @@
 #include "io/page.h"
 
 typedef struct {
-    const char *hdu; /* as --hdu; NULL for the first image */
-    int workers;     /* every `worker` passed later is under this */
+    const char *hdu;            /* as --hdu; NULL for the first image */
+    int workers;                /* every `worker` passed later is under this */
+    bool takes_64_bit_integers; /* from NPY, rounded to f64 */
     const Warnings *warnings;
 } ReadOptions;
 

@@ -116,7 +116,7 @@ static bool choose_page(const Reader *reader, const Address *address, int64_t *p
 static bool read_image_kernel(Sketch *sketch, Source *source, const Address *address, bool as_seen,
                               Error *error)
 {
-    const ReadOptions options = {.hdu = address->first, .workers = 1};
+    const ReadOptions options = {.hdu = address->first, .workers = 1, .takes_64_bit_integers = true};
     Reader *reader = reader_open_source(source, address->path, &options, error);
     int64_t page;
     const bool read = reader && choose_page(reader, address, &page, error) &&

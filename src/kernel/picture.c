@@ -166,7 +166,7 @@ bool picture_read(Sketch *sketch, Reader *reader, int64_t page, bool as_seen, Er
         !reader_select_page(reader, page, error) || !fill_grids(sketch, reader, orientation, error))
         return false;
     merge_equal_planes(&sketch->kernel);
-    sketch->source =
-        sample_is_float(raster->type) || input->scales ? SKETCH_FLOAT_IMAGE : SKETCH_INTEGER_IMAGE;
+    const bool is_float = sample_is_float(raster->type) && !input->holds_integers;
+    sketch->source = is_float || input->scales ? SKETCH_FLOAT_IMAGE : SKETCH_INTEGER_IMAGE;
     return true;
 }

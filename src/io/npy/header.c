@@ -28,21 +28,26 @@ static const char *value_of(const char *dictionary, const char *key)
 
 static bool set_type(NpyHeader *header, const char *code, Error *error)
 {
-    header->storage = strcmp(code, "b1") == 0   ? NPY_BOOL
-                      : strcmp(code, "f2") == 0 ? NPY_HALF
-                                                : NPY_AS_SAMPLES;
-    header->raster.type = header->storage == NPY_HALF ? SAMPLE_F32 : SAMPLE_U8;
-    if (header->storage != NPY_AS_SAMPLES)
-        return true;
+    static const struct {
+        const char *code;
+        NpyStorage storage;
+        SampleType type;
+    } converted[] = {{"b1", NPY_BOOL, SAMPLE_U8},
+                     {"f2", NPY_HALF, SAMPLE_F32},
+                     {"i8", NPY_INT64, SAMPLE_F64},
+                     {"u8", NPY_UINT64, SAMPLE_F64}};
+    for (size_t n = 0; n < COUNT_OF(converted); n++)
+        if (strcmp(code, converted[n].code) == 0) {
+            header->storage = converted[n].storage;
+            header->raster.type = converted[n].type;
+            return true;
+        }
     for (SampleType type = 0; type < COUNT_OF(type_codes); type++)
         if (strcmp(code, type_codes[type]) == 0) {
             header->raster.type = type;
             return true;
         }
-    const char *what = code[0] == 'c'                     ? "complex"
-                       : code[0] == 'i' || code[0] == 'u' ? "64-bit integer"
-                       : code[0] == 'f'                   ? "extended-precision"
-                                                          : "non-numeric";
+    const char *what = code[0] == 'c' ? "complex" : code[0] == 'f' ? "extended-precision" : "non-numeric";
     return FAIL(error, "%s samples ('%s') are not supported; save the array with .astype(float)", what, code);
 }
 

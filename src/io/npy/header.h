@@ -3,7 +3,7 @@
 
 #include "io/raw.h"
 
-typedef enum { NPY_AS_SAMPLES, NPY_BOOL, NPY_HALF } NpyStorage;
+typedef enum { NPY_AS_SAMPLES, NPY_BOOL, NPY_HALF, NPY_INT64, NPY_UINT64 } NpyStorage;
 
 typedef struct {
     Raster raster;

@@ -25,6 +25,9 @@ static bool open_npy(Reader *reader, Error *error)
     InputPage *page = reader_add_page(reader, &npy->header.raster, error);
     if (!page || (npy->header.fortran_order && !source_make_seekable(reader->source, error)))
         return false;
+    page->holds_integers = npy->header.storage == NPY_INT64 || npy->header.storage == NPY_UINT64;
+    if (page->holds_integers && !reader->options.takes_64_bit_integers)
+        return FAIL(error, "64-bit integer samples are not supported; save the array with .astype(float)");
     Raster stored = page->raster;
     stored.type = stored_type(&npy->header);
     RawLayout *layout = &npy->layout;
@@ -50,10 +53,14 @@ static void widen(const View *view, NpyStorage storage)
             for (int64_t x = 0; x < width; x++, sample += step)
                 if (storage == NPY_BOOL) {
                     *sample = *sample ? UINT8_MAX : 0;
-                } else {
+                } else if (storage == NPY_HALF) {
                     uint16_t half;
                     memcpy(&half, sample, sizeof half);
                     *(float *)sample = float_from_half(half);
+                } else {
+                    uint64_t bits;
+                    memcpy(&bits, sample, sizeof bits);
+                    *(double *)sample = storage == NPY_INT64 ? (double)(int64_t)bits : (double)bits;
                 }
         }
 }
