@@ -35,7 +35,7 @@ AC_CHECK_DECL([__clang__], [AC_SUBST([CLANG_WARNINGS], ["-Wno-pass-failed -Wno-b
 FFTCONV_CUDA
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [:], [:])
-FFTCONV_TEST_PYTHON([pytest numpy scipy tifffile cv2])
+FFTCONV_TEST_PYTHON([pytest numpy scipy tifffile cv2 PIL])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

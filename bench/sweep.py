@@ -62,7 +62,9 @@ def main() -> None:
             pixels = bench.scene(*IMAGES[name])
             bench.write_image(folder / "in.tif", pixels)
             for shape, height, width in kernels():
-                planned, best, planned_s, best_s = race(options.program, folder, pixels, shape, height, width, options.runs)
+                planned, best, planned_s, best_s = race(
+                    options.program, folder, pixels, shape, height, width, options.runs
+                )
                 kernel = f"{shape} {width}x{height}"
                 bench.print_row(name, kernel, planned, f"{planned_s:.3f}", best, f"{planned_s / best_s:.2f}")
 

@@ -178,9 +178,10 @@ def test_wcs_moves_with_the_pixels(fftconv, flag, shift):
 
 def test_an_inherited_wcs_moves_too(fftconv):
     image = with_cards(fits.ImageHDU(fftconv.noise((20, 30))), INHERIT=True)
-    source = save(fftconv, with_cards(fits.PrimaryHDU(), **SKY), image)
+    source = save(fftconv, with_cards(fits.PrimaryHDU(), **SKY, CRPIX1A=7.0), image)
     header = convolve(fftconv, source, "--region=9x8+5+3")[1].header
     assert (header["CRPIX1"], header["CRPIX2"]) == (SKY["CRPIX1"] - 5, SKY["CRPIX2"] - 3)
+    assert header["CRPIX1A"] == 2
     assert "WCS" in fftconv.run("-k", "box:3", "-o", "out.npy", source).stderr
 
 

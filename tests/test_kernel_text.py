@@ -57,6 +57,8 @@ REFUSED = [  # suffix, text, line, cause
     ("csv", "1 250,5;2 500,5\n", 1, "thousands"),
     ("csv", "NA,NA\n3,4\n", 1, "not a finite"),
     ("csv", "1,2\n#DIV/0!,4\n5,6\n", 2, "not a finite"),
+    ("csv", "1,2\n###,###\n3,4\n", 2, "###"),
+    ("csv", "Err:502,Err:502\n3,4\n", 1, "not a finite"),
     ("csv", "#N/A,2\n3,4\n", 1, "not a finite"),
     ("csv", "1,2,3\n4,,6\n", 2, "empty"),
     ("csv", "25 %;50 %\n25 %;50 %\n", 1, "percentages"),

@@ -8,7 +8,9 @@ import tifffile
 from PIL import Image, ImageOps
 from scipy import ndimage, special
 
-from harness import ROOT
+from harness import HAS_FITS, ROOT
+
+needs_fits = pytest.mark.skipif(not HAS_FITS, reason="fftconv was built without FITS")
 
 
 def assert_close(got, want, tolerance=1e-12):
@@ -259,6 +261,7 @@ def test_a_page_must_be_chosen(fftconv):
     fftconv.refuse("-k", "k.tif[1]", "-n", "-o", "k.tif", "in.tif", naming="--in-place")
 
 
+@needs_fits
 def test_an_hdu_must_be_chosen(fftconv):
     fits = pytest.importorskip("astropy.io.fits")
     cube, stored = fftconv.noise((3, 5, 6), "f8"), fftconv.noise((4, 4), "u1")
@@ -272,6 +275,7 @@ def test_an_hdu_must_be_chosen(fftconv):
     refuse(fftconv, "k.fits[0]", naming="[PLANE]")
 
 
+@needs_fits
 def test_hdus_of_one_name_are_chosen_by_number(fftconv):
     fits = pytest.importorskip("astropy.io.fits")
     images = [fits.ImageHDU(np.ones((3, 3)), name=name) for name in ("SCI", "ERR", "SCI")]

@@ -195,6 +195,28 @@ def test_jpeg_comments_are_text(fftconv):
     assert opened(convert(fftconv, png(after=chunk(b"tEXt", b"Author\0me")), "jpeg")).app["COM"] == b"Author: me"
 
 
+def test_a_comment_in_lower_case_becomes_a_description(fftconv):
+    assert opened(convert(fftconv, png(before=chunk(b"tEXt", b"comment\0hello")), "tiff")).tag_v2[270] == "hello"
+
+
+@pytest.mark.usefixtures("jpeg")
+@pytest.mark.parametrize(("in_jfif", "in_exif"), [(72, 300), (300, 72)])
+def test_a_default_resolution_yields_to_a_true_one(fftconv, in_jfif, in_exif):
+    exif = Image.Exif()
+    exif.update({282: in_exif, 283: in_exif, 296: 2})
+    source = saved("jpeg", dpi=(in_jfif, in_jfif), exif=exif.tobytes())
+    assert opened(convert(fftconv, source, "tiff")).info["dpi"] == (300, 300)
+
+
+@pytest.mark.usefixtures("jpeg")
+def test_iptc_may_span_segments(fftconv):
+    first, second = (
+        jpeg_with(0xED, b"Photoshop 3.0\0" + part) for part in (CAPTION_RESOURCE[:9], CAPTION_RESOURCE[9:])
+    )
+    source = first[: -len(saved("jpeg")) + 2] + second[2:]
+    assert opened(convert(fftconv, source, "jpeg")).app["APP13"] == b"Photoshop 3.0\0" + CAPTION_RESOURCE
+
+
 @pytest.mark.usefixtures("jpeg")
 def test_iptc_stays_and_photoshops_thumbnail_goes(fftconv, kind):
     thumbnail = b"8BIM\4\x0c\2ab\0" + struct.pack(">I", 7) + b"preview\0"

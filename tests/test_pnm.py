@@ -101,7 +101,7 @@ def test_alpha_at_maxval_is_opaque(fftconv):
 
 @pytest.mark.parametrize("ending", [b"\n", b" \n", b"    \n", b" "])
 def test_a_padded_pfm_header(fftconv, ending):
-    pixels = fftconv.noise((1, 5), "f4")
+    pixels = np.array([[0.1, 2, -3, 4e9, 5]], "f4")
     assert np.array_equal(decoded(fftconv, b"Pf\n5 1\n-1" + ending + pixels.astype("<f4").tobytes()), pixels)
 
 

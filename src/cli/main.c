@@ -46,14 +46,14 @@ static const Warnings *wanted_warnings(const Options *options)
 static bool load_kernels(Run *run, Error *error)
 {
     const Options *options = &run->options;
-    const int64_t asked_bytes = options->settings.engine.memory_bytes;
-    const int64_t memory_bytes = asked_bytes > 0 ? asked_bytes : stream_default_memory();
+    const int64_t memory_bytes = options->settings.engine.memory_bytes;
     KernelOptions how = options->kernel;
+    how.memory_bytes = memory_bytes > 0 ? memory_bytes : stream_default_memory();
     how.warnings = wanted_warnings(options);
     if (!(run->kernels = ALLOCATE(Kernel, options->kernel_count, error)))
         return false;
     for (int n = 0; n < options->kernel_count; run->loaded_kernels = ++n) {
-        how.memory_bytes = stream_room_for_kernel(memory_bytes, run->kernels, n);
+        how.taken_bytes = stream_base_bytes(run->kernels, n) + loaded_library_bytes;
         if (!kernel_load(&run->kernels[n], options->kernels[n], &how, error))
             return false;
     }

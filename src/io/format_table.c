@@ -183,3 +183,8 @@ bool format_holds_mask(FormatId format)
 {
     return formats[format].traits & HOLDS_MASK;
 }
+
+bool format_holds_any_type(FormatId format)
+{
+    return formats[format].types == ALL;
+}

@@ -63,6 +63,7 @@ typedef struct {
     /* One of each for every channel, or both NULL: number = stored * scale + offset. From malloc. */
     double *scales, *offsets;
     bool holds_integers; /* although the raster's type is f64 */
+    int hdu;             /* of FITS */
     Blocking blocking;
     Metadata metadata;
 } InputPage;

@@ -43,6 +43,7 @@ FormatId format_by_name(const char *name);
 FormatId writer_format(const char *path, FormatId wanted, FormatId origin);
 
 bool format_holds_mask(FormatId format);
+bool format_holds_any_type(FormatId format);
 
 /* Checks that the format can hold the pages, and fills in the blockings. Touches no file.
  * "-" is standard output. `path`, `pages` and `origin` must outlive the writer. */

@@ -12,8 +12,14 @@
 /* #N/A, #DIV/0!, #NAME? and their kin stand for a value, so their row must not vanish as a comment. */
 static bool starts_with_spreadsheet_error(Span text)
 {
-    if (span_skip(&text, "#N/A") || span_skip(&text, "#NV"))
+    if (span_skip(&text, "#N/A") || span_skip(&text, "#NV") || span_skip(&text, "Err:5"))
         return true;
+    if (span_skip(&text, "###")) { /* a number too wide for its column, if a further value follows */
+        while (span_skip(&text, "#"))
+            continue;
+        return span_length(text) > 1 && strchr(",;\t", text.start[0]) &&
+               strchr("#-0123456789", text.start[1]);
+    }
     if (!span_skip(&text, "#"))
         return false;
     const char *at = text.start;

@@ -1,6 +1,5 @@
 #include "kernel/file.h"
 
-#include "io/fits/image.h"
 #include "io/format_table.h"
 #include "kernel/picture.h"
 #include "kernel/text.h"
@@ -96,11 +95,11 @@ static bool choose_page(const Reader *reader, const Address *address, int64_t *p
     *page = 0;
     if (reader->images_passed_over > 0)
         return FAIL(error, "holds several images; choose one with FILE[N], where N is its HDU from 0");
-    const FitsImage *named = is_fits ? fits_contents(reader)->images : NULL;
-    if (named && named->next)
+    const int first_hdu = reader->pages[0].hdu, last_hdu = reader->pages[reader->page_count - 1].hdu;
+    if (first_hdu != last_hdu)
         return FAIL(error,
                     "has several HDUs named '%s'; choose one by its number, such as FILE[%d] or FILE[%d]",
-                    address->first, named->hdu, named->next->hdu);
+                    address->first, first_hdu, last_hdu);
     if (!choice && reader->page_count > 1)
         return FAIL(error, "holds several images (%" PRId64 "); choose one with %s, counting from 0",
                     reader->page_count, is_fits ? "FILE[HDU][PLANE]" : "FILE[N]");

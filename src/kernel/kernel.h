@@ -10,6 +10,7 @@ typedef struct {
     Normalization normalization;
     double zoom;          /* finite and above 0; 1: none */
     int64_t memory_bytes; /* a kernel that needs more is refused before it is made; 0: no cap */
+    int64_t taken_bytes;  /* of the cap, by the rest of the process */
     const Warnings *warnings;
 } KernelOptions;
 

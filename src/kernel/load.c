@@ -131,7 +131,7 @@ static bool prepare(Sketch *sketch, const KernelOptions *options, Error *error)
 
 bool kernel_load(Kernel *kernel, const char *spec, const KernelOptions *options, Error *error)
 {
-    Sketch sketch = {.memory_bytes = options->memory_bytes};
+    Sketch sketch = {.memory_bytes = options->memory_bytes, .taken_bytes = options->taken_bytes};
     const bool loaded = read_spec(&sketch, spec, error) && prepare(&sketch, options, error);
     if (!loaded) {
         error_name_file(error, *spec ? spec : "--kernel");

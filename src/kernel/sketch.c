@@ -5,12 +5,17 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* Such a kernel always loads, so that a refusal can name what the whole job needs. */
+#define SMALL_KERNEL_BYTES (4.0 * MIB)
+
 bool sketch_claim(Sketch *sketch, double bytes, Error *error)
 {
     sketch->claimed_bytes += bytes;
-    if (sketch->memory_bytes > 0 && sketch->claimed_bytes > (double)sketch->memory_bytes)
-        return FAIL(error, "the kernel needs at least %.0f MiB beside the rest of the run; raise --memory",
-                    ceil(sketch->claimed_bytes / MIB));
+    const double needed = (double)sketch->taken_bytes + sketch->claimed_bytes;
+    if (sketch->memory_bytes > 0 && sketch->claimed_bytes > SMALL_KERNEL_BYTES &&
+        needed > (double)sketch->memory_bytes)
+        return FAIL(error, "just to load the kernel takes %.0f MiB or more; give --memory several times that",
+                    ceil(needed / MIB));
     return true;
 }
 

@@ -15,8 +15,8 @@ typedef enum {
  * owner calls kernel_free on it. */
 typedef struct {
     Kernel kernel;
-    int64_t memory_bytes; /* 0: no cap */
-    double claimed_bytes; /* of the kernel and of what it is made from */
+    int64_t memory_bytes, taken_bytes; /* as in KernelOptions */
+    double claimed_bytes;              /* of the kernel and of what it is made from */
     SketchSource source;
 } Sketch;
 

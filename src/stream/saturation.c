@@ -48,6 +48,14 @@ static const OutputPage *narrowest_page(const Writer *writer)
     return found;
 }
 
+static bool has_one_type(const Writer *writer)
+{
+    for (int64_t page = 1; page < writer->page_count; page++)
+        if (writer->pages[page].raster.type != writer->pages[0].raster.type)
+            return false;
+    return true;
+}
+
 static const KernelPlane *least_normal_plane(const Kernel *kernel)
 {
     const KernelPlane *found = kernel->planes;
@@ -64,9 +72,8 @@ void warn_about_saturation(const Writer *writer, const Tally *tally, const Kerne
     const char *cure = share > 0.01 ? cure_for(page, tally, least_normal_plane(kernel), settings) : NULL;
     if (!cure)
         return;
-    const bool holds_floats =
-        writer->format == FORMAT_TIFF || writer->format == FORMAT_FITS || writer->format == FORMAT_NPY;
+    const bool holds_floats = format_holds_any_type(writer->format);
     warn_about(writer->options.warnings, writer->name, "%.3g%% of the samples saturated as %s; try %s%s",
-               100 * share, sample_type_names[page->raster.type], cure,
+               100 * share, has_one_type(writer) ? sample_type_names[page->raster.type] : "integers", cure,
                holds_floats ? ", or --type f32" : "");
 }

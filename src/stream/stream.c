@@ -18,13 +18,12 @@ static int64_t kernel_bytes(const Kernel *kernel)
     return weights * (int64_t)sizeof(double);
 }
 
-int64_t stream_room_for_kernel(int64_t memory_bytes, const Kernel *loaded, int loaded_count)
+int64_t stream_base_bytes(const Kernel *kernels, int count)
 {
-    /* Small kernels always load, so that a refusal can name what the whole job needs. */
-    int64_t room = max64(memory_bytes - PROGRAM_BYTES - loaded_library_bytes, 4 * MIB);
-    for (int n = 0; n < loaded_count; n++)
-        room -= kernel_bytes(&loaded[n]);
-    return max64(room, 1);
+    int64_t bytes = PROGRAM_BYTES;
+    for (int n = 0; n < count; n++)
+        bytes += kernel_bytes(&kernels[n]);
+    return bytes;
 }
 
 /* A file holds descriptors for its input, and for each output a draft and its directory. */
@@ -43,14 +42,13 @@ static bool begin_run(Run *run, Error *error)
     run->memory_bytes = settings->memory_bytes > 0 ? settings->memory_bytes : stream_default_memory();
     run->threads = run_threads_within(run, run->memory_bytes);
     run->most_files = most_open_files(run);
-    run->base_bytes = PROGRAM_BYTES + run->threads * THREAD_BYTES;
+    run->base_bytes =
+        stream_base_bytes(request->kernels, request->kernel_count) + run->threads * THREAD_BYTES;
     if (!backend_begin(run, error))
         return false;
     run->extents = ALLOCATE(KernelExtent, request->kernel_count, error);
-    for (int n = 0; run->extents && n < request->kernel_count; n++) {
+    for (int n = 0; run->extents && n < request->kernel_count; n++)
         run->extents[n] = kernel_extent(&request->kernels[n], &request->settings.geometry.origin);
-        run->base_bytes += kernel_bytes(&request->kernels[n]);
-    }
     return run->extents;
 }
 

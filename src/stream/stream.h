@@ -64,5 +64,5 @@ bool stream_run(const Request *request, RunStats *stats);
 /* What --memory is when it is not given. */
 int64_t stream_default_memory(void);
 
-/* How much of the cap the loading of one more kernel may take. */
-int64_t stream_room_for_kernel(int64_t memory_bytes, const Kernel *loaded, int loaded_count);
+/* What the process holds with these kernels loaded, before any thread or image. */
+int64_t stream_base_bytes(const Kernel *kernels, int count);

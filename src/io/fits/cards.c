@@ -22,12 +22,16 @@ Keyword keyword_printed(const char *format, ...)
     return keyword;
 }
 
+static bool fits_mark(unsigned char character, char mark)
+{
+    return mark == '#' ? isdigit(character) : mark == '@' ? isupper(character) : character == mark;
+}
+
 static bool fits_pattern(const char *card, const char *pattern)
 {
     int place = 0;
     for (; *pattern && *pattern != ' '; pattern++) {
-        if (place == KEYWORD_BYTES ||
-            (*pattern == '#' ? !isdigit((unsigned char)card[place]) : card[place] != *pattern))
+        if (place == KEYWORD_BYTES || !fits_mark((unsigned char)card[place], *pattern))
             return false;
         place++;
         while (*pattern == '#' && place < KEYWORD_BYTES && isdigit((unsigned char)card[place]))

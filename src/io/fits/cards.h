@@ -19,7 +19,8 @@ typedef struct {
 
 PRINTF_LIKE(1, 2) Keyword keyword_printed(const char *format, ...);
 
-/* Whether the card's keyword fits one of the blank-separated patterns, in which # stands for a number. */
+/* Whether the card's keyword fits one of the blank-separated patterns, in which # stands for a number and @
+ * for a letter. */
 bool card_is(const char *card, const char *patterns);
 
 /* The card's numeric value; 0 if it has none. */

@@ -7,7 +7,8 @@
 static const char rewritten[] = "SIMPLE XTENSION BITPIX NAXIS NAXIS# PCOUNT GCOUNT EXTEND BSCALE BZERO BLANK";
 static const char stale[] =
     "CHECKSUM DATASUM DATAMIN DATAMAX DATAMEAN DATAAVG DATAMED DATAMEDN DATARMS DATASKEW "
-    "DATAKURT DATAP# GOODMIN GOODMAX GOODMEAN IRAF-MIN IRAF-MAX";
+    "DATAKURT DATAP# GOODMIN GOODMAX GOODMEAN IRAF-MIN IRAF-MAX DATASIG DATAMIN# DATAMAX# DATAMEA# DATAMED# "
+    "DATARMS# DATASKE# DATAKUR# SNRMIN SNRMAX SNRMEAN MEDIAN HISTWIDE SKEWNESS MEANC#";
 static const char of_compression[] =
     "TFIELDS TTYPE# TFORM# TUNIT# THEAP ZIMAGE ZCMPTYPE ZBITPIX ZNAXIS ZNAXIS# ZTILE# ZNAME# ZVAL# ZMASKCMP "
     "ZSIMPLE ZTENSION ZEXTEND ZBLOCKED ZPCOUNT ZGCOUNT ZHECKSUM ZDATASUM ZQUANTIZ ZDITHER# ZBLANK ZSCALE "
@@ -45,7 +46,8 @@ static bool adopt_primary_wcs(Cards *cards, Source *source)
 {
     Cards primary = {.error = cards->error};
     const bool ok = cards_read(&primary, source, 0);
-    for (const char *card = NULL; ok && (card = cards_find_after(&primary, card, "CRPIX1 CRPIX2 LTV1 LTV2"));)
+    for (const char *card = NULL;
+         ok && (card = cards_find_after(&primary, card, "CRPIX# CRPIX#@ LTV# CNPIX#"));)
         if (!cards_find(cards, keyword_printed("%.*s", (int)strcspn(card, " ="), card).text))
             cards_copy(cards, card);
     buffer_free(&primary.text);

@@ -22,6 +22,7 @@ static bool add_pages(Reader *reader, FitsImage *image, Error *error)
         if (!page)
             return false;
         page->blocking = image->tiling ? decompress_blocking(image) : raw_read_blocking(&image->raster, true);
+        page->hdu = image->hdu;
         page->metadata.native = image;
         page->metadata.placement = image->has_wcs ? "WCS" : NULL;
         if ((image->scale != 1 || image->offset != 0) &&

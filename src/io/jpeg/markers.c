@@ -48,7 +48,8 @@ static bool read_comment(jpeg_saved_marker_ptr segment, Metadata *metadata, Erro
     return done;
 }
 
-static bool read_segment(jpeg_saved_marker_ptr segment, Metadata *metadata, Error *error)
+/* Photoshop's resources run on from segment to segment. */
+static bool read_segment(jpeg_saved_marker_ptr segment, Metadata *metadata, Buffer *resources, Error *error)
 {
     const uint8_t *data = segment->data;
     const int64_t length = segment->data_length;
@@ -57,7 +58,7 @@ static bool read_segment(jpeg_saved_marker_ptr segment, Metadata *metadata, Erro
     if (is_kind(segment, &xmp_kind))
         return xmp_adopt(metadata, data + xmp_kind.label_bytes, length - xmp_kind.label_bytes, error);
     if (is_kind(segment, &iptc_kind))
-        return iptc_adopt(metadata, data + iptc_kind.label_bytes, length - iptc_kind.label_bytes, error);
+        return buffer_append(resources, data + iptc_kind.label_bytes, length - iptc_kind.label_bytes, error);
     return !is_kind(segment, &comment_kind) || read_comment(segment, metadata, error);
 }
 
@@ -75,16 +76,26 @@ static void read_resolution(j_decompress_ptr decoder, Metadata *metadata)
 
 int64_t jpeg_read_markers(j_decompress_ptr decoder, Metadata *metadata)
 {
+    enum { DEFAULT_DENSITY = 72 };
     JpegSession *session = (JpegSession *)decoder->err;
-    read_resolution(decoder, metadata);
+    const bool is_default = decoder->X_density == DEFAULT_DENSITY; /* then EXIF knows better */
+    if (!is_default)
+        read_resolution(decoder, metadata);
     unsigned profile_bytes;
     if (jpeg_read_icc_profile(decoder, &metadata->icc_profile.data, &profile_bytes))
         metadata->icc_profile.length = metadata->icc_profile.capacity = profile_bytes;
     int64_t kept_bytes = 0;
-    for (jpeg_saved_marker_ptr segment = decoder->marker_list; segment; segment = segment->next) {
-        jpeg_session_require(session, read_segment(segment, metadata, session->error));
+    Buffer resources = {0};
+    bool done = true;
+    for (jpeg_saved_marker_ptr segment = decoder->marker_list; done && segment; segment = segment->next) {
+        done = read_segment(segment, metadata, &resources, session->error);
         kept_bytes += segment->data_length + KIB / 8; /* with its list entry */
     }
+    done = done && iptc_adopt(metadata, resources.data, resources.length, session->error);
+    buffer_free(&resources);
+    jpeg_session_require(session, done);
+    if (is_default && metadata->resolution_unit == RESOLUTION_NONE)
+        read_resolution(decoder, metadata);
     return kept_bytes;
 }
 

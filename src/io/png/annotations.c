@@ -282,7 +282,7 @@ void png_write_annotations(PngSession *session, const OutputPage *page, PngWritt
     if (written->xmp.length == 0) {
         png_session_require(session, xmp_for_output(metadata, width, height, &written->xmp, session->error));
         char *packet = (char *)written->xmp.data;
-        if (written->xmp.length > 0)
+        if (written->xmp.length > 4 && !memchr(packet, '\0', 4)) /* PNG cannot hold UTF-16 */
             write_text(session->png, &(TextEntry){XMP_KEY, packet, .language = ""},
                        strnlen(packet, (size_t)written->xmp.length));
     }

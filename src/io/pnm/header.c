@@ -1,6 +1,7 @@
 #include "io/pnm/header.h"
 
 #include "base/size.h"
+#include "base/span.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -43,15 +44,10 @@ ALWAYS_INLINE int next_byte(const Scanner *scanner, Error *error)
     return byte == '#' ? read_comment(scanner, error) : byte;
 }
 
-static bool is_blank(int byte)
-{
-    return byte == ' ' || (byte >= '\t' && byte <= '\r');
-}
-
 ALWAYS_INLINE int next_visible_byte(const Scanner *scanner, Error *error)
 {
     int byte = ' ';
-    while (is_blank(byte))
+    while (is_blank((char)byte))
         byte = next_byte(scanner, error);
     return byte;
 }
@@ -66,7 +62,7 @@ static bool read_word(Scanner *scanner, Word *word, Error *error)
 {
     size_t length = 0;
     int byte = next_visible_byte(scanner, error);
-    for (; byte >= 0 && !is_blank(byte); byte = next_byte(scanner, error)) {
+    for (; byte >= 0 && !is_blank((char)byte); byte = next_byte(scanner, error)) {
         if (length == sizeof word->text - 1 || !isgraph(byte))
             return FAIL(error, "corrupt PNM header");
         word->text[length++] = (char)byte;

@@ -8,6 +8,7 @@
 #include "io/tiff/tags.h"
 
 #include <string.h>
+#include <strings.h>
 
 /* The tags are gathered in a list, where a later one replaces an earlier, and an empty one cancels it. */
 
@@ -50,7 +51,7 @@ static bool gather_texts(Exif *fields, const Metadata *metadata, Error *error)
     for (const TextTag *entry = text_tags; entry->tag; entry++)
         for (int i = 0; i < metadata->text_count && !field_text(fields, entry->tag); i++) {
             const TextEntry *text = &metadata->texts[i];
-            if (strcmp(text->key, entry->key) == 0 && suits_tag(entry->tag, text->value) &&
+            if (strcasecmp(text->key, entry->key) == 0 && suits_tag(entry->tag, text->value) &&
                 !field_set_text(fields, entry->tag, text->value, error))
                 return false;
         }
