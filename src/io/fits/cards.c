@@ -22,7 +22,7 @@ Keyword keyword_printed(const char *format, ...)
     return keyword;
 }
 
-static bool fits_mark(unsigned char character, char mark)
+static bool fits_mark(int character, int mark)
 {
     return mark == '#' ? isdigit(character) : mark == '@' ? isupper(character) : character == mark;
 }
@@ -31,7 +31,7 @@ static bool fits_pattern(const char *card, const char *pattern)
 {
     int place = 0;
     for (; *pattern && *pattern != ' '; pattern++) {
-        if (place == KEYWORD_BYTES || !fits_mark((unsigned char)card[place], *pattern))
+        if (place == KEYWORD_BYTES || !fits_mark((unsigned char)card[place], (unsigned char)*pattern))
             return false;
         place++;
         while (*pattern == '#' && place < KEYWORD_BYTES && isdigit((unsigned char)card[place]))
