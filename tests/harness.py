@@ -27,6 +27,7 @@ def _reads(first_bytes):
 
 
 HAS_FITS, HAS_JPEG = _reads(b"SIMPLE  ="), _reads(b"\xff\xd8\xff")
+needs_fits = pytest.mark.skipif(not HAS_FITS, reason="fftconv was built without FITS")
 
 
 def need(*programs):

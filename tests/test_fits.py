@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import tifffile
 
-from harness import HAS_FITS, need
+from harness import need, needs_fits
 from reference import agree_all
 
 fits = pytest.importorskip("astropy.io.fits")
 wcs = pytest.importorskip("astropy.wcs")
-pytestmark = pytest.mark.skipif(not HAS_FITS, reason="fftconv was built without FITS")
+pytestmark = needs_fits
 
 SKY = {"CTYPE1": "RA---TAN", "CTYPE2": "DEC--TAN", "CRVAL1": 150.0, "CRVAL2": 2.0, "CRPIX1": 10.25, "CRPIX2": -3.5}
 SKY |= {"CD1_1": -1e-4, "CD1_2": 2e-5, "CD2_1": 2e-5, "CD2_2": 1e-4}

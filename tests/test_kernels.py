@@ -8,9 +8,7 @@ import tifffile
 from PIL import Image, ImageOps
 from scipy import ndimage, special
 
-from harness import HAS_FITS, ROOT
-
-needs_fits = pytest.mark.skipif(not HAS_FITS, reason="fftconv was built without FITS")
+from harness import ROOT, needs_fits
 
 
 def assert_close(got, want, tolerance=1e-12):

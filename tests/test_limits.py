@@ -2,9 +2,8 @@
 
 import pytest
 
-from harness import HAS_FITS, SANITIZED
+from harness import SANITIZED, needs_fits
 
-FITS = pytest.mark.skipif(not HAS_FITS, reason="fftconv was built without FITS")
 CAPS = ["sh", "-c", f'ulimit -f 1000; {"" if SANITIZED else "ulimit -v 262144;"} "$@"', "sh"]
 SIDE = 2**24
 
@@ -49,11 +48,11 @@ HEADERS = [
     pytest.param(npy(SIDE, SIDE, 4096), "truncated", id="npy-largest"),
     pytest.param(npy(900000, 900000, fortran=True), "truncated", id="npy-fortran"),
     pytest.param(b"\x93NUMPY\2\0\xff\xff\xff\xff", "corrupt", id="npy-header"),
-    pytest.param(fits(900000, 900000), "truncated", id="fits", marks=FITS),
-    pytest.param(fits(2**32, 2**32, 2**32), "truncated", id="fits-overflow", marks=FITS),
-    pytest.param(one_tile_fits(SIDE + 1, 1), "16,777,216", id="fits-side", marks=FITS),
-    pytest.param(one_tile_fits(1, 1, 2**21), "pages", id="fits-pages", marks=FITS),
-    pytest.param(one_tile_fits(900000, 900000), "", id="fits-tile", marks=FITS),
+    pytest.param(fits(900000, 900000), "truncated", id="fits", marks=needs_fits),
+    pytest.param(fits(2**32, 2**32, 2**32), "truncated", id="fits-overflow", marks=needs_fits),
+    pytest.param(one_tile_fits(SIDE + 1, 1), "16,777,216", id="fits-side", marks=needs_fits),
+    pytest.param(one_tile_fits(1, 1, 2**21), "pages", id="fits-pages", marks=needs_fits),
+    pytest.param(one_tile_fits(900000, 900000), "", id="fits-tile", marks=needs_fits),
 ]
 
 

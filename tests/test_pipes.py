@@ -8,10 +8,9 @@ import subprocess
 import numpy as np
 import pytest
 
-from harness import HAS_FITS, HAS_JPEG
+from harness import HAS_JPEG, needs_fits
 from reference import agree_all
 
-FITS = pytest.mark.skipif(not HAS_FITS, reason="fftconv was built without FITS")
 JPEG = pytest.mark.skipif(not HAS_JPEG, reason="fftconv was built without JPEG")
 
 
@@ -24,8 +23,8 @@ JPEG = pytest.mark.skipif(not HAS_JPEG, reason="fftconv was built without JPEG")
         "ppm",
         "pfm",
         "npy",
-        pytest.param("fits", marks=FITS),
-        pytest.param("fz", marks=FITS),
+        pytest.param("fits", marks=needs_fits),
+        pytest.param("fz", marks=needs_fits),
         pytest.param("jpg", marks=JPEG),
     ],
 )

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import reference
-from harness import HAS_FITS, TYPES
+from harness import TYPES, needs_fits
 from reference import agree, full_scale
 
 
@@ -53,7 +53,7 @@ def test_abs_comes_before_gain_and_bias(fftconv, backend):
     assert fftconv.convolve(falling, "1,0,-1", "--mode=valid", "--abs", "--gain=-2", "--bias=50").tolist() == [[10, 10]]
 
 
-@pytest.mark.skipif(not HAS_FITS, reason="fftconv was built without FITS")
+@needs_fits
 def test_a_files_scale_is_applied_after_nodata_is_matched(fftconv, backend):
     fits = pytest.importorskip("astropy.io.fits")
     stored, kernel = fftconv.noise((20, 30), "i2"), fftconv.kernel((3, 4))

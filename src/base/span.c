@@ -1,6 +1,7 @@
 #include "base/span.h"
 
 #include <string.h>
+#include <strings.h>
 
 Span span_of(const char *text)
 {
@@ -44,6 +45,12 @@ bool span_starts_with(Span span, const char *prefix)
 bool span_is(Span span, const char *text)
 {
     return span_starts_with(span, text) && span_length(span) == strlen(text);
+}
+
+bool spans_match_in_any_case(Span one, Span other)
+{
+    return span_length(one) == span_length(other) &&
+           strncasecmp(one.start, other.start, span_length(one)) == 0;
 }
 
 bool span_skip(Span *span, const char *prefix)

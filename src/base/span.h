@@ -47,6 +47,7 @@ const char *span_find(Span span, char character);
 bool span_has(Span span, char character);
 bool span_starts_with(Span span, const char *prefix);
 bool span_is(Span span, const char *text);
+bool spans_match_in_any_case(Span one, Span other);
 
 /* These move the start past what they find there, and return whether they found it. */
 bool span_skip(Span *span, const char *prefix);

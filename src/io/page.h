@@ -73,3 +73,10 @@ typedef struct {
     const InputPage *source;  /* NULL for a picture of our own */
     int64_t shift_x, shift_y; /* pixel (0, 0) lies on this pixel of the source: georeference moves by it */
 } OutputPage;
+
+/* Of a page that has a source. */
+static inline bool page_is_resized(const OutputPage *page)
+{
+    const Raster *before = &page->source->raster;
+    return page->raster.width != before->width || page->raster.height != before->height;
+}

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #define MINUS_SIGN "\xE2\x88\x92" /* U+2212, as pasted from a paper */
 
@@ -90,8 +89,7 @@ static bool marks_missing_value(Span cell)
 {
     static const char *const marks[] = {"-", "na", "n/a", "null", "none"};
     for (size_t n = 0; n < COUNT_OF(marks); n++)
-        if (span_length(cell) == strlen(marks[n]) &&
-            strncasecmp(cell.start, marks[n], span_length(cell)) == 0)
+        if (spans_match_in_any_case(cell, span_of(marks[n])))
             return true;
     return starts_with_spreadsheet_error(cell);
 }

@@ -1,7 +1,6 @@
 #include "kernel/census.h"
 
 #include <string.h>
-#include <strings.h>
 
 /* In UTF-8. The blocks left out hold signs that numbers are pasted with: minus, times, spaces. */
 static bool starts_with_letter(Span text)
@@ -48,8 +47,7 @@ static bool is_month(Span word)
         "janv févr mars avr juin juil août déc ene abr ago dic gen mag giu lug set ott fev out";
     Span rest = span_of(months), month;
     while (next_cell(&rest, ' ', &month))
-        if (span_length(month) == span_length(word) &&
-            strncasecmp(month.start, word.start, span_length(word)) == 0)
+        if (spans_match_in_any_case(month, word))
             return true;
     return false;
 }

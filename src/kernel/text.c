@@ -130,7 +130,7 @@ static bool read_magick_geometry(Span *line, Rect *geometry)
 
 static bool is_magick_gap(Span token)
 {
-    return span_is(token, "-") || (token.end - token.start == 3 && strncasecmp(token.start, "nan", 3) == 0);
+    return span_is(token, "-") || spans_match_in_any_case(token, span_of("nan"));
 }
 
 /* The values flow from line to line. */

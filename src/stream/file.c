@@ -4,8 +4,6 @@
 #include "stream/flight.h"
 #include "stream/saturation.h"
 
-#include <stdatomic.h>
-
 bool file_geometry(Geometry *geometry, const File *file, int64_t page, int kernel, Error *error)
 {
     enum { BOTTOM_UP = 4 }; /* as an EXIF orientation */
@@ -76,19 +74,12 @@ static bool check_pages(File *file, Error *error)
     return file->needed_bytes == 0;
 }
 
-static void count_libraries(Run *run)
-{
-    const int64_t bytes = loaded_library_bytes;
-    run->base_bytes += bytes - atomic_exchange(&run->library_bytes, bytes);
-}
-
 bool file_open(File *file, Error *error)
 {
     const Request *request = file->run->request;
     const ReadOptions options = {
         .hdu = request->hdu, .workers = file->run->threads, .warnings = request->warnings};
     file->reader = reader_open(file->job->input, &options, error);
-    count_libraries(file->run);
     file->outputs = file->reader ? ALLOCATE(Output, request->kernel_count, error) : NULL;
     if (!file->outputs)
         return false;

@@ -90,7 +90,7 @@ static bool refuse_memory(File *file, int64_t page_bytes, int64_t thread_bytes, 
 static bool plan_lanes(Flight *flight, Error *error)
 {
     const Run *run = flight->file->run;
-    const int64_t room = run->memory_bytes - run->base_bytes, count = flight->lane_count;
+    const int64_t room = run->memory_bytes - run_base_bytes(run), count = flight->lane_count;
     Needs needs;
     if (!plan_each_lane(flight, false, room / count, &needs, error))
         return false;
@@ -194,7 +194,7 @@ void flight_report(const Flight *flight)
             .tile_height = tiling->tile[AXIS_Y],
             .tile_count = tile_count(tiling, convolution->width, convolution->height),
             .threads = run->threads,
-            .memory_bytes = run->base_bytes + flight->memory_bytes,
+            .memory_bytes = run_base_bytes(run) + flight->memory_bytes,
         };
         observer->planned(observer->context, &report);
     }

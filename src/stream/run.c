@@ -5,6 +5,11 @@
 
 #define LEAST_BYTES_PER_THREAD (4 * MIB) /* with less, a thread would only take memory from the others */
 
+int64_t run_base_bytes(const Run *run)
+{
+    return run->base_bytes + loaded_library_bytes;
+}
+
 int run_threads_within(const Run *run, int64_t memory_bytes)
 {
     const int asked = run->request->settings.engine.threads;
@@ -14,7 +19,7 @@ int run_threads_within(const Run *run, int64_t memory_bytes)
 
 int64_t run_memory_needed(const Run *run, int64_t page_bytes, int64_t thread_bytes)
 {
-    int64_t bytes = size_sum(run->base_bytes, page_bytes);
+    int64_t bytes = size_sum(run_base_bytes(run), page_bytes);
     for (int threads = run->threads;
          threads < run_threads_within(run, size_sum(bytes, LEAST_BYTES_PER_THREAD)); threads++)
         bytes = size_sum(bytes, THREAD_BYTES + thread_bytes);

@@ -39,9 +39,8 @@ typedef struct Run {
     KernelExtent *extents; /* by kernel */
     int threads, most_files;
     int64_t memory_bytes;          /* the cap */
-    _Atomic int64_t base_bytes;    /* what the process takes of it beside any page */
+    _Atomic int64_t base_bytes;    /* what the process takes of it beside any page and any library */
     _Atomic bool counts_gpu_bytes; /* among those */
-    _Atomic int64_t library_bytes; /* likewise */
     int64_t reserved_bytes;        /* by flights */
     Depot depot;
     Catalog catalog;
@@ -54,6 +53,9 @@ typedef struct Run {
 } Run;
 
 #define THREAD_BYTES (256 * KIB)
+
+/* All that the process takes of the cap beside any page. It grows when a library is loaded. */
+int64_t run_base_bytes(const Run *run);
 
 /* How many threads the run would have under this cap. */
 int run_threads_within(const Run *run, int64_t memory_bytes);

@@ -68,8 +68,10 @@ void warn_about_saturation(const Writer *writer, const Tally *tally, const Kerne
                            const SampleSettings *settings)
 {
     const double share = (double)(tally->too_low + tally->too_high) / colour_samples(writer, settings->alpha);
+    if (share <= 0.01)
+        return;
     const OutputPage *page = narrowest_page(writer);
-    const char *cure = share > 0.01 ? cure_for(page, tally, least_normal_plane(kernel), settings) : NULL;
+    const char *cure = cure_for(page, tally, least_normal_plane(kernel), settings);
     if (!cure)
         return;
     const bool holds_floats = format_holds_any_type(writer->format);

@@ -11,7 +11,7 @@
 static bool reserve_memory(Flight *flight)
 {
     Run *run = flight->file->run;
-    const int64_t room = run->memory_bytes - run->base_bytes - run->reserved_bytes - flight->memory_bytes;
+    const int64_t room = run->memory_bytes - run_base_bytes(run) - run->reserved_bytes - flight->memory_bytes;
     /* A flight fits alone, unless CUDA has started since it was planned. */
     if (flight->has_memory || (room < 0 && run->reserved_bytes > 0))
         return flight->has_memory;

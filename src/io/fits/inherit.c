@@ -15,18 +15,16 @@ static const char of_compression[] =
     "ZZERO";
 static const char of_sections[] = "DATASEC TRIMSEC BIASSEC CCDSEC AMPSEC DETSEC";
 
-static bool is_reframed(const FitsOutput *output)
+static bool is_reframed(const OutputPage *page)
 {
-    const OutputPage *page = output->page;
-    return page->shift_x != 0 || page->shift_y != 0 || page->raster.width != output->source->raster.width ||
-           page->raster.height != output->source->raster.height;
+    return page->shift_x != 0 || page->shift_y != 0 || page_is_resized(page);
 }
 
 static bool is_still_true(const char *card, const FitsOutput *output)
 {
     return !card_is(card, rewritten) && !card_is(card, stale) &&
            !(output->source->tiling && card_is(card, of_compression)) &&
-           !(is_reframed(output) && card_is(card, of_sections));
+           !(is_reframed(output->page) && card_is(card, of_sections));
 }
 
 static bool copy_true_cards(Cards *cards, Source *source, const FitsOutput *output)
@@ -84,7 +82,7 @@ bool fits_inherit_cards(Cards *cards, const Writer *writer, const FitsOutput *ou
 {
     Source *source = writer->origin->source;
     if (!copy_true_cards(cards, source, output) ||
-        (output->source->inherits_wcs && is_reframed(output) && !adopt_primary_wcs(cards, source)))
+        (output->source->inherits_wcs && is_reframed(output->page) && !adopt_primary_wcs(cards, source)))
         return FAIL_IN(cards->error, writer->origin->name);
     const OutputPage *page = output->page;
     move_axis(cards, 1, page->shift_x);

@@ -262,10 +262,8 @@ static bool encode_raw_iptc(const Metadata *metadata, Buffer *text, Error *error
 /* ImageMagick repeats each EXIF field as a text. */
 static bool is_stale_text(const TextEntry *entry, const OutputPage *page)
 {
-    const Raster *before = &page->source->raster;
-    const bool is_resized = page->raster.width != before->width || page->raster.height != before->height;
     return fnmatch("exif:thumbnail:*", entry->key, 0) == 0 ||
-           (is_resized && fnmatch("exif:Pixel[XY]Dimension", entry->key, 0) == 0);
+           (page_is_resized(page) && fnmatch("exif:Pixel[XY]Dimension", entry->key, 0) == 0);
 }
 
 void png_write_annotations(PngSession *session, const OutputPage *page, PngWritten *written)

@@ -154,8 +154,8 @@ static bool encode_pnm(Writer *writer, int worker, Piece *piece, Error *error)
     (void)worker;
     PnmWriter *pnm = writer->state;
     if (has_kept_maxval(&pnm->header) && pnm_highest_sample(&piece->view) > pnm->header.maxval) {
-        if (pnm->header.raster.transparency !=
-            TRANSPARENCY_NONE) /* a higher maxval would make it transparent */
+        /* A higher maxval would make it transparent. */
+        if (pnm->header.raster.transparency != TRANSPARENCY_NONE)
             return FAIL(error, "a result is over the maxval of %d; write PNG or TIFF instead",
                         pnm->header.maxval);
         atomic_store(&pnm->over_maxval, true);
