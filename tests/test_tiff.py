@@ -154,12 +154,16 @@ def test_last_strip_padded_to_full_height(fftconv):
     same(decoded(fftconv, build(10, 6, strips, {tf.ROWS_PER_STRIP: 4, tf.COMPRESSION: tf.DEFLATE})), pixels[:6])
 
 
+@pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("bits", [1, 2, 3, 7, 8, 10, 12, 24, 31])
 @pytest.mark.parametrize("min_is_white", [False, True])
-def test_depths(fftconv, rng, bits, min_is_white):
+def test_depths(fftconv, rng, bits, min_is_white, order):
     highest = 2**bits - 1
     samples = rng.integers(0, highest, (7, 13), endpoint=True)
-    source = build(13, 7, [pack_bits(samples, bits)], {tf.BITS: bits, tf.PHOTOMETRIC: int(not min_is_white)})
+    stored = pack_bits(samples, bits)
+    if (bits, order) == (24, ">"):  # as GDAL writes it: libtiff swaps each triple of the stream
+        stored = np.frombuffer(stored, "u1").reshape(-1, 3)[:, ::-1].tobytes()
+    source = build(13, 7, [stored], {tf.BITS: bits, tf.PHOTOMETRIC: int(not min_is_white)}, order)
     want = highest - samples if min_is_white else samples
     want = np.rint(want * 255 / highest).astype("u1") if bits < 8 else want.astype(np.min_scalar_type(highest))
     same(decoded(fftconv, source), want)
