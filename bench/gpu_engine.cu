@@ -187,11 +187,11 @@ static double time_resident(const Problem &problem, Tile tile)
     Lane lane(1024 * MIB);
     Spectra spectra = {&problem.stencil, tile, fused_fits(tile)};
     const Band band = problem.band(0, problem.image.side),
-               resident = lane.ferry.upload(problem.convolution, band);
+               resident = lane.transfer.upload(problem.convolution, band);
     Outcome outcome;
     const double time =
         median_seconds([&] { lane.convolver.convolve(spectra, problem.convolution, resident, outcome); });
-    lane.ferry.download();
+    lane.transfer.download();
     problem.verify("the resident engine");
     return time;
 }

@@ -80,7 +80,7 @@ struct Batch {
     /* NULL is OUTSIDE. Rows that no result needs repeat the last one that is needed. */
     __device__ const uint8_t *source_row(const Pair &pair, int part, int row) const
     {
-        return band.source_rows[pair.y[part] + fewer(row, source_rows(pair, part) - 1)];
+        return band.inputs[INPUT_IMAGE].rows[pair.y[part] + fewer(row, source_rows(pair, part) - 1)];
     }
 
     /* Unlike min64(), one instruction on the device. */

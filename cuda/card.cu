@@ -106,8 +106,8 @@ static int64_t slice_height(const Convolution &convolution, const Band &band, Ti
     const int64_t step_x = tile.width - convolution.stencils->width + 1,
                   step_y = tile.height - convolution.stencils->height + 1;
     const int64_t pairs = divide_up(band.area.width, 2 * step_x) * convolution.channel_count;
-    const int64_t bytes =
-        step_y * row_bytes(convolution, band.source_span, band.area.width) + pairs * sizeof(Pair);
+    const int64_t bytes = step_y * row_bytes(convolution, band.inputs[INPUT_IMAGE].span, band.area.width) +
+                          pairs * sizeof(Pair);
     return step_y * max64(1, SLICE_BYTES / bytes);
 }
 
@@ -116,8 +116,8 @@ static Band slice_of(const Band &band, int64_t y, int64_t height)
     Band slice = band;
     slice.area.y += y;
     slice.area.height = min64(height, band.area.height - y);
-    slice.source_rows += y;
-    slice.origin_rows += band.origin_rows ? y : 0;
+    slice.inputs[INPUT_IMAGE].rows += y;
+    slice.inputs[INPUT_IMAGE].origin_rows += band.inputs[INPUT_IMAGE].origin_rows ? y : 0;
     slice.result_rows += y;
     return slice;
 }
@@ -133,8 +133,8 @@ Outcome GpuFilter::convolve(const Convolution &convolution, const Band &band)
     Outcome outcome;
     for (int64_t y = 0; y < band.area.height; y += height) {
         lane->convolver.convolve(spectra, convolution,
-                                 lane->ferry.upload(convolution, slice_of(band, y, height)), outcome);
-        lane->ferry.download();
+                                 lane->transfer.upload(convolution, slice_of(band, y, height)), outcome);
+        lane->transfer.download();
     }
     return outcome;
 }

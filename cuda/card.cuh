@@ -2,18 +2,18 @@
 #pragma once
 
 #include "convolver.cuh"
-#include "ferry.cuh"
+#include "transfer.cuh"
 
 #include <condition_variable>
 #include <memory>
 
 struct Lane {
-    explicit Lane(int64_t spare_bytes) : ferry(stream), convolver(stream, spare_bytes)
+    explicit Lane(int64_t spare_bytes) : transfer(stream), convolver(stream, spare_bytes)
     {
     }
 
     Stream stream;
-    Ferry ferry;
+    Transfer transfer;
     Convolver convolver;
 };
 

@@ -21,7 +21,7 @@ static __global__ void map_columns(const Batch batch, int *columns, int64_t coun
     const int64_t position = convolution.left + batch.band.area.x + min64(item_index(), last);
     const int64_t index =
         boundary_index(convolution.boundary[AXIS_X].rule, position, convolution.source_width);
-    columns[item_index()] = (int)(index == OUTSIDE ? index : index - batch.band.source_x);
+    columns[item_index()] = (int)(index == OUTSIDE ? index : index - batch.band.inputs[INPUT_IMAGE].x);
 }
 
 /* The channels of one stencil on their way through the rounds. Each round takes pairs and leaves those that

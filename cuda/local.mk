@@ -1,6 +1,6 @@
-cuda_engine = cuda/card.cu cuda/convolver.cu cuda/ferry.cu cuda/fused.cu cuda/library_fft.cu cuda/terms.cu \
+cuda_engine = cuda/card.cu cuda/convolver.cu cuda/transfer.cu cuda/fused.cu cuda/library_fft.cu cuda/terms.cu \
     cuda/transformer.cu
-cuda_headers = cuda/batch.cuh cuda/line_fft.cuh cuda/plain.cuh cuda/runtime.cuh $(cuda_engine:.cu=.cuh)
+cuda_headers = cuda/batch.cuh cuda/line_fft.cuh cuda/passes.cuh cuda/plain.cuh cuda/runtime.cuh $(cuda_engine:.cu=.cuh)
 EXTRA_DIST += cuda/module.cu $(cuda_engine) $(cuda_headers)
 
 if HAVE_CUDA

@@ -2,10 +2,7 @@
  * stand, of a common type, with no hole or weight. The pass finds out about the last two as it goes. */
 #pragma once
 
-#include "batch.cuh"
-
-/* Each thread of a row pass holds this many points. */
-constexpr int POINTS = 16;
+#include "passes.cuh"
 
 /* Calls `action` with a value of the C type. */
 template <typename Action> __device__ __forceinline__ void with_plain_type(SampleType type, Action action)
@@ -114,9 +111,10 @@ template <int Threads> struct PlainRow {
     template <typename Stored>
     __device__ __forceinline__ unsigned fetch(const uint8_t *source, int x, Stored (&stored)[POINTS]) const
     {
-        const Stored *line = (const Stored *)source + pair.channel * batch.band.source_span;
-        const int64_t first = batch.convolution.left + batch.band.area.x + x - batch.band.source_x;
-        if (source && first >= 0 && first + Threads * POINTS <= batch.band.source_span) {
+        const Stored *line = (const Stored *)source + pair.channel * batch.band.inputs[INPUT_IMAGE].span;
+        const int64_t first =
+            batch.convolution.left + batch.band.area.x + x - batch.band.inputs[INPUT_IMAGE].x;
+        if (source && first >= 0 && first + Threads * POINTS <= batch.band.inputs[INPUT_IMAGE].span) {
 #pragma unroll
             for (int i = 0; i < POINTS; i++)
                 stored[i] = __ldg(line + first + place + i * Threads);

@@ -40,13 +40,14 @@ struct PairView {
     {
         const int64_t column =
             boundary_index(convolution.boundary[AXIS_X].rule, origin_x(x), convolution.source_width);
-        return in_row(batch.band.origin_rows[y], column == OUTSIDE ? column : column - batch.band.source_x);
+        return in_row(batch.band.inputs[INPUT_IMAGE].origin_rows[y],
+                      column == OUTSIDE ? column : column - batch.band.inputs[INPUT_IMAGE].x);
     }
 
     __device__ bool keeps_hole(int x, int y) const
     {
         const int64_t origin_y = convolution.origin_y + batch.band.area.y + y;
-        return channel.missing == MISSING_KEEP && batch.band.origin_rows &&
+        return channel.missing == MISSING_KEEP && batch.band.inputs[INPUT_IMAGE].origin_rows &&
                (pair.survey.holes > 0 || !batch.surveys_origin) && origin_x(x) >= 0 &&
                origin_x(x) < convolution.source_width && origin_y >= 0 &&
                origin_y < convolution.source_height && is_hole(under_origin(x, y).number);
@@ -76,7 +77,8 @@ struct PairView {
     __device__ Sample inside(const uint8_t *row, int64_t column) const
     {
         const auto stored = [&](int plane) {
-            return sample_get(row, convolution.source_type, plane * batch.band.source_span + column);
+            return sample_get(row, convolution.source_type,
+                              plane * batch.band.inputs[INPUT_IMAGE].span + column);
         };
         const double value = stored(pair.channel);
         if (role_is_alpha(channel.role))

@@ -16,10 +16,13 @@ typedef enum {
 } StencilForm;
 
 typedef struct {
-    int64_t width, height;
+    int64_t width, height, depth;
     /* By form, k and |k| only: as a grid, row by row; and as the factors of a grid of rank 1. Either the
      * grids or the factors may be NULL. */
     double *grid[2], *across[2], *down[2];
+    /* A grid holds `depth` slices in turn, unless they are all multiples of one: then the grid and the
+     * factors are that slice, and these are its multipliers. */
+    double *through[2];
     double misfit;         /* the largest error of a product of factors, relative to its weight */
     double sum, magnitude; /* of k and of |k| */
     double peakedness;     /* sqrt(sum(k^2)) / sum(|k|): 1 for a single weight, near 0 for a broad blur */
@@ -65,13 +68,25 @@ typedef struct {
     bool has_mask; /* one more plane after the channels, of the same type: 0 hides the pixel, 1 shows it */
 } Marking;
 
+/* The images that results are made from, all of one size. */
+typedef enum { INPUT_IMAGE, INPUT_WEIGHT, INPUT_MASK, INPUTS } Input;
+
+/* A weight image or a mask. */
+typedef struct {
+    int planes; /* 0 if there is none, 1 for all channels, or else one for each */
+    SampleType type;
+    Marking marking;
+    double scale, offset;
+} Companion;
+
 typedef struct {
     int64_t source_width, source_height, width, height;
     int64_t left, top;
     int64_t origin_x, origin_y; /* the source pixel under the origin for result (0, 0) */
-    Boundary boundary[2];
+    Boundary boundary[AXES];
     SampleType source_type, result_type;
     Marking source_marking, result_marking;
+    Companion weight, mask;
     Precision precision;
     int alpha_channel; /* -1 if no channel acts as alpha */
     double source_opaque, result_opaque;
@@ -94,16 +109,20 @@ SHARED_RULE bool origin_is_in_stencil(const Convolution *convolution)
     return i >= 0 && i < convolution->stencils->width && j >= 0 && j < convolution->stencils->height;
 }
 
+/* What a band needs of one input. */
+typedef struct {
+    int64_t x, span; /* the columns that the rows hold */
+    /* area.height + stencil height - 1 rows from top + area.y on, with the y rule applied: NULL is OUTSIDE */
+    const uint8_t *const *rows;
+    /* area.height rows from origin_y + area.y on, likewise; NULL unless convolution_reads_origin() */
+    const uint8_t *const *origin_rows;
+} InputRows;
+
 /* Some rows of the result and the source rows that they need. A row holds one line for each plane, one
  * after the other (view_by_lines). Neighbouring rows are mostly, but not always, adjacent in memory. */
 typedef struct {
-    Rect area;                     /* of the result */
-    int64_t source_x, source_span; /* the columns that source rows hold: all that `area` needs */
-    /* area.height + stencil height - 1 rows from top + area.y on, with the y rule applied: NULL is OUTSIDE */
-    const uint8_t *const *source_rows;
-    /* area.height rows from origin_y + area.y on, likewise; NULL unless a channel keeps holes or copies alpha
-     */
-    const uint8_t *const *origin_rows;
+    Rect area; /* of the result */
+    InputRows inputs[INPUTS];
     uint8_t *const *result_rows;
 } Band;
 
@@ -117,6 +136,7 @@ SHARED_RULE uint8_t *result_at_pixel(const Band *band, SampleType type, int plan
 typedef struct {
     int64_t tiles, double_tiles;
     int64_t too_low, too_high; /* samples that saturated */
+    int64_t stray_alpha;       /* alpha samples far outside their range */
     int64_t unwritable;        /* missing samples that the result has no way to mark */
 } Tally;
 
@@ -126,5 +146,6 @@ SHARED_RULE void tally_add(Tally *total, const Tally *part)
     total->double_tiles += part->double_tiles;
     total->too_low += part->too_low;
     total->too_high += part->too_high;
+    total->stray_alpha += part->stray_alpha;
     total->unwritable += part->unwritable;
 }

@@ -1,13 +1,15 @@
 libfftconv_a_SOURCES += \
     src/base/boundary.h \
+    src/base/calibration.h \
     src/base/clock.h \
     src/base/compiler.h \
     src/base/convolution.h \
-    src/base/depot.c src/base/depot.h \
+    src/base/buffer_pool.c src/base/buffer_pool.h \
     src/base/error.c src/base/error.h \
     src/base/guard.h \
     src/base/memory.c src/base/memory.h \
     src/base/pool.c src/base/pool.h \
+    src/base/raster.h \
     src/base/sample.c src/base/sample.h \
     src/base/sample_rules.h \
     src/base/settings.h \

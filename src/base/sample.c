@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <string.h>
 
-const char *const sample_type_names[] = {"u8", "i8", "u16", "i16", "u32", "i32", "f32", "f64", NULL};
+const char *const sample_type_names[] = {"u8", "i8", "u16", "i16", "u32", "i32", "f32", "f64", "f16", NULL};
 
 #define SWAP_EACH(bits) \
     for (int64_t i = 0; i < count; i++) { \

@@ -29,14 +29,15 @@ typedef enum {
     SAMPLE_I32,
     SAMPLE_F32,
     SAMPLE_F64,
+    SAMPLE_F16, /* only in files: readers widen it to f32, and writers are given f32 to narrow */
 } SampleType;
 
-/* "u8" to "f64" by SampleType, then NULL. */
+/* "u8" to "f16" by SampleType, then NULL. */
 extern const char *const sample_type_names[];
 
 SHARED_RULE int sample_bytes(SampleType type)
 {
-    return type <= SAMPLE_I8 ? 1 : type <= SAMPLE_I16 ? 2 : type <= SAMPLE_F32 ? 4 : 8;
+    return type <= SAMPLE_I8 ? 1 : type <= SAMPLE_I16 || type == SAMPLE_F16 ? 2 : type <= SAMPLE_F32 ? 4 : 8;
 }
 
 SHARED_RULE bool sample_is_float(SampleType type)
@@ -52,7 +53,7 @@ SHARED_RULE bool sample_is_unsigned(SampleType type)
 SHARED_RULE double sample_highest(SampleType type)
 {
     if (sample_is_float(type))
-        return type == SAMPLE_F32 ? FLT_MAX : DBL_MAX;
+        return type == SAMPLE_F16 ? 65504 : type == SAMPLE_F32 ? FLT_MAX : DBL_MAX;
     return (double)((INT64_C(1) << (8 * sample_bytes(type) - !sample_is_unsigned(type))) - 1);
 }
 
@@ -75,6 +76,8 @@ SHARED_RULE double sample_get(const void *samples, SampleType type, int64_t inde
         return (double)((const Stored *)samples)[index];
         SAMPLE_TYPES(GET)
 #undef GET
+    default:
+        break;
     }
     return 0;
 }
@@ -89,6 +92,8 @@ SHARED_RULE void sample_put(void *samples, SampleType type, int64_t index, doubl
         break;
         SAMPLE_TYPES(PUT)
 #undef PUT
+    default:
+        break;
     }
 }
 

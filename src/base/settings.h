@@ -6,19 +6,31 @@
 
 typedef enum { ORIGIN_DEFAULT, ORIGIN_CENTER, ORIGIN_CENTER_LOW, ORIGIN_PEAK, ORIGIN_AT } OriginRule;
 typedef enum { MODE_SAME, MODE_FULL, MODE_VALID } Mode;
-typedef enum { MISSING_AUTO, MISSING_KEEP, MISSING_INTERPOLATE, MISSING_PROPAGATE, MISSING_ZERO } Missing;
+typedef enum {
+    MISSING_AUTO,
+    MISSING_KEEP,
+    MISSING_INTERPOLATE,
+    MISSING_FILL,
+    MISSING_PROPAGATE,
+    MISSING_SKIP,
+    MISSING_ZERO
+} Missing;
+typedef enum { QUANTITY_AUTO, QUANTITY_DATA, QUANTITY_SIGMA, QUANTITY_VARIANCE } Quantity;
+typedef enum { COMBINE_NONE, COMBINE_SUBTRACT, COMBINE_DIVIDE } Combine;
+typedef enum { DECONVOLVE_NONE, DECONVOLVE_RL, DECONVOLVE_RL_CLASSIC } Deconvolver;
 typedef enum { NODATA_FROM_FILE, NODATA_NONE, NODATA_GIVEN } NodataSource;
 typedef enum { ALPHA_WEIGHTED, ALPHA_KEEP, ALPHA_PLAIN } AlphaMode;
 typedef enum { PRECISION_AUTO, PRECISION_SINGLE, PRECISION_DOUBLE } Precision;
 typedef enum { BACKEND_AUTO, BACKEND_CPU, BACKEND_CUDA } Backend;
 typedef enum { METHOD_AUTO, METHOD_FFT, METHOD_DIRECT, METHOD_SEPARABLE } Method;
 
-enum { AXIS_X, AXIS_Y };
-enum { MAX_DEVICES = 16, MAX_THREADS = 1024 };
+enum { AXIS_X, AXIS_Y, AXIS_Z, AXES };
+enum { MAX_DEVICES = 16, MAX_THREADS = 1024, MAX_ITERATIONS = 10000 };
 
 typedef struct {
     OriginRule rule; /* ORIGIN_DEFAULT: the origin that the kernel came with, else its centre */
-    int64_t x, y;    /* of ORIGIN_AT; within 2^40 of 0 */
+    int64_t x, y, z; /* of ORIGIN_AT; within 2^40 of 0 */
+    bool has_z;      /* if not, it is the middle slice */
 } Origin;
 
 typedef struct {
@@ -26,9 +38,9 @@ typedef struct {
     Origin origin;
     Mode mode;
     bool has_boundary;
-    Boundary boundary[2]; /* by axis */
-    Rect region;          /* width 0: the whole result */
-    int shard, shards;    /* horizontal band `shard` (from 1) of `shards`; 0 of 0: all of them */
+    Boundary boundary[AXES]; /* by axis */
+    Rect region;             /* width 0: the whole result */
+    int shard, shards;       /* horizontal band `shard` (from 1) of `shards`; 0 of 0: all of them */
 } GeometrySettings;
 
 typedef struct {
@@ -37,6 +49,9 @@ typedef struct {
     double gain, bias;
     bool absolute, rescale, linear;
     Missing missing;
+    double missing_share; /* of MISSING_PROPAGATE */
+    Quantity quantity;    /* QUANTITY_AUTO: as the source says */
+    Combine combine;
     NodataSource nodata_source;
     double nodata;
     bool has_output_nodata;
@@ -55,7 +70,15 @@ typedef struct {
 } EngineSettings;
 
 typedef struct {
+    Deconvolver method;
+    int iterations;
+    bool has_background;
+    double background;
+} DeconvolutionSettings;
+
+typedef struct {
     GeometrySettings geometry;
+    DeconvolutionSettings deconvolution;
     SampleSettings samples;
     EngineSettings engine;
 } Settings;

@@ -1,7 +1,7 @@
 #include "cli/clashes.h"
 
 #include "base/memory.h"
-#include "io/sink.h"
+#include "io/outfile.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -44,7 +44,7 @@ static bool is_standard(const Claim *claim)
 static Outcome identify_new_file(Claim *claim, struct stat *directory, Error *error)
 {
     char path[PATH_MAX];
-    if (!sink_destination(claim->path, path, error))
+    if (!outfile_destination(claim->path, path, error))
         return HARMLESS;
     char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     if (!(claim->new_name = duplicate(name, (int64_t)strlen(name), error)))

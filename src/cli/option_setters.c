@@ -90,7 +90,7 @@ bool set_origin(const Argument *argument, Error *error)
     if (!within(at[0], -FARTHEST_ORIGIN, FARTHEST_ORIGIN) ||
         !within(at[1], -FARTHEST_ORIGIN, FARTHEST_ORIGIN))
         return FAIL(error, "X and Y must lie within %" PRId64 " of 0", FARTHEST_ORIGIN);
-    *(Origin *)argument->field = (Origin){rule, at[0], at[1]};
+    *(Origin *)argument->field = (Origin){.rule = rule, .x = at[0], .y = at[1]};
     return true;
 }
 

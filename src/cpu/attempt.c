@@ -149,7 +149,7 @@ static bool convolve_layers(Work *work, Term term, const Layer *layers, int coun
     Workspace *workspace = group->context->workspace;
     if (term != TERM_SUM || count > 1) {
         const int64_t bytes = term_bytes(group->tiling, work->loops->real_bytes);
-        if (!depot_reserve(workspace->depot, &workspace->terms[term], bytes, error))
+        if (!buffer_pool_reserve(workspace->buffers, &workspace->terms[term], bytes, error))
             return false;
         work->parts[term].plane = workspace->terms[term].data;
     }

@@ -1,7 +1,7 @@
 /* The CPU back end: convolves groups of tiles to the accuracy that the manual promises. */
 #pragma once
 
-#include "base/depot.h"
+#include "base/buffer_pool.h"
 #include "base/guard.h"
 #include "base/pool.h"
 #include "plan/tiling.h"
@@ -13,9 +13,9 @@ typedef struct Filter Filter;
 Filter *filter_create(const Stencil *stencils, int stencil_count, const Tiling *tiling, Error *error);
 void filter_destroy(Filter *filter);
 
-/* The memory of one group of tiles in progress. All zero, but for the depot, is an empty one. */
+/* The memory of one group of tiles in progress. All zero, but for the pool, is an empty one. */
 typedef struct {
-    Depot *depot;
+    BufferPool *buffers;
     Slab block, notes, terms[TERM_COUNT];
     /* A pass is plain if it sums all the data in single precision. */
     bool has_head_start; /* the block holds the start of a plain pass */

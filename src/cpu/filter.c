@@ -52,8 +52,8 @@ bool filter_workplace(Workplace *place, const CpuContext *context, const Loops *
     const Tiling *tiling = &context->filter->tiling;
     Workspace *workspace = context->workspace;
     if (!slab_reserve(&context->worker->scratch, scratch_bytes(tiling), error) ||
-        !depot_reserve(workspace->depot, &workspace->block, max64(block_bytes(tiling, loops->real_bytes), 1),
-                       error))
+        !buffer_pool_reserve(workspace->buffers, &workspace->block,
+                             max64(block_bytes(tiling, loops->real_bytes), 1), error))
         return false;
     *place = (Workplace){tiling, loops, context->worker, workspace->block.data};
     return true;
@@ -113,8 +113,8 @@ bool cpu_warm_up(const CpuContext *context, Error *error)
 
 void workspace_release(Workspace *workspace)
 {
-    depot_return(workspace->depot, &workspace->block);
-    depot_return(workspace->depot, &workspace->notes);
+    buffer_pool_return(workspace->buffers, &workspace->block);
+    buffer_pool_return(workspace->buffers, &workspace->notes);
     for (int term = 0; term < TERM_COUNT; term++)
-        depot_return(workspace->depot, &workspace->terms[term]);
+        buffer_pool_return(workspace->buffers, &workspace->terms[term]);
 }

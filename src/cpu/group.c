@@ -8,7 +8,7 @@ bool group_begin(Group *group, const CpuContext *context, const Band *band, cons
     Workspace *workspace = context->workspace;
     const int64_t spot_bytes = (int64_t)sizeof(Spot) * SIGNAL_KINDS * MOST_SPOTS;
     const int64_t survey_bytes = (int64_t)sizeof(LineSurvey) * tiles_per_group(tiling) * tiling->tile[AXIS_Y];
-    if (!depot_reserve(workspace->depot, &workspace->notes, spot_bytes + survey_bytes, error) ||
+    if (!buffer_pool_reserve(workspace->buffers, &workspace->notes, spot_bytes + survey_bytes, error) ||
         !slab_reserve(&context->worker->scratch, scratch_bytes(tiling), error))
         return false;
     *group = (Group){

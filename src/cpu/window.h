@@ -66,7 +66,7 @@ static inline Window stencil_window(const Convolution *convolution, const Band *
     return (Window){convolution,
                     band,
                     channel,
-                    band->source_rows + (area.y - band->area.y),
+                    band->inputs[INPUT_IMAGE].rows + (area.y - band->area.y),
                     convolution->left + area.x,
                     area.width + convolution->stencils->width - 1,
                     area.height + convolution->stencils->height - 1};
@@ -78,7 +78,7 @@ static inline Window origin_window(const Convolution *convolution, const Band *b
     return (Window){convolution,
                     band,
                     channel,
-                    band->origin_rows + (area.y - band->area.y),
+                    band->inputs[INPUT_IMAGE].origin_rows + (area.y - band->area.y),
                     convolution->origin_x + area.x,
                     area.width,
                     area.height};

@@ -1,9 +1,9 @@
 /* What a file format implements. reader.c and writer.c name the file in errors, check the limits, and
- * own the pages, the source and the sink. The contracts are those of reader.h and writer.h. */
+ * own the pages, the source and the outfile. The contracts are those of reader.h and writer.h. */
 #pragma once
 
-#include "io/sink.h"
-#include "io/source.h"
+#include "io/infile.h"
+#include "io/outfile.h"
 #include "io/writer.h"
 
 typedef struct {
@@ -16,12 +16,12 @@ typedef struct {
 } FormatReader;
 
 typedef struct {
-    /* Sets `state` and `blockings`; there is no sink yet. `close` is called even if this fails. */
+    /* Sets `state` and `blockings`; there is no outfile yet. `close` is called even if this fails. */
     bool (*prepare)(Writer *writer, Error *error);
-    bool (*begin_page)(Writer *writer, Error *error); /* `current_page` and `sink` are set */
+    bool (*begin_page)(Writer *writer, Error *error); /* `current_page` and `outfile` are set */
     bool (*encode)(Writer *writer, int worker, Piece *piece, Error *error);
     bool (*append)(Writer *writer, const Piece *piece, Error *error);
-    bool (*finish)(Writer *writer, Error *error); /* optional; the sink is committed after it */
+    bool (*finish)(Writer *writer, Error *error); /* optional; the outfile is committed after it */
     void (*close)(Writer *writer);
 } FormatWriter;
 

@@ -29,7 +29,7 @@ const Format formats[] = {
             .signatures = {{BYTES("II*\0")}, {BYTES("MM\0*")}, {BYTES("II+\0")}, {BYTES("MM\0+")}},
             .reader = &tiff_reader,
             .writer = &tiff_writer,
-            .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK | HOLDS_MASK,
+            .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK | HOLDS_MASK | HOLDS_NODATA,
             .types = ALL,
             .codecs = ALL,
         },
@@ -43,7 +43,7 @@ const Format formats[] = {
             .writer = &fits_writer,
 #endif
             .library = "CFITSIO",
-            .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK,
+            .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK | HOLDS_NODATA,
             .types = ALL,
             .codecs = BIT(CODEC_NONE) | BIT(CODEC_DEFLATE),
         },

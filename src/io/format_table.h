@@ -16,7 +16,8 @@ typedef enum {
     HOLDS_ALPHA = 1 << 2,
     HOLDS_CMYK = 1 << 3,
     HOLDS_MASK = 1 << 4,
-    TAKES_QUALITY = 1 << 5,
+    HOLDS_NODATA = 1 << 5,
+    TAKES_QUALITY = 1 << 6,
 } FormatTrait;
 
 typedef struct {

@@ -11,8 +11,8 @@ libfftconv_a_SOURCES += \
     src/io/page.h \
     src/io/raw.c src/io/raw.h \
     src/io/reader.c src/io/reader.h \
-    src/io/sink.c src/io/sink.h \
-    src/io/source.c src/io/source.h \
+    src/io/outfile.c src/io/outfile.h \
+    src/io/infile.c src/io/infile.h \
     src/io/spool.c src/io/spool.h \
     src/io/writer.c src/io/writer.h
 

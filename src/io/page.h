@@ -1,7 +1,8 @@
 /* One image of a file, and how its samples are best moved. */
 #pragma once
 
-#include "base/convolution.h"
+#include "base/calibration.h"
+#include "base/raster.h"
 #include "io/metadata.h"
 
 typedef enum {
@@ -17,53 +18,28 @@ typedef enum {
 /* As --format spells them, by FormatId: "auto", "png" and so on, then NULL. */
 extern const char *const format_names[];
 
-typedef enum { COLOUR_GREY, COLOUR_RGB, COLOUR_CMYK, COLOUR_OTHER } ColourModel;
-typedef enum { TRANSPARENCY_NONE, TRANSPARENCY_STRAIGHT, TRANSPARENCY_PREMULTIPLIED } Transparency;
-
-typedef struct {
-    int64_t width, height;
-    int channels;
-    SampleType type;
-    ColourModel colour; /* of the first channels; any others, alpha aside, are further bands */
-    Transparency transparency;
-    int alpha_channel; /* unless TRANSPARENCY_NONE */
-    double opaque;     /* alpha's highest value; 0 if that is the type's full scale */
-    Marking marking;
-} Raster;
-
-static inline double raster_opaque(const Raster *raster)
-{
-    return raster->opaque > 0 ? raster->opaque : sample_full_scale(raster->type);
-}
-
 /* GDAL, and so every map, keeps the alpha of wide types between 0 and 255. */
 static inline double geotiff_opaque(SampleType type)
 {
     return sample_bytes(type) > 2 ? UINT8_MAX : 0;
 }
 
-/* The planes of a view of this raster: the channels, then the mask. */
-static inline int raster_planes(const Raster *raster)
-{
-    return raster->channels + raster->marking.has_mask;
-}
-
-/* Rectangles start on multiples of the block size, and end on one or at the page's edge. */
+/* Where a page lies in a hyperstack or a cube. The pages of one volume are its slices, in any order. */
 typedef struct {
-    int64_t width, height; /* 1 x 1 where any rectangle is cheap; the page's width where only rows are */
-    bool sequential;       /* reading: whole rows, downward (skips allowed), one call at a time */
-    bool any_order;        /* writing: pieces may be appended in any order */
-    bool coded;            /* a codec is at work, so calls are worth spreading over threads */
-    int64_t fixed_bytes;   /* memory that the codec holds for the page */
-    int64_t worker_bytes;  /* and for each worker that calls it */
-} Blocking;
+    int64_t volume; /* the number of its first page */
+    int64_t z;      /* from 0 */
+    int channel;    /* what the file calls the page's first channel, from 0 */
+} StackPlace;
 
 typedef struct {
-    Raster raster;
-    /* One of each for every channel, or both NULL: number = stored * scale + offset. From malloc. */
-    double *scales, *offsets;
-    bool holds_integers; /* although the raster's type is f64 */
-    int hdu;             /* of FITS */
+    Raster raster; /* its scales and offsets are from malloc */
+    StackPlace place;
+    Calibration calibration;
+    const char *const *channel_names; /* of a format that has them, else NULL; the reader's */
+    bool is_bottom_up;                /* row 0 is seen at the bottom, as in most FITS files */
+    bool is_per_beam;                 /* the samples' unit, as in Jy/beam */
+    bool holds_integers;              /* although the raster's type is f64 */
+    int hdu, extver;                  /* of FITS */
     Blocking blocking;
     Metadata metadata;
 } InputPage;
@@ -72,6 +48,7 @@ typedef struct {
     Raster raster;
     const InputPage *source;  /* NULL for a picture of our own */
     int64_t shift_x, shift_y; /* pixel (0, 0) lies on this pixel of the source: georeference moves by it */
+    Beam beam;                /* replaces the source's, unless it is all zero */
 } OutputPage;
 
 /* Of a page that has a source. */

@@ -104,32 +104,32 @@ static int64_t rows_per_run(const Transfer *transfer)
     return view_is_packed(view) && transfer->file.y_stride == row_bytes(view) ? view->height : 1;
 }
 
-static bool read_run(Source *source, const RawLayout *layout, int64_t offset, uint8_t *data, int64_t length,
+static bool read_run(Infile *infile, const RawLayout *layout, int64_t offset, uint8_t *data, int64_t length,
                      SampleType type, Error *error)
 {
     const int64_t step = layout->swapped || layout->sign_flipped ? RECODE_BYTES : length;
     for (int64_t done = 0; done < length; done += step) {
         const int64_t part = min64(step, length - done);
-        if (!source_read_at(source, offset + done, data + done, part, error))
+        if (!infile_read_at(infile, offset + done, data + done, part, error))
             return false;
         recode(layout, data + done, part, type, false);
     }
     return true;
 }
 
-static bool read_directly(Source *source, const Transfer *transfer, Error *error)
+static bool read_directly(Infile *infile, const Transfer *transfer, Error *error)
 {
     const View *view = &transfer->view;
     const int64_t rows = rows_per_run(transfer);
     for (int64_t y = 0; y < view->height; y += rows)
-        if (!read_run(source, &transfer->file, transfer->file.offset + y * transfer->file.y_stride,
+        if (!read_run(infile, &transfer->file, transfer->file.offset + y * transfer->file.y_stride,
                       view_line(view, y, 0), rows * row_bytes(view), view->type, error))
             return false;
     return true;
 }
 
 /* Through a buffer, which takes several rows at once if the gaps between them are small. */
-static bool read_staged(Source *source, const Transfer *transfer, Error *error)
+static bool read_staged(Infile *infile, const Transfer *transfer, Error *error)
 {
     _Alignas(64) uint8_t stage[STAGE_BYTES];
     const View *view = &transfer->view;
@@ -145,20 +145,20 @@ static bool read_staged(Source *source, const Transfer *transfer, Error *error)
             from.y_stride = file->y_stride;
             const int64_t offset = file->offset + y * file->y_stride + x * file->x_stride;
             const int64_t length = (to.height - 1) * file->y_stride + row_bytes(&to);
-            if (!read_run(source, file, offset, stage, length, to.type, error))
+            if (!read_run(infile, file, offset, stage, length, to.type, error))
                 return false;
             view_copy(&to, &from);
         }
     return true;
 }
 
-bool raw_read(Source *source, const RawLayout *layout, int64_t x, int64_t y, const View *into, Error *error)
+bool raw_read(Infile *infile, const RawLayout *layout, int64_t x, int64_t y, const View *into, Error *error)
 {
     for (int plane = 0; plane < into->planes; plane += planes_per_pixel(layout, into)) {
         const Transfer transfer = in_file_order(layout, x, y, into, plane);
         const bool direct = has_packed_rows(&transfer.view) &&
                             rows_per_run(&transfer) * row_bytes(&transfer.view) >= CALL_COST_BYTES;
-        if (!(direct ? read_directly : read_staged)(source, &transfer, error))
+        if (!(direct ? read_directly : read_staged)(infile, &transfer, error))
             return false;
     }
     return true;
@@ -192,7 +192,7 @@ bool raw_encode(const RawLayout *layout, Piece *piece, Error *error)
     return true;
 }
 
-bool raw_append(Sink *sink, const RawLayout *layout, const Piece *piece, Error *error)
+bool raw_append(Outfile *outfile, const RawLayout *layout, const Piece *piece, Error *error)
 {
     const View view =
         piece->packet.length > 0 ? packed_like_file(layout, &piece->view, piece->packet.data) : piece->view;
@@ -200,8 +200,8 @@ bool raw_append(Sink *sink, const RawLayout *layout, const Piece *piece, Error *
         const Transfer transfer = in_file_order(layout, piece->x, piece->y, &view, plane);
         const int64_t rows = rows_per_run(&transfer);
         for (int64_t y = 0; y < view.height; y += rows)
-            if (!sink_write_at(sink, transfer.file.offset + y * transfer.file.y_stride,
-                               view_line(&transfer.view, y, 0), rows * row_bytes(&transfer.view), error))
+            if (!outfile_write_at(outfile, transfer.file.offset + y * transfer.file.y_stride,
+                                  view_line(&transfer.view, y, 0), rows * row_bytes(&transfer.view), error))
                 return false;
     }
     return true;

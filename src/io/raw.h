@@ -1,8 +1,8 @@
 /* Uncompressed samples at known offsets: the body of PNM, NPY, FITS, plain TIFF and spool files. */
 #pragma once
 
-#include "io/sink.h"
-#include "io/source.h"
+#include "io/infile.h"
+#include "io/outfile.h"
 #include "io/writer.h"
 
 #define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
@@ -20,13 +20,13 @@ RawLayout raw_interleaved(const Raster *raster, int64_t offset);
 /* The size of a page's samples without gaps. */
 int64_t raw_bytes(const Raster *raster);
 
-/* Any rectangle in any order if the source or sink seeks, else whole rows in turn. */
+/* Any rectangle in any order if the source or outfile seeks, else whole rows in turn. */
 Blocking raw_read_blocking(const Raster *raster, bool seekable);
 Blocking raw_write_blocking(const Raster *raster, bool seekable);
 
-/* From a seekable source on any thread, or from a pipe downward. Uses 64 KiB of stack. */
-bool raw_read(Source *source, const RawLayout *layout, int64_t x, int64_t y, const View *into, Error *error);
+/* From a seekable infile on any thread, or from a pipe downward. Uses 64 KiB of stack. */
+bool raw_read(Infile *infile, const RawLayout *layout, int64_t x, int64_t y, const View *into, Error *error);
 
 /* A format's `encode` and `append`. Samples that need no change are not copied. */
 bool raw_encode(const RawLayout *layout, Piece *piece, Error *error);
-bool raw_append(Sink *sink, const RawLayout *layout, const Piece *piece, Error *error);
+bool raw_append(Outfile *outfile, const RawLayout *layout, const Piece *piece, Error *error);

@@ -33,7 +33,7 @@ InputPage *reader_add_page(Reader *reader, const Raster *raster, Error *error)
 {
     if (!check_limits(reader, raster, error))
         return NULL;
-    const InputPage page = {.raster = *raster};
+    const InputPage page = {.raster = *raster, .place.z = reader->page_count};
     const int64_t count = reader->page_count;
     const bool is_full = (count & (count - 1)) == 0; /* the capacity doubles */
     if (is_full) {
@@ -48,13 +48,13 @@ InputPage *reader_add_page(Reader *reader, const Raster *raster, Error *error)
 
 bool page_set_scale(InputPage *page, double scale, double offset, Error *error)
 {
-    page->scales = ALLOCATE(double, page->raster.channels, error);
-    page->offsets = ALLOCATE(double, page->raster.channels, error);
-    if (!page->scales || !page->offsets)
+    page->raster.scales = ALLOCATE(double, page->raster.channels, error);
+    page->raster.offsets = ALLOCATE(double, page->raster.channels, error);
+    if (!page->raster.scales || !page->raster.offsets)
         return false;
     for (int channel = 0; channel < page->raster.channels; channel++) {
-        page->scales[channel] = scale;
-        page->offsets[channel] = offset;
+        page->raster.scales[channel] = scale;
+        page->raster.offsets[channel] = offset;
     }
     return true;
 }
@@ -71,7 +71,7 @@ static void count_page_table(const Reader *reader)
 static bool open_format(Reader *reader, Error *error)
 {
     uint8_t start[SIGNATURE_BYTES];
-    const int64_t length = source_peek(reader->source, start, sizeof start, error);
+    const int64_t length = infile_peek(reader->infile, start, sizeof start, error);
     if (length < 0)
         return false;
     reader->format = format_by_signature(start, length, error);
@@ -84,16 +84,16 @@ static bool open_format(Reader *reader, Error *error)
     return true;
 }
 
-Reader *reader_open_source(Source *source, const char *name, const ReadOptions *options, Error *error)
+Reader *reader_open_infile(Infile *infile, const char *name, const ReadOptions *options, Error *error)
 {
     Reader *reader = ALLOCATE(Reader, 1, error);
     if (reader) {
-        *reader = (Reader){.name = name, .options = *options, .source = source};
+        *reader = (Reader){.name = name, .options = *options, .infile = infile};
         if (open_format(reader, error))
             return reader;
         reader_close(reader);
     } else {
-        source_close(source);
+        infile_close(infile);
     }
     error_name_file(error, name);
     return NULL;
@@ -102,9 +102,9 @@ Reader *reader_open_source(Source *source, const char *name, const ReadOptions *
 Reader *reader_open(const char *path, const ReadOptions *options, Error *error)
 {
     const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
-    Source *source = source_open(path, error);
-    if (source)
-        return reader_open_source(source, name, options, error);
+    Infile *infile = infile_open(path, error);
+    if (infile)
+        return reader_open_infile(infile, name, options, error);
     error_name_file(error, name);
     return NULL;
 }
@@ -129,7 +129,7 @@ bool reader_finish(Reader *reader, Error *error)
 
 void reader_interrupt(Reader *reader)
 {
-    source_interrupt(reader->source);
+    infile_interrupt(reader->infile);
 }
 
 void reader_close(Reader *reader)
@@ -139,11 +139,11 @@ void reader_close(Reader *reader)
     if (format_of(reader))
         format_of(reader)->close(reader);
     for (int64_t i = 0; i < reader->page_count; i++) {
-        free(reader->pages[i].scales);
-        free(reader->pages[i].offsets);
+        free(reader->pages[i].raster.scales);
+        free(reader->pages[i].raster.offsets);
         metadata_free(&reader->pages[i].metadata);
     }
     free(reader->pages);
-    source_close(reader->source);
+    infile_close(reader->infile);
     free(reader);
 }

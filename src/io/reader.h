@@ -5,7 +5,9 @@
 #include "io/page.h"
 
 typedef struct {
-    const char *hdu;            /* as --hdu; NULL for the first image */
+    const char *const *hdus;    /* each a number, "EXTNAME[,EXTVER]" or "all" */
+    int hdu_count;              /* 0: the first image */
+    const char *axes;           /* letters of "tczyx", slowest first; NULL: as the file says */
     int workers;                /* every `worker` passed later is under this */
     bool takes_64_bit_integers; /* from NPY, rounded to f64 */
     const Warnings *warnings;
@@ -17,9 +19,10 @@ typedef struct Reader {
     InputPage *pages; /* all known, and within the limits, once the file is open */
     int64_t page_count;
     int64_t current_page;
-    int64_t images_passed_over; /* FITS images that are no pages because `hdu` is NULL */
+    int64_t images_passed_over; /* FITS images that are no pages because no HDU was named */
+    bool loses_pictures;        /* the file holds full-size images that no output carries over */
     ReadOptions options;
-    struct Source *source;
+    struct Infile *infile;
     void *state; /* the format's */
 } Reader;
 
@@ -29,8 +32,8 @@ extern _Atomic int64_t loaded_library_bytes;
 /* "-" is standard input. Reads headers only, so a codec's large buffers do not exist yet. */
 Reader *reader_open(const char *path, const ReadOptions *options, Error *error);
 
-/* The same for an open source, which it takes over even on failure. `name` must outlive the reader. */
-Reader *reader_open_source(struct Source *source, const char *name, const ReadOptions *options, Error *error);
+/* The same for an open infile, which it takes over even on failure. `name` must outlive the reader. */
+Reader *reader_open_infile(struct Infile *infile, const char *name, const ReadOptions *options, Error *error);
 
 /* Pages are visited in rising order, with no read under way. Comes before a page's first read. */
 bool reader_select_page(Reader *reader, int64_t page, Error *error);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 struct Spool {
-    Source *source;
+    Infile *infile;
     RawLayout layout;
 };
 
@@ -57,10 +57,10 @@ static bool fill(Spool *spool, Reader *reader, int worker, Error *error)
         return false;
     spool->layout = raw_interleaved(&reader->pages[reader->current_page].raster, 0);
     if (decode_page(reader, worker, file, &spool->layout, error))
-        spool->source = source_adopt(file, error);
+        spool->infile = infile_adopt(file, error);
     else
         close(file);
-    return spool->source;
+    return spool->infile;
 }
 
 Spool *spool_page(Reader *reader, int worker, Error *error)
@@ -75,13 +75,13 @@ Spool *spool_page(Reader *reader, int worker, Error *error)
 
 bool spool_read(Spool *spool, int64_t x, int64_t y, const View *into, Error *error)
 {
-    return raw_read(spool->source, &spool->layout, x, y, into, error);
+    return raw_read(spool->infile, &spool->layout, x, y, into, error);
 }
 
 void spool_close(Spool *spool)
 {
     if (!spool)
         return;
-    source_close(spool->source);
+    infile_close(spool->infile);
     free(spool);
 }

@@ -23,7 +23,7 @@ static bool check_suffix(const Writer *writer, Error *error)
     const char *suffix = path_suffix(writer->path);
     if (writer->options.format != FORMAT_AUTO || format_by_name(suffix) != FORMAT_AUTO)
         return true;
-    if (writer->origin && (!isalpha((unsigned char)suffix[0]) || !sink_would_seek(writer->path) ||
+    if (writer->origin && (!isalpha((unsigned char)suffix[0]) || !outfile_would_seek(writer->path) ||
                            strcasecmp(suffix, path_suffix(writer->origin->name)) == 0))
         return true;
     return FAIL_USAGE(error, "the name does not end in a suffix that fftconv writes; use .png, .tif, .fits, "
@@ -157,10 +157,10 @@ static const FormatWriter *format_of(const Writer *writer)
 
 bool writer_begin_page(Writer *writer, int64_t page, Error *error)
 {
-    if (!writer->sink)
-        writer->sink = sink_open(writer->path, error);
+    if (!writer->outfile)
+        writer->outfile = outfile_open(writer->path, error);
     writer->current_page = page;
-    return (writer->sink && format_of(writer)->begin_page(writer, error)) || FAIL_IN(error, writer->name);
+    return (writer->outfile && format_of(writer)->begin_page(writer, error)) || FAIL_IN(error, writer->name);
 }
 
 bool writer_encode(Writer *writer, int worker, Piece *piece, Error *error)
@@ -176,8 +176,8 @@ bool writer_append(Writer *writer, const Piece *piece, Error *error)
 bool writer_commit(Writer *writer, Error *error)
 {
     const bool finished = !format_of(writer)->finish || format_of(writer)->finish(writer, error);
-    const Source *input = writer->origin ? writer->origin->source : NULL;
-    return (finished && sink_commit(writer->sink, input, error)) || FAIL_IN(error, writer->name);
+    const Infile *input = writer->origin ? writer->origin->infile : NULL;
+    return (finished && outfile_commit(writer->outfile, input, error)) || FAIL_IN(error, writer->name);
 }
 
 void writer_close(Writer *writer)
@@ -186,7 +186,7 @@ void writer_close(Writer *writer)
         return;
     if (writer->blockings) /* the format was asked to prepare */
         format_of(writer)->close(writer);
-    sink_close(writer->sink);
+    outfile_close(writer->outfile);
     free(writer->blockings);
     free(writer);
 }

@@ -9,9 +9,11 @@ typedef enum { CODEC_AUTO, CODEC_NONE, CODEC_DEFLATE, CODEC_LZW, CODEC_ZSTD } Co
 typedef struct {
     FormatId format; /* FORMAT_AUTO: by the path's suffix, else the origin's */
     Codec codec;
-    int level;   /* 0: the default */
-    int quality; /* 0: the default */
-    int workers; /* every `worker` passed later is under this */
+    int level;           /* 0: the default */
+    int quality;         /* 0: the default */
+    bool strips;         /* keeps no text, EXIF, XMP or IPTC */
+    const char *history; /* the kernel and the options that change pixels, for formats that record them */
+    int workers;         /* every `worker` passed later is under this */
     const Warnings *warnings;
 } WriteOptions;
 
@@ -32,7 +34,7 @@ typedef struct Writer {
     int64_t current_page;
     Reader *origin; /* where the pages came from, open until the writer is closed; may be NULL */
     WriteOptions options;
-    struct Sink *sink;
+    struct Outfile *outfile;
     void *state; /* the format's */
 } Writer;
 

@@ -46,14 +46,14 @@ bool kernel_file_exists(const char *spec)
 }
 
 /* Stops at the first NUL, which no text holds, so that a device cannot feed it for ever. */
-static bool read_text(Sketch *sketch, Source *source, Buffer *text, Error *error)
+static bool read_text(Sketch *sketch, Infile *infile, Buffer *text, Error *error)
 {
     const int64_t step = 64 * KIB;
     for (;;) {
         if (!buffer_reserve(text, step, error))
             return false;
         uint8_t *fresh = text->data + text->length;
-        const int64_t count = source_read_some(source, fresh, step, error);
+        const int64_t count = infile_read_some(infile, fresh, step, error);
         if (count < 0 || !sketch_claim(sketch, (double)count, error))
             return false;
         text->length += count;
@@ -74,12 +74,12 @@ static bool check_is_text(Span text, Error *error)
     return false;
 }
 
-static bool read_text_kernel(Sketch *sketch, Source *source, const Address *address, Error *error)
+static bool read_text_kernel(Sketch *sketch, Infile *infile, const Address *address, Error *error)
 {
     if (address->second || (address->first && strcmp(address->first, "0") != 0))
         return FAIL(error, "has no pages to choose from with [N]");
     Buffer bytes = {0};
-    bool parsed = read_text(sketch, source, &bytes, error);
+    bool parsed = read_text(sketch, infile, &bytes, error);
     if (parsed) {
         const Span text = {(char *)bytes.data, (char *)bytes.data + bytes.length};
         parsed = check_is_text(text, error) && text_parse_file(sketch, text, address->path, error);
@@ -111,12 +111,15 @@ static bool choose_page(const Reader *reader, const Address *address, int64_t *p
     return true;
 }
 
-/* Closes the source. */
-static bool read_image_kernel(Sketch *sketch, Source *source, const Address *address, bool as_seen,
+/* Closes the infile. */
+static bool read_image_kernel(Sketch *sketch, Infile *infile, const Address *address, bool as_seen,
                               Error *error)
 {
-    const ReadOptions options = {.hdu = address->first, .workers = 1, .takes_64_bit_integers = true};
-    Reader *reader = reader_open_source(source, address->path, &options, error);
+    const ReadOptions options = {.hdus = (const char *[]){address->first},
+                                 .hdu_count = address->first != NULL,
+                                 .workers = 1,
+                                 .takes_64_bit_integers = true};
+    Reader *reader = reader_open_infile(infile, address->path, &options, error);
     int64_t page;
     const bool read = reader && choose_page(reader, address, &page, error) &&
                       picture_read(sketch, reader, page, as_seen, error);
@@ -126,15 +129,15 @@ static bool read_image_kernel(Sketch *sketch, Source *source, const Address *add
 
 static bool read_address(Sketch *sketch, const Address *address, bool as_seen, Error *error)
 {
-    Source *source = source_open(address->path, error);
-    if (!source)
+    Infile *infile = infile_open(address->path, error);
+    if (!infile)
         return false;
     uint8_t start[SIGNATURE_BYTES];
-    const int64_t length = source_peek(source, start, sizeof start, error);
+    const int64_t length = infile_peek(infile, start, sizeof start, error);
     if (length >= 0 && format_by_signature(start, length, error) != FORMAT_AUTO)
-        return read_image_kernel(sketch, source, address, as_seen, error);
-    const bool read = length >= 0 && read_text_kernel(sketch, source, address, error);
-    source_close(source);
+        return read_image_kernel(sketch, infile, address, as_seen, error);
+    const bool read = length >= 0 && read_text_kernel(sketch, infile, address, error);
+    infile_close(infile);
     return read;
 }
 

@@ -138,5 +138,6 @@ bool kernel_load(Kernel *kernel, const char *spec, const KernelOptions *options,
         kernel_free(&sketch.kernel);
     }
     *kernel = sketch.kernel;
+    kernel->depth = 1;
     return loaded;
 }

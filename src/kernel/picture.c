@@ -44,6 +44,8 @@ VECTORISED static void widen_line(const View *band, int64_t y, int plane, double
         break;
         SAMPLE_TYPES(WIDEN)
 #undef WIDEN
+    default:
+        break;
     }
 }
 
@@ -68,8 +70,8 @@ VECTORISED static bool weigh_line(const Picture *picture, int channel)
 {
     const InputPage *page = picture->page;
     const double nodata = page->raster.marking.has_nodata ? page->raster.marking.nodata : NAN;
-    const double scale = page->scales ? page->scales[channel] : 1;
-    const double offset = page->offsets ? page->offsets[channel] : 0;
+    const double scale = page->raster.scales ? page->raster.scales[channel] : 1;
+    const double offset = page->raster.offsets ? page->raster.offsets[channel] : 0;
     double *restrict line = picture->line;
     int64_t faults = 0;
     for (int64_t x = 0; x < page->raster.width; x++) {
@@ -167,6 +169,6 @@ bool picture_read(Sketch *sketch, Reader *reader, int64_t page, bool as_seen, Er
         return false;
     merge_equal_planes(&sketch->kernel);
     const bool is_float = sample_is_float(raster->type) && !input->holds_integers;
-    sketch->source = is_float || input->scales ? SKETCH_FLOAT_IMAGE : SKETCH_INTEGER_IMAGE;
+    sketch->source = is_float || input->raster.scales ? SKETCH_FLOAT_IMAGE : SKETCH_INTEGER_IMAGE;
     return true;
 }

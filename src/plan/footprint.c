@@ -1,6 +1,6 @@
 #include "plan/footprint.h"
 
-#include "base/depot.h"
+#include "base/buffer_pool.h"
 #include "plan/samples.h"
 
 /* Large enough for the system's calls not to count, and small enough to stay in cache. */
@@ -101,7 +101,7 @@ static int64_t plan_source_rows(Plan *plan, const PlanRequest *request)
     const int64_t pixel_bytes = (int64_t)request->source_planes * sample_bytes(convolution->source_type);
     plan->source = plan_chunks(&request->reading, span, convolution->source_height, pixel_bytes);
     plan->source.slots = source_slots(plan, request, span);
-    return depot_slab_bytes(plan->source.slots * plan->source.rows * span * pixel_bytes);
+    return buffer_pool_slab_bytes(plan->source.slots * plan->source.rows * span * pixel_bytes);
 }
 
 static int64_t result_pixel_bytes(const Convolution *convolution)
@@ -119,7 +119,7 @@ static int64_t plan_result_rows(Plan *plan, const PlanRequest *request)
     chunks->slots = min64(chunks_under(chunks, plan->tiling.band_height * plan->bands) +
                               chunks_for_coders(chunks, &request->writing, width, plan->coders),
                           divide_up(convolution->height, chunks->rows));
-    return depot_slab_bytes(chunks->slots * chunks->rows * width * pixel_bytes);
+    return buffer_pool_slab_bytes(chunks->slots * chunks->rows * width * pixel_bytes);
 }
 
 static int64_t codec_bytes(const Plan *plan, const PlanRequest *request)
@@ -151,8 +151,8 @@ static int64_t engine_bytes(const Plan *plan, const Convolution *convolution, in
                             int forms)
 {
     const Tiling *tiling = &plan->tiling;
-    const int64_t workspace = depot_slab_bytes(block_bytes(tiling, real_bytes)) +
-                              terms * depot_slab_bytes(term_bytes(tiling, real_bytes));
+    const int64_t workspace = buffer_pool_slab_bytes(block_bytes(tiling, real_bytes)) +
+                              terms * buffer_pool_slab_bytes(term_bytes(tiling, real_bytes));
     int64_t filter = filter_bytes(tiling, real_bytes);
     if (real_bytes == sizeof(double) && convolution->precision == PRECISION_AUTO &&
         convolution->result_type != SAMPLE_F64)

@@ -1,7 +1,8 @@
 /* How a page runs on one back end: the cheapest tiling that fits in memory, and the buffers around it. */
 #pragma once
 
-#include "io/page.h"
+#include "base/error.h"
+#include "base/raster.h"
 #include "plan/tiling.h"
 
 typedef struct {

@@ -1,9 +1,10 @@
 #include "plan/samples.h"
 
+#include "base/memory.h"
+
 #include <math.h>
 
-/* Rounds `*value` to the type, if the type comes near it. */
-static bool round_to_type(double *value, SampleType type)
+bool round_to_type(double *value, SampleType type)
 {
     const double rounded = type == SAMPLE_F64   ? *value
                            : type == SAMPLE_F32 ? (double)(float)*value
@@ -15,12 +16,7 @@ static bool round_to_type(double *value, SampleType type)
     return fits;
 }
 
-static bool type_holds(SampleType type, double *value)
-{
-    return (sample_is_float(type) || *value == rint(*value)) && round_to_type(value, type);
-}
-
-static Marking source_marking(const Raster *source, const SampleSettings *settings)
+Marking source_marking(const Raster *source, const SampleSettings *settings)
 {
     Marking marking = settings->nodata_source == NODATA_NONE ? (Marking){0} : source->marking;
     if (settings->nodata_source == NODATA_GIVEN) {
@@ -31,81 +27,22 @@ static Marking source_marking(const Raster *source, const SampleSettings *settin
     return marking;
 }
 
-static SampleType float_type_for(SampleType type)
+static Channel colour_channel(const Raster *source, const Raster *result, int index, const Kernel *kernel,
+                              int plane, const SampleSettings *settings)
 {
-    return type == SAMPLE_F32 || sample_bytes(type) <= 2 ? SAMPLE_F32 : SAMPLE_F64;
-}
-
-static SampleType result_type(const InputPage *input, const SampleSettings *settings, FormatId format)
-{
-    if (settings->has_type)
-        return settings->type;
-    return input->scales || format == FORMAT_FITS ? float_type_for(input->raster.type) : input->raster.type;
-}
-
-static bool plan_marking(Raster *result, const Marking *source, const SampleSettings *settings,
-                         Formats formats, Error *error)
-{
-    Marking *marking = &result->marking;
-    *marking = (Marking){0};
-    if (formats.output == FORMAT_FITS && sample_is_float(result->type))
-        return true;
-    if (settings->has_output_nodata) {
-        *marking = (Marking){.has_nodata = true, .nodata = settings->output_nodata};
-        return type_holds(result->type, &marking->nodata) ||
-               FAIL(error, "--output-nodata %g is not a value of the output's type, %s", marking->nodata,
-                    sample_type_names[result->type]);
-    }
-    *marking = *source;
-    marking->has_mask &= formats.output_holds_mask;
-    if (marking->has_nodata && !type_holds(result->type, &marking->nodata)) {
-        marking->has_nodata = sample_is_float(result->type);
-        marking->nodata = NAN;
-    }
-    return true;
-}
-
-static double result_opaque(const InputPage *input, SampleType type, Formats formats)
-{
-    if (formats.output == FORMAT_TIFF && formats.input == FORMAT_TIFF && input->metadata.placement)
-        return geotiff_opaque(type);
-    const bool keeps_maxval =
-        formats.output == FORMAT_PNM && formats.input == FORMAT_PNM && type == input->raster.type;
-    return keeps_maxval ? input->raster.opaque : 0;
-}
-
-bool plan_output_page(OutputPage *output, const InputPage *input, const Geometry *geometry,
-                      const SampleSettings *settings, Formats formats, Error *error)
-{
-    const Axis *x = &geometry->axes[AXIS_X], *y = &geometry->axes[AXIS_Y];
-    *output =
-        (OutputPage){.raster = input->raster, .source = input, .shift_x = x->origin, .shift_y = y->origin};
-    output->raster.width = x->result_size;
-    output->raster.height = y->result_size;
-    output->raster.type = result_type(input, settings, formats.input);
-    output->raster.opaque = result_opaque(input, output->raster.type, formats);
-    const Marking marking = source_marking(&input->raster, settings);
-    return plan_marking(&output->raster, &marking, settings, formats, error);
-}
-
-static Channel colour_channel(const OutputPage *output, int index, const Kernel *kernel, int plane,
-                              const SampleSettings *settings)
-{
-    const InputPage *input = output->source;
-    const SampleType number_type = input->scales ? SAMPLE_F64 : input->raster.type;
+    const SampleType number_type = source->scales ? SAMPLE_F64 : source->type;
     const bool sums_to_zero = plane < kernel->plane_count && kernel_sums_to_zero(&kernel->planes[plane]);
-    const double range_ratio = sample_full_scale(output->raster.type) / sample_full_scale(number_type);
+    const double range_ratio = sample_full_scale(result->type) / sample_full_scale(number_type);
     const double gain = fmax(-DBL_MAX, fmin(settings->gain * (settings->rescale ? range_ratio : 1), DBL_MAX));
     return (Channel){
-        .role = input->raster.transparency == TRANSPARENCY_STRAIGHT && settings->alpha != ALPHA_PLAIN
-                    ? ROLE_COVERED
-                    : ROLE_COLOUR,
+        .role = source->transparency == TRANSPARENCY_STRAIGHT && settings->alpha != ALPHA_PLAIN ? ROLE_COVERED
+                                                                                                : ROLE_COLOUR,
         .stencil = plane,
         .missing = settings->missing != MISSING_AUTO ? settings->missing
                    : sums_to_zero                    ? MISSING_PROPAGATE
                                                      : MISSING_KEEP,
-        .scale = input->scales ? input->scales[index] : 1,
-        .offset = input->offsets ? input->offsets[index] : 0,
+        .scale = source->scales ? source->scales[index] : 1,
+        .offset = source->offsets ? source->offsets[index] : 0,
         .linear = settings->linear && sample_is_unsigned(number_type),
         .absolute = settings->absolute,
         .gain = gain,
@@ -113,7 +50,8 @@ static Channel colour_channel(const OutputPage *output, int index, const Kernel 
     };
 }
 
-static Channel alpha_channel(const OutputPage *output, const Kernel *kernel, int plane, AlphaMode mode)
+static Channel alpha_channel(const Raster *source, const Raster *result, const Kernel *kernel, int plane,
+                             AlphaMode mode)
 {
     double sum = 0;
     bool has_negative = false;
@@ -127,14 +65,13 @@ static Channel alpha_channel(const OutputPage *output, const Kernel *kernel, int
         .stencil = plane,
         .missing = MISSING_ZERO,
         .scale = 1,
-        .gain = raster_opaque(&output->raster) / raster_opaque(&output->source->raster) / (copied ? 1 : sum),
+        .gain = raster_opaque(result) / raster_opaque(source) / (copied ? 1 : sum),
     };
 }
 
-static bool plan_channels(Convolution *convolution, const OutputPage *output, const Kernel *kernel,
-                          const SampleSettings *settings, Error *error)
+static bool plan_channels(Convolution *convolution, const Raster *source, const Raster *result,
+                          const Kernel *kernel, const SampleSettings *settings, Error *error)
 {
-    const Raster *source = &output->source->raster;
     const int alpha = source->transparency == TRANSPARENCY_NONE ? -1 : source->alpha_channel;
     const int colours = source->channels - (alpha >= 0), planes = kernel->plane_count;
     const bool alpha_has_a_plane = settings->alpha == ALPHA_PLAIN && planes == source->channels;
@@ -150,17 +87,16 @@ static bool plan_channels(Convolution *convolution, const OutputPage *output, co
     for (int c = 0, next_plane = 0; c < source->channels; c++) {
         const int plane = planes == 1 ? 0 : c == alpha && !alpha_has_a_plane ? planes : next_plane++;
         convolution->channels[c] = c == convolution->alpha_channel
-                                       ? alpha_channel(output, kernel, plane, settings->alpha)
-                                       : colour_channel(output, c, kernel, plane, settings);
+                                       ? alpha_channel(source, result, kernel, plane, settings->alpha)
+                                       : colour_channel(source, result, c, kernel, plane, settings);
     }
     return true;
 }
 
-bool plan_convolution(Convolution *convolution, const OutputPage *output, const Geometry *geometry,
-                      const Kernel *kernel, const Settings *settings, Error *error)
+bool plan_convolution(Convolution *convolution, const Raster *source, const Raster *result,
+                      const Geometry *geometry, const Kernel *kernel, const Settings *settings, Error *error)
 {
     const Axis *x = &geometry->axes[AXIS_X], *y = &geometry->axes[AXIS_Y];
-    const Raster *source = &output->source->raster;
     *convolution = (Convolution){
         .source_width = x->source_size,
         .source_height = y->source_size,
@@ -172,15 +108,15 @@ bool plan_convolution(Convolution *convolution, const OutputPage *output, const 
         .origin_y = y->origin,
         .boundary = {x->boundary, y->boundary},
         .source_type = source->type,
-        .result_type = output->raster.type,
+        .result_type = result->type,
         .source_marking = source_marking(source, &settings->samples),
-        .result_marking = output->raster.marking,
+        .result_marking = result->marking,
         .precision = settings->engine.precision,
         .source_opaque = raster_opaque(source),
-        .result_opaque = raster_opaque(&output->raster),
+        .result_opaque = raster_opaque(result),
         .channel_count = source->channels,
     };
-    return plan_channels(convolution, output, kernel, &settings->samples, error);
+    return plan_channels(convolution, source, result, kernel, &settings->samples, error);
 }
 
 bool convolution_may_have_holes(const Convolution *convolution)

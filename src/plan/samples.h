@@ -1,20 +1,19 @@
-/* What happens to a page's samples: the result's type, how holes are marked, and each channel's part. */
+/* What happens to a page's samples: which are holes, and each channel's part. */
 #pragma once
 
-#include "io/page.h"
+#include "base/error.h"
+#include "base/raster.h"
 #include "plan/geometry.h"
 
-typedef struct {
-    FormatId input, output;
-    bool output_holds_mask;
-} Formats;
+/* Rounds `*value` to the type, if the type comes near it. */
+bool round_to_type(double *value, SampleType type);
 
-bool plan_output_page(OutputPage *output, const InputPage *input, const Geometry *geometry,
-                      const SampleSettings *settings, Formats formats, Error *error);
+/* What marks the holes of a source, once the settings have had their say. */
+Marking source_marking(const Raster *source, const SampleSettings *settings);
 
 /* Everything but the stencils. Release with free(convolution->channels). */
-bool plan_convolution(Convolution *convolution, const OutputPage *output, const Geometry *geometry,
-                      const Kernel *kernel, const Settings *settings, Error *error);
+bool plan_convolution(Convolution *convolution, const Raster *source, const Raster *result,
+                      const Geometry *geometry, const Kernel *kernel, const Settings *settings, Error *error);
 
 /* Whether results depend on the source pixel under the origin, so that bands need their origin rows. */
 bool convolution_reads_origin(const Convolution *convolution);

@@ -102,7 +102,7 @@ static bool build(Stencil *stencil, const StencilKey *key, int first, int count,
 {
     const KernelPlane *planes = &key->kernel->planes[first];
     assert(planes->grid || planes->across);
-    *stencil = (Stencil){.width = key->folds[AXIS_X].size, .height = key->folds[AXIS_Y].size};
+    *stencil = (Stencil){.width = key->folds[AXIS_X].size, .height = key->folds[AXIS_Y].size, .depth = 1};
     for (int n = 0; n < count; n++) {
         stencil->sum += planes[n].sum / count;
         stencil->magnitude += planes[n].magnitude / count;

@@ -16,7 +16,7 @@ bool bands_create(Flight *flight, Error *error)
     if (!bands->ring)
         return false;
     for (; bands->seats.count < workspaces; bands->seats.count++)
-        bands->workspaces[bands->seats.count].depot = &flight->file->run->depot;
+        bands->workspaces[bands->seats.count].buffers = &flight->file->run->buffers;
     for (; bands->ring_size < ring_size; bands->ring_size++) {
         bands->ring[bands->ring_size].rows = ALLOCATE(uint8_t *, most_rows, error);
         if (!bands->ring[bands->ring_size].rows)
@@ -83,14 +83,15 @@ static void describe_band(ActiveBand *active, const Flight *flight, const Schedu
                   **source_rows = origin_rows + height;
     active->band = (Band){
         .area = {lane->columns.first, y, lane->columns.count, height},
-        .source_x = flight->intake.columns.first,
-        .source_span = flight->intake.columns.count,
-        .source_rows = list_source_rows(source_rows, flight, convolution, convolution->top + y,
-                                        height + convolution->stencils->height - 1),
-        .origin_rows =
-            convolution_reads_origin(convolution)
-                ? list_source_rows(origin_rows, flight, convolution, convolution->origin_y + y, height)
-                : NULL,
+        .inputs[INPUT_IMAGE] = {.x = flight->intake.columns.first,
+                                .span = flight->intake.columns.count,
+                                .rows =
+                                    list_source_rows(source_rows, flight, convolution, convolution->top + y,
+                                                     height + convolution->stencils->height - 1),
+                                .origin_rows = convolution_reads_origin(convolution)
+                                                   ? list_source_rows(origin_rows, flight, convolution,
+                                                                      convolution->origin_y + y, height)
+                                                   : NULL},
         .result_rows = active->rows,
     };
     for (int64_t n = 0; n < height; n++)

@@ -1,7 +1,7 @@
 #include "stream/file.h"
 
-#include "plan/samples.h"
 #include "stream/flight.h"
+#include "stream/output_page.h"
 #include "stream/saturation.h"
 
 bool file_geometry(Geometry *geometry, const File *file, int64_t page, int kernel, Error *error)
@@ -9,7 +9,7 @@ bool file_geometry(Geometry *geometry, const File *file, int64_t page, int kerne
     enum { BOTTOM_UP = 4 }; /* as an EXIF orientation */
     const Request *request = file->run->request;
     const InputPage *input = &file->reader->pages[page];
-    const bool seen_bottom_up = file->reader->format == FORMAT_FITS && request->kernels[kernel].generated;
+    const bool seen_bottom_up = input->is_bottom_up && request->kernels[kernel].generated;
     return geometry_plan(geometry, &file->run->extents[kernel], &request->settings.geometry,
                          (int64_t[]){input->raster.width, input->raster.height},
                          seen_bottom_up ? BOTTOM_UP : input->metadata.orientation, error);
@@ -77,8 +77,10 @@ static bool check_pages(File *file, Error *error)
 bool file_open(File *file, Error *error)
 {
     const Request *request = file->run->request;
-    const ReadOptions options = {
-        .hdu = request->hdu, .workers = file->run->threads, .warnings = request->warnings};
+    const ReadOptions options = {.hdus = &request->hdu,
+                                 .hdu_count = request->hdu != NULL,
+                                 .workers = file->run->threads,
+                                 .warnings = request->warnings};
     file->reader = reader_open(file->job->input, &options, error);
     file->outputs = file->reader ? ALLOCATE(Output, request->kernel_count, error) : NULL;
     if (!file->outputs)

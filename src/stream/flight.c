@@ -25,7 +25,7 @@ static bool plan_lane(Flight *flight, int kernel, int64_t share, Error *error)
     forget_plan(run, lane);
     Geometry geometry;
     if (!file_geometry(&geometry, file, flight->page, kernel, error) ||
-        !plan_convolution(&lane->convolution, &output->pages[flight->page], &geometry,
+        !plan_convolution(&lane->convolution, &input->raster, &output->pages[flight->page].raster, &geometry,
                           &request->kernels[kernel], &request->settings, error))
         return false;
 
@@ -204,9 +204,9 @@ void flight_destroy(Flight *flight)
 {
     Run *run = flight->file->run;
     bands_destroy(&flight->bands);
-    intake_destroy(&flight->intake, &run->depot);
+    intake_destroy(&flight->intake, &run->buffers);
     for (Lane *lane = flight->lanes; lane < flight->lanes + flight->lane_count; lane++) {
-        outlet_destroy(&lane->outlet, &run->depot);
+        outlet_destroy(&lane->outlet, &run->buffers);
         forget_plan(run, lane);
     }
     schedule_free(&flight->schedule);

@@ -92,14 +92,14 @@ bool try_reading(Flight *flight, Worker *worker);
 bool intake_is_done(const Flight *flight);
 const uint8_t *intake_row(const Intake *intake, int64_t y);
 void intake_release_after(Flight *flight, int64_t band);
-void intake_destroy(Intake *intake, Depot *depot);
+void intake_destroy(Intake *intake, BufferPool *buffers);
 
 bool bands_create(Flight *flight, Error *error);
 bool try_warming_up(Flight *flight, Worker *worker);
 bool try_convolving(Flight *flight, Worker *worker);
 void bands_destroy(Bands *bands);
 
-bool outlet_create(Lane *lane, Depot *depot, Error *error);
+bool outlet_create(Lane *lane, BufferPool *buffers, Error *error);
 /* Finds room for the result rows above `end`, if there is any. */
 bool outlet_claim_rows(Outlet *outlet, int64_t end);
 uint8_t *outlet_row(const Outlet *outlet, int64_t y);
@@ -107,4 +107,4 @@ uint8_t *outlet_row(const Outlet *outlet, int64_t y);
 bool try_writing(Flight *flight, int lane, Worker *worker);
 bool try_encoding(Flight *flight, int lane, Worker *worker);
 bool outlet_is_done(const Outlet *outlet);
-void outlet_destroy(Outlet *outlet, Depot *depot);
+void outlet_destroy(Outlet *outlet, BufferPool *buffers);

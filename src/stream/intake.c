@@ -4,14 +4,14 @@ enum { NONE = -1 };
 
 static bool create_buffers(Flight *flight, Error *error)
 {
-    Depot *depot = &flight->file->run->depot;
+    BufferPool *buffers = &flight->file->run->buffers;
     const Raster *raster = &flight->file->reader->pages[flight->page].raster;
     Intake *intake = &flight->intake;
     const Chunking chunking = intake->store.chunking;
     const int64_t chunks = divide_up(raster->height, chunking.rows);
     const View shape =
         view_by_lines(NULL, raster->type, intake->columns.count, raster->height, raster_planes(raster));
-    if (!rows_create(&intake->store, depot, &chunking, shape, error))
+    if (!rows_create(&intake->store, buffers, &chunking, shape, error))
         return false;
     intake->slots = ALLOCATE(SourceSlot, chunking.slots, error);
     intake->slot_of_chunk = intake->slots ? ALLOCATE(int64_t, chunks, error) : NULL;
@@ -23,7 +23,7 @@ static bool create_buffers(Flight *flight, Error *error)
         intake->slot_of_chunk[chunk] = NONE;
 
     for (int lane = 0; lane < flight->lane_count; lane++)
-        if (!outlet_create(&flight->lanes[lane], depot, error))
+        if (!outlet_create(&flight->lanes[lane], buffers, error))
             return false;
     return bands_create(flight, error);
 }
@@ -130,11 +130,11 @@ void intake_release_after(Flight *flight, int64_t band)
     }
 }
 
-void intake_destroy(Intake *intake, Depot *depot)
+void intake_destroy(Intake *intake, BufferPool *buffers)
 {
     if (intake->spool)
         spool_close(intake->spool);
-    rows_destroy(&intake->store, depot);
+    rows_destroy(&intake->store, buffers);
     free(intake->slots);
     free(intake->slot_of_chunk);
 }

@@ -8,6 +8,7 @@ libfftconv_a_SOURCES += \
     src/stream/flight.c src/stream/flight.h \
     src/stream/intake.c \
     src/stream/outlet.c \
+    src/stream/output_page.c src/stream/output_page.h \
     src/stream/rows.c src/stream/rows.h \
     src/stream/run.c src/stream/run.h \
     src/stream/saturation.c src/stream/saturation.h \

@@ -1,13 +1,13 @@
 #include "stream/flight.h"
 
-bool outlet_create(Lane *lane, Depot *depot, Error *error)
+bool outlet_create(Lane *lane, BufferPool *buffers, Error *error)
 {
     const Convolution *convolution = &lane->convolution;
     const int planes = convolution->channel_count + convolution->result_marking.has_mask;
     const View shape =
         view_by_lines(NULL, convolution->result_type, lane->columns.count, convolution->height, planes);
     Outlet *outlet = &lane->outlet;
-    if (!rows_create(&outlet->store, depot, &lane->plan.result, shape, error))
+    if (!rows_create(&outlet->store, buffers, &lane->plan.result, shape, error))
         return false;
     outlet->seats.count = lane->plan.coders;
     outlet->slot_of_chunk = ALLOCATE(int64_t, lane->plan.result.slots, error);
@@ -16,13 +16,13 @@ bool outlet_create(Lane *lane, Depot *depot, Error *error)
     return outlet->packets;
 }
 
-void outlet_destroy(Outlet *outlet, Depot *depot)
+void outlet_destroy(Outlet *outlet, BufferPool *buffers)
 {
     for (int n = 0; n < outlet->packet_count; n++)
         buffer_free(&outlet->packets[n].piece.packet);
     free(outlet->packets);
     free(outlet->slot_of_chunk);
-    rows_destroy(&outlet->store, depot);
+    rows_destroy(&outlet->store, buffers);
 }
 
 static int64_t *slot_of(const Outlet *outlet, int64_t chunk)

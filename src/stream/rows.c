@@ -1,20 +1,20 @@
 #include "stream/rows.h"
 
-bool rows_create(RowStore *store, Depot *depot, const Chunking *chunking, View shape, Error *error)
+bool rows_create(RowStore *store, BufferPool *buffers, const Chunking *chunking, View shape, Error *error)
 {
     *store = (RowStore){
         .chunking = *chunking, .shape = shape, .free_slots = ALLOCATE(int64_t, chunking->slots, error)};
     const int64_t bytes = size_product(chunking->slots * chunking->rows, shape.y_stride);
-    if (!store->free_slots || !depot_reserve(depot, &store->slab, bytes, error))
+    if (!store->free_slots || !buffer_pool_reserve(buffers, &store->slab, bytes, error))
         return false;
     for (int64_t slot = chunking->slots - 1; slot >= 0; slot--)
         rows_free_slot(store, slot);
     return true;
 }
 
-void rows_destroy(RowStore *store, Depot *depot)
+void rows_destroy(RowStore *store, BufferPool *buffers)
 {
-    depot_return(depot, &store->slab);
+    buffer_pool_return(buffers, &store->slab);
     free(store->free_slots);
 }
 

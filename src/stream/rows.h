@@ -1,7 +1,7 @@
 /* Room for a fixed number of chunks of rows. */
 #pragma once
 
-#include "base/depot.h"
+#include "base/buffer_pool.h"
 #include "base/view.h"
 #include "plan/plan.h"
 
@@ -13,8 +13,8 @@ typedef struct {
 } RowStore;
 
 /* `shape` is a view_by_lines. */
-bool rows_create(RowStore *store, Depot *depot, const Chunking *chunking, View shape, Error *error);
-void rows_destroy(RowStore *store, Depot *depot);
+bool rows_create(RowStore *store, BufferPool *buffers, const Chunking *chunking, View shape, Error *error);
+void rows_destroy(RowStore *store, BufferPool *buffers);
 
 /* The slot that was freed last comes first: it may still be in cache, and the others stay untouched. */
 static inline int64_t rows_take_slot(RowStore *store)

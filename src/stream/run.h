@@ -42,7 +42,7 @@ typedef struct Run {
     _Atomic int64_t base_bytes;    /* what the process takes of it beside any page and any library */
     _Atomic bool counts_gpu_bytes; /* among those */
     int64_t reserved_bytes;        /* by flights */
-    Depot depot;
+    BufferPool buffers;
     Catalog catalog;
 
     File *files; /* oldest first */

@@ -20,7 +20,7 @@ static const char *cure_for(const OutputPage *page, const Tally *tally, const Ke
     const SampleType from = page->source->raster.type, to = page->raster.type;
     const bool is_scaled = settings->gain != 1 || settings->bias != 0;
     const bool narrows = !settings->rescale && sample_full_scale(from) > sample_highest(to);
-    const bool holds_input = !page->source->scales && !sample_is_float(from) && !narrows &&
+    const bool holds_input = !page->source->raster.scales && !sample_is_float(from) && !narrows &&
                              (sample_is_unsigned(from) || !sample_is_unsigned(to));
     const bool sums_to_one = fabs(kernel->sum - 1) < 1e-3;
     if (sums_to_one && kernel->has_negative && holds_input && !is_scaled)

@@ -18,7 +18,7 @@ static bool reserve_memory(Flight *flight)
     flight->has_memory = true;
     run->waiting_flights--;
     run->reserved_bytes += flight->memory_bytes;
-    depot_trim(&run->depot, room / 2);
+    buffer_pool_trim(&run->buffers, room / 2);
     catalog_trim(&run->catalog, min64(room / 2, IDLE_CATALOG_BYTES));
     return true;
 }

@@ -64,15 +64,17 @@ static void end_run(Run *run)
     stats->backend = 2 * run->samples_on_gpu > stats->samples ? BACKEND_CUDA : BACKEND_CPU;
     gpu_finish();
     catalog_trim(&run->catalog, 0);
-    depot_trim(&run->depot, 0);
+    buffer_pool_trim(&run->buffers, 0);
     free(run->extents);
 }
 
 bool stream_run(const Request *request, RunStats *stats)
 {
     *stats = (RunStats){0};
-    Run run = {
-        .request = request, .stats = stats, .depot = DEPOT_INITIALIZER, .catalog = CATALOG_INITIALIZER};
+    Run run = {.request = request,
+               .stats = stats,
+               .buffers = BUFFER_POOL_INITIALIZER,
+               .catalog = CATALOG_INITIALIZER};
     Error error;
     /* One worker reports plans in order. */
     const bool ran = begin_run(&run, &error) &&

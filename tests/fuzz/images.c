@@ -24,7 +24,8 @@ static bool opens_and_is_small(const char *hdu)
 {
     enum { SAMPLES_PER_PAGE = 1000 }; /* as much work as starting a page */
     Error error = {0};
-    Reader *reader = reader_open(INPUT_FILE, &(ReadOptions){.hdu = hdu, .workers = 1}, &error);
+    Reader *reader =
+        reader_open(INPUT_FILE, &(ReadOptions){.hdus = &hdu, .hdu_count = hdu != NULL, .workers = 1}, &error);
     if (!checked(reader, &error))
         return false;
     int64_t samples = 0;

@@ -81,28 +81,28 @@ static void assert_view_matches(const View *view, const File *file, Rect area)
     assert_int_equal(wrong, 0);
 }
 
-static Source *source_of(const File *file)
+static Infile *source_of(const File *file)
 {
     Error error;
     const int descriptor = temporary_open(&error);
     assert_true(temporary_write(descriptor, 0, file->bytes, file->size, &error));
-    return source_adopt(descriptor, &error);
+    return infile_adopt(descriptor, &error);
 }
 
 /* Writes the view to a new file, and takes that file's bytes. */
 static void write_into(File *file, Rect area, View view)
 {
     Error error;
-    Sink *sink = sink_open("/dev/null", &error);
+    Outfile *outfile = outfile_open("/dev/null", &error);
     Piece piece = {.x = area.x, .y = area.y, .view = view};
-    assert_true(sink_make_seekable(sink, &error));
+    assert_true(outfile_make_seekable(outfile, &error));
     assert_true(raw_encode(&file->layout, &piece, &error));
-    assert_true(raw_append(sink, &file->layout, &piece, &error));
+    assert_true(raw_append(outfile, &file->layout, &piece, &error));
     memset(file->bytes, 0, (size_t)file->size);
-    assert_in_range(sink_size(sink), 1, file->size);
-    assert_true(sink_read_at(sink, 0, file->bytes, sink_size(sink), &error));
+    assert_in_range(outfile_size(outfile), 1, file->size);
+    assert_true(outfile_read_at(outfile, 0, file->bytes, outfile_size(outfile), &error));
     buffer_free(&piece.packet);
-    sink_close(sink);
+    outfile_close(outfile);
 }
 
 static void test_rectangles_are_read_and_written_in_every_layout(void **state)
@@ -113,16 +113,16 @@ static void test_rectangles_are_read_and_written_in_every_layout(void **state)
         File file = random_file(order);
         const Rect area = random_area(&file.raster);
         const View view = random_view(&file.raster, area), copy = random_view(&file.raster, area);
-        Source *source = source_of(&file);
+        Infile *infile = source_of(&file);
         Error error;
-        assert_true(raw_read(source, &file.layout, area.x, area.y, &view, &error));
+        assert_true(raw_read(infile, &file.layout, area.x, area.y, &view, &error));
         assert_view_matches(&view, &file, area);
         if (order != FORTRAN) { /* which is only ever read */
             view_copy(&copy, &view);
             write_into(&file, area, copy);
             assert_view_matches(&view, &file, area);
         }
-        source_close(source);
+        infile_close(infile);
         test_free(view.data);
         test_free(copy.data);
         test_free(file.bytes);
@@ -133,12 +133,12 @@ static void test_a_file_that_shrinks_is_an_error(void **state)
 {
     (void)state;
     File file = random_file(INTERLEAVED);
-    Source *source = source_of(&file);
-    assert_int_equal(ftruncate(source_descriptor(source), file.size - 1), 0);
+    Infile *infile = source_of(&file);
+    assert_int_equal(ftruncate(infile_descriptor(infile), file.size - 1), 0);
     Error error;
-    assert_false(source_read_at(source, 0, file.bytes, file.size, &error));
+    assert_false(infile_read_at(infile, 0, file.bytes, file.size, &error));
     assert_non_null(strstr(error.message, "shrank"));
-    source_close(source);
+    infile_close(infile);
     test_free(file.bytes);
 }
 

@@ -21,6 +21,8 @@ INLINE_LOOP void convert(Real *restrict numbers, const void *stored, SampleType 
 {
     switch (type) {
         SAMPLE_TYPES(CONVERT)
+    default:
+        break;
     }
 }
 
@@ -32,8 +34,8 @@ LOOP void convert_plainly(Real *numbers, const void *stored, SampleType type, in
 static const uint8_t *stored_at(const Window *window, int64_t row, int plane, int64_t x)
 {
     const Band *band = window->band;
-    return window->rows[row] +
-           (plane * band->source_span + x - band->source_x) * sample_bytes(window->convolution->source_type);
+    return window->rows[row] + (plane * band->inputs[INPUT_IMAGE].span + x - band->inputs[INPUT_IMAGE].x) *
+                                   sample_bytes(window->convolution->source_type);
 }
 
 INLINE_LOOP void prefetch_ahead(const Window *window, int64_t row, int64_t x, int64_t count)

@@ -49,6 +49,8 @@ LOOP __attribute__((noinline)) bool store(void *restrict stored, SampleType type
     switch (type) {
         INTEGER_SAMPLE_TYPES(STORE_INTEGERS)
         FLOAT_SAMPLE_TYPES(STORE_FLOATS)
+    default:
+        break;
     }
     return clipped;
 }
@@ -79,6 +81,8 @@ LOOP void mark_nodata(void *restrict stored, SampleType type, Results results, d
     RealSized clashes = 0;
     switch (type) {
         SAMPLE_TYPES(MARK_NODATA)
+    default:
+        break;
     }
     for (int64_t i = 0; clashes && i < results.count; i++)
         if (sample_get(stored, type, i) == nodata && !isnan(results.sums[i]))
@@ -97,6 +101,8 @@ LOOP void mark_mask(void *restrict mask, SampleType type, const Real *sums, int6
 {
     switch (type) {
         SAMPLE_TYPES(MARK_MASK)
+    default:
+        break;
     }
 }
 

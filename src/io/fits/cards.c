@@ -78,10 +78,10 @@ void cards_copy(Cards *cards, const char *card)
     cards->failed = cards->failed || !buffer_append(&cards->text, card, CARD_BYTES, cards->error);
 }
 
-bool cards_read(Cards *cards, Source *source, int64_t offset)
+bool cards_read(Cards *cards, Infile *infile, int64_t offset)
 {
     for (char block[FITS_BLOCK_BYTES]; !cards->failed; offset += FITS_BLOCK_BYTES) {
-        if (!source_read_at(source, offset, block, sizeof block, cards->error))
+        if (!infile_read_at(infile, offset, block, sizeof block, cards->error))
             return false;
         for (const char *card = block; card < block + sizeof block; card += CARD_BYTES) {
             if (card_is(card, "END"))

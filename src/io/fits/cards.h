@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
-#include "io/source.h"
+#include "io/infile.h"
 
 #define CARD_BYTES 80
 
@@ -31,7 +31,7 @@ char *cards_find(const Cards *cards, const char *keyword);
 char *cards_find_after(const Cards *cards, const char *card, const char *keyword);
 
 /* Adds the cards of the header that starts at `offset`, without its END. */
-bool cards_read(Cards *cards, Source *source, int64_t offset);
+bool cards_read(Cards *cards, Infile *infile, int64_t offset);
 
 void cards_copy(Cards *cards, const char *card);
 void cards_add_true(Cards *cards, const char *keyword);

@@ -41,7 +41,7 @@ static void load(void)
 #undef FIND
 }
 
-bool cfitsio_open(Hdu *hdu, const Source *source, Error *error)
+bool cfitsio_open(Hdu *hdu, const Infile *infile, Error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
@@ -53,7 +53,7 @@ bool cfitsio_open(Hdu *hdu, const Source *source, Error *error)
     }
     /* CFITSIO never sees the user's name for the file, in which it would find filters, URLs and .gz twins. */
     int status = 0;
-    cfitsio.open_diskfile(&hdu->file, descriptor_path(source_descriptor(source)).text, READONLY, &status);
+    cfitsio.open_diskfile(&hdu->file, descriptor_path(infile_descriptor(infile)).text, READONLY, &status);
     return hdu_check(hdu, status, error);
 }
 

@@ -2,7 +2,7 @@
  * slow the start of every run. */
 #pragma once
 
-#include "io/source.h"
+#include "io/infile.h"
 
 #include <fitsio.h>
 
@@ -33,9 +33,9 @@ typedef struct {
     int index;
 } Hdu;
 
-/* `source` must be seekable. Close the file even if this fails. Other threads wait until then: not all builds
+/* `infile` must be seekable. Close the file even if this fails. Other threads wait until then: not all builds
  * of CFITSIO are reentrant, and its messages are global in all. */
-bool cfitsio_open(Hdu *hdu, const Source *source, Error *error);
+bool cfitsio_open(Hdu *hdu, const Infile *infile, Error *error);
 void cfitsio_close(Hdu *hdu);
 
 /* Whether the status is 0; if not, the error has its text. */

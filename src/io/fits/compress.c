@@ -104,8 +104,8 @@ bool tiles_encode(TileWriter *tiles, int worker, Piece *piece, Error *error)
     return true;
 }
 
-static bool append_tile(TileWriter *tiles, Sink *sink, int64_t index, const uint8_t *bytes, int64_t size,
-                        Error *error)
+static bool append_tile(TileWriter *tiles, Outfile *outfile, int64_t index, const uint8_t *bytes,
+                        int64_t size, Error *error)
 {
     TileTable *table = &tiles->table;
     uint8_t entry[16];
@@ -115,12 +115,12 @@ static bool append_tile(TileWriter *tiles, Sink *sink, int64_t index, const uint
     const int64_t place = tiles->offset + table->tile_count * table->entry_bytes + table->heap_bytes;
     table->heap_bytes += size;
     table->longest_tile_bytes = max64(table->longest_tile_bytes, size);
-    return sink_write_at(sink, tiles->offset + index * table->entry_bytes, entry, table->entry_bytes,
-                         error) &&
-           sink_write_at(sink, place, bytes, size, error);
+    return outfile_write_at(outfile, tiles->offset + index * table->entry_bytes, entry, table->entry_bytes,
+                            error) &&
+           outfile_write_at(outfile, place, bytes, size, error);
 }
 
-bool tiles_append(TileWriter *tiles, Sink *sink, int64_t page, const Piece *piece, Error *error)
+bool tiles_append(TileWriter *tiles, Outfile *outfile, int64_t page, const Piece *piece, Error *error)
 {
     const int64_t tiles_per_plane = divide_up(tiles->raster.height, tiles->rows);
     const uint8_t *next = piece->packet.data;
@@ -129,7 +129,7 @@ bool tiles_append(TileWriter *tiles, Sink *sink, int64_t page, const Piece *piec
             int64_t size;
             memcpy(&size, next, sizeof size);
             const int64_t index = (page * tiles->raster.channels + plane) * tiles_per_plane + y / tiles->rows;
-            if (!append_tile(tiles, sink, index, next + sizeof size, size, error))
+            if (!append_tile(tiles, outfile, index, next + sizeof size, size, error))
                 return false;
             next += (int64_t)sizeof size + size;
         }

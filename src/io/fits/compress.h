@@ -24,4 +24,4 @@ void tiles_begin(TileWriter *tiles, const FitsOutput *output);
 bool tiles_encode(TileWriter *tiles, int worker, Piece *piece, Error *error);
 
 /* `page` counts from the image's first. */
-bool tiles_append(TileWriter *tiles, Sink *sink, int64_t page, const Piece *piece, Error *error);
+bool tiles_append(TileWriter *tiles, Outfile *outfile, int64_t page, const Piece *piece, Error *error);

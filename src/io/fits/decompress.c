@@ -75,7 +75,7 @@ static double tile_number(const Tile *tile, TileField field)
 }
 
 /* Reads the tile's bytes from the heap, and tells in which array they were. */
-static bool read_coded(Buffer *coded, Source *source, const Tile *tile, TileField *field, Error *error)
+static bool read_coded(Buffer *coded, Infile *infile, const Tile *tile, TileField *field, Error *error)
 {
     const Tiling *tiling = tile->image->tiling;
     for (*field = FIELD_CODED; *field < (TileField)FIRST_NUMBER_FIELD; ++*field) {
@@ -94,7 +94,7 @@ static bool read_coded(Buffer *coded, Source *source, const Tile *tile, TileFiel
             return false;
         memset(coded->data + length, 0, BITS_PADDING_BYTES);
         coded->length = length;
-        return source_read_at(source, tiling->heap_offset + (int64_t)offset, coded->data, length, error);
+        return infile_read_at(infile, tiling->heap_offset + (int64_t)offset, coded->data, length, error);
     }
     return fail_damaged(tile, error);
 }
@@ -241,7 +241,7 @@ static bool decode_coded(TileDecoder *decoder, const Tile *tile, TileField field
 }
 
 /* A tile that spans several planes may still be there from the page before. */
-static bool load_tile(TileDecoder *decoder, Source *source, Tile *tile, Error *error)
+static bool load_tile(TileDecoder *decoder, Infile *infile, Tile *tile, Error *error)
 {
     const FitsImage *image = tile->image;
     if (decoder->image == image && decoder->index == tile->index)
@@ -249,8 +249,8 @@ static bool load_tile(TileDecoder *decoder, Source *source, Tile *tile, Error *e
     const int64_t row_bytes = image->tiling->row_bytes;
     TileField field = FIELD_CODED;
     const bool ok =
-        source_read_at(source, image->data_offset + tile->index * row_bytes, tile->row, row_bytes, error) &&
-        read_coded(&decoder->coded, source, tile, &field, error) &&
+        infile_read_at(infile, image->data_offset + tile->index * row_bytes, tile->row, row_bytes, error) &&
+        read_coded(&decoder->coded, infile, tile, &field, error) &&
         buffer_reserve(&decoder->integers, size_product(tile->count, sizeof(int32_t)), error) &&
         buffer_reserve(&decoder->samples, size_product(tile->count, sample_bytes(image->raster.type)),
                        error) &&
@@ -260,14 +260,14 @@ static bool load_tile(TileDecoder *decoder, Source *source, Tile *tile, Error *e
     return ok;
 }
 
-bool decompress_area(TileDecoder *decoder, Source *source, const FitsImage *image, int64_t plane, int64_t x,
+bool decompress_area(TileDecoder *decoder, Infile *infile, const FitsImage *image, int64_t plane, int64_t x,
                      int64_t y, const View *into, Error *error)
 {
     for (int64_t top = 0; top < into->height; top += image->tiling->sides[1])
         for (int64_t left = 0; left < into->width; left += image->tiling->sides[0]) {
             Tile tile;
             find_tile(&tile, image, x + left, y + top, plane);
-            if (!load_tile(decoder, source, &tile, error))
+            if (!load_tile(decoder, infile, &tile, error))
                 return false;
             const View to = view_crop(*into, (Rect){left, top, tile.width, tile.height});
             View from = view_interleaved(decoder->samples.data, to.type, to.width, to.height, 1);

@@ -13,7 +13,7 @@ typedef struct {
 
 Blocking decompress_blocking(const FitsImage *image);
 
-bool decompress_area(TileDecoder *decoder, Source *source, const FitsImage *image, int64_t plane, int64_t x,
+bool decompress_area(TileDecoder *decoder, Infile *infile, const FitsImage *image, int64_t plane, int64_t x,
                      int64_t y, const View *into, Error *error);
 
 void tile_decoder_close(TileDecoder *decoder);

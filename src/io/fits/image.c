@@ -10,7 +10,7 @@
 
 /* A walk along the HDUs. */
 typedef struct {
-    Source *source;
+    Infile *infile;
     Hdu hdu;
     const char *wanted;
     FitsContents *contents;
@@ -51,11 +51,11 @@ static bool locate(const Walk *walk, FitsImage *image, Error *error)
     int64_t bytes = 0;
     cfitsio.hdu_addresses(walk->hdu.file, &header, &data, &end, &status);
     if (!hdu_check(&walk->hdu, status, error) || !measure_data(&walk->hdu, &bytes, error) ||
-        !source_check_holds(walk->source, data, bytes, error))
+        !infile_check_holds(walk->infile, data, bytes, error))
         return false;
     *image =
         (FitsImage){.hdu = walk->hdu.index, .header_offset = header, .data_offset = data, .end_offset = end};
-    walk->contents->end_offset = min64(end, source_size(walk->source));
+    walk->contents->end_offset = min64(end, infile_size(walk->infile));
     return end == round_up(data + bytes, FITS_BLOCK_BYTES) ||
            FAIL(error, "corrupt: the sizes in the header of HDU %d disagree", walk->hdu.index);
 }
@@ -193,12 +193,12 @@ static bool find_extension(const Walk *walk, bool *found, Error *error)
 {
     char start[8];
     const int64_t offset = round_up(walk->contents->end_offset, FITS_BLOCK_BYTES);
-    const int64_t length = clamp64(source_size(walk->source) - offset, 0, sizeof start);
-    if (!source_read_at(walk->source, offset, start, length, error))
+    const int64_t length = clamp64(infile_size(walk->infile) - offset, 0, sizeof start);
+    if (!infile_read_at(walk->infile, offset, start, length, error))
         return false;
     *found = length > 0 && memcmp(start, "XTENSION", (size_t)length) == 0;
     if (*found)
-        return screen_header(walk->source, offset, error);
+        return screen_header(walk->infile, offset, error);
     return length < (int64_t)sizeof start || memcmp(start, "SIMPLE  ", sizeof start) != 0 ||
            FAIL(error, "holds several FITS files, one after the other; name them one by one");
 }
@@ -212,12 +212,12 @@ static bool check_picked(const Walk *walk, Error *error)
     return FAIL(error, "has no image in HDU '%s'; the HDUs with images are: %s", walk->wanted, walk->choices);
 }
 
-bool fits_list_images(Source *source, const char *wanted, FitsContents *contents, Error *error)
+bool fits_list_images(Infile *infile, const char *wanted, FitsContents *contents, Error *error)
 {
-    if (!screen_header(source, 0, error))
+    if (!screen_header(infile, 0, error))
         return false;
-    Walk walk = {.source = source, .wanted = wanted, .contents = contents, .last_link = &contents->images};
-    bool ok = cfitsio_open(&walk.hdu, source, error);
+    Walk walk = {.infile = infile, .wanted = wanted, .contents = contents, .last_link = &contents->images};
+    bool ok = cfitsio_open(&walk.hdu, infile, error);
     for (bool more = true; ok && more; walk.hdu.index++)
         ok = visit(&walk, error) && find_extension(&walk, &more, error);
     cfitsio_close(&walk.hdu);

@@ -28,7 +28,7 @@ typedef struct {
 } FitsContents;
 
 /* Checks that every HDU is whole, and lists the images that `wanted` picks (as --hdu; NULL is the first). */
-bool fits_list_images(Source *source, const char *wanted, FitsContents *contents, Error *error);
+bool fits_list_images(Infile *infile, const char *wanted, FitsContents *contents, Error *error);
 void fits_free_contents(FitsContents *contents);
 
 /* Of a reader of FITS. */

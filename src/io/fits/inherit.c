@@ -27,10 +27,10 @@ static bool is_still_true(const char *card, const FitsOutput *output)
            !(is_reframed(output->page) && card_is(card, of_sections));
 }
 
-static bool copy_true_cards(Cards *cards, Source *source, const FitsOutput *output)
+static bool copy_true_cards(Cards *cards, Infile *infile, const FitsOutput *output)
 {
     Cards all = {.error = cards->error};
-    const bool ok = cards_read(&all, source, output->source->header_offset);
+    const bool ok = cards_read(&all, infile, output->source->header_offset);
     for (int64_t offset = 0; ok && offset < all.text.length; offset += CARD_BYTES)
         if (is_still_true((const char *)all.text.data + offset, output))
             cards_copy(cards, (const char *)all.text.data + offset);
@@ -40,10 +40,10 @@ static bool copy_true_cards(Cards *cards, Source *source, const FitsOutput *outp
 
 /* Under the INHERIT convention the primary header's cards count where an extension lacks its own. Those
  * that have to move are made its own. */
-static bool adopt_primary_wcs(Cards *cards, Source *source)
+static bool adopt_primary_wcs(Cards *cards, Infile *infile)
 {
     Cards primary = {.error = cards->error};
-    const bool ok = cards_read(&primary, source, 0);
+    const bool ok = cards_read(&primary, infile, 0);
     for (const char *card = NULL;
          ok && (card = cards_find_after(&primary, card, "CRPIX# CRPIX#@ LTV# CNPIX#"));)
         if (!cards_find(cards, keyword_printed("%.*s", (int)strcspn(card, " ="), card).text))
@@ -80,9 +80,9 @@ static void move_axis(Cards *cards, int axis, int64_t shift)
 
 bool fits_inherit_cards(Cards *cards, const Writer *writer, const FitsOutput *output)
 {
-    Source *source = writer->origin->source;
-    if (!copy_true_cards(cards, source, output) ||
-        (output->source->inherits_wcs && is_reframed(output->page) && !adopt_primary_wcs(cards, source)))
+    Infile *infile = writer->origin->infile;
+    if (!copy_true_cards(cards, infile, output) ||
+        (output->source->inherits_wcs && is_reframed(output->page) && !adopt_primary_wcs(cards, infile)))
         return FAIL_IN(cards->error, writer->origin->name);
     const OutputPage *page = output->page;
     move_axis(cards, 1, page->shift_x);

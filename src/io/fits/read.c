@@ -23,6 +23,7 @@ static bool add_pages(Reader *reader, FitsImage *image, Error *error)
             return false;
         page->blocking = image->tiling ? decompress_blocking(image) : raw_read_blocking(&image->raster, true);
         page->hdu = image->hdu;
+        page->is_bottom_up = true;
         page->metadata.native = image;
         page->metadata.placement = image->has_wcs ? "WCS" : NULL;
         if ((image->scale != 1 || image->offset != 0) &&
@@ -35,8 +36,9 @@ static bool add_pages(Reader *reader, FitsImage *image, Error *error)
 static bool open_fits(Reader *reader, Error *error)
 {
     FitsReader *fits = reader->state = ALLOCATE(FitsReader, 1, error);
-    if (!fits || !source_make_seekable(reader->source, error) ||
-        !fits_list_images(reader->source, reader->options.hdu, &fits->contents, error))
+    if (!fits || !infile_make_seekable(reader->infile, error) ||
+        !fits_list_images(reader->infile, reader->options.hdu_count ? *reader->options.hdus : NULL,
+                          &fits->contents, error))
         return false;
     reader->images_passed_over = fits->contents.images_passed_over;
     for (FitsImage *image = fits->contents.images; image; image = image->next)
@@ -51,11 +53,11 @@ static bool read_fits(Reader *reader, int worker, int64_t x, int64_t y, const Vi
     const FitsImage *image = reader->pages[reader->current_page].metadata.native;
     const int64_t plane = reader->current_page - image->first_page;
     if (image->tiling)
-        return decompress_area(&((FitsReader *)reader->state)->decoders[worker], reader->source, image, plane,
+        return decompress_area(&((FitsReader *)reader->state)->decoders[worker], reader->infile, image, plane,
                                x, y, into, error);
     const RawLayout layout =
         fits_layout(&image->raster, image->data_offset + plane * raw_bytes(&image->raster));
-    return raw_read(reader->source, &layout, x, y, into, error);
+    return raw_read(reader->infile, &layout, x, y, into, error);
 }
 
 static void close_fits(Reader *reader)

@@ -61,10 +61,10 @@ static bool check_divisors(const Cards *cards, Error *error)
     return true;
 }
 
-bool screen_header(Source *source, int64_t offset, Error *error)
+bool screen_header(Infile *infile, int64_t offset, Error *error)
 {
     Cards cards = {.error = error};
-    bool ok = cards_read(&cards, source, offset);
+    bool ok = cards_read(&cards, infile, offset);
     for (int64_t at = 0; at < cards.text.length; at += CARD_BYTES)
         standardise((char *)cards.text.data + at);
     ok = ok && check_lengths(&cards, error) && check_divisors(&cards, error);

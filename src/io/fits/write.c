@@ -38,7 +38,7 @@ static bool needs_seeking(const Writer *writer, const OutputPage *page)
 
 static bool prepare_fits(Writer *writer, Error *error)
 {
-    const bool seekable = sink_would_seek(writer->path);
+    const bool seekable = outfile_would_seek(writer->path);
     for (int64_t i = 0; i < writer->page_count; i++) {
         const OutputPage *page = &writer->pages[i];
         writer->blockings[i] =
@@ -71,10 +71,11 @@ static FitsOutput next_output(const Writer *writer)
     return output;
 }
 
-static bool pad_block(Sink *sink, Error *error)
+static bool pad_block(Outfile *outfile, Error *error)
 {
     static const uint8_t zeros[FITS_BLOCK_BYTES];
-    return sink_write(sink, zeros, round_up(sink_size(sink), FITS_BLOCK_BYTES) - sink_size(sink), error);
+    return outfile_write(outfile, zeros,
+                         round_up(outfile_size(outfile), FITS_BLOCK_BYTES) - outfile_size(outfile), error);
 }
 
 static bool copy_origin_up_to(Writer *writer, int64_t end, Error *error)
@@ -83,9 +84,9 @@ static bool copy_origin_up_to(Writer *writer, int64_t end, Error *error)
     uint8_t chunk[64 * KIB];
     while (fits->copied_offset < end) {
         const int64_t length = min64(sizeof chunk, end - fits->copied_offset);
-        if (!source_read_at(writer->origin->source, fits->copied_offset, chunk, length, error))
+        if (!infile_read_at(writer->origin->infile, fits->copied_offset, chunk, length, error))
             return FAIL_IN(error, writer->origin->name);
-        if (!sink_write(writer->sink, chunk, length, error))
+        if (!outfile_write(writer->outfile, chunk, length, error))
             return false;
         fits->copied_offset += length;
     }
@@ -98,7 +99,7 @@ static bool write_header(Writer *writer, Error *error)
     Cards cards = {.error = error};
     const bool ok =
         fits_compose_header(&cards, &fits->output, &fits->tiles.table, &fits->inherited) &&
-        sink_write_at(writer->sink, fits->header_offset, cards.text.data, cards.text.length, error);
+        outfile_write_at(writer->outfile, fits->header_offset, cards.text.data, cards.text.length, error);
     fits->data_offset = fits->tiles.offset = fits->header_offset + cards.text.length;
     buffer_free(&cards.text);
     return ok;
@@ -109,7 +110,7 @@ static bool begin_hdu(Writer *writer, Error *error)
     FitsWriter *fits = writer->state;
     fits->output = next_output(writer);
     const FitsOutput *output = &fits->output;
-    if (needs_seeking(writer, output->page) && !sink_make_seekable(writer->sink, error))
+    if (needs_seeking(writer, output->page) && !outfile_make_seekable(writer->outfile, error))
         return false;
     if (output->source) {
         fits->inherited.text.length = 0;
@@ -121,7 +122,7 @@ static bool begin_hdu(Writer *writer, Error *error)
     }
     if (output->tile_rows)
         tiles_begin(&fits->tiles, output);
-    fits->header_offset = sink_size(writer->sink);
+    fits->header_offset = outfile_size(writer->outfile);
     return write_header(writer, error);
 }
 
@@ -129,7 +130,7 @@ static bool begin_hdu(Writer *writer, Error *error)
 static bool end_hdu(Writer *writer, Error *error)
 {
     const FitsWriter *fits = writer->state;
-    return (!fits->output.tile_rows || write_header(writer, error)) && pad_block(writer->sink, error);
+    return (!fits->output.tile_rows || write_header(writer, error)) && pad_block(writer->outfile, error);
 }
 
 static int64_t page_in_hdu(const Writer *writer)
@@ -166,15 +167,15 @@ static bool append_fits(Writer *writer, const Piece *piece, Error *error)
     FitsWriter *fits = writer->state;
     const RawLayout layout = page_layout(writer);
     return fits->output.tile_rows
-               ? tiles_append(&fits->tiles, writer->sink, page_in_hdu(writer), piece, error)
-               : raw_append(writer->sink, &layout, piece, error);
+               ? tiles_append(&fits->tiles, writer->outfile, page_in_hdu(writer), piece, error)
+               : raw_append(writer->outfile, &layout, piece, error);
 }
 
 static bool finish_fits(Writer *writer, Error *error)
 {
     const int64_t origin_end = is_from_fits(writer) ? fits_contents(writer->origin)->end_offset : 0;
     return end_hdu(writer, error) && copy_origin_up_to(writer, origin_end, error) &&
-           pad_block(writer->sink, error);
+           pad_block(writer->outfile, error);
 }
 
 static void close_fits(Writer *writer)

@@ -32,12 +32,12 @@ static boolean refill(j_decompress_ptr decoder)
 {
     JpegInput *input = (JpegInput *)decoder;
     JpegSession *session = &input->session;
-    Source *source = input->reader->source;
+    Infile *infile = input->reader->infile;
     uint8_t *start = input->bytes + JPEG_LOOKBACK_BYTES;
     memcpy(input->bytes, input->bytes + INPUT_BYTES, JPEG_LOOKBACK_BYTES);
     /* One byte is a must, or the file is truncated. */
-    jpeg_session_require(session, source_read(source, start, 1, session->error));
-    const int64_t more = source_read_some(source, start + 1, INPUT_BYTES - 1, session->error);
+    jpeg_session_require(session, infile_read(infile, start, 1, session->error));
+    const int64_t more = infile_read_some(infile, start + 1, INPUT_BYTES - 1, session->error);
     jpeg_session_require(session, more >= 0);
     input->supply.next_input_byte = start;
     input->supply.bytes_in_buffer = 1 + (size_t)more;
@@ -89,7 +89,7 @@ static InputPage *add_page(JpegInput *input, Error *error)
     };
     /* A Huffman code spends a bit or more on each block. */
     const int64_t least_bytes = decoder->arith_code ? 0 : block_count(decoder) / 8;
-    return source_check_holds(input->reader->source, 0, least_bytes, error)
+    return infile_check_holds(input->reader->infile, 0, least_bytes, error)
                ? reader_add_page(input->reader, &raster, error)
                : NULL;
 }

@@ -174,7 +174,7 @@ static bool begin_jpeg(Writer *writer, Error *error)
 {
     Buffer header = {0};
     const bool done = run_libjpeg(writer, make_header, NULL, &header, error) &&
-                      sink_write(writer->sink, header.data, header.length, error);
+                      outfile_write(writer->outfile, header.data, header.length, error);
     buffer_free(&header);
     return done;
 }
@@ -202,7 +202,7 @@ static bool encode_jpeg(Writer *writer, int worker, Piece *piece, Error *error)
 
 static bool append_jpeg(Writer *writer, const Piece *piece, Error *error)
 {
-    return sink_write(writer->sink, piece->packet.data, piece->packet.length, error);
+    return outfile_write(writer->outfile, piece->packet.data, piece->packet.length, error);
 }
 
 static void close_jpeg(Writer *writer)

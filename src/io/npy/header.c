@@ -98,27 +98,27 @@ static bool parse_dictionary(const char *dictionary, NpyHeader *header, Error *e
            parse_shape(value_of(dictionary, "shape"), header, error);
 }
 
-bool npy_read_header(Source *source, NpyHeader *header, Error *error)
+bool npy_read_header(Infile *infile, NpyHeader *header, Error *error)
 {
     uint8_t start[8], size[4] = {0};
-    if (!source_read(source, start, sizeof start, error))
+    if (!infile_read(infile, start, sizeof start, error))
         return false;
     const int version = start[6];
     if (version < 1 || version > 3)
         return FAIL(error, "NPY version %d is not supported", version);
-    if (!source_read(source, size, version == 1 ? 2 : 4, error))
+    if (!infile_read(infile, size, version == 1 ? 2 : 4, error))
         return false;
     const int64_t length = size[0] | size[1] << 8 | size[2] << 16 | (int64_t)size[3] << 24;
     if (length > MOST_DICTIONARY_BYTES)
         return fail_corrupt(error);
     char *dictionary = allocate(length + 1, 1, error);
-    const bool ok = dictionary && source_read(source, dictionary, length, error) &&
+    const bool ok = dictionary && infile_read(infile, dictionary, length, error) &&
                     parse_dictionary(dictionary, header, error);
     free(dictionary);
     return ok;
 }
 
-bool npy_write_header(Sink *sink, const Raster *raster, bool has_channel_axis, Error *error)
+bool npy_write_header(Outfile *outfile, const Raster *raster, bool has_channel_axis, Error *error)
 {
     enum { PREFIX_BYTES = 10, HEADER_BYTES = 128 }; /* a multiple of 64 that holds the longest dictionary */
     char channels[16] = "", dictionary[HEADER_BYTES - PREFIX_BYTES];
@@ -130,5 +130,5 @@ bool npy_write_header(Sink *sink, const Raster *raster, bool has_channel_axis, E
              type_codes[raster->type], (int)raster->height, (int)raster->width, channels);
     char text[HEADER_BYTES + 1] = {'\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, sizeof dictionary, 0};
     snprintf(text + PREFIX_BYTES, sizeof dictionary + 1, "%-*s\n", (int)sizeof dictionary - 1, dictionary);
-    return sink_write(sink, text, HEADER_BYTES, error);
+    return outfile_write(outfile, text, HEADER_BYTES, error);
 }

@@ -13,7 +13,7 @@ typedef struct {
 } NpyHeader;
 
 /* Reads up to the first sample. */
-bool npy_read_header(Source *source, NpyHeader *header, Error *error);
+bool npy_read_header(Infile *infile, NpyHeader *header, Error *error);
 
 /* For samples in C order and this machine's byte order. */
-bool npy_write_header(Sink *sink, const Raster *raster, bool has_channel_axis, Error *error);
+bool npy_write_header(Outfile *outfile, const Raster *raster, bool has_channel_axis, Error *error);

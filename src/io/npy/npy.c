@@ -20,10 +20,10 @@ static SampleType stored_type(const NpyHeader *header)
 static bool open_npy(Reader *reader, Error *error)
 {
     NpyReader *npy = reader->state = ALLOCATE(NpyReader, 1, error);
-    if (!npy || !npy_read_header(reader->source, &npy->header, error))
+    if (!npy || !npy_read_header(reader->infile, &npy->header, error))
         return false;
     InputPage *page = reader_add_page(reader, &npy->header.raster, error);
-    if (!page || (npy->header.fortran_order && !source_make_seekable(reader->source, error)))
+    if (!page || (npy->header.fortran_order && !infile_make_seekable(reader->infile, error)))
         return false;
     page->holds_integers = npy->header.storage == NPY_INT64 || npy->header.storage == NPY_UINT64;
     if (page->holds_integers && !reader->options.takes_64_bit_integers)
@@ -31,16 +31,16 @@ static bool open_npy(Reader *reader, Error *error)
     Raster stored = page->raster;
     stored.type = stored_type(&npy->header);
     RawLayout *layout = &npy->layout;
-    *layout = raw_interleaved(&stored, source_position(reader->source));
+    *layout = raw_interleaved(&stored, infile_position(reader->infile));
     layout->swapped = npy->header.big_endian != HOST_IS_BIG_ENDIAN;
-    page->blocking = raw_read_blocking(&stored, source_size(reader->source) >= 0);
+    page->blocking = raw_read_blocking(&stored, infile_size(reader->infile) >= 0);
     if (npy->header.fortran_order) {
         layout->y_stride = sample_bytes(stored.type);
         layout->x_stride = layout->y_stride * stored.height;
         layout->plane_stride = layout->x_stride * stored.width;
         page->blocking.height = min64(FORTRAN_BLOCK_HEIGHT, stored.height);
     }
-    return source_check_holds(reader->source, layout->offset, raw_bytes(&stored), error);
+    return infile_check_holds(reader->infile, layout->offset, raw_bytes(&stored), error);
 }
 
 /* Each stored value stands at the start of its sample's place. */
@@ -71,7 +71,7 @@ static bool read_npy(Reader *reader, int worker, int64_t x, int64_t y, const Vie
     const NpyReader *npy = reader->state;
     View stored = *into;
     stored.type = stored_type(&npy->header);
-    if (!raw_read(reader->source, &npy->layout, x, y, &stored, error))
+    if (!raw_read(reader->infile, &npy->layout, x, y, &stored, error))
         return false;
     if (npy->header.storage != NPY_AS_SAMPLES)
         widen(into, npy->header.storage);
@@ -87,7 +87,7 @@ const FormatReader npy_reader = {.open = open_npy, .read = read_npy, .close = cl
 
 static bool prepare_npy(Writer *writer, Error *error)
 {
-    writer->blockings[0] = raw_write_blocking(&writer->pages[0].raster, sink_would_seek(writer->path));
+    writer->blockings[0] = raw_write_blocking(&writer->pages[0].raster, outfile_would_seek(writer->path));
     writer->state = ALLOCATE(RawLayout, 1, error);
     return writer->state;
 }
@@ -97,10 +97,10 @@ static bool begin_npy(Writer *writer, Error *error)
     const Raster *raster = &writer->pages[0].raster;
     const Reader *origin = writer->origin;
     const NpyReader *npy = origin && origin->format == FORMAT_NPY ? origin->state : NULL;
-    if (!npy_write_header(writer->sink, raster, raster->channels > 1 || (npy && npy->header.has_channel_axis),
-                          error))
+    if (!npy_write_header(writer->outfile, raster,
+                          raster->channels > 1 || (npy && npy->header.has_channel_axis), error))
         return false;
-    *(RawLayout *)writer->state = raw_interleaved(raster, sink_size(writer->sink));
+    *(RawLayout *)writer->state = raw_interleaved(raster, outfile_size(writer->outfile));
     return true;
 }
 
@@ -112,7 +112,7 @@ static bool encode_npy(Writer *writer, int worker, Piece *piece, Error *error)
 
 static bool append_npy(Writer *writer, const Piece *piece, Error *error)
 {
-    return raw_append(writer->sink, writer->state, piece, error);
+    return raw_append(writer->outfile, writer->state, piece, error);
 }
 
 static void close_writer(Writer *writer)

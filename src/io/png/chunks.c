@@ -28,14 +28,14 @@ static void feed_libpng(png_structp png, uint8_t *bytes, size_t length)
     }
     PngSession *session = &chunks->session;
     if (!(png_get_io_state(png) & PNG_IO_CHUNK_HDR)) {
-        png_session_require(session, source_read(chunks->source, bytes, (int64_t)length, session->error));
+        png_session_require(session, infile_read(chunks->infile, bytes, (int64_t)length, session->error));
         return;
     }
     /* A peek first, so that even a pipe can step back over the header. */
-    const int64_t offset = source_position(chunks->source);
+    const int64_t offset = infile_position(chunks->infile);
     png_session_require(session,
-                        source_peek(chunks->source, bytes, CHUNK_HEADER_BYTES, session->error) >= 0 &&
-                            source_read(chunks->source, bytes, CHUNK_HEADER_BYTES, session->error));
+                        infile_peek(chunks->infile, bytes, CHUNK_HEADER_BYTES, session->error) >= 0 &&
+                            infile_read(chunks->infile, bytes, CHUNK_HEADER_BYTES, session->error));
     if (!is_data(bytes))
         return;
     if (chunks->data_offset)
@@ -76,36 +76,36 @@ static bool skip_data(PngChunks *chunks, int64_t *data_bytes, Error *error)
     *data_bytes = 0;
     for (int64_t offset = chunks->data_offset;;) {
         uint8_t header[CHUNK_HEADER_BYTES];
-        if (!source_read_at(chunks->source, offset, header, sizeof header, error))
+        if (!infile_read_at(chunks->infile, offset, header, sizeof header, error))
             return false;
         if (!is_data(header))
-            return source_seek(chunks->source, offset, error);
+            return infile_seek(chunks->infile, offset, error);
         *data_bytes += png_get_uint_32(header);
         offset += CHUNK_FRAME_BYTES + (int64_t)png_get_uint_32(header);
     }
 }
 
-bool png_chunks_open(PngChunks *chunks, Source *source, int64_t *data_bytes, Error *error)
+bool png_chunks_open(PngChunks *chunks, Infile *infile, int64_t *data_bytes, Error *error)
 {
-    chunks->source = source;
+    chunks->infile = infile;
     *data_bytes = -1;
     if (!png_session_open(&chunks->session, false, error) ||
         !png_session_run(&chunks->session, read_header, chunks, error))
         return false;
-    if (source_size(source) >= 0 &&
+    if (infile_size(infile) >= 0 &&
         !(skip_data(chunks, data_bytes, error) && png_chunks_read_trailer(chunks, error)))
         return false;
-    return source_seek(source, chunks->data_offset, error);
+    return infile_seek(infile, chunks->data_offset, error);
 }
 
 /* Leaves `in_chunk` false if the next chunk is not image data. */
 static bool begin_chunk(PngChunks *chunks, Error *error)
 {
     uint8_t header[CHUNK_HEADER_BYTES];
-    const int64_t count = source_peek(chunks->source, header, sizeof header, error);
+    const int64_t count = infile_peek(chunks->infile, header, sizeof header, error);
     if (count < 0 || (count == sizeof header && !is_data(header)))
         return count > 0;
-    if (!source_read(chunks->source, header, sizeof header, error))
+    if (!infile_read(chunks->infile, header, sizeof header, error))
         return false;
     chunks->in_chunk = true;
     chunks->bytes_left = png_get_uint_32(header);
@@ -117,7 +117,7 @@ static bool end_chunk(PngChunks *chunks, Error *error)
 {
     uint8_t crc[CHUNK_WORD_BYTES];
     chunks->in_chunk = false;
-    return source_read(chunks->source, crc, sizeof crc, error) &&
+    return infile_read(chunks->infile, crc, sizeof crc, error) &&
            (png_get_uint_32(crc) == chunks->crc || FAIL(error, "corrupt PNG: IDAT: CRC error"));
 }
 
@@ -130,7 +130,7 @@ int64_t png_chunks_read_data(PngChunks *chunks, uint8_t *bytes, int64_t length, 
         if (!chunks->in_chunk)
             break;
         const int64_t count = min64(length - done, chunks->bytes_left);
-        if (!source_read(chunks->source, bytes + done, count, error))
+        if (!infile_read(chunks->infile, bytes + done, count, error))
             return -1;
         chunks->crc = crc32_gzip_refl(chunks->crc, bytes + done, (uint64_t)count);
         chunks->bytes_left -= count;

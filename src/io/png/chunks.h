@@ -1,8 +1,8 @@
 /* The chunks of a PNG input. libpng is shown the file with its image data cut out. */
 #pragma once
 
+#include "io/infile.h"
 #include "io/png/session.h"
-#include "io/source.h"
 
 /* A chunk is its length, its name, the data, and a CRC of name and data. */
 enum { CHUNK_WORD_BYTES = 4, CHUNK_HEADER_BYTES = 8, CHUNK_FRAME_BYTES = 12 };
@@ -10,7 +10,7 @@ enum { CHUNK_WORD_BYTES = 4, CHUNK_HEADER_BYTES = 8, CHUNK_FRAME_BYTES = 12 };
 typedef struct {
     PngSession session; /* its info holds the chunks before the image data */
     png_infop trailer;  /* the chunks after it; NULL until they are read */
-    Source *source;
+    Infile *infile;
     int64_t data_offset; /* of the first IDAT chunk; 0 until it is met */
     bool owes_crc;       /* libpng has seen the header of an empty IDAT chunk in its place */
     bool in_chunk;
@@ -20,7 +20,7 @@ typedef struct {
 
 /* Reads up to the image data. A file, unlike a pipe, has its trailer read too, and `data_bytes` then tells
  * how much image data it has; otherwise that is -1. Must be closed even if this fails. */
-bool png_chunks_open(PngChunks *chunks, Source *source, int64_t *data_bytes, Error *error);
+bool png_chunks_open(PngChunks *chunks, Infile *infile, int64_t *data_bytes, Error *error);
 
 /* The next bytes of the image data. Returns fewer than `length` only at its end, or -1. */
 int64_t png_chunks_read_data(PngChunks *chunks, uint8_t *bytes, int64_t length, Error *error);

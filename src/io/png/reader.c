@@ -118,7 +118,7 @@ static bool open_png(Reader *reader, Error *error)
 {
     PngInput *input = reader->state = ALLOCATE(PngInput, 1, error);
     int64_t data_bytes;
-    if (!input || !png_chunks_open(&input->chunks, reader->source, &data_bytes, error))
+    if (!input || !png_chunks_open(&input->chunks, reader->infile, &data_bytes, error))
         return false;
     describe_samples(input);
     InputPage *page = reader_add_page(reader, &input->raster, error);

@@ -35,7 +35,7 @@ static void drain_libpng(png_structp png, uint8_t *bytes, size_t length)
 {
     Writer *writer = png_get_io_ptr(png);
     PngSession *session = &((PngOutput *)writer->state)->session;
-    png_session_require(session, sink_write(writer->sink, bytes, (int64_t)length, session->error));
+    png_session_require(session, outfile_write(writer->outfile, bytes, (int64_t)length, session->error));
 }
 
 static void write_header(void *context)
@@ -103,7 +103,7 @@ static bool append_png(Writer *writer, const Piece *piece, Error *error)
     memcpy(&adler, piece->packet.data + chunk_bytes, sizeof adler);
     const int64_t filtered_bytes = view->height * (1 + view->width * view->planes * sample_bytes(view->type));
     output->adler = (uint32_t)adler32_combine(output->adler, adler, filtered_bytes);
-    return sink_write(writer->sink, piece->packet.data, chunk_bytes, error);
+    return outfile_write(writer->outfile, piece->packet.data, chunk_bytes, error);
 }
 
 static void write_trailer(void *context)

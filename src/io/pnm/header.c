@@ -12,7 +12,7 @@
 #define MOST_COMMENT_BYTES (64 * KIB)
 
 typedef struct {
-    Source *source;
+    Infile *infile;
     Buffer *comments; /* NULL drops them */
     int last_byte;    /* the one that ended the last word */
 } Scanner;
@@ -25,14 +25,14 @@ typedef struct {
 static int read_comment(const Scanner *scanner, Error *error)
 {
     Buffer *kept = scanner->comments;
-    int byte = source_read_byte(scanner->source, error);
+    int byte = infile_read_byte(scanner->infile, error);
     if (byte == ' ')
-        byte = source_read_byte(scanner->source, error);
-    for (;; byte = source_read_byte(scanner->source, error)) {
+        byte = infile_read_byte(scanner->infile, error);
+    for (;; byte = infile_read_byte(scanner->infile, error)) {
         const bool ends = byte < 0 || byte == '\n' || byte == '\r';
         const char character = ends ? '\n' : (char)byte;
         if (kept && kept->length < MOST_COMMENT_BYTES && !buffer_append(kept, &character, 1, error))
-            return SOURCE_FAILED;
+            return INFILE_FAILED;
         if (ends)
             return byte;
     }
@@ -40,7 +40,7 @@ static int read_comment(const Scanner *scanner, Error *error)
 
 ALWAYS_INLINE int next_byte(const Scanner *scanner, Error *error)
 {
-    const int byte = source_read_byte(scanner->source, error);
+    const int byte = infile_read_byte(scanner->infile, error);
     return byte == '#' ? read_comment(scanner, error) : byte;
 }
 
@@ -54,7 +54,7 @@ ALWAYS_INLINE int next_visible_byte(const Scanner *scanner, Error *error)
 
 static bool check_is_byte(int byte, Error *error)
 {
-    return byte == SOURCE_END ? fail_truncated(error) : byte != SOURCE_FAILED;
+    return byte == INFILE_END ? fail_truncated(error) : byte != INFILE_FAILED;
 }
 
 /* Also takes the one blank after the word. */
@@ -94,11 +94,11 @@ static bool read_small_count(Scanner *scanner, const char *what, int *count, Err
 static bool skip_padding(const Scanner *scanner, Error *error)
 {
     char ahead[16] = "";
-    if (source_peek(scanner->source, ahead, sizeof ahead - 1, error) < 0)
+    if (infile_peek(scanner->infile, ahead, sizeof ahead - 1, error) < 0)
         return false;
     const int64_t blanks = (int64_t)strspn(ahead, " ");
     return scanner->last_byte != ' ' || ahead[blanks] != '\n' ||
-           source_read(scanner->source, ahead, blanks + 1, error);
+           infile_read(scanner->infile, ahead, blanks + 1, error);
 }
 
 static bool read_scale(Scanner *scanner, double *scale, Error *error)
@@ -127,7 +127,7 @@ static bool read_tuple_type(const Scanner *scanner, Raster *raster, Error *error
 {
     char line[256] = "";
     size_t length = 0;
-    for (int byte = scanner->last_byte; byte != '\n'; byte = source_read_byte(scanner->source, error)) {
+    for (int byte = scanner->last_byte; byte != '\n'; byte = infile_read_byte(scanner->infile, error)) {
         if (!check_is_byte(byte, error))
             return false;
         if (length < sizeof line - 1)
@@ -211,26 +211,26 @@ static bool complete_raster(PnmHeader *header, Error *error)
 static bool skip_line_feed(const Scanner *scanner, Error *error)
 {
     char next = '\0';
-    return source_peek(scanner->source, &next, 1, error) >= 0 &&
-           (scanner->last_byte != '\r' || next != '\n' || source_read(scanner->source, &next, 1, error));
+    return infile_peek(scanner->infile, &next, 1, error) >= 0 &&
+           (scanner->last_byte != '\r' || next != '\n' || infile_read(scanner->infile, &next, 1, error));
 }
 
-bool pnm_read_header(Source *source, PnmHeader *header, Buffer *comments, Error *error)
+bool pnm_read_header(Infile *infile, PnmHeader *header, Buffer *comments, Error *error)
 {
-    Scanner scanner = {.source = source, .comments = comments};
+    Scanner scanner = {.infile = infile, .comments = comments};
     char start[4] = "";
-    if (source_peek(source, start, sizeof start, error) < 0 || !read_magic(&scanner, header, error) ||
+    if (infile_peek(infile, start, sizeof start, error) < 0 || !read_magic(&scanner, header, error) ||
         !(header->kind == PNM_PAM ? read_pam_fields : read_fields)(&scanner, header, error))
         return false;
     if (memcmp(start + 2, "\r\n", 2) == 0 && !skip_line_feed(&scanner, error))
         return false;
-    header->samples_offset = source_position(source);
+    header->samples_offset = infile_position(infile);
     return complete_raster(header, error);
 }
 
-bool pnm_read_plain_sample(Source *source, const PnmHeader *header, int *sample, Error *error)
+bool pnm_read_plain_sample(Infile *infile, const PnmHeader *header, int *sample, Error *error)
 {
-    const Scanner scanner = {.source = source};
+    const Scanner scanner = {.infile = infile};
     int byte = next_visible_byte(&scanner, error);
     if (!check_is_byte(byte, error))
         return false;
@@ -240,22 +240,22 @@ bool pnm_read_plain_sample(Source *source, const PnmHeader *header, int *sample,
         byte = header->kind == PNM_PBM ? ' ' : next_byte(&scanner, error); /* bits need no blanks */
     }
     *sample = value;
-    if (byte == SOURCE_FAILED)
+    if (byte == INFILE_FAILED)
         return false;
-    return (value <= header->maxval && (is_blank(byte) || byte == SOURCE_END)) ||
+    return (value <= header->maxval && (is_blank(byte) || byte == INFILE_END)) ||
            FAIL(error, "corrupt: a sample is not a whole number from 0 to %d", header->maxval);
 }
 
-bool pnm_find_next_image(Source *source, bool *found, Error *error)
+bool pnm_find_next_image(Infile *infile, bool *found, Error *error)
 {
     for (;;) {
         char next[2] = "";
-        if (source_peek(source, next, sizeof next, error) < 0)
+        if (infile_peek(infile, next, sizeof next, error) < 0)
             return false;
         *found = next[0] == 'P';
         if (!is_blank(next[0]) && next[0] != '#')
             return true;
-        if (next_byte(&(Scanner){.source = source}, error) == SOURCE_FAILED)
+        if (next_byte(&(Scanner){.infile = infile}, error) == INFILE_FAILED)
             return false;
     }
 }

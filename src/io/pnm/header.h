@@ -16,13 +16,13 @@ typedef struct {
 } PnmHeader;
 
 /* Reads from the magic number up to the first sample. The comments' text is appended, line by line. */
-bool pnm_read_header(Source *source, PnmHeader *header, Buffer *comments, Error *error);
+bool pnm_read_header(Infile *infile, PnmHeader *header, Buffer *comments, Error *error);
 
 /* The next sample of a plain file. */
-bool pnm_read_plain_sample(Source *source, const PnmHeader *header, int *sample, Error *error);
+bool pnm_read_plain_sample(Infile *infile, const PnmHeader *header, int *sample, Error *error);
 
 /* Passes over blanks and comments, and tells whether a magic number comes next. */
-bool pnm_find_next_image(Source *source, bool *found, Error *error);
+bool pnm_find_next_image(Infile *infile, bool *found, Error *error);
 
 /* Appends the header of a raw image. All maxvals over 255 take the same room. `comment` may be NULL. */
 bool pnm_format_header(const PnmHeader *header, const char *comment, Buffer *text, Error *error);

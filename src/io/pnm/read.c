@@ -50,7 +50,7 @@ static InputPage *add_image(Reader *reader, Error *error)
 {
     PnmHeader header;
     Buffer comments = {0};
-    InputPage *page = pnm_read_header(reader->source, &header, &comments, error)
+    InputPage *page = pnm_read_header(reader->infile, &header, &comments, error)
                           ? reader_add_page(reader, &header.raster, error)
                           : NULL;
     const bool ok = page && describe_page(page, &header, &comments, error);
@@ -64,19 +64,19 @@ static bool open_image(Reader *reader, bool *more, Error *error)
     InputPage *page = add_image(reader, error);
     if (!page)
         return false;
-    Source *source = reader->source;
+    Infile *infile = reader->infile;
     const PnmHeader *header = page->metadata.native;
     const int64_t bytes = stored_bytes(header);
-    const bool streams = header->plain || (source_size(source) < 0 && bytes > LARGEST_SPOOLED_BYTES &&
+    const bool streams = header->plain || (infile_size(infile) < 0 && bytes > LARGEST_SPOOLED_BYTES &&
                                            header->kind != PNM_PFM);
     page->blocking = raw_read_blocking(&page->raster, !streams);
     *more = false;
     if (streams)
-        return source_check_holds(source, header->samples_offset, bytes, error);
-    return source_make_seekable(source, error) &&
-           source_check_holds(source, header->samples_offset, bytes, error) &&
-           source_seek(source, header->samples_offset + bytes, error) &&
-           pnm_find_next_image(source, more, error);
+        return infile_check_holds(infile, header->samples_offset, bytes, error);
+    return infile_make_seekable(infile, error) &&
+           infile_check_holds(infile, header->samples_offset, bytes, error) &&
+           infile_seek(infile, header->samples_offset + bytes, error) &&
+           pnm_find_next_image(infile, more, error);
 }
 
 static bool open_pnm(Reader *reader, Error *error)
@@ -96,7 +96,7 @@ static bool read_plain(Reader *reader, int64_t y, const View *into, Error *error
         for (int64_t x = 0; x < into->width; x++)
             for (int plane = 0; plane < into->planes; plane++) {
                 int sample = 0;
-                if (!pnm_read_plain_sample(reader->source, header, &sample, error))
+                if (!pnm_read_plain_sample(reader->infile, header, &sample, error))
                     return false;
                 if (row >= 0)
                     sample_put(view_line(into, row, plane) + x * into->x_stride, into->type, 0,
@@ -125,7 +125,7 @@ static bool read_bitmap(Reader *reader, int64_t x, int64_t y, const View *into, 
             const int64_t offset =
                 header->samples_offset + (y + row) * bitmap_row_bytes(header) + (x + done) / 8;
             const int64_t bytes = divide_up(x % 8 + to.width, 8);
-            if (!source_read_at(reader->source, offset, bits, bytes, error))
+            if (!infile_read_at(reader->infile, offset, bits, bytes, error))
                 return false;
             expand_bits(bits, bytes, samples);
             view_copy(&to, &from);
@@ -166,7 +166,7 @@ static bool read_pnm(Reader *reader, int worker, int64_t x, int64_t y, const Vie
     const RawLayout layout = pnm_layout(header);
     const bool ok = header->plain             ? read_plain(reader, y, into, error)
                     : header->kind == PNM_PBM ? read_bitmap(reader, x, y, into, error)
-                                              : raw_read(reader->source, &layout, x, y, into, error);
+                                              : raw_read(reader->infile, &layout, x, y, into, error);
     if (reader->pages[reader->current_page].blocking.sequential)
         ((PnmReader *)reader->state)->next_row = y + into->height;
     return ok && apply_maxval(header, into, error);
@@ -178,7 +178,7 @@ static bool finish_pnm(Reader *reader, Error *error)
     const PnmReader *pnm = reader->state;
     const PnmHeader *header = current_header(reader);
     bool more = false;
-    if (pnm->next_row == header->raster.height && !pnm_find_next_image(reader->source, &more, error))
+    if (pnm->next_row == header->raster.height && !pnm_find_next_image(reader->infile, &more, error))
         return false;
     return !more ||
            FAIL(error, "%s",

@@ -87,7 +87,7 @@ static bool needs_seeking(const PnmHeader *header)
 
 static bool prepare_pnm(Writer *writer, Error *error)
 {
-    const bool seekable = sink_would_seek(writer->path);
+    const bool seekable = outfile_would_seek(writer->path);
     for (int64_t i = 0; i < writer->page_count; i++) {
         const OutputPage *page = &writer->pages[i];
         if (!check_kind(chosen_kind(writer, page), &page->raster, error))
@@ -104,7 +104,7 @@ static bool write_header(Writer *writer, Error *error)
     PnmWriter *pnm = writer->state;
     Buffer text = {0};
     const bool ok = pnm_format_header(&pnm->header, pnm->comment, &text, error) &&
-                    sink_write_at(writer->sink, pnm->header_offset, text.data, text.length, error);
+                    outfile_write_at(writer->outfile, pnm->header_offset, text.data, text.length, error);
     pnm->header.samples_offset = pnm->header_offset + text.length;
     buffer_free(&text);
     return ok;
@@ -134,8 +134,8 @@ static bool begin_image(Writer *writer, Error *error)
     const OutputPage *page = &writer->pages[writer->current_page];
     pnm->header = header_for(writer, page);
     pnm->comment = comment_of(page->source);
-    pnm->header_offset = sink_size(writer->sink);
-    return (!needs_seeking(&pnm->header) || sink_make_seekable(writer->sink, error)) &&
+    pnm->header_offset = outfile_size(writer->outfile);
+    return (!needs_seeking(&pnm->header) || outfile_make_seekable(writer->outfile, error)) &&
            write_header(writer, error);
 }
 
@@ -172,7 +172,7 @@ static bool append_pnm(Writer *writer, const Piece *piece, Error *error)
     const PnmWriter *pnm = writer->state;
     const RawLayout layout = pnm_layout(&pnm->header);
     const Piece stored = in_stored_channels(pnm, *piece);
-    return raw_append(writer->sink, &layout, &stored, error);
+    return raw_append(writer->outfile, &layout, &stored, error);
 }
 
 static void close_pnm(Writer *writer)

@@ -10,7 +10,7 @@
 
 typedef struct DeflatedChunk {
     const TiffLayer *layer;
-    Source *source;
+    Infile *infile;
     Chunk unread;
     char subject[48];
     Inflater inflater;
@@ -31,10 +31,10 @@ int64_t cursor_bytes(const TiffLayer *layer)
     return size_sum(layer_decoded_bytes(layer, cursor_batch_rows(layer)), codec_bytes);
 }
 
-static bool read_bytes(const TiffLayer *layer, Source *source, int64_t offset, uint8_t *bytes, int64_t length,
+static bool read_bytes(const TiffLayer *layer, Infile *infile, int64_t offset, uint8_t *bytes, int64_t length,
                        Error *error)
 {
-    if (!source_read_at(source, offset, bytes, length, error))
+    if (!infile_read_at(infile, offset, bytes, length, error))
         return false;
     if (layer->bits_reversed)
         TIFFReverseBits(bytes, length);
@@ -49,10 +49,10 @@ static int64_t supply_chunk(void *context, uint8_t *bytes, int64_t length, Error
     const Chunk unread = deflated->unread;
     length = min64(length, unread.bytes);
     deflated->unread = (Chunk){unread.offset + length, unread.bytes - length};
-    return read_bytes(deflated->layer, deflated->source, unread.offset, bytes, length, error) ? length : -1;
+    return read_bytes(deflated->layer, deflated->infile, unread.offset, bytes, length, error) ? length : -1;
 }
 
-static bool start_inflating(Cursor *cursor, const TiffLayer *layer, Source *source, Error *error)
+static bool start_inflating(Cursor *cursor, const TiffLayer *layer, Infile *infile, Error *error)
 {
     if (!cursor->deflated)
         cursor->deflated = reallocate(NULL, 1, sizeof *cursor->deflated, error);
@@ -60,7 +60,7 @@ static bool start_inflating(Cursor *cursor, const TiffLayer *layer, Source *sour
     if (!deflated)
         return false;
     deflated->layer = layer;
-    deflated->source = source;
+    deflated->infile = infile;
     deflated->unread = layer->layout.chunks[cursor->chunk];
     snprintf(deflated->subject, sizeof deflated->subject, "corrupt TIFF: %s %" PRId64,
              layer->layout.tiled ? "tile" : "strip", cursor->chunk);
@@ -89,12 +89,12 @@ static bool inflate_rows(const Cursor *cursor, const TiffLayer *layer, int64_t c
 
 /* libtiff */
 
-static bool open_decoder(Cursor *cursor, const TiffLayer *layer, Source *source, Error *error)
+static bool open_decoder(Cursor *cursor, const TiffLayer *layer, Infile *infile, Error *error)
 {
     TiffHandle *handle = &cursor->handle;
     if (handle->tiff)
         return true;
-    if (!handle_open_source(handle, source, layer->directory, error))
+    if (!handle_open_infile(handle, infile, layer->directory, error))
         return false;
     if (layer->layout.predictor != PREDICTOR_NONE) /* ours are faster */
         TIFFSetField(handle->tiff, TIFFTAG_PREDICTOR, PREDICTOR_NONE);
@@ -126,13 +126,13 @@ static bool decode_scanlines(Cursor *cursor, const TiffLayer *layer, int64_t cou
 
 /* All codecs */
 
-static bool start_chunk(Cursor *cursor, const TiffLayer *layer, Source *source, int64_t chunk, Error *error)
+static bool start_chunk(Cursor *cursor, const TiffLayer *layer, Infile *infile, int64_t chunk, Error *error)
 {
     cursor->chunk = chunk;
     cursor->next_row = 0;
     if (layer->access == ACCESS_INFLATE)
-        return start_inflating(cursor, layer, source, error);
-    return open_decoder(cursor, layer, source, error) &&
+        return start_inflating(cursor, layer, infile, error);
+    return open_decoder(cursor, layer, infile, error) &&
            (layer->access == ACCESS_SCANLINE || decode_whole(cursor, layer, error));
 }
 
@@ -144,11 +144,11 @@ static bool decode_next_rows(Cursor *cursor, const TiffLayer *layer, int64_t cou
     return sound;
 }
 
-static uint8_t *decode_rows(Cursor *cursor, const TiffLayer *layer, Source *source, int64_t chunk,
+static uint8_t *decode_rows(Cursor *cursor, const TiffLayer *layer, Infile *infile, int64_t chunk,
                             int64_t first_row, int64_t row_count, Error *error)
 {
     if (!cursor->started || cursor->chunk != chunk || first_row < cursor->next_row)
-        cursor->started = start_chunk(cursor, layer, source, chunk, error);
+        cursor->started = start_chunk(cursor, layer, infile, chunk, error);
     if (!cursor->started)
         return NULL;
     if (layer->access == ACCESS_WHOLE) {
@@ -178,7 +178,7 @@ static void correct_byte_order(const TiffLayer *layer, uint8_t *rows, int64_t by
         samples_swap_bytes(rows, rows, bytes / (bits / 8), bits / 8);
 }
 
-uint8_t *cursor_fetch(Cursor *cursor, const TiffLayer *layer, Source *source, int64_t chunk,
+uint8_t *cursor_fetch(Cursor *cursor, const TiffLayer *layer, Infile *infile, int64_t chunk,
                       int64_t first_row, int64_t row_count, Error *error)
 {
     if (!buffer_reserve(&cursor->rows,
@@ -187,8 +187,8 @@ uint8_t *cursor_fetch(Cursor *cursor, const TiffLayer *layer, Source *source, in
     const int64_t bytes = layer_decoded_bytes(layer, row_count);
     uint8_t *rows = cursor->rows.data;
     if (layer->access != ACCESS_STORED)
-        rows = decode_rows(cursor, layer, source, chunk, first_row, row_count, error);
-    else if (!read_bytes(layer, source,
+        rows = decode_rows(cursor, layer, infile, chunk, first_row, row_count, error);
+    else if (!read_bytes(layer, infile,
                          layer->layout.chunks[chunk].offset + layer_decoded_bytes(layer, first_row), rows,
                          bytes, error))
         return NULL;

@@ -18,7 +18,7 @@ int64_t cursor_batch_rows(const TiffLayer *layer);
 /* Rows of a chunk, counted from its top, with the predictor still applied and 8 bytes of slack after them.
  * Whole words are in this machine's byte order. The caller may overwrite them. Subsampled YCbCr has no rows:
  * the result is then the whole chunk, to be left as it is. */
-uint8_t *cursor_fetch(Cursor *cursor, const TiffLayer *layer, Source *source, int64_t chunk,
+uint8_t *cursor_fetch(Cursor *cursor, const TiffLayer *layer, Infile *infile, int64_t chunk,
                       int64_t first_row, int64_t row_count, Error *error);
 
 /* The most memory that a cursor on this layer holds. */

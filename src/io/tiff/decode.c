@@ -74,7 +74,7 @@ static bool read_raw(const Decoder *decoder, const ChunkVisit *visit, int64_t x,
     const View to = chunk_planes(layout, into, visit->plane), from = stored_rows(layout, NULL, to.type, 1);
     const RawLayout raw = {layout->chunks[visit->chunk].offset, from.x_stride, from.y_stride,
                            from.plane_stride, .swapped = decoder->layer->swapped};
-    return raw_read(decoder->source, &raw, x, y, &to, error);
+    return raw_read(decoder->infile, &raw, x, y, &to, error);
 }
 
 static bool read_decoded(const Decoder *decoder, const ChunkVisit *visit, int64_t x, int64_t y,
@@ -86,7 +86,7 @@ static bool read_decoded(const Decoder *decoder, const ChunkVisit *visit, int64_
     for (int64_t done = 0; done < into->height; done += batch) {
         const View part = view_crop(*into, (Rect){0, done, into->width, min64(batch, into->height - done)});
         uint8_t *rows =
-            cursor_fetch(cursor, layer, decoder->source, visit->chunk, y + done, part.height, error);
+            cursor_fetch(cursor, layer, decoder->infile, visit->chunk, y + done, part.height, error);
         if (!rows)
             return false;
         if (layer_is_subsampled(layer))

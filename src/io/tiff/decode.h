@@ -7,7 +7,7 @@
 typedef struct {
     const TiffLayer *layer;
     const Meaning *meaning;
-    Source *source;
+    Infile *infile;
     Cursor *cursors; /* one, or one for each plane of a streamed layer */
     Buffer *scratch;
 } Decoder;

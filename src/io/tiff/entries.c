@@ -44,7 +44,7 @@ static int64_t read_number(const TiffHandle *handle, int64_t offset, int bytes)
 {
     Number number = {.u64 = 0};
     Error ignored;
-    if (!source_read_at(handle->source, offset, &number, bytes, &ignored))
+    if (!infile_read_at(handle->infile, offset, &number, bytes, &ignored))
         return 0;
     if (TIFFIsByteSwapped(handle->tiff))
         samples_swap_bytes(&number, &number, 1, bytes);
@@ -66,7 +66,7 @@ static bool read_entry(const TiffHandle *handle, int64_t entry, ExifDirectory di
     if (!field.values)
         return false;
     Error ignored;
-    const bool found = source_read_at(handle->source, bytes <= word ? slot : read_number(handle, slot, word),
+    const bool found = infile_read_at(handle->infile, bytes <= word ? slot : read_number(handle, slot, word),
                                       field.values, bytes, &ignored);
     const int swapped_bytes =
         field.type == TIFF_RATIONAL || field.type == TIFF_SRATIONAL ? 4 : exif_type_bytes(field.type);
@@ -80,11 +80,11 @@ static bool read_entry(const TiffHandle *handle, int64_t entry, ExifDirectory di
 static bool read_directory(const TiffHandle *handle, uint64_t offset, ExifDirectory directory, int tag,
                            Exif *exif, Error *error)
 {
-    if (offset == 0 || offset >= (uint64_t)source_size(handle->source))
+    if (offset == 0 || offset >= (uint64_t)infile_size(handle->infile))
         return true;
     const Widths widths = widths_of(handle->tiff);
     const int64_t entries = min64(read_number(handle, (int64_t)offset, widths.tally), MOST_ENTRIES);
-    int64_t bytes_left = min64(MOST_VALUE_BYTES, source_size(handle->source));
+    int64_t bytes_left = min64(MOST_VALUE_BYTES, infile_size(handle->infile));
     for (int64_t i = 0; i < entries; i++) {
         const int64_t entry = (int64_t)offset + widths.tally + i * widths.entry;
         if ((tag == EVERY_TAG || read_number(handle, entry, 2) == tag) &&

@@ -64,7 +64,7 @@ static int hear(TiffHandle *handle, bool is_warning, const char *format, va_list
         const bool may_be_sound = is_shortage || strstr(text, "Unsupported");
         const char *reading_fault = may_be_sound ? "cannot read TIFF" : "corrupt TIFF";
         Error cause;
-        error_set(&cause, "%s: %s", handle->source ? reading_fault : "cannot write TIFF", text);
+        error_set(&cause, "%s: %s", handle->infile ? reading_fault : "cannot write TIFF", text);
         note_failure(handle, &cause);
     }
     return 1; /* so that libtiff prints nothing */
@@ -90,7 +90,7 @@ bool handle_check(const TiffHandle *handle, bool succeeded, Error *error)
         *error = handle->cause;
         return false;
     }
-    return succeeded || FAIL(error, "%s", handle->source ? "corrupt TIFF" : "cannot write TIFF");
+    return succeeded || FAIL(error, "%s", handle->infile ? "corrupt TIFF" : "cannot write TIFF");
 }
 
 /* Bytes */
@@ -98,7 +98,7 @@ bool handle_check(const TiffHandle *handle, bool succeeded, Error *error)
 static toff_t file_size(thandle_t context)
 {
     const TiffHandle *handle = context;
-    return handle->source ? source_size(handle->source)
+    return handle->infile ? infile_size(handle->infile)
                           : handle->draft->tail_offset + handle->draft->tail->length;
 }
 
@@ -142,11 +142,11 @@ static tmsize_t advance(TiffHandle *handle, tmsize_t length, bool moved, const E
 }
 
 /* libtiff passes over a tag that lies beyond the end of the file. For us the file is then truncated. */
-static tmsize_t read_source(thandle_t context, void *bytes, tmsize_t length)
+static tmsize_t read_infile(thandle_t context, void *bytes, tmsize_t length)
 {
     TiffHandle *handle = context;
     Error cause;
-    return advance(handle, length, source_read_at(handle->source, handle->position, bytes, length, &cause),
+    return advance(handle, length, infile_read_at(handle->infile, handle->position, bytes, length, &cause),
                    &cause);
 }
 
@@ -185,16 +185,16 @@ static bool open_in_mode(TiffHandle *handle, const char *mode, Error *error)
         return FAIL(error, "out of memory");
     TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, handle);
     TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, handle);
-    handle->tiff = TIFFClientOpenExt("TIFF", mode, handle, handle->source ? read_source : read_draft,
-                                     handle->source ? write_nothing : write_draft, seek, close_nothing,
+    handle->tiff = TIFFClientOpenExt("TIFF", mode, handle, handle->infile ? read_infile : read_draft,
+                                     handle->infile ? write_nothing : write_draft, seek, close_nothing,
                                      file_size, NULL, NULL, options);
     TIFFOpenOptionsFree(options);
     return handle_check(handle, handle->tiff, error);
 }
 
-bool handle_open_source(TiffHandle *handle, Source *source, int64_t directory, Error *error)
+bool handle_open_infile(TiffHandle *handle, Infile *infile, int64_t directory, Error *error)
 {
-    *handle = (TiffHandle){.source = source};
+    *handle = (TiffHandle){.infile = infile};
     /* m: no mapping, which counts as memory. c: strips as they are. h: only the header.
      * O: only those entries of the table of chunks that are used. */
     if (directory == 0)

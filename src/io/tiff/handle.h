@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/size.h"
-#include "io/source.h"
+#include "io/infile.h"
 
 #include <tiffio.h>
 
@@ -25,7 +25,7 @@ static inline int64_t draft_even_end(const TiffDraft *draft)
 /* Must not move while it is open. */
 typedef struct {
     TIFF *tiff;
-    Source *source;
+    Infile *infile;
     TiffDraft *draft;
     int64_t position, bytes_moved;
     bool decoding; /* codecs report damage with mere warnings, so these now count as failures */
@@ -34,7 +34,7 @@ typedef struct {
 } TiffHandle;
 
 /* At the directory with this offset, or with 0 at the first. Close the handle even if this fails. */
-bool handle_open_source(TiffHandle *handle, Source *source, int64_t directory, Error *error);
+bool handle_open_infile(TiffHandle *handle, Infile *infile, int64_t directory, Error *error);
 
 /* Writes in this machine's byte order. Close the handle even if this fails. */
 bool handle_open_draft(TiffHandle *handle, TiffDraft *draft, bool bigtiff, Error *error);

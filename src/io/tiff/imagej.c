@@ -53,7 +53,7 @@ bool imagej_calibration(const char *text, double *scale, double *offset)
 /* Whether the display range that suited the source's stored samples is of no use for the result's. */
 static bool changes_range(const OutputPage *page)
 {
-    return page->source->scales || page->raster.type != page->source->raster.type;
+    return page->source->raster.scales || page->raster.type != page->source->raster.type;
 }
 
 static bool is_stale(Span key, bool calibrated, const OutputPage *page)

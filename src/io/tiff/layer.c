@@ -178,8 +178,8 @@ static bool read_table(TiffLayer *layer, TiffHandle *handle, Error *error)
         layout->chunks[i] = (Chunk){(int64_t)TIFFGetStrileOffset(handle->tiff, i),
                                     (int64_t)TIFFGetStrileByteCount(handle->tiff, i)};
         if (layout->compression == COMPRESSION_OJPEG) /* only libtiff can tell where its data lie */
-            layout->chunks[i] = (Chunk){1, source_size(handle->source) - 1};
-        if (!check_chunk(layer, i, source_size(handle->source), error))
+            layout->chunks[i] = (Chunk){1, infile_size(handle->infile) - 1};
+        if (!check_chunk(layer, i, infile_size(handle->infile), error))
             return false;
     }
     return handle_check(handle, true, error);
@@ -235,7 +235,7 @@ static int64_t window_bytes(const TiffLayout *layout, const uint8_t *start)
     return layout->compression == COMPRESSION_LZMA ? 64 * MIB : 64 * layout_row_bytes(layout);
 }
 
-static bool size_up_codec(TiffLayer *layer, Source *source, Error *error)
+static bool size_up_codec(TiffLayer *layer, Infile *infile, Error *error)
 {
     const TiffLayout *layout = &layer->layout;
     Chunk largest = {0};
@@ -244,7 +244,7 @@ static bool size_up_codec(TiffLayer *layer, Source *source, Error *error)
             largest = layout->chunks[i];
     uint8_t start[16] = {0};
     if ((layout->compression == COMPRESSION_WEBP || layer->streamed) &&
-        !source_read_at(source, largest.offset, start, min64(sizeof start, largest.bytes), error))
+        !infile_read_at(infile, largest.offset, start, min64(sizeof start, largest.bytes), error))
         return false;
     layer->lossless_webp = memcmp(start + 8, "WEBPVP8L", 8) == 0;
     /* Some codecs decode into buffers of their own, with wider samples. */
@@ -263,5 +263,5 @@ bool layer_find_chunks(TiffLayer *layer, TiffHandle *handle, Error *error)
     choose_access(layer);
     if (layer->access == ACCESS_STORED)
         return layer->layout.tiled || join_strips(layer, error);
-    return layer->access == ACCESS_INFLATE || size_up_codec(layer, handle->source, error);
+    return layer->access == ACCESS_INFLATE || size_up_codec(layer, handle->infile, error);
 }

@@ -121,15 +121,15 @@ static bool interpret_colours(TiffPage *page, Raster *raster, TIFF *tiff, Error 
 
 static void drop_scales(InputPage *input)
 {
-    free(input->scales);
-    free(input->offsets);
-    input->scales = input->offsets = NULL;
+    free(input->raster.scales);
+    free(input->raster.offsets);
+    input->raster.scales = input->raster.offsets = NULL;
 }
 
 static bool has_only_offset(const InputPage *input, double offset)
 {
     for (int i = 0; i < input->raster.channels; i++)
-        if (input->scales[i] != 1 || input->offsets[i] != offset)
+        if (input->raster.scales[i] != 1 || input->raster.offsets[i] != offset)
             return false;
     return true;
 }
@@ -159,7 +159,8 @@ static bool read_scales(TiffPage *page, InputPage *input, Error *error)
     if (page->meaning.palette || (!gdal && !calibrated))
         return true;
     if (!page_set_scale(input, page->file.scale, page->file.offset, error) ||
-        (gdal && !gdal_read_scales(gdal, input->raster.channels, input->scales, input->offsets, error)))
+        (gdal &&
+         !gdal_read_scales(gdal, input->raster.channels, input->raster.scales, input->raster.offsets, error)))
         return false;
     simplify_scales(page, input);
     return true;
@@ -222,7 +223,7 @@ bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, Error *error)
     find_alpha(raster, tiff);
     if (!read_scales(page, input, error))
         return false;
-    if (sample_is_unsigned(raster->type) && !input->scales)
+    if (sample_is_unsigned(raster->type) && !input->raster.scales)
         interpret_shades(page, raster);
     if (raster->transparency != TRANSPARENCY_NONE)
         raster->opaque = opaque_alpha(page, input);

@@ -114,7 +114,7 @@ static bool add_stacked_planes(Reader *reader, TiffHandle *handle, Error *error)
     const int64_t start = first->layout.chunks[0].offset;
     const int64_t plane_bytes = size_product(layout_chunk_bytes(&first->layout), parts);
     const bool directory_follows = first->directory > start;
-    const int64_t room = (directory_follows ? first->directory : source_size(reader->source)) - start;
+    const int64_t room = (directory_follows ? first->directory : infile_size(reader->infile)) - start;
     /* Other programs copy the description along with a single plane. */
     if (room < size_product(plane_bytes, planes))
         return directory_follows || room <= plane_bytes + 1 ||
@@ -153,7 +153,7 @@ static bool add_directories(Reader *reader, TiffHandle *handle, Error *error)
             return index > 0 || add_stacked_planes(reader, handle, error);
         if (!handle_check(handle, TIFFReadDirectory(handle->tiff), error))
             return false;
-        if (handle->bytes_moved > source_size(reader->source) + MOST_SHARED_BYTES)
+        if (handle->bytes_moved > infile_size(reader->infile) + MOST_SHARED_BYTES)
             return FAIL(error, "corrupt TIFF: its directories hold far more than the file does");
     }
 }
@@ -195,11 +195,11 @@ static bool open_tiff(Reader *reader, Error *error)
 {
     TiffReader *state = reader->state = ALLOCATE(TiffReader, 1, error);
     if (!state || !(state->workers = ALLOCATE(Worker, reader->options.workers, error)) ||
-        !source_make_seekable(reader->source, error))
+        !infile_make_seekable(reader->infile, error))
         return false;
     TiffHandle handle;
     const bool opened =
-        handle_open_source(&handle, reader->source, 0, error) && add_directories(reader, &handle, error);
+        handle_open_infile(&handle, reader->infile, 0, error) && add_directories(reader, &handle, error);
     handle_close(&handle);
     if (opened)
         choose_blockings(reader);
@@ -247,7 +247,7 @@ static Decoder decoder_for(const Reader *reader, int worker, int layer)
     const TiffPage *page = page_at(reader, reader->current_page);
     Worker *own = &state->workers[worker];
     return (Decoder){layer == MASK ? &page->mask : &page->image,
-                     layer == MASK ? &mask_meaning : &page->meaning, reader->source,
+                     layer == MASK ? &mask_meaning : &page->meaning, reader->infile,
                      state->streams[layer] ? state->streams[layer] : &own->cursors[layer], &own->scratch};
 }
 

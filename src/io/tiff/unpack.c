@@ -126,6 +126,8 @@ VECTORISED static void store_mask(const View *into, uint8_t *restrict line, cons
         break;
         SAMPLE_TYPES(STORE)
 #undef STORE
+    default:
+        break;
     }
     view_copy(into, &mask);
 }

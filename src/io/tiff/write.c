@@ -100,8 +100,8 @@ static bool write_directories(Writer *writer, int64_t offset, int64_t *end, Erro
     Buffer tail = {0};
     TiffDraft draft = {.tail_offset = offset, .tail = &tail};
     const bool done = directories_draft(&draft, writer, state->plans, state->one_directory, error) &&
-                      sink_write_at(writer->sink, offset, tail.data, tail.length, error) &&
-                      sink_write_at(writer->sink, 0, draft.header, sizeof draft.header, error);
+                      outfile_write_at(writer->outfile, offset, tail.data, tail.length, error) &&
+                      outfile_write_at(writer->outfile, 0, draft.header, sizeof draft.header, error);
     *end = offset + tail.length;
     buffer_free(&tail);
     return done;
@@ -144,7 +144,7 @@ static bool begin_page(Writer *writer, Error *error)
     if (state->end == 0) {
         state->end = TIFF_HEADER_BYTES;
         /* A directory's length does not depend on the offsets in it, so a first copy keeps its place. */
-        if (!sink_make_seekable(writer->sink, error) ||
+        if (!outfile_make_seekable(writer->outfile, error) ||
             (state->one_directory && !write_directories(writer, TIFF_HEADER_BYTES, &state->end, error)))
             return false;
     }
@@ -215,11 +215,11 @@ static bool append_piece(Writer *writer, const Piece *piece, Error *error)
     TiffWriter *state = writer->state;
     PagePlan *plan = &state->plans[writer->current_page];
     if (plan->is_raw)
-        return raw_append(writer->sink, &state->raw, piece, error);
+        return raw_append(writer->outfile, &state->raw, piece, error);
     const int64_t offset = state->end;
     const int64_t *lengths = place_chunks(state, &plan->image, piece, (const int64_t *)piece->packet.data);
     const void *chunks = place_chunks(state, &plan->mask, piece, lengths);
-    return sink_write_at(writer->sink, offset, chunks, state->end - offset, error);
+    return outfile_write_at(writer->outfile, offset, chunks, state->end - offset, error);
 }
 
 static void close_tiff(Writer *writer)

@@ -27,10 +27,10 @@ class Mirror
     int64_t bytes_each = 0;
 };
 
-class Ferry
+class Transfer
 {
   public:
-    explicit Ferry(const Stream &stream) : stream(stream)
+    explicit Transfer(const Stream &stream) : stream(stream)
     {
     }
 

@@ -5,29 +5,29 @@
 
 #include <pthread.h>
 
-enum { DEPOT_SHELVES = 256 };
+enum { MOST_IDLE_BUFFERS = 256 };
 
 typedef struct {
     pthread_mutex_t lock;
-    Slab idle[DEPOT_SHELVES]; /* oldest first */
+    Slab idle[MOST_IDLE_BUFFERS]; /* oldest first */
     int idle_count;
     int64_t idle_bytes;
-} Depot;
+} BufferPool;
 
-#define DEPOT_INITIALIZER \
+#define BUFFER_POOL_INITIALIZER \
     { \
         .lock = PTHREAD_MUTEX_INITIALIZER \
     }
 
 /* What a request is rounded up to, so that pages of similar sizes can share slabs. */
-int64_t depot_slab_bytes(int64_t bytes);
+int64_t buffer_pool_slab_bytes(int64_t bytes);
 
-/* Like slab_reserve, but the contents are arbitrary. A new slab displaces as many idle bytes, so the depot
+/* Like slab_reserve, but the contents are arbitrary. A new slab displaces as many idle bytes, so the pool
  * never adds to the peak. */
-bool depot_reserve(Depot *depot, Slab *slab, int64_t bytes, Error *error);
+bool buffer_pool_reserve(BufferPool *buffers, Slab *slab, int64_t bytes, Error *error);
 
 /* Empties `slab`. */
-void depot_return(Depot *depot, Slab *slab);
+void buffer_pool_return(BufferPool *buffers, Slab *slab);
 
 /* Frees idle slabs until at most this much is idle. */
-void depot_trim(Depot *depot, int64_t idle_bytes);
+void buffer_pool_trim(BufferPool *buffers, int64_t idle_bytes);

@@ -1,4 +1,4 @@
-#include "ferry.cuh"
+#include "transfer.cuh"
 
 #include <algorithm>
 #include <functional>
@@ -40,16 +40,18 @@ template <typename Copy> void Mirror::for_each_run(Copy copy) const
     }
 }
 
-Band Ferry::upload(const Convolution &convolution, const Band &band)
+Band Transfer::upload(const Convolution &convolution, const Band &band)
 {
     const int64_t height = band.area.height, source_count = height + convolution.stencils->height - 1;
-    std::vector<const uint8_t *> inputs(band.source_rows, band.source_rows + source_count);
-    if (band.origin_rows)
-        inputs.insert(inputs.end(), band.origin_rows, band.origin_rows + height);
+    std::vector<const uint8_t *> inputs(band.inputs[INPUT_IMAGE].rows,
+                                        band.inputs[INPUT_IMAGE].rows + source_count);
+    if (band.inputs[INPUT_IMAGE].origin_rows)
+        inputs.insert(inputs.end(), band.inputs[INPUT_IMAGE].origin_rows,
+                      band.inputs[INPUT_IMAGE].origin_rows + height);
     const std::vector<const uint8_t *> outputs(band.result_rows, band.result_rows + height);
 
     /* The first band lacks the rows above the image, but the next will need room for as many. */
-    source.assign(inputs, source_row_bytes(convolution, band.source_span),
+    source.assign(inputs, source_row_bytes(convolution, band.inputs[INPUT_IMAGE].span),
                   min64(source_count, convolution.source_height));
     source.for_each_run(
         [&](uint8_t *host, uint8_t *device, int64_t bytes) { stream.copy(device, host, bytes); });
@@ -62,14 +64,12 @@ Band Ferry::upload(const Convolution &convolution, const Band &band)
         *entry++ = result.twin(row);
     uint8_t **table = twins.upload(stream);
     return {band.area,
-            band.source_x,
-            band.source_span,
-            table,
-            band.origin_rows ? table + source_count : nullptr,
+            {{band.inputs[INPUT_IMAGE].x, band.inputs[INPUT_IMAGE].span, table,
+              band.inputs[INPUT_IMAGE].origin_rows ? table + source_count : nullptr}},
             table + inputs.size()};
 }
 
-void Ferry::download() const
+void Transfer::download() const
 {
     result.for_each_run(
         [&](uint8_t *host, uint8_t *device, int64_t bytes) { stream.copy(host, device, bytes); });

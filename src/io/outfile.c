@@ -1,4 +1,4 @@
-#include "io/sink.h"
+#include "io/outfile.h"
 
 #include "base/memory.h"
 #include "base/size.h"
@@ -16,7 +16,7 @@
 #define MOST_LINKS 40
 #define COPY_BYTES (256 * KIB)
 
-struct Sink {
+struct Outfile {
     Draft *draft;     /* of a file */
     int stream;       /* of anything else */
     int spool;        /* holds the stream's bytes back, or -1 */
@@ -84,14 +84,14 @@ static bool find_target(const char *path, Target *target, Error *error)
     return follow_links(target) || FAIL_ERRNO(error, "cannot follow the link");
 }
 
-bool sink_would_seek(const char *path)
+bool outfile_would_seek(const char *path)
 {
     Target target;
-    Error ignored; /* sink_open will meet it again */
+    Error ignored; /* outfile_open will meet it again */
     return find_target(path, &target, &ignored) && target.kind == TARGET_FILE;
 }
 
-bool sink_destination(const char *path, char destination[PATH_MAX], Error *error)
+bool outfile_destination(const char *path, char destination[PATH_MAX], Error *error)
 {
     Target target = {0};
     if (!find_target(path, &target, error))
@@ -100,118 +100,118 @@ bool sink_destination(const char *path, char destination[PATH_MAX], Error *error
     return true;
 }
 
-static bool open_target(Sink *sink, const char *path, Error *error)
+static bool open_target(Outfile *outfile, const char *path, Error *error)
 {
     Target target;
     if (!find_target(path, &target, error))
         return false;
     if (target.kind == TARGET_FILE) {
-        sink->draft = draft_create(target.path, error);
-        return sink->draft;
+        outfile->draft = draft_create(target.path, error);
+        return outfile->draft;
     }
-    sink->stream = target.kind == TARGET_DEVICE
-                       ? open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC)
-                       : fcntl(target.descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (sink->stream < 0)
+    outfile->stream = target.kind == TARGET_DEVICE
+                          ? open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC)
+                          : fcntl(target.descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (outfile->stream < 0)
         return FAIL_ERRNO(error, "cannot open");
-    descriptor_widen_pipe(sink->stream);
+    descriptor_widen_pipe(outfile->stream);
     return true;
 }
 
-Sink *sink_open(const char *path, Error *error)
+Outfile *outfile_open(const char *path, Error *error)
 {
-    Sink *sink = ALLOCATE(Sink, 1, error);
-    if (!sink)
+    Outfile *outfile = ALLOCATE(Outfile, 1, error);
+    if (!outfile)
         return NULL;
-    sink->stream = sink->spool = -1;
-    if (open_target(sink, path, error))
-        return sink;
-    sink_close(sink);
+    outfile->stream = outfile->spool = -1;
+    if (open_target(outfile, path, error))
+        return outfile;
+    outfile_close(outfile);
     return NULL;
 }
 
-bool sink_make_seekable(Sink *sink, Error *error)
+bool outfile_make_seekable(Outfile *outfile, Error *error)
 {
-    if (!sink->draft && sink->spool < 0)
-        sink->spool = temporary_open(error);
-    return sink->draft || sink->spool >= 0;
+    if (!outfile->draft && outfile->spool < 0)
+        outfile->spool = temporary_open(error);
+    return outfile->draft || outfile->spool >= 0;
 }
 
-static bool write_stream(Sink *sink, int64_t offset, const void *bytes, int64_t length, Error *error)
+static bool write_stream(Outfile *outfile, int64_t offset, const void *bytes, int64_t length, Error *error)
 {
-    if (offset != sink->streamed)
+    if (offset != outfile->streamed)
         return FAIL(error, "cannot seek in a pipe");
-    sink->streamed += length;
-    return descriptor_write(sink->stream, AT_CURRENT_OFFSET, bytes, length) ||
+    outfile->streamed += length;
+    return descriptor_write(outfile->stream, AT_CURRENT_OFFSET, bytes, length) ||
            FAIL_ERRNO(error, "cannot write");
 }
 
-bool sink_write_at(Sink *sink, int64_t offset, const void *bytes, int64_t length, Error *error)
+bool outfile_write_at(Outfile *outfile, int64_t offset, const void *bytes, int64_t length, Error *error)
 {
-    sink->size = max64(sink->size, size_sum(offset, length));
-    if (sink->draft)
-        return draft_write(sink->draft, offset, bytes, length, error);
-    if (sink->spool >= 0)
-        return temporary_write(sink->spool, offset, bytes, length, error);
-    return write_stream(sink, offset, bytes, length, error);
+    outfile->size = max64(outfile->size, size_sum(offset, length));
+    if (outfile->draft)
+        return draft_write(outfile->draft, offset, bytes, length, error);
+    if (outfile->spool >= 0)
+        return temporary_write(outfile->spool, offset, bytes, length, error);
+    return write_stream(outfile, offset, bytes, length, error);
 }
 
-bool sink_write(Sink *sink, const void *bytes, int64_t length, Error *error)
+bool outfile_write(Outfile *outfile, const void *bytes, int64_t length, Error *error)
 {
-    return sink_write_at(sink, sink->size, bytes, length, error);
+    return outfile_write_at(outfile, outfile->size, bytes, length, error);
 }
 
-bool sink_read_at(Sink *sink, int64_t offset, void *bytes, int64_t length, Error *error)
+bool outfile_read_at(Outfile *outfile, int64_t offset, void *bytes, int64_t length, Error *error)
 {
-    const int descriptor = sink->draft ? draft_descriptor(sink->draft) : sink->spool;
+    const int descriptor = outfile->draft ? draft_descriptor(outfile->draft) : outfile->spool;
     errno = ENODATA; /* the cause of a short count */
     return descriptor_read_at(descriptor, offset, bytes, length) == length ||
            FAIL_ERRNO(error, "cannot read back what was written");
 }
 
-int64_t sink_size(const Sink *sink)
+int64_t outfile_size(const Outfile *outfile)
 {
-    return sink->size;
+    return outfile->size;
 }
 
-static bool drain_spool(Sink *sink, Error *error)
+static bool drain_spool(Outfile *outfile, Error *error)
 {
     uint8_t *chunk = allocate(COPY_BYTES, 1, error);
     bool ok = chunk;
-    while (ok && sink->streamed < sink->size) {
-        const int64_t length = min64(COPY_BYTES, sink->size - sink->streamed);
-        ok = sink_read_at(sink, sink->streamed, chunk, length, error) &&
-             write_stream(sink, sink->streamed, chunk, length, error);
+    while (ok && outfile->streamed < outfile->size) {
+        const int64_t length = min64(COPY_BYTES, outfile->size - outfile->streamed);
+        ok = outfile_read_at(outfile, outfile->streamed, chunk, length, error) &&
+             write_stream(outfile, outfile->streamed, chunk, length, error);
     }
     free(chunk);
     return ok;
 }
 
-bool sink_commit(Sink *sink, const Source *input, Error *error)
+bool outfile_commit(Outfile *outfile, const Infile *input, Error *error)
 {
-    if (sink->draft)
-        return (!input || draft_sync_if_replacing(sink->draft, source_descriptor(input), error)) &&
-               draft_publish(sink->draft, error);
-    if (sink->spool >= 0 && !drain_spool(sink, error))
+    if (outfile->draft)
+        return (!input || draft_sync_if_replacing(outfile->draft, infile_descriptor(input), error)) &&
+               draft_publish(outfile->draft, error);
+    if (outfile->spool >= 0 && !drain_spool(outfile, error))
         return false;
-    const int stream = sink->stream;
-    sink->stream = -1;
+    const int stream = outfile->stream;
+    outfile->stream = -1;
     return close(stream) == 0 || FAIL_ERRNO(error, "cannot write");
 }
 
-void sink_close(Sink *sink)
+void outfile_close(Outfile *outfile)
 {
-    if (!sink)
+    if (!outfile)
         return;
-    draft_close(sink->draft);
-    if (sink->stream >= 0)
-        close(sink->stream);
-    if (sink->spool >= 0)
-        close(sink->spool);
-    free(sink);
+    draft_close(outfile->draft);
+    if (outfile->stream >= 0)
+        close(outfile->stream);
+    if (outfile->spool >= 0)
+        close(outfile->spool);
+    free(outfile);
 }
 
-void sinks_abandon(void)
+void outfiles_abandon(void)
 {
     drafts_abandon();
 }

@@ -1,0 +1,113 @@
+/* The blocks of the row and column passes, from which fused kernels are put together. */
+#pragma once
+
+#include "line_fft.cuh"
+
+/* Each thread of a row pass holds this many points. */
+constexpr int POINTS = 16;
+
+extern __shared__ float2 shared_points[];
+
+/* A block of a row pass: a few whole rows of one pair. */
+template <int Width> struct Rows {
+    using Fft = LineFft<Width, POINTS, 1>;
+    static constexpr int THREADS = Width <= 2048 ? 128 : 256;
+    static constexpr int LINES = THREADS / Fft::THREADS;
+    static constexpr int RESIDENT_BLOCKS = 1024 / THREADS;
+
+    static Launch launch(int rows, int pairs)
+    {
+        return {dim3(divide_up(rows, LINES), pairs), dim3(THREADS),
+                LINES * Fft::SHARED_POINTS * sizeof(float2)};
+    }
+
+    const int first_row = blockIdx.x * LINES, row = first_row + threadIdx.x / Fft::THREADS;
+    const Fft fft = {shared_points + threadIdx.x / Fft::THREADS * Fft::SHARED_POINTS,
+                     (int)(threadIdx.x % Fft::THREADS)};
+    float2 points[POINTS];
+
+    __device__ __forceinline__ void load(const float2 *planes, int height)
+    {
+#pragma unroll
+        for (int i = 0; i < POINTS; i++)
+            points[i] = __ldcg(planes + first_point(height) + i * Fft::THREADS);
+    }
+
+    __device__ __forceinline__ void store(float2 *planes, int height) const
+    {
+#pragma unroll
+        for (int i = 0; i < POINTS; i++)
+            planes[first_point(height) + i * Fft::THREADS] = points[i];
+    }
+
+    __device__ __forceinline__ int first_point(int height) const
+    {
+        return (blockIdx.y * height + row) * Width + fft.place;
+    }
+};
+
+/* A block of the column pass: a strip of neighbouring columns of one pair. The grid takes a group of strips
+ * through all the pairs before the next, so that their part of the spectrum stays in the cache. */
+template <int Height> struct Columns {
+    /* Twice the points make for fewer exchanges and twiddles, which are what limits this pass. */
+    static constexpr int POINTS = Height <= 256 ? 16 : 32;
+    static constexpr int THREADS = 256;
+    static constexpr int LINES = THREADS / (Height / POINTS);
+    static constexpr int RESIDENT_BLOCKS = 1024 * 16 / POINTS / THREADS;
+    static constexpr int GROUP_COLUMNS = SHORTEST_LINE;
+    using Fft = LineFft<Height, POINTS, LINES>;
+    static constexpr int SHARED_BYTES = LINES * Fft::SHARED_POINTS * sizeof(float2);
+
+    static Launch launch(int width, int pairs)
+    {
+        return {dim3(GROUP_COLUMNS / LINES, pairs, width / GROUP_COLUMNS), dim3(THREADS), SHARED_BYTES};
+    }
+
+    const int strip = blockIdx.z * (GROUP_COLUMNS / LINES) + blockIdx.x;
+    const Fft fft = {shared_points + threadIdx.x % LINES, (int)(threadIdx.x / LINES)};
+    float2 points[POINTS];
+
+    /* The rows after `rows` are 0. */
+    __device__ __forceinline__ void load(const float2 *planes, int width, int rows)
+    {
+        const float2 *column = planes + first_point(width);
+#pragma unroll
+        for (int i = 0; i < POINTS; i++)
+            points[i] = i * Fft::THREADS < rows - fft.place ? __ldcg(column + i * Fft::THREADS * width)
+                                                            : float2{0, 0};
+    }
+
+    __device__ __forceinline__ void store(float2 *planes, int width, int rows) const
+    {
+        float2 *column = planes + first_point(width);
+#pragma unroll
+        for (int i = 0; i < POINTS; i++)
+            if (i * Fft::THREADS < rows - fft.place)
+                column[i * Fft::THREADS * width] = points[i];
+    }
+
+    __device__ __forceinline__ int64_t first_point(int width) const
+    {
+        return ((int64_t)blockIdx.y * Height + fft.place) * width + strip * LINES + threadIdx.x % LINES;
+    }
+
+    /* A spectrum lies in the order in which the threads read it. */
+    __device__ __forceinline__ int spectrum_index(int i) const
+    {
+        return (strip * POINTS + i) * THREADS + threadIdx.x;
+    }
+};
+
+/* The blocks that share a multiprocessor are as many as leave each thread enough registers. */
+#define PASS(Block) static __global__ void __launch_bounds__(Block::THREADS, Block::RESIDENT_BLOCKS)
+
+/* Calls `action` with `length` as a constant. Returns whether there are kernels for that length. */
+template <int Length = SHORTEST_LINE, typename Action> static bool with_length(int length, Action action)
+{
+    if (length == Length)
+        return action(std::integral_constant<int, Length>()), true;
+    if constexpr (Length < LONGEST_LINE)
+        return with_length<2 * Length>(length, action);
+    else
+        return false;
+}

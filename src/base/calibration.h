@@ -1,0 +1,18 @@
+/* How an image's pixels relate to the world: what turns `500m` or `2arcsec` into pixels. */
+#pragma once
+
+typedef enum { UNIT_NONE, UNIT_METRE, UNIT_DEGREE /* on the sky */ } Unit;
+
+/* A radio map's Gaussian resolution, as BMAJ, BMIN and BPA give it. All zero is none. */
+typedef struct {
+    double major, minor; /* full widths at half maximum, in degrees */
+    double angle;        /* of the major axis, in degrees from north through east */
+} Beam;
+
+/* All zero, padding too, is an image without a scale. */
+typedef struct {
+    Unit unit;
+    double pixel_size[3]; /* in that unit, by stored axis; 0 if the file does not say */
+    double to_sky[2][2];  /* by stored axis: the degrees east and north that a step along it goes */
+    Beam beam;
+} Calibration;

@@ -1,0 +1,51 @@
+/* What a page of samples holds, and how they are best moved. */
+#pragma once
+
+#include "base/convolution.h"
+
+typedef enum { COLOUR_GREY, COLOUR_RGB, COLOUR_CMYK, COLOUR_OTHER } ColourModel;
+typedef enum { TRANSPARENCY_NONE, TRANSPARENCY_STRAIGHT, TRANSPARENCY_PREMULTIPLIED } Transparency;
+
+typedef struct {
+    int64_t width, height;
+    int channels;
+    SampleType type;
+    ColourModel colour; /* of the first channels; any others, alpha aside, are further bands */
+    Transparency transparency;
+    int alpha_channel; /* unless TRANSPARENCY_NONE */
+    double opaque;     /* alpha's highest value; 0 if that is the type's full scale */
+    double white;      /* an unsigned colour sample's highest value, such as a PGM's maxval; likewise */
+    Marking marking;
+    /* One of each for every channel, or both NULL: number = stored * scale + offset. A result has them only
+     * if it keeps its source's. */
+    double *scales, *offsets;
+    Quantity quantity;        /* QUANTITY_AUTO unless the file says that the samples are uncertainties */
+    bool alpha_is_doubtful;   /* the band that is labelled alpha may well be data */
+    const bool *holds_labels; /* by channel, or NULL: object numbers and the like, which are only copied */
+} Raster;
+
+static inline double raster_opaque(const Raster *raster)
+{
+    return raster->opaque > 0 ? raster->opaque : sample_full_scale(raster->type);
+}
+
+static inline double raster_white(const Raster *raster)
+{
+    return raster->white > 0 ? raster->white : sample_full_scale(raster->type);
+}
+
+/* The planes of a view of this raster: the channels, then the mask. */
+static inline int raster_planes(const Raster *raster)
+{
+    return raster->channels + raster->marking.has_mask;
+}
+
+/* Rectangles start on multiples of the block size, and end on one or at the page's edge. */
+typedef struct {
+    int64_t width, height; /* 1 x 1 where any rectangle is cheap; the page's width where only rows are */
+    bool sequential;       /* reading: whole rows, downward (skips allowed), one call at a time */
+    bool any_order;        /* writing: pieces may be appended in any order */
+    bool coded;            /* a codec is at work, so calls are worth spreading over threads */
+    int64_t fixed_bytes;   /* memory that the codec holds for the page */
+    int64_t worker_bytes;  /* and for each worker that calls it */
+} Blocking;

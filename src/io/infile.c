@@ -1,0 +1,286 @@
+#include "io/infile.h"
+
+#include "base/memory.h"
+#include "base/size.h"
+#include "io/descriptor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define BUFFER_BYTES (16 * KIB)
+#define COPY_BYTES (256 * KIB)
+
+struct Infile {
+    int descriptor;
+    int alarm;    /* of a pipe: becomes readable when the infile is interrupted */
+    int64_t size; /* -1 for a pipe */
+    int64_t position;
+    int64_t buffer_start, buffer_end; /* offsets of the buffered bytes; `position` lies between them */
+    uint8_t buffer[BUFFER_BYTES];
+};
+
+static bool examine(Infile *infile, Error *error)
+{
+    struct stat status;
+    if (fstat(infile->descriptor, &status) != 0)
+        return FAIL_ERRNO(error, "cannot read");
+    if (S_ISDIR(status.st_mode))
+        return FAIL(error, "is a directory; name the files in it");
+    /* Standard input may be a file of which another program has read the start. */
+    if (S_ISREG(status.st_mode) && lseek(infile->descriptor, 0, SEEK_CUR) == 0) {
+        infile->size = status.st_size;
+        return true;
+    }
+    descriptor_widen_pipe(infile->descriptor);
+    infile->alarm = eventfd(0, EFD_CLOEXEC);
+    return infile->alarm >= 0 || FAIL_ERRNO(error, "cannot read");
+}
+
+Infile *infile_adopt(int descriptor, Error *error)
+{
+    Infile *infile = ALLOCATE(Infile, 1, error);
+    if (!infile) {
+        close(descriptor);
+        return NULL;
+    }
+    infile->descriptor = descriptor;
+    infile->alarm = -1;
+    infile->size = -1;
+    if (examine(infile, error))
+        return infile;
+    infile_close(infile);
+    return NULL;
+}
+
+Infile *infile_open(const char *path, Error *error)
+{
+    const int descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                                                  : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    if (descriptor >= 0)
+        return infile_adopt(descriptor, error);
+    error_set_errno(error, "cannot open");
+    return NULL;
+}
+
+void infile_close(Infile *infile)
+{
+    if (!infile)
+        return;
+    close(infile->descriptor);
+    if (infile->alarm >= 0)
+        close(infile->alarm);
+    free(infile);
+}
+
+int64_t infile_size(const Infile *infile)
+{
+    return infile->size;
+}
+
+int64_t infile_position(const Infile *infile)
+{
+    return infile->position;
+}
+
+int infile_descriptor(const Infile *infile)
+{
+    return infile->descriptor;
+}
+
+void infile_interrupt(Infile *infile)
+{
+    if (infile->alarm >= 0)
+        eventfd_write(infile->alarm, 1);
+}
+
+bool fail_truncated(Error *error)
+{
+    return FAIL(error, "truncated: the file ends too early");
+}
+
+static int64_t read_pipe(const Infile *infile, void *bytes, int64_t length)
+{
+    for (;;) {
+        struct pollfd events[] = {{.fd = infile->descriptor, .events = POLLIN},
+                                  {.fd = infile->alarm, .events = POLLIN}};
+        const int ready = poll(events, COUNT_OF(events), -1);
+        if (events[1].revents) {
+            errno = ECANCELED;
+            return -1;
+        }
+        const int64_t count = ready > 0 ? read(infile->descriptor, bytes, (size_t)length) : -1;
+        if (count >= 0 || (errno != EINTR && errno != EAGAIN))
+            return count;
+    }
+}
+
+/* Some bytes from `offset`, where a pipe must stand. Returns how many: 0 at the end, or -1. */
+static int64_t fetch(const Infile *infile, int64_t offset, void *bytes, int64_t length, Error *error)
+{
+    const bool is_pipe = infile->size < 0;
+    if (!is_pipe)
+        length = clamp64(infile->size - offset, 0, length);
+    const int64_t count = is_pipe ? read_pipe(infile, bytes, length)
+                                  : descriptor_read_at(infile->descriptor, offset, bytes, length);
+    if (count < 0) {
+        error_set_errno(error, "cannot read");
+    } else if (!is_pipe && count < length) {
+        error_set(error, "truncated: the file shrank while it was read");
+        return -1;
+    }
+    return count;
+}
+
+static uint8_t *unread_bytes(Infile *infile)
+{
+    return infile->buffer + (infile->position - infile->buffer_start);
+}
+
+/* Returns how many bytes are buffered and unread: fewer than `wanted` only at the end, or -1. */
+static int64_t fill_buffer(Infile *infile, int64_t wanted, Error *error)
+{
+    while (infile->buffer_end - infile->position < wanted) {
+        const int64_t kept = infile->buffer_end - infile->position;
+        memmove(infile->buffer, unread_bytes(infile), (size_t)kept);
+        infile->buffer_start = infile->position;
+        const int64_t count =
+            fetch(infile, infile->buffer_end, infile->buffer + kept, BUFFER_BYTES - kept, error);
+        if (count <= 0)
+            return count < 0 ? -1 : kept;
+        infile->buffer_end += count;
+    }
+    return infile->buffer_end - infile->position;
+}
+
+int64_t infile_peek(Infile *infile, void *bytes, int64_t length, Error *error)
+{
+    const int64_t count = min64(fill_buffer(infile, length, error), length);
+    if (count > 0)
+        memcpy(bytes, unread_bytes(infile), (size_t)count);
+    return count;
+}
+
+static void empty_buffer_at(Infile *infile, int64_t offset)
+{
+    infile->position = infile->buffer_start = infile->buffer_end = offset;
+}
+
+static int64_t read_once(Infile *infile, void *bytes, int64_t length, Error *error)
+{
+    if (infile->position == infile->buffer_end && length >= BUFFER_BYTES) {
+        const int64_t count = fetch(infile, infile->position, bytes, length, error);
+        empty_buffer_at(infile, infile->position + max64(count, 0));
+        return count;
+    }
+    const int64_t count = min64(fill_buffer(infile, 1, error), length);
+    if (count > 0) {
+        memcpy(bytes, unread_bytes(infile), (size_t)count);
+        infile->position += count;
+    }
+    return count;
+}
+
+int64_t infile_read_some(Infile *infile, void *bytes, int64_t length, Error *error)
+{
+    int64_t done = 0;
+    while (done < length) {
+        const int64_t count = read_once(infile, (uint8_t *)bytes + done, length - done, error);
+        if (count <= 0)
+            return count < 0 ? -1 : done;
+        done += count;
+    }
+    return done;
+}
+
+int infile_read_byte(Infile *infile, Error *error)
+{
+    if (infile->position == infile->buffer_end) {
+        const int64_t count = fill_buffer(infile, 1, error);
+        if (count <= 0)
+            return count < 0 ? INFILE_FAILED : INFILE_END;
+    }
+    return infile->buffer[infile->position++ - infile->buffer_start];
+}
+
+static bool got_all(int64_t count, int64_t length, Error *error)
+{
+    return count == length || (count >= 0 && fail_truncated(error));
+}
+
+bool infile_read(Infile *infile, void *bytes, int64_t length, Error *error)
+{
+    return got_all(infile_read_some(infile, bytes, length, error), length, error);
+}
+
+bool infile_seek(Infile *infile, int64_t offset, Error *error)
+{
+    if (offset < infile->buffer_start || offset > infile->buffer_end) {
+        if (infile->size >= 0)
+            empty_buffer_at(infile, offset);
+        else if (offset < infile->buffer_start)
+            return FAIL(error, "cannot go back in a pipe");
+    }
+    while (offset > infile->buffer_end) {
+        infile->position = infile->buffer_end;
+        if (!got_all(min64(fill_buffer(infile, 1, error), 1), 1, error))
+            return false;
+    }
+    infile->position = offset;
+    return true;
+}
+
+bool infile_read_at(Infile *infile, int64_t offset, void *bytes, int64_t length, Error *error)
+{
+    if (offset < 0)
+        return fail_truncated(error);
+    if (infile->size < 0)
+        return infile_seek(infile, offset, error) && infile_read(infile, bytes, length, error);
+    return got_all(fetch(infile, offset, bytes, length, error), length, error);
+}
+
+bool infile_check_holds(const Infile *infile, int64_t offset, int64_t length, Error *error)
+{
+    const int64_t end = size_sum(offset, length);
+    if (infile->size >= 0 && end > infile->size)
+        return FAIL(error, "truncated: the header promises %" PRId64 " bytes, and the file has %" PRId64, end,
+                    infile->size);
+    return true;
+}
+
+/* Returns the size of the whole input, or -1. */
+static int64_t copy_rest(const Infile *infile, int copy, uint8_t *chunk, Error *error)
+{
+    int64_t end = infile->buffer_end;
+    if (!temporary_write(copy, infile->buffer_start, infile->buffer, end - infile->buffer_start, error))
+        return -1;
+    for (int64_t count; (count = fetch(infile, end, chunk, COPY_BYTES, error)) != 0; end += count)
+        if (count < 0 || !temporary_write(copy, end, chunk, count, error))
+            return -1;
+    return end;
+}
+
+bool infile_make_seekable(Infile *infile, Error *error)
+{
+    if (infile->size >= 0)
+        return true;
+    const int copy = temporary_open(error);
+    if (copy < 0)
+        return false;
+    uint8_t *chunk = allocate(COPY_BYTES, 1, error);
+    const int64_t size = chunk ? copy_rest(infile, copy, chunk, error) : -1;
+    free(chunk);
+    if (size < 0) {
+        close(copy);
+        return false;
+    }
+    close(infile->descriptor);
+    infile->descriptor = copy;
+    infile->size = size;
+    return true;
+}

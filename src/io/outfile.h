@@ -1,0 +1,38 @@
+/* The bytes of an output. A file appears under its name only when committed; a pipe or device is
+ * written directly. */
+#pragma once
+
+#include "io/infile.h"
+
+#include <limits.h>
+#include <stdint.h>
+
+typedef struct Outfile Outfile;
+
+/* "-" is standard output. */
+Outfile *outfile_open(const char *path, Error *error);
+
+/* Whether an outfile for this path would take outfile_write_at without a spool. */
+bool outfile_would_seek(const char *path);
+
+/* The name under which the file would appear, once symbolic links are followed. */
+bool outfile_destination(const char *path, char destination[PATH_MAX], Error *error);
+
+/* A pipe gets all further bytes through a nameless temporary file, at the commit. */
+bool outfile_make_seekable(Outfile *outfile, Error *error);
+
+/* After the furthest byte so far. */
+bool outfile_write(Outfile *outfile, const void *bytes, int64_t length, Error *error);
+
+/* For a seekable outfile; any outfile takes a write at outfile_size. */
+bool outfile_write_at(Outfile *outfile, int64_t offset, const void *bytes, int64_t length, Error *error);
+bool outfile_read_at(Outfile *outfile, int64_t offset, void *bytes, int64_t length, Error *error);
+
+int64_t outfile_size(const Outfile *outfile);
+
+/* A file that replaces `input` (which may be NULL) reaches the disk first: it will be the only copy. */
+bool outfile_commit(Outfile *outfile, const Infile *input, Error *error);
+void outfile_close(Outfile *outfile);
+
+/* Removes the temporary names of all open outfiles. Safe in a signal handler. */
+void outfiles_abandon(void);
