@@ -76,7 +76,7 @@ static Request make_request(Run *run)
         .kernel_count = options->kernel_count,
         .jobs = run->batch.jobs,
         .job_count = run->batch.job_count,
-        .hdu = options->hdu,
+        .read_options = options->read,
         .write_options = options->write,
         .plan_only = options->explain,
         .warnings = wanted_warnings(options),
@@ -119,9 +119,8 @@ static bool convolve(Run *run, Error *error)
                    "nothing is replaced unless -o names the input too");
     RunStats stats = {0};
     run_jobs(run, &stats);
-    if (run->options.stats)
-        print_stats(&stats, kernel_seconds, clock_seconds() - start);
-    return true;
+    return !run->options.stats_path ||
+           write_stats(run->options.stats_path, &stats, kernel_seconds, clock_seconds() - start, error);
 }
 
 static bool obey(Run *run, Error *error)

@@ -62,12 +62,6 @@ bool set_finite(const Argument *argument, Error *error)
     return parse_finite(argument->text, argument->field, error);
 }
 
-bool set_positive(const Argument *argument, Error *error)
-{
-    return set_finite(argument, error) &&
-           (*(double *)argument->field > 0 || FAIL(error, "the number must be above 0"));
-}
-
 bool set_bytes(const Argument *argument, Error *error)
 {
     return parse_bytes(argument->text, argument->field, error);
@@ -80,25 +74,43 @@ bool add_kernel(const Argument *argument, Error *error)
     return set_text(&next, error);
 }
 
+bool add_hdu(const Argument *argument, Error *error)
+{
+    Argument next = *argument;
+    next.field = &argument->options->hdus[argument->options->read.hdu_count++];
+    return set_text(&next, error);
+}
+
+bool set_zoom(const Argument *argument, Error *error)
+{
+    KernelOptions *kernel = argument->field;
+    kernel->zooms_to_image = strcmp(argument->text, "auto") == 0;
+    kernel->zoom = 1;
+    return kernel->zooms_to_image ||
+           (parse_finite(argument->text, &kernel->zoom, error) && kernel->zoom > 0) ||
+           FAIL(error, "expected a number above 0, or auto");
+}
+
 bool set_origin(const Argument *argument, Error *error)
 {
-    int64_t at[2] = {0};
+    int64_t at[AXES] = {0};
     int rule = ORIGIN_AT;
-    if (!scan_integers(argument->text, ",", at) &&
+    const bool has_z = scan_integers(argument->text, ",,", at);
+    if (!has_z && !scan_integers(argument->text, ",", at) &&
         !find_keyword(argument->option, argument->text, &rule, error))
         return false;
-    if (!within(at[0], -FARTHEST_ORIGIN, FARTHEST_ORIGIN) ||
-        !within(at[1], -FARTHEST_ORIGIN, FARTHEST_ORIGIN))
-        return FAIL(error, "X and Y must lie within %" PRId64 " of 0", FARTHEST_ORIGIN);
-    *(Origin *)argument->field = (Origin){.rule = rule, .x = at[0], .y = at[1]};
+    for (int axis = 0; axis < AXES; axis++)
+        if (!within(at[axis], -FARTHEST_ORIGIN, FARTHEST_ORIGIN))
+            return FAIL(error, "each number must lie within %" PRId64 " of 0", FARTHEST_ORIGIN);
+    *(Origin *)argument->field = (Origin){rule, at[AXIS_X], at[AXIS_Y], at[AXIS_Z], has_z};
     return true;
 }
 
 static bool set_boundary_rule(const Argument *part, int axis, Error *error)
 {
     static const char constant[] = "constant:";
-    if (axis > AXIS_Y)
-        return FAIL(error, "expected one rule, or two: for x, then for y");
+    if (axis >= AXES)
+        return FAIL(error, "expected at most three rules: for x, y and z");
     if (strcmp(part->text, "reflect") == 0 || strcmp(part->text, "mirror") == 0)
         return FAIL(error,
                     "other tools disagree on what %s means; choose symmetric (c b a | a b c) "
@@ -112,7 +124,10 @@ static bool set_boundary_rule(const Argument *part, int axis, Error *error)
         return false;
     GeometrySettings *geometry = part->field;
     geometry->has_boundary = true;
-    geometry->boundary[axis] = geometry->boundary[AXIS_Y] = (Boundary){rule, value};
+    geometry->boundary[axis] = (Boundary){rule, value};
+    /* A single rule serves all axes. Two leave z at its default. */
+    for (int later = axis + 1; later < AXES; later++)
+        geometry->boundary[later] = axis == AXIS_X ? geometry->boundary[AXIS_X] : (Boundary){0};
     return true;
 }
 
@@ -140,6 +155,57 @@ bool set_type(const Argument *argument, Error *error)
     SampleSettings *samples = argument->field;
     samples->has_type = true;
     return find_keyword(argument->option, argument->text, (int *)&samples->type, error);
+}
+
+static bool set_missing_or_share(const Argument *part, int place, Error *error)
+{
+    SampleSettings *samples = part->field;
+    double *share = &samples->missing_share;
+    *share = 0;
+    if (place == 0)
+        return find_keyword(part->option, part->text, (int *)&samples->missing, error);
+    if (place > 1 || samples->missing != MISSING_PROPAGATE)
+        return FAIL(error, "only propagate takes a share, as in propagate:0.05");
+    return (parse_finite(part->text, share, error) && *share >= 0 && *share <= 1) ||
+           FAIL(error, "expected a share from 0 to 1");
+}
+
+bool set_missing(const Argument *argument, Error *error)
+{
+    return set_parts(argument, ":", set_missing_or_share, error);
+}
+
+static bool set_deconvolver_or_iterations(const Argument *part, int place, Error *error)
+{
+    enum { DEFAULT_ITERATIONS = 20 };
+    DeconvolutionSettings *deconvolution = part->field;
+    deconvolution->iterations = DEFAULT_ITERATIONS;
+    if (place == 0)
+        return find_keyword(part->option, part->text, (int *)&deconvolution->method, error);
+    return (place == 1 && parse_integer(part->text, 1, MAX_ITERATIONS, &deconvolution->iterations, error)) ||
+           FAIL(error, "expected from 1 to %d iterations, as in rl:30", MAX_ITERATIONS);
+}
+
+bool set_deconvolution(const Argument *argument, Error *error)
+{
+    return set_parts(argument, ":", set_deconvolver_or_iterations, error);
+}
+
+bool set_background(const Argument *argument, Error *error)
+{
+    DeconvolutionSettings *deconvolution = argument->field;
+    deconvolution->has_background = true;
+    return parse_finite(argument->text, &deconvolution->background, error);
+}
+
+bool set_axes(const Argument *argument, Error *error)
+{
+    const char *axes = argument->text;
+    bool ok = strchr(axes, 'x') && strchr(axes, 'y');
+    for (const char *axis = axes; ok && *axis; axis++)
+        ok = strchr("tczyx", *axis) && !strchr(axis + 1, *axis);
+    return ok ? set_text(argument, error)
+              : FAIL(error, "expected y, x and any of t, c and z, each once and slowest first, such as zyx");
 }
 
 bool set_nodata(const Argument *argument, Error *error)

@@ -91,7 +91,8 @@ static bool refuse_option(int code, const char *word, Error *error)
 static bool check_detached_value(const Option *option, const char *next_word, Error *error)
 {
     int place = 0;
-    if (!option->bare_value || !next_word || !parse_keyword(next_word, option->keywords, &place, error))
+    if (!option->bare_value || !option->keywords || !next_word ||
+        !parse_keyword(next_word, option->keywords, &place, error))
         return true;
     return FAIL_USAGE(error, "did you mean --%s=%s? For a file of that name, write ./%s", option->name,
                       next_word, next_word);
@@ -110,12 +111,24 @@ static bool apply_option(Options *options, const Option *option, const char *val
     return false;
 }
 
+static bool check_combination(const Options *options, Error *error)
+{
+    const DeconvolutionSettings *deconvolution = &options->settings.deconvolution;
+    if (options->kernel_count == 0)
+        return FAIL_USAGE(error, "no kernel: give one with -k, such as -k gaussian:2; see fftconv --help");
+    if (deconvolution->has_background && deconvolution->method == DECONVOLVE_NONE)
+        return FAIL_USAGE(error, "--background needs --deconvolve; to shift a result, use --bias");
+    return !(options->in_place && options->no_clobber) ||
+           FAIL_USAGE(error, "--in-place replaces files, which --no-clobber forbids; give only one");
+}
+
 bool options_parse(Options *options, int argc, char *const *argv, Error *error)
 {
     *options = (Options){.kernel.zoom = 1, .settings.samples.gain = 1, .shard = 1, .shards = 1};
-    /* -k takes at least one word, so neither list can outgrow argv. */
+    /* Each entry takes at least one word, so no list can outgrow argv. */
     if (!(options->kernels = ALLOCATE(const char *, argc, error)) ||
-        !(options->inputs = ALLOCATE(const char *, argc, error)))
+        !(options->inputs = ALLOCATE(const char *, argc, error)) ||
+        !(options->read.hdus = options->hdus = ALLOCATE(const char *, argc, error)))
         return false;
 
     const GetoptTables tables = getopt_tables();
@@ -133,13 +146,13 @@ bool options_parse(Options *options, int argc, char *const *argv, Error *error)
     }
     while (optind < argc) /* after "--" */
         options->inputs[options->input_count++] = argv[optind++];
-    return options->kernel_count > 0 ||
-           FAIL_USAGE(error, "no kernel: give one with -k, such as -k gaussian:2; see fftconv --help");
+    return check_combination(options, error);
 }
 
 void options_free(Options *options)
 {
     free(options->kernels);
     free(options->inputs);
+    free(options->hdus);
     *options = (Options){0};
 }

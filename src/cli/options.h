@@ -9,13 +9,16 @@
 typedef struct {
     const char **kernels, **inputs; /* no input at all means standard input */
     int kernel_count, input_count;
-    const char *output, *plot_path, *hdu; /* NULL if not given */
+    const char **hdus;                              /* owns read.hdus */
+    const char *output, *weight, *mask, *plot_path; /* NULL if not given */
+    const char *stats_path;                         /* likewise; "-" is standard error */
     KernelOptions kernel;
     Settings settings; /* without the shard, whose meaning depends on the number of inputs */
+    ReadOptions read;
     WriteOptions write;
     int shard, shards; /* 1 of 1 by default */
     ProgressWhen progress;
-    bool in_place, explain, stats, quiet, help, version;
+    bool in_place, no_clobber, explain, quiet, help, version;
 } Options;
 
 /* `argv` ends with NULL. Stops at --help or --version. Not for two threads at once. Call options_free even

@@ -3,6 +3,7 @@
 #include "cli/option_table.h"
 
 #include <math.h>
+#include <string.h>
 
 static void put_pair(Json *json, const char *key, double x, double y)
 {
@@ -115,10 +116,10 @@ static void put_seconds(Json *json, const char *key, double seconds)
     json_number(json, key, round(seconds * 1e6) / 1e6);
 }
 
-void print_stats(const RunStats *stats, double kernel_seconds, double total_seconds)
+static void print_stats(FILE *stream, const RunStats *stats, double kernel_seconds, double total_seconds)
 {
     static const char *const stage_names[STAGE_COUNT] = {"plan", "read", "convolve", "encode", "write"};
-    Json json = {.stream = stderr};
+    Json json = {.stream = stream};
     json_open(&json, NULL, '{');
     put_engine(&json, stats->backend, stats->method, stats->threads);
     json_integer(&json, "files", stats->files);
@@ -135,4 +136,14 @@ void print_stats(const RunStats *stats, double kernel_seconds, double total_seco
         put_seconds(&json, stage_names[stage], stats->stage_seconds[stage]);
     json_close(&json, '}');
     json_close(&json, '}');
+}
+
+bool write_stats(const char *path, const RunStats *stats, double kernel_seconds, double total_seconds,
+                 Error *error)
+{
+    FILE *stream = strcmp(path, "-") == 0 ? stderr : fopen(path, "we");
+    if (stream)
+        print_stats(stream, stats, kernel_seconds, total_seconds);
+    return stream == stderr || (stream && fclose(stream) == 0) || FAIL_ERRNO(error, "cannot write") ||
+           FAIL_IN(error, path);
 }

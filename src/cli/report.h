@@ -10,5 +10,6 @@ Json explain_begin(const Options *options, const Kernel *kernels);
 void explain_plan(Json *json, const PlanReport *plan);
 void explain_end(Json *json);
 
-/* On standard error, as one line, so that it can be told from the warnings before it. */
-void print_stats(const RunStats *stats, double kernel_seconds, double total_seconds);
+/* "-" is standard error. It is one line, so that it can be told from the warnings before it. */
+bool write_stats(const char *path, const RunStats *stats, double kernel_seconds, double total_seconds,
+                 Error *error);

@@ -77,10 +77,9 @@ static bool check_pages(File *file, Error *error)
 bool file_open(File *file, Error *error)
 {
     const Request *request = file->run->request;
-    const ReadOptions options = {.hdus = &request->hdu,
-                                 .hdu_count = request->hdu != NULL,
-                                 .workers = file->run->threads,
-                                 .warnings = request->warnings};
+    ReadOptions options = request->read_options;
+    options.workers = file->run->threads;
+    options.warnings = request->warnings;
     file->reader = reader_open(file->job->input, &options, error);
     file->outputs = file->reader ? ALLOCATE(Output, request->kernel_count, error) : NULL;
     if (!file->outputs)

@@ -51,7 +51,7 @@ typedef struct {
     int kernel_count;
     const Job *jobs;
     int64_t job_count;
-    const char *hdu;
+    ReadOptions read_options;   /* `workers` and `warnings` are filled in */
     WriteOptions write_options; /* `workers` and `warnings` are filled in */
     bool plan_only;             /* report the plans in order and write nothing */
     const Warnings *warnings;
