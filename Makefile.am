@@ -1,12 +1,17 @@
 AM_CPPFLAGS = -include config.h -I$(srcdir)/src $(FFTW_CFLAGS) $(CODECS_CFLAGS) $(JPEG_CFLAGS) \
-    $(CFITSIO_CFLAGS) $(CMOCKA_CFLAGS)
+    $(OPENEXR_CFLAGS) $(CFITSIO_CFLAGS) $(CMOCKA_CFLAGS)
 # NaN carries meaning here, so of -ffast-math only the two harmless parts that let loops vectorise.
 AM_CFLAGS = -std=gnu11 -pthread -ffp-contract=fast -fno-math-errno -fno-trapping-math -fopenmp-simd \
     -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 $(CLANG_WARNINGS) $(WERROR)
 
+# Distributions build with -O2 or -Os, which leave the inner loops scalar and up to four times slower.
+# Every folder but src/cli has such loops, so they get -O3 after CFLAGS. "make LOOP_CFLAGS=" declines that.
+LOOP_CFLAGS := $(if $(filter -O2 -Os,$(lastword $(filter -O%,$(CFLAGS)))),-O3)
+$(libfftconv_a_OBJECTS): override CFLAGS += $(LOOP_CFLAGS)
+
 noinst_LIBRARIES = libfftconv.a
 libfftconv_a_SOURCES =
-CORE_LIBS = libfftconv.a $(FFTW_LIBS) $(CODECS_LIBS) $(JPEG_LIBS)
+CORE_LIBS = libfftconv.a $(FFTW_LIBS) $(CODECS_LIBS) $(JPEG_LIBS) $(OPENEXR_LIBS)
 
 bin_PROGRAMS =
 check_PROGRAMS =
@@ -31,11 +36,14 @@ uninstall-hook:
 
 include src/base/local.mk
 include src/io/local.mk
+include src/io/exr/local.mk
 include src/kernel/local.mk
 include src/plan/local.mk
 include src/cpu/local.mk
 include src/gpu/local.mk
 include src/stream/local.mk
+include src/solve/local.mk
+include src/job/local.mk
 include src/cli/local.mk
 include cuda/local.mk
 include bench/local.mk

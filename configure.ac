@@ -23,6 +23,9 @@ PKG_CHECK_MODULES([FFTW], [fftw3f fftw3])
 PKG_CHECK_MODULES([CODECS], [libtiff-4 >= 4.5 libpng >= 1.6 libdeflate libisal zlib])
 
 FFTCONV_OPTIONAL_FORMAT([jpeg], [JPEG], [libjpeg], [JPEG])
+FFTCONV_OPTIONAL_FORMAT([openexr], [OPENEXR], [OpenEXR >= 3.1.5], [EXR])
+dnl OpenEXR lists its C++ libraries too, which would slow every start.
+OPENEXR_LIBS=$(printf '%s\n' $OPENEXR_LIBS | grep -e '^-L' -e OpenEXRCore | tr '\n' ' ')
 FFTCONV_OPTIONAL_FORMAT([cfitsio], [CFITSIO], [cfitsio], [FITS])
 PKG_CHECK_VAR([CFITSIO_LIBDIR], [cfitsio], [libdir])
 AC_DEFINE_UNQUOTED([CFITSIO_LIBDIR], ["$CFITSIO_LIBDIR"], [Where CFITSIO is looked for first at run time])
@@ -43,6 +46,7 @@ AC_OUTPUT
 AC_MSG_NOTICE([$PACKAGE_STRING is ready for make
   prefix            $prefix
   JPEG              $with_jpeg
+  OpenEXR           $with_openexr
   FITS              $with_cfitsio
   CUDA              ${with_cuda:-no}
   Python for tests  ${PYTHON:-none}])
