@@ -7,7 +7,7 @@
 #include "io/writer.h"
 
 typedef struct {
-    /* Sets `state` and adds the pages. `close` is called even if this fails. */
+    /* Sets `state` and adds the pages. Once `state` is set, `close` is called even if this fails. */
     bool (*open)(Reader *reader, Error *error);
     bool (*select_page)(Reader *reader, Error *error); /* optional; `current_page` is set */
     bool (*read)(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error);
@@ -35,8 +35,19 @@ bool page_set_scale(InputPage *page, double scale, double offset, Error *error);
 /* For a header that gives the number of pages: refuses too many before they are added. */
 bool reader_check_page_count(int64_t count, Error *error);
 
-/* What follows the last dot of the file's name, or "". */
-const char *path_suffix(const char *path);
+/* Sets the StackPlace of the pages from `first` to the last, which fill a grid of these lengths. `letters`
+ * names its axes, slowest first: z, c, and t for any other. ReadOptions.axes overrides them, or is refused if
+ * it does not fit the grid. Without this call, all pages lie along z. */
+bool reader_place_pages(Reader *reader, int64_t first, const char *letters, const int64_t *lengths,
+                        Error *error);
 
-extern const FormatReader png_reader, tiff_reader, fits_reader, jpeg_reader, pnm_reader, npy_reader;
-extern const FormatWriter png_writer, tiff_writer, fits_writer, jpeg_writer, pnm_writer, npy_writer;
+/* The same without regard to ReadOptions.axes. */
+void reader_set_places(Reader *reader, int64_t first, const char *letters, const int64_t *lengths);
+
+/* Frees the text, EXIF, XMP and IPTC of all pages. */
+void reader_strip_metadata(Reader *reader);
+
+extern const FormatReader png_reader, tiff_reader, fits_reader, jpeg_reader, pnm_reader, npy_reader,
+    exr_reader;
+extern const FormatWriter png_writer, tiff_writer, fits_writer, jpeg_writer, pnm_writer, npy_writer,
+    exr_writer;

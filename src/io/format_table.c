@@ -8,7 +8,7 @@
 #define BIT(enumerator) (1U << (enumerator))
 #define ALL (~0U)
 
-const char *const format_names[] = {"auto", "png", "tiff", "fits", "jpeg", "pnm", "npy", NULL};
+const char *const format_names[] = {"auto", "png", "tiff", "fits", "jpeg", "pnm", "npy", "exr", NULL};
 
 const Format formats[] = {
     [FORMAT_PNG] =
@@ -25,7 +25,7 @@ const Format formats[] = {
     [FORMAT_TIFF] =
         {
             .title = "TIFF",
-            .suffixes = {"tif", "tiff", "btf", "tf8", "gtif", "geotiff"},
+            .suffixes = {"tif", "tiff", "btf", "tf8", "gtif", "geotiff", "ome.tif", "ome.tiff", "ome.btf"},
             .signatures = {{BYTES("II*\0")}, {BYTES("MM\0*")}, {BYTES("II+\0")}, {BYTES("MM\0+")}},
             .reader = &tiff_reader,
             .writer = &tiff_writer,
@@ -36,15 +36,13 @@ const Format formats[] = {
     [FORMAT_FITS] =
         {
             .title = "FITS",
-            .suffixes = {"fits", "fit", "fts", "fz"},
-            .signatures = {{BYTES("SIMPLE  =")}},
-#ifdef HAVE_FITS
+            .suffixes = {"fits", "fit", "fts", "fz", "fits.gz", "fit.gz", "fts.gz", "fits.fz", "fit.fz",
+                         "fts.fz"},
+            .signatures = {{BYTES("SIMPLE  =")}, {BYTES("\x1f\x8b")} /* gzip */},
             .reader = &fits_reader,
             .writer = &fits_writer,
-#endif
-            .library = "CFITSIO",
             .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK | HOLDS_NODATA,
-            .types = ALL,
+            .types = ALL & ~BIT(SAMPLE_F16),
             .codecs = BIT(CODEC_NONE) | BIT(CODEC_DEFLATE),
         },
     [FORMAT_JPEG] =
@@ -90,6 +88,16 @@ const Format formats[] = {
             .types = ALL,
             .codecs = BIT(CODEC_NONE),
         },
+    [FORMAT_EXR] =
+        {
+            .title = "OpenEXR",
+            .suffixes = {"exr"},
+            .signatures = {{BYTES("v/1\1")}},
+            .library = "OpenEXRCore",
+            .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | NARROWS_HALVES,
+            .types = BIT(SAMPLE_F16) | BIT(SAMPLE_F32),
+            .codecs = BIT(CODEC_NONE) | BIT(CODEC_DEFLATE),
+        },
 };
 
 #define CONVERT "which fftconv cannot read; convert it to PNG or TIFF first"
@@ -99,7 +107,6 @@ static const struct {
     Signature signature;
     const char *description;
 } foreign_formats[] = {
-    {{BYTES("\x1f\x8b")}, "compressed with gzip; pipe it in through zcat"},
     {{BYTES("BZh")}, "compressed with bzip2; pipe it in through bzcat"},
     {{BYTES("\3757zXZ")}, "compressed with xz; pipe it in through xzcat"},
     {{BYTES("\x28\xb5\x2f\xfd")}, "compressed with zstd; pipe it in through zstdcat"},
@@ -115,7 +122,6 @@ static const struct {
     {{BYTES("\xff\x4f\xff\x51")}, "a JPEG 2000 image, " CONVERT},
     {{BYTES("\0\0\0\fJXL ")}, "a JPEG XL image, " CONVERT},
     {{BYTES("\xff\x0a")}, "a JPEG XL image, " CONVERT},
-    {{BYTES("v/1\1")}, "an OpenEXR image, " CONVERT},
     {{BYTES("8BPS")}, "a Photoshop document, " CONVERT},
     {{BYTES("%PDF")}, "a PDF document, " CONVERT},
     {{BYTES("\x89HDF")}, "an HDF5 file, " CONVERT},
@@ -144,7 +150,8 @@ static void describe_foreign(const uint8_t *bytes, int64_t length, Error *error)
             error_set(error, "is %s", foreign_formats[i].description);
             return;
         }
-    error_set(error, "%s", length == 0 ? "is empty" : "is not a PNG, TIFF, FITS, JPEG, PNM or NPY image");
+    error_set(error, "%s",
+              length == 0 ? "is empty" : "is not a PNG, TIFF, FITS, JPEG, PNM, NPY or OpenEXR image");
 }
 
 FormatId format_by_signature(const uint8_t *bytes, int64_t length, Error *error)
@@ -172,6 +179,14 @@ const char *path_suffix(const char *path)
     return dot ? dot + 1 : "";
 }
 
+const char *path_whole_suffix(const char *path)
+{
+    const char *last = path_suffix(path), *before = *last ? last - 1 : path;
+    while (before > path && before[-1] != '.' && before[-1] != '/')
+        before--;
+    return before > path && before[-1] == '.' && format_by_name(before) != FORMAT_AUTO ? before : last;
+}
+
 bool format_check_built(FormatId format, Error *error)
 {
     return formats[format].reader ||
@@ -184,7 +199,17 @@ bool format_holds_mask(FormatId format)
     return formats[format].traits & HOLDS_MASK;
 }
 
+bool format_holds_nodata(FormatId format)
+{
+    return formats[format].traits & HOLDS_NODATA;
+}
+
+bool format_holds_type(FormatId format, SampleType type)
+{
+    return formats[format].types & BIT(type);
+}
+
 bool format_holds_any_type(FormatId format)
 {
-    return formats[format].types == ALL;
+    return (formats[format].types | BIT(SAMPLE_F16)) == ALL;
 }

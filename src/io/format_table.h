@@ -18,11 +18,12 @@ typedef enum {
     HOLDS_MASK = 1 << 4,
     HOLDS_NODATA = 1 << 5,
     TAKES_QUALITY = 1 << 6,
+    NARROWS_HALVES = 1 << 7, /* its writer takes the pieces of an f16 page as f32 */
 } FormatTrait;
 
 typedef struct {
     const char *title; /* for messages */
-    const char *suffixes[8];
+    const char *suffixes[12];
     Signature signatures[10];
     const FormatReader *reader; /* both NULL if the format was left out of this build */
     const FormatWriter *writer;

@@ -6,6 +6,7 @@ libfftconv_a_SOURCES += \
     src/io/exif.c src/io/exif.h \
     src/io/format.h \
     src/io/format_table.c src/io/format_table.h \
+    src/io/half.c src/io/half.h \
     src/io/inflate.c src/io/inflate.h \
     src/io/metadata.c src/io/metadata.h \
     src/io/page.h \

@@ -38,14 +38,21 @@ bool metadata_add_text(Metadata *metadata, const char *key, const char *value, E
     return metadata_add_entry(metadata, &(TextEntry){.key = (char *)key, .value = (char *)value}, error);
 }
 
-void metadata_free(Metadata *metadata)
+void metadata_strip(Metadata *metadata)
 {
-    buffer_free(&metadata->icc_profile);
     buffer_free(&metadata->xmp);
     buffer_free(&metadata->exif);
     buffer_free(&metadata->iptc);
     for (int i = 0; i < metadata->text_count; i++)
         free_entry(&metadata->texts[i]);
     free(metadata->texts);
+    metadata->texts = NULL;
+    metadata->text_count = 0;
+}
+
+void metadata_free(Metadata *metadata)
+{
+    metadata_strip(metadata);
+    buffer_free(&metadata->icc_profile);
     *metadata = (Metadata){0};
 }

@@ -41,4 +41,7 @@ bool metadata_add_text(Metadata *metadata, const char *key, const char *value, E
 /* The same, for an entry that may name its language. */
 bool metadata_add_entry(Metadata *metadata, const TextEntry *entry, Error *error);
 
+/* Frees the text, EXIF, XMP and IPTC. */
+void metadata_strip(Metadata *metadata);
+
 void metadata_free(Metadata *metadata);

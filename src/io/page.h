@@ -12,7 +12,8 @@ typedef enum {
     FORMAT_FITS,
     FORMAT_JPEG,
     FORMAT_PNM,
-    FORMAT_NPY
+    FORMAT_NPY,
+    FORMAT_EXR
 } FormatId;
 
 /* As --format spells them, by FormatId: "auto", "png" and so on, then NULL. */

@@ -59,6 +59,55 @@ bool page_set_scale(InputPage *page, double scale, double offset, Error *error)
     return true;
 }
 
+void reader_set_places(Reader *reader, int64_t first, const char *letters, const int64_t *lengths)
+{
+    reader->has_places = true;
+    for (int64_t page = first; page < reader->page_count; page++) {
+        StackPlace place = {.volume = page};
+        int64_t stride = 1;
+        for (int axis = (int)strlen(letters) - 1; axis >= 0; stride *= lengths[axis--]) {
+            const int64_t index = (page - first) / stride % lengths[axis];
+            if (letters[axis] == 'z') {
+                place.z = index;
+                place.volume -= index * stride;
+            } else if (letters[axis] == 'c') {
+                place.channel = (int)min64(index * reader->pages[page].raster.channels, INT_MAX);
+            }
+        }
+        reader->pages[page].place = place;
+    }
+}
+
+bool reader_place_pages(Reader *reader, int64_t first, const char *letters, const int64_t *lengths,
+                        Error *error)
+{
+    const char *axes = reader->options.axes;
+    if (!axes) {
+        reader_set_places(reader, first, letters, lengths);
+        return true;
+    }
+    const size_t named = strcspn(axes, "yx"), count = strlen(letters);
+    if (named > 3 || (strcmp(axes + named, "yx") != 0 && strcmp(axes + named, "yxc") != 0))
+        return FAIL(error, "its pages are rows of pixels, so --axes must end in yx or yxc, not be %s", axes);
+    char chosen[4] = "";
+    int64_t kept[3] = {1, 1, 1};
+    size_t found = 0;
+    for (size_t axis = 0; axis < count; axis++)
+        if (count == named || lengths[axis] > 1) /* axes of length 1 need no name */
+            kept[found++ % COUNT_OF(kept)] = lengths[axis];
+    if (found > named || (found > 0 && found < named))
+        return FAIL(error, "its pages lie along %zu %s, and --axes %s names %zu before yx", found,
+                    found == 1 ? "axis" : "axes", axes, named);
+    reader_set_places(reader, first, memcpy(chosen, axes, named), kept);
+    return true;
+}
+
+void reader_strip_metadata(Reader *reader)
+{
+    for (int64_t page = 0; page < reader->page_count; page++)
+        metadata_strip(&reader->pages[page].metadata);
+}
+
 /* A cube of many small planes holds more in their descriptions than in samples. */
 static void count_page_table(const Reader *reader)
 {
@@ -81,7 +130,7 @@ static bool open_format(Reader *reader, Error *error)
     if (reader->page_count == 0)
         return FAIL(error, "holds no image");
     count_page_table(reader);
-    return true;
+    return reader->has_places || reader_place_pages(reader, 0, "z", &reader->page_count, error);
 }
 
 Reader *reader_open_infile(Infile *infile, const char *name, const ReadOptions *options, Error *error)
@@ -103,8 +152,12 @@ Reader *reader_open(const char *path, const ReadOptions *options, Error *error)
 {
     const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
     Infile *infile = infile_open(path, error);
-    if (infile)
-        return reader_open_infile(infile, name, options, error);
+    Reader *reader = infile ? reader_open_infile(infile, name, options, error) : NULL;
+    if (reader && (options->hdu_count == 0 || reader->format == FORMAT_FITS))
+        return reader;
+    if (reader)
+        error_set(error, "is %s, and only FITS has HDUs; leave out --hdu", formats[reader->format].title);
+    reader_close(reader);
     error_name_file(error, name);
     return NULL;
 }
@@ -136,7 +189,7 @@ void reader_close(Reader *reader)
 {
     if (!reader)
         return;
-    if (format_of(reader))
+    if (reader->state)
         format_of(reader)->close(reader);
     for (int64_t i = 0; i < reader->page_count; i++) {
         free(reader->pages[i].raster.scales);

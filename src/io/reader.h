@@ -9,6 +9,7 @@ typedef struct {
     int hdu_count;              /* 0: the first image */
     const char *axes;           /* letters of "tczyx", slowest first; NULL: as the file says */
     int workers;                /* every `worker` passed later is under this */
+    int64_t memory_bytes;       /* the most that opening the file may take; 0: no limit */
     bool takes_64_bit_integers; /* from NPY, rounded to f64 */
     const Warnings *warnings;
 } ReadOptions;
@@ -21,6 +22,7 @@ typedef struct Reader {
     int64_t current_page;
     int64_t images_passed_over; /* FITS images that are no pages because no HDU was named */
     bool loses_pictures;        /* the file holds full-size images that no output carries over */
+    bool has_places;            /* the format has set each page's StackPlace */
     ReadOptions options;
     struct Infile *infile;
     void *state; /* the format's */
@@ -32,7 +34,8 @@ extern _Atomic int64_t loaded_library_bytes;
 /* "-" is standard input. Reads headers only, so a codec's large buffers do not exist yet. */
 Reader *reader_open(const char *path, const ReadOptions *options, Error *error);
 
-/* The same for an open infile, which it takes over even on failure. `name` must outlive the reader. */
+/* The same for an open infile, which it takes over even on failure. `name` must outlive the reader.
+ * Formats other than FITS ignore `hdus` here. */
 Reader *reader_open_infile(struct Infile *infile, const char *name, const ReadOptions *options, Error *error);
 
 /* Pages are visited in rising order, with no read under way. Comes before a page's first read. */

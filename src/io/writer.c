@@ -1,9 +1,11 @@
 #include "io/writer.h"
 
 #include "io/format_table.h"
+#include "io/half.h"
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -13,21 +15,21 @@ FormatId writer_format(const char *path, FormatId wanted, FormatId origin)
 {
     if (wanted != FORMAT_AUTO)
         return wanted;
-    const FormatId by_suffix = format_by_name(path_suffix(path));
+    const FormatId by_suffix = format_by_name(path_whole_suffix(path));
     return by_suffix != FORMAT_AUTO ? by_suffix : origin;
 }
 
 /* A name such as x.webp must not hold another format, but frame.001 and the input's own suffix may. */
 static bool check_suffix(const Writer *writer, Error *error)
 {
-    const char *suffix = path_suffix(writer->path);
+    const char *suffix = path_whole_suffix(writer->path);
     if (writer->options.format != FORMAT_AUTO || format_by_name(suffix) != FORMAT_AUTO)
         return true;
     if (writer->origin && (!isalpha((unsigned char)suffix[0]) || !outfile_would_seek(writer->path) ||
                            strcasecmp(suffix, path_suffix(writer->origin->name)) == 0))
         return true;
     return FAIL_USAGE(error, "the name does not end in a suffix that fftconv writes; use .png, .tif, .fits, "
-                             ".jpg, .pnm or .npy, or give --format");
+                             ".jpg, .pnm, .npy or .exr, or give --format");
 }
 
 static bool check_options(const Format *format, const WriteOptions *options, Error *error)
@@ -43,13 +45,20 @@ static bool check_options(const Format *format, const WriteOptions *options, Err
                       cure);
 }
 
-static bool check_type(const Format *format, SampleType type, Error *error)
+static bool check_type(const Format *format, const Raster *raster, Error *error)
 {
-    if (format->types & 1U << type)
+    if (raster->type == SAMPLE_F16 && raster->marking.has_nodata && !half_holds(raster->marking.nodata))
+        return FAIL(error, "f16 cannot hold the nodata value %.9g; use --output-nodata nan",
+                    raster->marking.nodata);
+    if (format->types & 1U << raster->type)
         return true;
-    return FAIL(
-        error, "%s cannot hold %s samples; use --type %s (with --rescale to fit the range), or " USE_TIFF,
-        format->title, sample_type_names[type], format->types & 1U << SAMPLE_U16 ? "u8 or u16" : "u8");
+    const bool is_narrower = sample_is_float(raster->type) && format->types & 1U << SAMPLE_F32;
+    const char *cure = is_narrower                        ? "f32"
+                       : format->types & 1U << SAMPLE_U16 ? "u8 or u16 (with --rescale to fit the range)"
+                       : format->types & 1U << SAMPLE_U8  ? "u8 (with --rescale to fit the range)"
+                                                          : "f16 or f32 (with --rescale to make white 1)";
+    return FAIL(error, "%s cannot hold %s samples; use --type %s, or " USE_TIFF, format->title,
+                sample_type_names[raster->type], cure);
 }
 
 /* An array does not say what its channels are, but in a picture a second or a fourth one is alpha. */
@@ -78,7 +87,7 @@ static bool check_pages(const Writer *writer, const Format *format, Error *error
                     format->title, writer->page_count);
     const bool is_array = writer->origin && writer->origin->format == FORMAT_NPY;
     for (int64_t i = 0; i < writer->page_count; i++)
-        if (!check_type(format, writer->pages[i].raster.type, error) ||
+        if (!check_type(format, &writer->pages[i].raster, error) ||
             !check_channels(format, &writer->pages[i].raster, is_array, error))
             return false;
     return true;
@@ -116,6 +125,8 @@ static bool prepare(Writer *writer, Error *error)
     if (!check_suffix(writer, error) || !format_check_built(writer->format, error) ||
         !check_options(format, &writer->options, error) || !check_pages(writer, format, error))
         return false;
+    if (writer->options.strips && writer->origin)
+        reader_strip_metadata(writer->origin);
     writer->blockings = ALLOCATE(Blocking, writer->page_count, error);
     if (!writer->blockings || !format->writer->prepare(writer, error))
         return false;
@@ -165,6 +176,9 @@ bool writer_begin_page(Writer *writer, int64_t page, Error *error)
 
 bool writer_encode(Writer *writer, int worker, Piece *piece, Error *error)
 {
+    const Raster *raster = &writer->pages[writer->current_page].raster;
+    if (raster->type == SAMPLE_F16 && !(formats[writer->format].traits & NARROWS_HALVES))
+        view_narrow_to_half(&piece->view, raster->marking.has_nodata ? (float)raster->marking.nodata : NAN);
     return format_of(writer)->encode(writer, worker, piece, error) || FAIL_IN(error, writer->name);
 }
 
@@ -175,6 +189,8 @@ bool writer_append(Writer *writer, const Piece *piece, Error *error)
 
 bool writer_commit(Writer *writer, Error *error)
 {
+    if (writer->options.strips && writer->origin) /* again, for text that follows the pixels */
+        reader_strip_metadata(writer->origin);
     const bool finished = !format_of(writer)->finish || format_of(writer)->finish(writer, error);
     const Infile *input = writer->origin ? writer->origin->infile : NULL;
     return (finished && outfile_commit(writer->outfile, input, error)) || FAIL_IN(error, writer->name);

@@ -20,7 +20,8 @@ typedef struct {
 /* A rectangle of a page on its way to the file. */
 typedef struct {
     int64_t x, y;
-    View view;     /* of the page's type and planes; valid until appended; encoding may overwrite it */
+    /* Of the page's planes and type, but f32 for f16. Valid until appended; encoding may change it. */
+    View view;
     Buffer packet; /* empty before encoding; the format's own business, at most about the view's size */
 } Piece;
 
@@ -38,13 +39,21 @@ typedef struct Writer {
     void *state; /* the format's */
 } Writer;
 
-/* The format that has this name or suffix ("tiff", "JPG", "pgm"), or FORMAT_AUTO. */
+/* The format that has this name or suffix ("tiff", "JPG", "fits.gz"), or FORMAT_AUTO. */
 FormatId format_by_name(const char *name);
 
 /* The format that a writer with these arguments would write. */
 FormatId writer_format(const char *path, FormatId wanted, FormatId origin);
 
+/* What follows the last dot of the file's name, or "". */
+const char *path_suffix(const char *path);
+
+/* The same, but "fits.gz", "fits.fz" and "ome.tif" are one suffix each. */
+const char *path_whole_suffix(const char *path);
+
 bool format_holds_mask(FormatId format);
+bool format_holds_nodata(FormatId format);
+bool format_holds_type(FormatId format, SampleType type);
 bool format_holds_any_type(FormatId format);
 
 /* Checks that the format can hold the pages, and fills in the blockings. Touches no file.

@@ -8,7 +8,8 @@
 #define BLANKS " \t\r\n"
 #define MOST_DICTIONARY_BYTES (64 * KIB)
 
-static const char *const type_codes[] = {"u1", "i1", "u2", "i2", "u4", "i4", "f4", "f8"}; /* by SampleType */
+static const char *const type_codes[] = {"u1", "i1", "u2", "i2", "u4",
+                                         "i4", "f4", "f8", "f2"}; /* by SampleType */
 
 static bool fail_corrupt(Error *error)
 {
