@@ -167,9 +167,9 @@ static bool convolve_layers(Work *work, Term term, const Layer *layers, int coun
             work->passes++ == 0 && term == TERM_SUM && is_whole && work->loops == single_loops();
         const bool has_head_start = workspace->has_head_start && workspace->was_plain;
         workspace->has_head_start = false;
-        filter_engine(filter)->run(
-            prepared, &work->place,
-            &(Pass){group->tile_count, group->areas, work, fill_row, emit_row, has_head_start});
+        filter_engine(filter)->run(prepared, &work->place,
+                                   &(Pass){group->tile_count, group->areas, work, fill_row, emit_row,
+                                           .has_head_start = has_head_start});
     }
     return prepared;
 }

@@ -7,10 +7,12 @@ libfftconv_a_SOURCES += \
     src/cpu/engines/factors.c src/cpu/engines/factors.h \
     src/cpu/engines/fft.c \
     src/cpu/engines/line_fft.c src/cpu/engines/line_fft.h \
+    src/cpu/engines/slices.c \
     src/cpu/engines/taps.c src/cpu/engines/taps.h \
     src/cpu/engines/wisdom.h \
     src/cpu/filter.c src/cpu/filter.h \
     src/cpu/group.c src/cpu/group.h \
+    src/cpu/loops/fields.h \
     src/cpu/loops/finish.h \
     src/cpu/loops/load.h \
     src/cpu/loops/loops.c src/cpu/loops/loops.h \

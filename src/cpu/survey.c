@@ -60,7 +60,7 @@ static bool survey_with_head_start(Group *group, Error *error)
     const void *prepared = filter_prepared(filter, &place, group->channel->stencil, STENCIL_WEIGHTS, error);
     if (!prepared)
         return false;
-    const Pass pass = {group->tile_count, group->areas, group, survey_and_fill_row, NULL, false};
+    const Pass pass = {group->tile_count, group->areas, group, survey_and_fill_row, .emit = NULL};
     filter_engine(filter)->head_start(prepared, &place, &pass);
     group->context->workspace->has_head_start = true;
     return true;

@@ -32,7 +32,7 @@ KernelExtent kernel_extent(const Kernel *kernel, const Origin *origin)
 
 /* How the stored axes run in the picture as it is seen, by EXIF orientation. */
 static const struct {
-    bool transposed, reversed[2];
+    bool transposed, reversed[AXES];
 } turns[9] = {
     [2] = {false, {true, false}}, [3] = {false, {true, true}}, [4] = {false, {false, true}},
     [5] = {true, {false, false}}, [6] = {true, {false, true}}, [7] = {true, {true, true}},
@@ -42,7 +42,7 @@ static const struct {
 /* Lays the whole kernel along the axis, with taps in the order of the samples that they read. */
 static void lay_kernel(Axis *axis, const KernelExtent *kernel, int kernel_axis, bool flipped, Mode mode)
 {
-    const int64_t taps = kernel->size[kernel_axis];
+    const int64_t taps = max64(kernel->size[kernel_axis], 1);
     axis->fold = (Fold){
         .kernel_axis = kernel_axis,
         .first_weight = kernel->first_weight[kernel_axis],
@@ -64,7 +64,7 @@ static void crop_result(Axis *axis, int64_t start, int64_t size)
 }
 
 /* Drops the zero margins, and merges the taps that lie beyond the image for every result. */
-static void fold_kernel(Axis *axis)
+static void fold_kernel(Axis *axis, bool merges)
 {
     Fold *fold = &axis->fold;
     const int64_t one_end = fold->step * fold->first_weight + fold->shift;
@@ -72,12 +72,12 @@ static void fold_kernel(Axis *axis)
     int64_t low = min64(one_end, other_end), high = max64(one_end, other_end);
 
     const int64_t period = boundary_period(axis->boundary.rule, axis->source_size);
-    if (period == 0) {
+    if (merges && period == 0) {
         const int64_t always_before = -axis->first - axis->result_size;
         const int64_t always_after = axis->source_size - axis->first;
         low = clamp64(low, always_before, always_after);
         high = clamp64(high, always_before, always_after);
-    } else if (high - low >= period) {
+    } else if (merges && high - low >= period) {
         fold->period = period;
         high = low + period - 1;
     }
@@ -107,16 +107,16 @@ static bool apply_shard(Axis *y, int shard, int shards, Error *error)
     return true;
 }
 
-bool geometry_plan(Geometry *geometry, const KernelExtent *kernel, const GeometrySettings *settings,
-                   const int64_t source_size[2], int orientation, Error *error)
+bool geometry_plan_volume(Geometry *geometry, const KernelExtent *kernel, const GeometrySettings *settings,
+                          const int64_t source_size[AXES], int orientation, bool folds, Error *error)
 {
     const Boundary usual = {settings->mode == MODE_FULL ? BOUNDARY_ZERO : BOUNDARY_REPLICATE, 0};
     const int turn = orientation >= 1 && orientation <= 8 ? orientation : 1;
-    for (int a = AXIS_X; a <= AXIS_Y; a++) {
+    for (int a = AXIS_X; a < AXES; a++) {
         Axis *axis = &geometry->axes[a];
         axis->source_size = source_size[a];
         axis->boundary = settings->has_boundary ? settings->boundary[a] : usual;
-        lay_kernel(axis, kernel, turns[turn].transposed ? 1 - a : a,
+        lay_kernel(axis, kernel, turns[turn].transposed && a != AXIS_Z ? 1 - a : a,
                    turns[turn].reversed[a] == settings->correlate, settings->mode);
         if (axis->result_size < 1)
             return FAIL(error,
@@ -129,10 +129,18 @@ bool geometry_plan(Geometry *geometry, const KernelExtent *kernel, const Geometr
     if (settings->shards > 0 &&
         !apply_shard(&geometry->axes[AXIS_Y], settings->shard, settings->shards, error))
         return false;
-    for (int a = AXIS_X; a <= AXIS_Y; a++) {
+    for (int a = AXIS_X; a < AXES; a++) {
         if (geometry->axes[a].result_size > MAX_SIDE)
             return FAIL(error, "the result would pass the limit of %" PRId64 " pixels a side", MAX_SIDE);
-        fold_kernel(&geometry->axes[a]);
+        fold_kernel(&geometry->axes[a], folds);
     }
     return true;
+}
+
+bool geometry_plan(Geometry *geometry, const KernelExtent *kernel, const GeometrySettings *settings,
+                   const int64_t source_size[2], int orientation, Error *error)
+{
+    return geometry_plan_volume(geometry, kernel, settings,
+                                (int64_t[]){source_size[AXIS_X], source_size[AXIS_Y], 1}, orientation, true,
+                                error);
 }

@@ -5,8 +5,8 @@
 
 /* What geometry needs to know of a kernel, by the kernel's own axes. */
 typedef struct {
-    int64_t size[2], origin[2];
-    int64_t first_weight[2], last_weight[2]; /* beyond these all weights are 0 */
+    int64_t size[AXES], origin[AXES];
+    int64_t first_weight[AXES], last_weight[AXES]; /* beyond these all weights are 0 */
 } KernelExtent;
 
 KernelExtent kernel_extent(const Kernel *kernel, const Origin *origin);
@@ -36,9 +36,13 @@ typedef struct {
 } Axis;
 
 typedef struct {
-    Axis axes[2];
+    Axis axes[AXES];
 } Geometry;
 
 /* `orientation` is as in EXIF, or 0. */
 bool geometry_plan(Geometry *geometry, const KernelExtent *kernel, const GeometrySettings *settings,
                    const int64_t source_size[2], int orientation, Error *error);
+
+/* The same for a volume. Deconvolution estimates what lies beyond the edge, so it wants no weights folded. */
+bool geometry_plan_volume(Geometry *geometry, const KernelExtent *kernel, const GeometrySettings *settings,
+                          const int64_t source_size[AXES], int orientation, bool folds, Error *error);

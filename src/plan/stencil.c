@@ -5,14 +5,39 @@
 #include <assert.h>
 #include <math.h>
 
+static int64_t depth_of(const StencilKey *key)
+{
+    return max64(key->folds[AXIS_Z].size, 1);
+}
+
+/* The stencils of a set share a tiling, so either all have a factor along z or none has. */
+static bool has_z_factor(const StencilKey *key)
+{
+    for (int n = 0; n < key->kernel->plane_count; n++)
+        if (!key->kernel->planes[n].through)
+            return false;
+    return key->count == key->kernel->plane_count;
+}
+
+static bool is_dense_in_depth(const StencilKey *key)
+{
+    return key->kernel->depth > 1 && !has_z_factor(key);
+}
+
+static int64_t grid_weights(const StencilKey *key)
+{
+    return key->folds[AXIS_X].size * key->folds[AXIS_Y].size * (is_dense_in_depth(key) ? depth_of(key) : 1);
+}
+
 int64_t stencils_bytes(const StencilKey *key)
 {
     const int64_t width = key->folds[AXIS_X].size, height = key->folds[AXIS_Y].size;
     int64_t weights = 0;
     for (int64_t n = 0; n < key->count; n++) {
         const KernelPlane *plane = &key->kernel->planes[n % key->kernel->plane_count];
-        const bool has_grid = plane->grid || n == key->kernel->plane_count;
-        weights += ((has_grid ? width * height : 0) + width + height) * (plane->has_negative ? 2 : 1);
+        const bool has_grid = plane->grid || n == key->kernel->plane_count || is_dense_in_depth(key);
+        weights += ((has_grid ? grid_weights(key) : 0) + width + height + depth_of(key)) *
+                   (plane->has_negative ? 2 : 1);
     }
     return weights * (int64_t)sizeof(double);
 }
@@ -36,7 +61,9 @@ static void add_weight(double *const forms[2], int64_t place, double weight)
 
 static bool fold_factor(double *forms[2], const Fold *fold, const KernelPlane *plane, Error *error)
 {
-    const double *factor = fold->kernel_axis == AXIS_X ? plane->across : plane->down;
+    const double *factor = fold->kernel_axis == AXIS_X   ? plane->across
+                           : fold->kernel_axis == AXIS_Y ? plane->down
+                                                         : plane->through;
     if (!allocate_forms(forms, fold->size, plane->has_negative, error))
         return false;
     for (int64_t i = fold->first_weight; i <= fold->last_weight; i++)
@@ -44,16 +71,34 @@ static bool fold_factor(double *forms[2], const Fold *fold, const KernelPlane *p
     return true;
 }
 
-static void fold_grid(Stencil *stencil, const StencilKey *key, int plane, double share)
+/* The kernel's slice that starts at its row `from` goes to the stencil's that starts at row `to`. */
+static void fold_slice(Stencil *stencil, const StencilKey *key, const Kernel *kernel, int plane, double share,
+                       int64_t from, int64_t to)
 {
     const Fold *x = &key->folds[AXIS_X], *y = &key->folds[AXIS_Y];
     const bool transposed = x->kernel_axis != AXIS_X;
     for (int64_t j = y->first_weight; j <= y->last_weight; j++) {
-        const int64_t row = fold_place(y, j) * stencil->width;
+        const int64_t row = (to + fold_place(y, j)) * stencil->width;
         for (int64_t i = x->first_weight; i <= x->last_weight; i++)
             add_weight(stencil->grid, row + fold_place(x, i),
-                       share * kernel_weight(key->kernel, plane, transposed ? j : i, transposed ? i : j));
+                       share * kernel_weight(kernel, plane, transposed ? j : i, from + (transposed ? i : j)));
     }
+}
+
+static void fold_grid(Stencil *stencil, const StencilKey *key, int plane, double share)
+{
+    const Kernel *kernel = key->kernel;
+    const Fold *z = &key->folds[AXIS_Z];
+    if (is_dense_in_depth(key)) {
+        for (int64_t k = z->first_weight; k <= z->last_weight; k++)
+            fold_slice(stencil, key, kernel, plane, share, k * kernel->height,
+                       fold_place(z, k) * stencil->height);
+        return;
+    }
+    KernelPlane slice = kernel->planes[plane];
+    slice.through = NULL;
+    const Kernel flat = {.width = kernel->width, .height = kernel->height, .depth = 1, .planes = &slice};
+    fold_slice(stencil, key, &flat, 0, share, 0, 0);
 }
 
 typedef struct {
@@ -82,16 +127,21 @@ static Spread factor_spread(const double *magnitudes, int64_t count)
     return spread_of(magnitudes, count, total);
 }
 
-static void measure_spread(Stencil *stencil)
+static void measure_spread(Stencil *stencil, int64_t grid_count)
 {
     Spread spread;
     if (stencil->grid[STENCIL_MAGNITUDES]) {
-        spread = spread_of(stencil->grid[STENCIL_MAGNITUDES], stencil->width * stencil->height,
-                           stencil->magnitude);
+        spread = stencil->through[STENCIL_MAGNITUDES]
+                     ? factor_spread(stencil->grid[STENCIL_MAGNITUDES], grid_count)
+                     : spread_of(stencil->grid[STENCIL_MAGNITUDES], grid_count, stencil->magnitude);
     } else {
         const Spread across = factor_spread(stencil->across[STENCIL_MAGNITUDES], stencil->width);
         const Spread down = factor_spread(stencil->down[STENCIL_MAGNITUDES], stencil->height);
         spread = (Spread){across.nonzero * down.nonzero, across.squares * down.squares};
+    }
+    if (stencil->through[STENCIL_MAGNITUDES]) {
+        const Spread through = factor_spread(stencil->through[STENCIL_MAGNITUDES], stencil->depth);
+        spread = (Spread){spread.nonzero * through.nonzero, spread.squares * through.squares};
     }
     stencil->nonzero = spread.nonzero;
     stencil->peakedness = sqrt(spread.squares);
@@ -102,13 +152,16 @@ static bool build(Stencil *stencil, const StencilKey *key, int first, int count,
 {
     const KernelPlane *planes = &key->kernel->planes[first];
     assert(planes->grid || planes->across);
-    *stencil = (Stencil){.width = key->folds[AXIS_X].size, .height = key->folds[AXIS_Y].size, .depth = 1};
+    *stencil = (Stencil){
+        .width = key->folds[AXIS_X].size, .height = key->folds[AXIS_Y].size, .depth = depth_of(key)};
     for (int n = 0; n < count; n++) {
         stencil->sum += planes[n].sum / count;
         stencil->magnitude += planes[n].magnitude / count;
         stencil->has_negative |= planes[n].has_negative;
     }
-    if (count == 1 && planes->across) {
+    if (has_z_factor(key) && !fold_factor(stencil->through, &key->folds[AXIS_Z], planes, error))
+        return false;
+    if (count == 1 && planes->across && !is_dense_in_depth(key)) {
         stencil->misfit = planes->misfit;
         if (!fold_factor(stencil->across, &key->folds[AXIS_X], planes, error) ||
             !fold_factor(stencil->down, &key->folds[AXIS_Y], planes, error))
@@ -119,13 +172,13 @@ static bool build(Stencil *stencil, const StencilKey *key, int first, int count,
         stencil->peakedness = 1;
         return true;
     }
-    if (count != 1 || planes->grid) {
-        if (!allocate_forms(stencil->grid, stencil->width * stencil->height, stencil->has_negative, error))
+    if (count != 1 || planes->grid || is_dense_in_depth(key)) {
+        if (!allocate_forms(stencil->grid, grid_weights(key), stencil->has_negative, error))
             return false;
         for (int n = 0; n < count; n++)
             fold_grid(stencil, key, first + n, 1.0 / count);
     }
-    measure_spread(stencil);
+    measure_spread(stencil, grid_weights(key));
     return true;
 }
 
@@ -147,6 +200,7 @@ void stencils_free(Stencil *stencils, int64_t count)
         free(stencils[n].grid[STENCIL_WEIGHTS]);
         free(stencils[n].across[STENCIL_WEIGHTS]);
         free(stencils[n].down[STENCIL_WEIGHTS]);
+        free(stencils[n].through[STENCIL_WEIGHTS]);
     }
     free(stencils);
 }

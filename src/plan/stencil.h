@@ -7,7 +7,7 @@
 /* What decides a kernel's stencils. Equal keys, byte for byte, give equal stencils. */
 typedef struct {
     const Kernel *kernel;
-    Fold folds[2];
+    Fold folds[AXES];   /* that of z may be left 0 for a flat kernel */
     int64_t count;      /* one for each plane of the kernel, and perhaps one more for their mean */
     int64_t is_outline; /* without grids: enough to plan a job that has no room for them, not to run it */
 } StencilKey;

@@ -29,7 +29,12 @@ int64_t line_bytes(const Tiling *tiling)
     return (divide_up(bytes, LINE_ALIGNMENT) | 1) * LINE_ALIGNMENT;
 }
 
-int64_t scratch_bytes(const Tiling *tiling)
+int64_t summed_row_bytes(const Tiling *tiling, int real_bytes)
+{
+    return (divide_up(tiling->tile[AXIS_X] * real_bytes, LINE_ALIGNMENT) | 1) * LINE_ALIGNMENT;
+}
+
+static int64_t flat_scratch_bytes(const Tiling *tiling)
 {
     const int64_t complex_bytes = 2 * sizeof(double);
     if (tiling->method != METHOD_FFT)
@@ -39,19 +44,39 @@ int64_t scratch_bytes(const Tiling *tiling)
     return (SCRATCH_LINES + 2) * line_bytes(tiling) + max64(rows, columns) * complex_bytes;
 }
 
-int64_t block_bytes(const Tiling *tiling, int real_bytes)
+/* Sums along z take a row or a column of every slice, and a table of those or of the weights. */
+int64_t scratch_bytes(const Tiling *tiling)
+{
+    const int64_t lines = tiling->depth > 0 ? source_slices(tiling) + MOST_TAP_ROWS : 0;
+    const int64_t each = tiling->sums_slices_first
+                             ? line_bytes(tiling)
+                             : fft_pitch(tiling->tile[AXIS_Y]) * 2 * (int64_t)sizeof(double);
+    return flat_scratch_bytes(tiling) + lines * (each + 2L * LINE_ALIGNMENT);
+}
+
+static int64_t flat_block_bytes(const Tiling *tiling, int real_bytes)
 {
     if (tiling->method != METHOD_FFT)
         return (stencil_size(tiling, AXIS_Y) + MOST_TAP_ROWS) * (line_bytes(tiling) + 2L * LINE_ALIGNMENT);
-    if (stencil_size(tiling, AXIS_Y) == 1)
+    if (stencil_size(tiling, AXIS_Y) == 1 && tiling->is_factored)
         return 0;
     const int64_t columns = tiling->is_factored ? tiling->step[AXIS_X] : tiling->tile[AXIS_X];
     return round_up(columns, FFT_ROW_GROUP) * fft_pitch(tiling->tile[AXIS_Y]) * 2 * real_bytes;
 }
 
+int64_t block_bytes(const Tiling *tiling, int real_bytes)
+{
+    const int64_t flat = flat_block_bytes(tiling, real_bytes);
+    if (!tiling->sums_slices_first)
+        return flat * source_slices(tiling);
+    return flat + tiles_per_group(tiling) * tiling->depth * tiling->tile[AXIS_Y] *
+                      summed_row_bytes(tiling, real_bytes);
+}
+
 int64_t term_bytes(const Tiling *tiling, int real_bytes)
 {
-    return tiles_per_group(tiling) * tiling->step[AXIS_X] * tiling->step[AXIS_Y] * real_bytes;
+    return tiles_per_group(tiling) * tiling->step[AXIS_X] * tiling->step[AXIS_Y] * max64(tiling->depth, 1) *
+           real_bytes;
 }
 
 int64_t filter_bytes(const Tiling *tiling, int real_bytes)
@@ -63,6 +88,8 @@ int64_t filter_bytes(const Tiling *tiling, int real_bytes)
                bytes_per_run;
     }
     const int64_t row = fft_pitch(tiling->tile[AXIS_X]), column = fft_pitch(tiling->tile[AXIS_Y]);
+    const int64_t slices = tiling->sums_slices_first ? 1 : tiling->margin_slices + 1;
     /* A real stencil's spectrum is symmetric, so half of the columns are enough. */
-    return (tiling->is_factored ? row + column : (tiling->tile[AXIS_X] / 2 + 1) * column) * 2 * real_bytes;
+    return (tiling->is_factored ? row + column : (tiling->tile[AXIS_X] / 2 + 1) * slices * column) * 2 *
+           real_bytes;
 }

@@ -9,6 +9,9 @@ typedef struct {
     int64_t step[2];     /* the results that it gives */
     int64_t band_height; /* whole steps */
     bool is_factored;    /* an FFT filters the rows and then the columns, each on their own */
+    /* For a stencil with depth, else 0: a tile's slices of results, and how many more it has of sources. */
+    int64_t depth, margin_slices;
+    bool sums_slices_first; /* the stencil's slices are multiples of one */
 } Tiling;
 
 enum {
@@ -17,6 +20,7 @@ enum {
     MOST_TAP_ROWS = 12,   /* rows that a direct sum works on at once */
     TAP_RUN = 192,        /* samples of a row that a horizontal sum works on at once, at most */
     SCRATCH_LINES = 12,   /* a worker's, for filling and emptying tiles */
+    SLICES_AT_ONCE = 6,   /* of spectra, that a sum along z makes together */
     MOST_SPOTS = 1 << 12, /* samples of a tile that are convolved one by one */
 };
 
@@ -24,6 +28,20 @@ enum {
 static inline int tiles_per_group(const Tiling *tiling)
 {
     return tiling->method == METHOD_FFT ? 2 : 1;
+}
+
+/* Of one slice. */
+static inline Tiling flat_tiling(const Tiling *tiling)
+{
+    Tiling flat = *tiling;
+    flat.depth = flat.margin_slices = 0;
+    flat.sums_slices_first = false;
+    return flat;
+}
+
+static inline int64_t source_slices(const Tiling *tiling)
+{
+    return max64(tiling->depth, 1) + tiling->margin_slices;
 }
 
 int64_t tile_count(const Tiling *tiling, int64_t width, int64_t height);
@@ -37,6 +55,9 @@ int64_t fft_pitch(int64_t length);
 
 /* One line of a tile in either precision, with room for vectors to run over its end. */
 int64_t line_bytes(const Tiling *tiling);
+
+/* A row of a tile that has been summed along z. */
+int64_t summed_row_bytes(const Tiling *tiling, int real_bytes);
 
 /* For each worker. The engines' own lines follow the SCRATCH_LINES. */
 int64_t scratch_bytes(const Tiling *tiling);

@@ -1,0 +1,3 @@
+libfftconv_a_SOURCES += \
+    src/base/field.h \
+    src/base/field_rules.h

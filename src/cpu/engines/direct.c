@@ -26,12 +26,6 @@ static double grid_weight(const void *source, int64_t column, int64_t row)
     return stencil_at(weights->stencil, weights->form, column, row);
 }
 
-static double down_weight(const void *source, int64_t column, int64_t row)
-{
-    (void)column;
-    return factor_at(source, row);
-}
-
 /* Taps a whole vector apart share their loads, as taps above one another do. */
 static double across_weight(const void *source, int64_t column, int64_t row)
 {
@@ -79,7 +73,7 @@ static void *prepare_separable(const Workplace *place, const Stencil *stencil, S
     const bool down = stencil_extends(stencil, AXIS_Y), across = stencil_extends(stencil, AXIS_X);
     const Factor downward = stencil_factor(stencil, form, AXIS_Y);
     const RowWeights sideways = {stencil_factor(stencil, form, AXIS_X), stencil->width, lanes};
-    const TapGrid column = {down_weight, &downward, 1, stencil->height};
+    const TapGrid column = {factor_as_column, &downward, 1, stencil->height};
     const TapGrid row = {across_weight, &sideways, min64(lanes, stencil->width),
                          divide_up(stencil->width, lanes)};
     const int real_bytes = place->loops->real_bytes;

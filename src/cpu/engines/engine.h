@@ -1,4 +1,4 @@
-/* The three ways to do one job: the valid part of the convolution of a tile with a stencil. They know
+/* The ways to do one job: the valid part of the convolution of a tile with a stencil. They know
  * nothing of sample types, edges or holes. */
 #pragma once
 
@@ -25,7 +25,15 @@ typedef struct {
     /* Takes a row of sums, which it may overwrite. */
     void (*emit)(void *context, Scratch scratch, int tile, int64_t row, void *line);
     bool has_head_start;
+    /* Of a tiling with depth: the slices of results. Rows are then counted on from slice to slice. */
+    int64_t depth;
+    int64_t first_slice, end_slice; /* the source slices beyond these are 0, and are not filled */
 } Pass;
+
+static inline bool pass_has_slice(const Pass *pass, int64_t slice)
+{
+    return slice >= pass->first_slice && slice < pass->end_slice;
+}
 
 typedef struct {
     /* One form of a stencil, made ready for the workplace's tiling and precision. Any thread may run it. */
@@ -36,7 +44,16 @@ typedef struct {
     void (*head_start)(const void *prepared, const Workplace *place, const Pass *pass);
 } Engine;
 
-extern const Engine fft_engine, direct_engine, separable_engine;
+extern const Engine fft_engine, direct_engine, separable_engine, slices_engine;
+
+static inline const Engine *engine_for(const Tiling *tiling)
+{
+    if (tiling->sums_slices_first)
+        return &slices_engine;
+    return tiling->method == METHOD_FFT      ? &fft_engine
+           : tiling->method == METHOD_DIRECT ? &direct_engine
+                                             : &separable_engine;
+}
 
 /* Of what the direct or the separable engine has prepared. */
 RoundOff sums_round_off(const void *prepared);
@@ -50,7 +67,7 @@ static inline Scratch scratch_of(const Worker *worker, const Tiling *tiling)
 static inline void for_each_part(const Workplace *place, int64_t count, LoopBody *body, void *context)
 {
     const Tiling *tiling = place->tiling;
-    if (tiling->tile[AXIS_X] * tiling->tile[AXIS_Y] >= 256 * KIB) {
+    if (tiling->tile[AXIS_X] * tiling->tile[AXIS_Y] * source_slices(tiling) >= 256 * KIB) {
         pool_share(place->worker, count, scratch_bytes(tiling), body, context);
         return;
     }

@@ -20,3 +20,9 @@ Factor stencil_factor(const Stencil *stencil, StencilForm form, int axis)
         return (Factor){own, axis == AXIS_X ? balance(stencil) : 1 / balance(stencil), form};
     return stencil->grid[kept] ? (Factor){stencil->grid[kept], 1, form} : (Factor){own, other[0], form};
 }
+
+double factor_as_column(const void *factor, int64_t column, int64_t row)
+{
+    (void)column;
+    return factor_at(factor, row);
+}

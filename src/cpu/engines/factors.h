@@ -17,3 +17,6 @@ static inline double factor_at(const Factor *factor, int64_t place)
     const double weight = factor->weights[place] * factor->scale;
     return factor->form == STENCIL_SUPPORT ? weight != 0 : weight;
 }
+
+/* A Factor as a TapGrid of one column. */
+double factor_as_column(const void *factor, int64_t column, int64_t row);

@@ -2,7 +2,8 @@
  * Rows are transformed and turned into columns; each column is transformed, multiplied and transformed back
  * while it is in cache; then only the rows that are kept are turned and transformed back. A factored stencil
  * filters each row at once instead, which leaves fewer columns, and skips an axis along which it does not
- * extend. */
+ * extend. With depth, the transformed columns of all slices are summed along z, which needs no third
+ * transform and suits stacks of any thickness. */
 #include "cpu/engines/engine.h"
 #include "cpu/engines/factors.h"
 #include "cpu/engines/line_fft.h"
@@ -13,7 +14,7 @@ typedef struct {
     const Stencil *stencil;
     LineFft across, down;
     Slab slab;
-    uint8_t *columns; /* 0 to width / 2, or the one of a factored stencil */
+    uint8_t *columns; /* 0 to width / 2, each in all slices; or the one of a factored stencil */
     uint8_t *row;     /* of a factored stencil */
 } Spectrum;
 
@@ -26,207 +27,274 @@ typedef struct {
     int64_t complex_bytes;
     int64_t kept_columns, kept_rows, filled_rows;
     bool is_factored;
-} Run;
+    int64_t slice;
+    uint8_t *block; /* that slice's */
+} TileFft;
 
 /* A worker's lines. */
 typedef struct {
     Scratch scratch;
     uint8_t *parts[2];
     uint8_t *line, *rows;
-} Desk;
+} Lines;
 
-static Desk desk_of(const Run *run, const Worker *worker)
+static Lines lines_of(const TileFft *fft, const Worker *worker)
 {
-    const Scratch scratch = scratch_of(worker, run->place->tiling);
+    const Scratch scratch = scratch_of(worker, fft->place->tiling);
     uint8_t *line = scratch_line(scratch, SCRATCH_LINES + 2);
-    return (Desk){scratch,
-                  {scratch_line(scratch, SCRATCH_LINES), scratch_line(scratch, SCRATCH_LINES + 1)},
-                  line,
-                  line + run->row_pitch * run->complex_bytes};
+    return (Lines){scratch,
+                   {scratch_line(scratch, SCRATCH_LINES), scratch_line(scratch, SCRATCH_LINES + 1)},
+                   line,
+                   line + fft->row_pitch * fft->complex_bytes};
 }
 
-static uint8_t *row_at(const Run *run, const Desk *desk, int64_t row)
+static uint8_t *row_at(const TileFft *fft, const Lines *lines, int64_t row)
 {
-    return desk->rows + row % FFT_ROW_GROUP * run->row_pitch * run->complex_bytes;
+    return lines->rows + row % FFT_ROW_GROUP * fft->row_pitch * fft->complex_bytes;
 }
 
-static uint8_t *column_at(const Run *run, uint8_t *columns, int64_t x, int64_t y)
+static uint8_t *column_at(const TileFft *fft, uint8_t *columns, int64_t x, int64_t y)
 {
-    return columns + (x * run->column_pitch + y) * run->complex_bytes;
+    return columns + (x * fft->column_pitch + y) * fft->complex_bytes;
 }
 
 /* One row of both tiles, padded with zeros. */
-static void fill_row(const Run *run, const Desk *desk, int64_t row, uint8_t *line)
+static void fill_row(const TileFft *fft, const Lines *lines, int64_t row, uint8_t *line)
 {
-    const Pass *pass = run->pass;
-    const Stencil *stencil = run->spectrum->stencil;
-    const int64_t real_bytes = run->complex_bytes / 2, width = round_up(run->width, FFT_ROW_GROUP);
+    const Pass *pass = fft->pass;
+    const Stencil *stencil = fft->spectrum->stencil;
+    const int64_t real_bytes = fft->complex_bytes / 2, width = round_up(fft->width, FFT_ROW_GROUP);
     for (int tile = 0; tile < 2; tile++) {
-        const bool has_row = tile < pass->tile_count && row < pass->areas[tile].height + stencil->height - 1;
+        const int64_t rows = tile < pass->tile_count ? pass->areas[tile].height + stencil->height - 1 : 0;
+        const bool has_row = row < rows;
         const int64_t filled = has_row ? pass->areas[tile].width + stencil->width - 1 : 0;
         if (has_row)
-            pass->fill(pass->context, desk->scratch, tile, row, desk->parts[tile]);
-        memset(desk->parts[tile] + filled * real_bytes, 0, (size_t)((width - filled) * real_bytes));
+            pass->fill(pass->context, lines->scratch, tile, fft->slice * rows + row, lines->parts[tile]);
+        memset(lines->parts[tile] + filled * real_bytes, 0, (size_t)((width - filled) * real_bytes));
     }
-    run->place->loops->interleave(line, desk->parts[0], desk->parts[1], width);
+    fft->place->loops->interleave(line, lines->parts[0], lines->parts[1], width);
 }
 
 /* Each multiplication has swapped the parts. */
-static void emit_row(const Run *run, const Desk *desk, int64_t row, const uint8_t *line)
+static void emit_row(const TileFft *fft, const Lines *lines, int64_t row, const uint8_t *line)
 {
-    const Pass *pass = run->pass;
-    const bool swapped = !(run->is_factored && run->spectrum->across.plan && run->spectrum->down.plan);
-    run->place->loops->deinterleave(desk->parts[swapped], desk->parts[!swapped], line,
-                                    round_up(run->kept_columns, 2L * FFT_ROW_GROUP));
+    const Pass *pass = fft->pass;
+    const bool swapped = !(fft->is_factored && fft->spectrum->across.plan && fft->spectrum->down.plan);
+    fft->place->loops->deinterleave(lines->parts[swapped], lines->parts[!swapped], line,
+                                    round_up(fft->kept_columns, 2L * FFT_ROW_GROUP));
     for (int tile = 0; tile < pass->tile_count; tile++)
         if (row < pass->areas[tile].height)
-            pass->emit(pass->context, desk->scratch, tile, row, desk->parts[tile]);
+            pass->emit(pass->context, lines->scratch, tile, fft->slice * pass->areas[tile].height + row,
+                       lines->parts[tile]);
 }
 
-static int64_t column_count(const Run *run)
+static int64_t column_count(const TileFft *fft)
 {
-    return run->is_factored ? run->kept_columns : run->width;
+    return fft->is_factored ? fft->kept_columns : fft->width;
 }
 
-static void fill_and_filter_row(const Run *run, const Desk *desk, int64_t row)
+static void fill_and_filter_row(const TileFft *fft, const Lines *lines, int64_t row)
 {
-    const LineFft *across = &run->spectrum->across;
-    fill_row(run, desk, row, row_at(run, desk, row));
+    const LineFft *across = &fft->spectrum->across;
+    fill_row(fft, lines, row, row_at(fft, lines, row));
     if (!across->plan)
         return;
-    line_fft_run(across, desk->line, row_at(run, desk, row));
-    run->place->loops->multiply(desk->line, run->spectrum->row, run->width, false);
-    line_fft_run(across, row_at(run, desk, row), desk->line);
+    line_fft_run(across, lines->line, row_at(fft, lines, row));
+    fft->place->loops->multiply(lines->line, fft->spectrum->row, fft->width, false);
+    line_fft_run(across, row_at(fft, lines, row), lines->line);
 }
 
 static void transform_rows(void *context, Worker *worker, int64_t group)
 {
-    const Run *run = context;
-    const Desk desk = desk_of(run, worker);
+    const TileFft *fft = context;
+    const Lines lines = lines_of(fft, worker);
     for (int64_t row = group * FFT_ROW_GROUP; row < (group + 1) * FFT_ROW_GROUP; row++) {
-        if (run->is_factored) {
-            fill_and_filter_row(run, &desk, row);
+        if (fft->is_factored) {
+            fill_and_filter_row(fft, &lines, row);
         } else {
-            fill_row(run, &desk, row, desk.line);
-            line_fft_run(&run->spectrum->across, row_at(run, &desk, row), desk.line);
+            fill_row(fft, &lines, row, lines.line);
+            line_fft_run(&fft->spectrum->across, row_at(fft, &lines, row), lines.line);
         }
     }
-    run->place->loops->rows_to_columns(column_at(run, run->place->block, 0, group * FFT_ROW_GROUP),
-                                       run->column_pitch, desk.rows, run->row_pitch, column_count(run));
+    fft->place->loops->rows_to_columns(column_at(fft, fft->block, 0, group * FFT_ROW_GROUP),
+                                       fft->column_pitch, lines.rows, fft->row_pitch, column_count(fft));
 }
 
-static void transform_column(const Run *run, int64_t x, uint8_t *transformed)
+static void transform_column(const TileFft *fft, int64_t x, uint8_t *transformed)
 {
-    const int64_t empty_rows = run->height - run->filled_rows;
-    memset(column_at(run, run->place->block, x, run->filled_rows), 0,
-           (size_t)(empty_rows * run->complex_bytes));
-    line_fft_run(&run->spectrum->down, transformed, column_at(run, run->place->block, x, 0));
+    const int64_t empty_rows = fft->height - fft->filled_rows;
+    memset(column_at(fft, fft->block, x, fft->filled_rows), 0, (size_t)(empty_rows * fft->complex_bytes));
+    line_fft_run(&fft->spectrum->down, transformed, column_at(fft, fft->block, x, 0));
 }
 
 /* FFTW strides through a column, which the processor does not see coming. Asking in parts leaves it time. */
-static void prefetch_part(const Run *run, const uint8_t *column, int part, int parts)
+static void prefetch_part(const TileFft *fft, const uint8_t *column, int part, int parts)
 {
-    const int64_t lines = run->height * run->complex_bytes / LINE_ALIGNMENT;
+    const int64_t lines = fft->height * fft->complex_bytes / LINE_ALIGNMENT;
     for (int64_t line = lines * part / parts; line < lines * (part + 1) / parts; line++)
         __builtin_prefetch(column + line * LINE_ALIGNMENT, 0, 2);
 }
 
-static void filter_column(const Run *run, const Desk *desk, int64_t x, int64_t next_x, bool mirrored)
+static void filter_column(const TileFft *fft, const Lines *lines, int64_t x, int64_t next_x, bool mirrored)
 {
-    const int64_t spectrum_x = run->is_factored ? 0 : mirrored ? run->width - x : x;
-    const uint8_t *spectrum = column_at(run, run->spectrum->columns, spectrum_x, 0);
-    const uint8_t *next_spectrum = column_at(run, run->spectrum->columns, spectrum_x + !run->is_factored, 0);
-    const uint8_t *next = column_at(run, run->place->block, next_x, 0);
-    prefetch_part(run, next, 0, 2);
-    prefetch_part(run, next_spectrum, 2 * mirrored, 4);
-    transform_column(run, x, desk->line);
-    run->place->loops->multiply(desk->line, spectrum, run->height, mirrored);
-    prefetch_part(run, next, 1, 2);
-    prefetch_part(run, next_spectrum, 2 * mirrored + 1, 4);
-    line_fft_run(&run->spectrum->down, column_at(run, run->place->block, x, 0), desk->line);
+    const int64_t spectrum_x = fft->is_factored ? 0 : mirrored ? fft->width - x : x;
+    const uint8_t *spectrum = column_at(fft, fft->spectrum->columns, spectrum_x, 0);
+    const uint8_t *next_spectrum = column_at(fft, fft->spectrum->columns, spectrum_x + !fft->is_factored, 0);
+    const uint8_t *next = column_at(fft, fft->block, next_x, 0);
+    prefetch_part(fft, next, 0, 2);
+    prefetch_part(fft, next_spectrum, 2 * mirrored, 4);
+    transform_column(fft, x, lines->line);
+    fft->place->loops->multiply(lines->line, spectrum, fft->height, mirrored);
+    prefetch_part(fft, next, 1, 2);
+    prefetch_part(fft, next_spectrum, 2 * mirrored + 1, 4);
+    line_fft_run(&fft->spectrum->down, column_at(fft, fft->block, x, 0), lines->line);
 }
 
 /* Unless the stencil is factored, columns x and width - x share a column of the spectrum. */
-static int64_t unmirrored_columns(const Run *run)
+static int64_t unmirrored_columns(const TileFft *fft)
 {
-    return run->is_factored ? run->kept_columns : run->width / 2 + 1;
+    return fft->is_factored ? fft->kept_columns : fft->width / 2 + 1;
+}
+
+static TileFft in_slice(const TileFft *fft, int64_t slice)
+{
+    TileFft moved = *fft;
+    moved.slice = slice;
+    moved.block = column_at(fft, fft->place->block, slice * round_up(fft->width, FFT_ROW_GROUP), 0);
+    return moved;
+}
+
+/* The worker's scratch holds the column of every slice while they are summed. */
+static void filter_column_in_depth(const TileFft *fft, const Lines *lines, int64_t x, bool mirrored)
+{
+    const Pass *pass = fft->pass;
+    const int64_t taps = fft->spectrum->stencil->depth, slices = pass->depth + taps - 1;
+    uint8_t *spectra = column_at(fft, fft->spectrum->columns, (mirrored ? fft->width - x : x) * taps, 0);
+    for (int64_t z = 0; z < slices + SLICES_AT_ONCE; z++) {
+        const TileFft slice = in_slice(fft, z), next = in_slice(fft, z + 1);
+        if (pass_has_slice(pass, z + 1))
+            prefetch_part(fft, column_at(fft, next.block, x, 0), 0, 1);
+        if (z < taps)
+            prefetch_part(fft, column_at(fft, spectra, z, 0), 0, 1);
+        if (pass_has_slice(pass, z))
+            transform_column(&slice, x, column_at(fft, lines->line, z, 0));
+        else if (z > pass->first_slice - SLICES_AT_ONCE && z < pass->end_slice + SLICES_AT_ONCE)
+            memset(column_at(fft, lines->line, z, 0), 0, (size_t)(fft->column_pitch * fft->complex_bytes));
+    }
+    fft->place->loops->sum_spectra(&(SpectraSum){
+        lines->line, spectra, column_at(fft, lines->line, slices + SLICES_AT_ONCE, 0), fft->height,
+        fft->column_pitch, taps, pass->depth, pass->first_slice, pass->end_slice, mirrored});
+    for (int64_t z = 0; z < pass->depth; z++)
+        line_fft_run(&fft->spectrum->down, column_at(fft, in_slice(fft, z).block, x, 0),
+                     column_at(fft, lines->line, z, 0));
+}
+
+static void filter_columns_in_depth(void *context, Worker *worker, int64_t x)
+{
+    const TileFft *fft = context;
+    const Lines lines = lines_of(fft, worker);
+    filter_column_in_depth(fft, &lines, x, false);
+    if (x > 0 && 2 * x < fft->width)
+        filter_column_in_depth(fft, &lines, fft->width - x, true);
 }
 
 static void filter_columns(void *context, Worker *worker, int64_t group)
 {
-    const Run *run = context;
-    const Desk desk = desk_of(run, worker);
-    const int64_t end = min64((group + 1) * FFT_ROW_GROUP, unmirrored_columns(run));
+    const TileFft *fft = context;
+    const Lines lines = lines_of(fft, worker);
+    const int64_t end = min64((group + 1) * FFT_ROW_GROUP, unmirrored_columns(fft));
     for (int64_t x = group * FFT_ROW_GROUP; x < end; x++) {
-        const bool has_mirror = !run->is_factored && x > 0 && 2 * x < run->width;
-        filter_column(run, &desk, x, has_mirror ? run->width - x : x + 1, false);
+        const bool has_mirror = !fft->is_factored && x > 0 && 2 * x < fft->width;
+        filter_column(fft, &lines, x, has_mirror ? fft->width - x : x + 1, false);
         if (has_mirror)
-            filter_column(run, &desk, run->width - x, x + 1, true);
+            filter_column(fft, &lines, fft->width - x, x + 1, true);
     }
 }
 
 static void restore_rows(void *context, Worker *worker, int64_t group)
 {
-    const Run *run = context;
-    const Desk desk = desk_of(run, worker);
-    run->place->loops->columns_to_rows(desk.rows, run->row_pitch,
-                                       column_at(run, run->place->block, 0, group * FFT_ROW_GROUP),
-                                       run->column_pitch, column_count(run));
-    for (int64_t row = group * FFT_ROW_GROUP; row < min64((group + 1) * FFT_ROW_GROUP, run->kept_rows);
+    const TileFft *fft = context;
+    const Lines lines = lines_of(fft, worker);
+    fft->place->loops->columns_to_rows(lines.rows, fft->row_pitch,
+                                       column_at(fft, fft->block, 0, group * FFT_ROW_GROUP),
+                                       fft->column_pitch, column_count(fft));
+    for (int64_t row = group * FFT_ROW_GROUP; row < min64((group + 1) * FFT_ROW_GROUP, fft->kept_rows);
          row++) {
-        if (!run->is_factored)
-            line_fft_run(&run->spectrum->across, desk.line, row_at(run, &desk, row));
-        emit_row(run, &desk, row, run->is_factored ? row_at(run, &desk, row) : desk.line);
+        if (!fft->is_factored)
+            line_fft_run(&fft->spectrum->across, lines.line, row_at(fft, &lines, row));
+        emit_row(fft, &lines, row, fft->is_factored ? row_at(fft, &lines, row) : lines.line);
     }
+}
+
+static void transform_slice(void *context, Worker *worker, int64_t index)
+{
+    const TileFft *fft = context;
+    TileFft slice = in_slice(fft, fft->pass->first_slice + index);
+    for (int64_t group = 0; group < divide_up(fft->filled_rows, FFT_ROW_GROUP); group++)
+        transform_rows(&slice, worker, group);
+}
+
+static void restore_slice(void *context, Worker *worker, int64_t z)
+{
+    TileFft slice = in_slice(context, z);
+    for (int64_t group = 0; group < divide_up(slice.kept_rows, FFT_ROW_GROUP); group++)
+        restore_rows(&slice, worker, group);
 }
 
 /* The whole job, for a stencil of one row. */
 static void filter_row(void *context, Worker *worker, int64_t row)
 {
-    const Run *run = context;
-    const Desk desk = desk_of(run, worker);
-    fill_and_filter_row(run, &desk, row);
-    emit_row(run, &desk, row, row_at(run, &desk, row));
+    const TileFft *fft = context;
+    const Lines lines = lines_of(fft, worker);
+    fill_and_filter_row(fft, &lines, row);
+    emit_row(fft, &lines, row, row_at(fft, &lines, row));
 }
 
-static Run begin_run(const Spectrum *spectrum, const Workplace *place, const Pass *pass)
+static TileFft begin_fft(const Spectrum *spectrum, const Workplace *place, const Pass *pass)
 {
     const int64_t *tile = place->tiling->tile;
-    Run run = {spectrum,
-               place,
-               pass,
-               tile[AXIS_X],
-               tile[AXIS_Y],
-               fft_pitch(tile[AXIS_X]),
-               fft_pitch(tile[AXIS_Y]),
-               .complex_bytes = 2L * place->loops->real_bytes,
-               .is_factored = place->tiling->is_factored};
+    TileFft fft = {spectrum,
+                   place,
+                   pass,
+                   tile[AXIS_X],
+                   tile[AXIS_Y],
+                   fft_pitch(tile[AXIS_X]),
+                   fft_pitch(tile[AXIS_Y]),
+                   .complex_bytes = 2L * place->loops->real_bytes,
+                   .is_factored = place->tiling->is_factored,
+                   .block = place->block};
     for (int n = 0; n < pass->tile_count; n++) {
-        run.kept_columns = max64(run.kept_columns, pass->areas[n].width);
-        run.kept_rows = max64(run.kept_rows, pass->areas[n].height);
+        fft.kept_columns = max64(fft.kept_columns, pass->areas[n].width);
+        fft.kept_rows = max64(fft.kept_rows, pass->areas[n].height);
     }
-    run.filled_rows = run.kept_rows + spectrum->stencil->height - 1;
-    return run;
+    fft.filled_rows = fft.kept_rows + spectrum->stencil->height - 1;
+    return fft;
 }
 
 static void start_fft(const void *prepared, const Workplace *place, const Pass *pass)
 {
-    Run run = begin_run(prepared, place, pass);
-    for_each_part(place, divide_up(run.filled_rows, FFT_ROW_GROUP), transform_rows, &run);
+    TileFft fft = begin_fft(prepared, place, pass);
+    for_each_part(place, divide_up(fft.filled_rows, FFT_ROW_GROUP), transform_rows, &fft);
 }
 
 static void run_fft(const void *prepared, const Workplace *place, const Pass *pass)
 {
     const Spectrum *spectrum = prepared;
-    Run run = begin_run(spectrum, place, pass);
+    TileFft fft = begin_fft(spectrum, place, pass);
+    if (place->tiling->depth > 0) {
+        for_each_part(place, pass->end_slice - pass->first_slice, transform_slice, &fft);
+        for_each_part(place, unmirrored_columns(&fft), filter_columns_in_depth, &fft);
+        for_each_part(place, pass->depth, restore_slice, &fft);
+        return;
+    }
     if (!spectrum->down.plan) {
-        for_each_part(place, run.kept_rows, filter_row, &run);
+        for_each_part(place, fft.kept_rows, filter_row, &fft);
         return;
     }
     if (!pass->has_head_start)
         start_fft(prepared, place, pass);
-    for_each_part(place, divide_up(unmirrored_columns(&run), FFT_ROW_GROUP), filter_columns, &run);
-    for_each_part(place, divide_up(run.kept_rows, FFT_ROW_GROUP), restore_rows, &run);
+    for_each_part(place, divide_up(unmirrored_columns(&fft), FFT_ROW_GROUP), filter_columns, &fft);
+    for_each_part(place, divide_up(fft.kept_rows, FFT_ROW_GROUP), restore_rows, &fft);
 }
 
 static void put_weight(void *line, const Loops *loops, int64_t index, double weight)
@@ -256,11 +324,11 @@ static void fill_stencil_row(void *context, Scratch scratch, int tile, int64_t r
 static void keep_column(void *context, Worker *worker, int64_t x)
 {
     (void)worker;
-    const Run *run = context;
-    uint8_t *columns = run->spectrum->columns;
-    transform_column(run, x, column_at(run, columns, x, 0));
-    memcpy(column_at(run, columns, x, run->height), column_at(run, columns, x, 0),
-           (size_t)run->complex_bytes);
+    const TileFft *fft = context;
+    const int64_t slices = fft->place->tiling->margin_slices + 1;
+    uint8_t *column = column_at(fft, fft->spectrum->columns, x * slices + fft->slice, 0);
+    transform_column(fft, x, column);
+    memcpy(column_at(fft, column, 0, fft->height), column, (size_t)fft->complex_bytes);
 }
 
 /* The stencil is transformed as if it were the source of a tile with one result. */
@@ -268,10 +336,15 @@ static void transform_stencil(const Spectrum *spectrum, const Workplace *place, 
 {
     const int64_t *tile = place->tiling->tile;
     StencilRows rows = {spectrum->stencil, form, place->loops, 1 / (double)(tile[AXIS_X] * tile[AXIS_Y])};
-    const Pass pass = {1, &(Rect){.width = 1, .height = 1}, &rows, fill_stencil_row, NULL, false};
-    Run run = begin_run(spectrum, place, &pass);
-    start_fft(spectrum, place, &pass);
-    for_each_part(place, unmirrored_columns(&run), keep_column, &run);
+    const Pass pass = {.tile_count = 1,
+                       .areas = &(Rect){.width = 1, .height = 1},
+                       .context = &rows,
+                       .fill = fill_stencil_row};
+    TileFft fft = begin_fft(spectrum, place, &pass);
+    for (; fft.slice <= place->tiling->margin_slices; fft.slice++) {
+        for_each_part(place, divide_up(fft.filled_rows, FFT_ROW_GROUP), transform_rows, &fft);
+        for_each_part(place, unmirrored_columns(&fft), keep_column, &fft);
+    }
 }
 
 static void transform_factor(const Spectrum *spectrum, const Workplace *place, StencilForm form, int axis)
@@ -308,7 +381,8 @@ static void *prepare_spectrum(const Workplace *place, const Stencil *stencil, St
         return NULL;
     const int64_t *tile = place->tiling->tile;
     const int real_bytes = place->loops->real_bytes;
-    const bool down = stencil_extends(stencil, AXIS_Y), across = stencil_extends(stencil, AXIS_X);
+    const bool down = stencil_extends(stencil, AXIS_Y) || !place->tiling->is_factored;
+    const bool across = stencil_extends(stencil, AXIS_X) || !place->tiling->is_factored;
     if ((across && !line_fft_create(&spectrum->across, tile[AXIS_X], real_bytes, error)) ||
         (down && !line_fft_create(&spectrum->down, tile[AXIS_Y], real_bytes, error)) ||
         !slab_reserve(&spectrum->slab, LINE_ALIGNMENT + filter_bytes(place->tiling, real_bytes), error)) {

@@ -2,6 +2,7 @@
  * table's Real type, float or double; a complex line has two for each sample. */
 #pragma once
 
+#include "base/field.h"
 #include "base/guard.h"
 #include "cpu/window.h"
 
@@ -50,6 +51,17 @@ typedef struct {
     int64_t count; /* at least 1 */
 } Taps;
 
+/* Line z becomes the sum over t of what `multiply` makes of line z + t and spectrum t. */
+typedef struct {
+    void *lines;
+    const void *spectra;
+    void *spare;          /* two vectors for each spectrum */
+    int64_t count, pitch; /* in complex samples */
+    int64_t taps, results;
+    int64_t first, end; /* the SLICES_AT_ONCE lines on either side of these are 0, and no others are read */
+    bool mirrored;
+} SpectraSum;
+
 typedef struct {
     const char *instruction_set;
     int real_bytes;
@@ -82,6 +94,7 @@ typedef struct {
     /* Multiplies by the spectrum's conjugate, or, if `mirrored`, by its values from `count` down to 1.
      * Real and imaginary parts are then swapped, which makes the next forward transform an inverse one. */
     void (*multiply)(void *complex_line, const void *spectrum, int64_t count, bool mirrored);
+    void (*sum_spectra)(const SpectraSum *sum);
     /* Between FFT_ROW_GROUP rows and their place in `count` columns. Pitches are in complex samples. */
     void (*rows_to_columns)(void *columns, int64_t column_pitch, const void *rows, int64_t row_pitch,
                             int64_t count);
@@ -92,6 +105,9 @@ typedef struct {
     void (*sum_down)(const Taps *taps, void *const *rows, void *const *results, int64_t count);
     /* results[x] = sum of weight * line[x + row * lanes + column], for whole TAP_RUNs at most. */
     void (*sum_across)(const Taps *taps, const void *line, void *results, int64_t count);
+
+    /* The indices are those of load_step_operands(), for the first sum. */
+    void (*step_line)(const FieldStep *step, const void *sums, int64_t count, int64_t at, int64_t short_at);
 } Loops;
 
 /* For the best instruction set that this processor has, or a lesser one that $FFTCONV_SIMD names. */

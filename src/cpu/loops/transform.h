@@ -47,17 +47,26 @@ enum { COMPLEX_LANES = LANES / 2 };
 #define ZIPPED_LOW(i) ((i) / 2 % 2 * LANES + (i) / 4 * 2 + (i) % 2)
 #define ZIPPED_HIGH(i) (ZIPPED_LOW(i) + LANES / 2)
 
-/* Lines and spectra are padded on both sides, so whole vectors may run over their ends. */
-INLINE_LOOP void multiply_vectors(Real *line, const Real *spectrum, int64_t count, bool mirrored)
+/* Lines and spectra are padded on both sides, so whole vectors may run over their ends. A product is
+ * SWAPPED(x) * parts[0] + x * parts[1]. */
+INLINE_LOOP void split_spectrum(Vector parts[2], const Real *spectrum, int64_t i, int64_t count,
+                                bool mirrored)
 {
     const Vector signs = {PLACES(PLUS_MINUS)};
+    Vector k = *(const Vector *)(spectrum + 2 * (mirrored ? count - i - COMPLEX_LANES + 1 : i));
+    if (mirrored)
+        k = SHUFFLE(k, k, MIRRORED);
+    parts[0] = SHUFFLE(k, k, REAL_TWICE);
+    parts[1] = SHUFFLE(k, k, IMAGINARY_TWICE) * (mirrored ? signs : -signs);
+}
+
+INLINE_LOOP void multiply_vectors(Real *line, const Real *spectrum, int64_t count, bool mirrored)
+{
     for (int64_t i = 0; i < count; i += COMPLEX_LANES) {
         const Vector x = *(Vector *)(line + 2 * i);
-        Vector k = *(const Vector *)(spectrum + 2 * (mirrored ? count - i - COMPLEX_LANES + 1 : i));
-        if (mirrored)
-            k = SHUFFLE(k, k, MIRRORED);
-        const Vector crossed = x * (SHUFFLE(k, k, IMAGINARY_TWICE) * (mirrored ? signs : -signs));
-        *(Vector *)(line + 2 * i) = SHUFFLE(x, x, SWAPPED) * SHUFFLE(k, k, REAL_TWICE) + crossed;
+        Vector parts[2];
+        split_spectrum(parts, spectrum, i, count, mirrored);
+        *(Vector *)(line + 2 * i) = SHUFFLE(x, x, SWAPPED) * parts[0] + x * parts[1];
     }
 }
 
@@ -67,6 +76,40 @@ LOOP void multiply(void *complex_line, const void *spectrum, int64_t count, bool
         multiply_vectors(complex_line, spectrum, count, true);
     else
         multiply_vectors(complex_line, spectrum, count, false);
+}
+
+/* One vector of SLICES_AT_ONCE lines, whose two partial sums each fill the registers. */
+INLINE_LOOP void sum_slices(Real *line, int64_t stride, const Vector *parts, int64_t first_tap,
+                            int64_t end_tap)
+{
+    Vector straight[SLICES_AT_ONCE] = {0}, crossed[SLICES_AT_ONCE] = {0};
+    for (int64_t tap = first_tap; tap < end_tap; tap++) {
+        const Vector real = parts[2 * tap], imaginary = parts[2 * tap + 1];
+#pragma GCC unroll 6
+        for (int n = 0; n < SLICES_AT_ONCE; n++) {
+            const Vector x = *(const Vector *)(line + (tap + n) * stride);
+            straight[n] += x * real;
+            crossed[n] += x * imaginary;
+        }
+    }
+#pragma GCC unroll 6
+    for (int n = 0; n < SLICES_AT_ONCE; n++)
+        *(Vector *)(line + n * stride) = SHUFFLE(straight[n], straight[n], SWAPPED) + crossed[n];
+}
+
+LOOP void sum_spectra(const SpectraSum *given)
+{
+    const SpectraSum sum = *given;
+    const int64_t stride = 2 * sum.pitch;
+    Vector *parts = sum.spare;
+    for (int64_t i = 0; i < sum.count; i += COMPLEX_LANES) {
+        for (int64_t tap = 0; tap < sum.taps; tap++)
+            split_spectrum(parts + 2 * tap, (const Real *)sum.spectra + tap * stride, i, sum.count,
+                           sum.mirrored);
+        for (int64_t z = 0; z < sum.results; z += SLICES_AT_ONCE)
+            sum_slices((Real *)sum.lines + z * stride + 2 * i, stride, parts,
+                       max64(sum.first - z - SLICES_AT_ONCE + 1, 0), min64(sum.end - z, sum.taps));
+    }
 }
 
 /* Zipping the first half of the vectors with the second, once for each halving, transposes them. */

@@ -1,4 +1,5 @@
 /* Defines the table LOOPS for REAL_BYTES (4 or 8) and VECTOR_BYTES (16, 32 or 64). */
+#include "cpu/loops/fields.h"
 #include "cpu/loops/finish.h"
 #include "cpu/loops/signal.h"
 #include "cpu/loops/sums.h"
@@ -22,8 +23,10 @@ const Loops LOOPS = {
     .interleave = interleave,
     .deinterleave = deinterleave,
     .multiply = multiply,
+    .sum_spectra = sum_spectra,
     .rows_to_columns = rows_to_columns,
     .columns_to_rows = columns_to_rows,
     .sum_down = sum_down,
     .sum_across = sum_across,
+    .step_line = step_line,
 };

@@ -1,0 +1,127 @@
+/* A stencil whose slices are all multiples of one: direct sums along z, then a flat engine on each slice. */
+#include "cpu/engines/engine.h"
+#include "cpu/engines/factors.h"
+#include "cpu/engines/taps.h"
+
+#include <string.h>
+
+typedef struct {
+    const Stencil *stencil;
+    Taps through;
+    const Engine *flat_engine;
+    void *flat;
+} SliceSums;
+
+typedef struct {
+    const SliceSums *sums;
+    const Workplace *place;
+    const Pass *pass;
+    uint8_t *summed; /* by tile, slice and row */
+    int64_t slice;   /* that the flat engine is at */
+} SliceRun;
+
+static uint8_t *summed_row(const SliceRun *run, int tile, int64_t slice, int64_t row)
+{
+    const Tiling *tiling = run->place->tiling;
+    return run->summed + ((tile * tiling->depth + slice) * tiling->tile[AXIS_Y] + row) *
+                             summed_row_bytes(tiling, run->place->loops->real_bytes);
+}
+
+static int64_t padded_width(const SliceRun *run, int tile)
+{
+    return run->pass->areas[tile].width + run->sums->stencil->width - 1;
+}
+
+/* One row of one tile in all slices. The sums that overshoot the last slice go to a spare line. */
+static void sum_along_z(void *context, Worker *worker, int64_t index)
+{
+    const SliceRun *run = context;
+    const Pass *pass = run->pass;
+    const Tiling *tiling = run->place->tiling;
+    const Loops *loops = run->place->loops;
+    const int tile = (int)(index % pass->tile_count);
+    const int64_t row = index / pass->tile_count, width = padded_width(run, tile);
+    const int64_t rows = pass->areas[tile].height + run->sums->stencil->height - 1;
+    const int64_t slices = pass->depth + tiling->margin_slices;
+    if (row >= rows)
+        return;
+    const Scratch scratch = scratch_of(worker, tiling);
+    void *spare = scratch_line(scratch, SCRATCH_LINES),
+         **lines = scratch_line(scratch, SCRATCH_LINES + 1 + (int)slices);
+    for (int64_t slice = 0; slice < slices + MOST_TAP_ROWS; slice++) {
+        lines[slice] = scratch_line(scratch, SCRATCH_LINES + 1 + (int)min64(slice, slices - 1));
+        if (pass_has_slice(pass, slice) && slice < slices)
+            pass->fill(pass->context, scratch, tile, slice * rows + row, lines[slice]);
+        else if (slice < slices)
+            loops->fill(lines[slice], width, 0);
+    }
+    for (int64_t first = 0; first < pass->depth; first += loops->tap_rows) {
+        void *results[MOST_TAP_ROWS];
+        for (int n = 0; n < loops->tap_rows; n++)
+            results[n] = first + n < pass->depth ? summed_row(run, tile, first + n, row) : spare;
+        loops->sum_down(&run->sums->through, lines + first, results, width);
+    }
+}
+
+static void fill_from_sums(void *context, Scratch scratch, int tile, int64_t row, void *line)
+{
+    (void)scratch;
+    const SliceRun *run = context;
+    memcpy(line, summed_row(run, tile, run->slice, row),
+           (size_t)(padded_width(run, tile) * run->place->loops->real_bytes));
+}
+
+static void emit_in_slice(void *context, Scratch scratch, int tile, int64_t row, void *line)
+{
+    const SliceRun *run = context;
+    const Pass *pass = run->pass;
+    pass->emit(pass->context, scratch, tile, run->slice * pass->areas[tile].height + row, line);
+}
+
+static void run_slices(const void *prepared, const Workplace *place, const Pass *pass)
+{
+    const SliceSums *sums = prepared;
+    const Tiling flat = flat_tiling(place->tiling);
+    SliceRun run = {sums, place, pass, place->block + block_bytes(&flat, place->loops->real_bytes), 0};
+    for_each_part(place, pass->tile_count * flat.tile[AXIS_Y], sum_along_z, &run);
+
+    Workplace flat_place = *place;
+    flat_place.tiling = &flat;
+    const Pass flat_pass = {.tile_count = pass->tile_count,
+                            .areas = pass->areas,
+                            .context = &run,
+                            .fill = fill_from_sums,
+                            .emit = emit_in_slice};
+    for (; run.slice < pass->depth; run.slice++)
+        sums->flat_engine->run(sums->flat, &flat_place, &flat_pass);
+}
+
+static void release_slices(void *prepared)
+{
+    SliceSums *sums = prepared;
+    if (sums->flat)
+        sums->flat_engine->release(sums->flat);
+    free(sums->through.runs);
+    free(sums);
+}
+
+static void *prepare_slices(const Workplace *place, const Stencil *stencil, StencilForm form, Error *error)
+{
+    SliceSums *sums = ALLOCATE(SliceSums, 1, error);
+    if (!sums)
+        return NULL;
+    const Tiling flat = flat_tiling(place->tiling);
+    Workplace flat_place = *place;
+    flat_place.tiling = &flat;
+    const Factor through = {stencil->through[form != STENCIL_WEIGHTS], 1, form};
+    *sums = (SliceSums){.stencil = stencil, .flat_engine = engine_for(&flat)};
+    if (taps_arrange(&sums->through, &(TapGrid){factor_as_column, &through, 1, stencil->depth},
+                     place->loops->real_bytes, error))
+        sums->flat = sums->flat_engine->prepare(&flat_place, stencil, form, error);
+    if (sums->flat)
+        return sums;
+    release_slices(sums);
+    return NULL;
+}
+
+const Engine slices_engine = {prepare_slices, run_slices, release_slices, NULL};
