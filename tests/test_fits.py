@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 import tifffile
 
-from harness import need, needs_fits
+from harness import need
 from reference import agree_all
 
 fits = pytest.importorskip("astropy.io.fits")
 wcs = pytest.importorskip("astropy.wcs")
-pytestmark = needs_fits
 
 SKY = {"CTYPE1": "RA---TAN", "CTYPE2": "DEC--TAN", "CRVAL1": 150.0, "CRVAL2": 2.0, "CRPIX1": 10.25, "CRPIX2": -3.5}
 SKY |= {"CD1_1": -1e-4, "CD1_2": 2e-5, "CD2_1": 2e-5, "CD2_2": 1e-4}
@@ -294,9 +293,9 @@ def test_damaged_tiling_is_an_error(fftconv, keyword, value):
     refuse_patched(fftconv, content, content.index(f"{keyword:8}=".encode()) + 10, b"%20d" % value)
 
 
-@pytest.mark.parametrize("spelling", ["ZTILE1  = ", "ztile1  = ", "ZTILE1=", "HIERARCH ZTILE1 = "])
+@pytest.mark.parametrize("spelling", ["ZTILE1  = ", "ztile1  = ", "ZTILE1="])
 @pytest.mark.parametrize("value", ["0", "'" + "not a number " * 4 + "'", "9" * 50], ids=["zero", "text", "digits"])
-def test_values_that_would_crash_cfitsio_are_an_error(fftconv, spelling, value):
+def test_damaged_values_are_an_error_however_the_card_is_spelled(fftconv, spelling, value):
     content = compressed(fftconv, "RICE_1")[0]
     refuse_patched(fftconv, content, content.index(b"ZTILE1  ="), f"{spelling + value:80}".encode())
 

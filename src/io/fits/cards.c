@@ -1,16 +1,18 @@
 #include "io/fits/cards.h"
 
-#include "io/fits/image.h"
+#include "base/size.h"
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #define MOST_HEADER_BYTES (64 * MIB)
 
-enum { KEYWORD_BYTES = 8, VALUE_START = 9 };
+enum { KEYWORD_BYTES = 8 };
 
 Keyword keyword_printed(const char *format, ...)
 {
@@ -22,41 +24,34 @@ Keyword keyword_printed(const char *format, ...)
     return keyword;
 }
 
-static bool fits_mark(int character, int mark)
+static bool matches_mark(int character, int mark)
 {
-    return mark == '#' ? isdigit(character) : mark == '@' ? isupper(character) : character == mark;
+    return mark == '#' ? isdigit(character) : mark == '@' ? isalpha(character) : toupper(character) == mark;
 }
 
-static bool fits_pattern(const char *card, const char *pattern)
+/* Like other readers, this allows for a keyword in lower case and an equals sign that comes early. */
+static bool matches_pattern(const char *card, const char *pattern)
 {
     int place = 0;
     for (; *pattern && *pattern != ' '; pattern++) {
-        if (place == KEYWORD_BYTES || !fits_mark((unsigned char)card[place], (unsigned char)*pattern))
+        if (place == KEYWORD_BYTES || !matches_mark((unsigned char)card[place], (unsigned char)*pattern))
             return false;
         place++;
         while (*pattern == '#' && place < KEYWORD_BYTES && isdigit((unsigned char)card[place]))
             place++;
     }
-    return place == KEYWORD_BYTES || card[place] == ' ';
+    return place == KEYWORD_BYTES || card[place] == ' ' || card[place] == '=';
 }
 
 bool card_is(const char *card, const char *patterns)
 {
-    while (!fits_pattern(card, patterns)) {
+    while (!matches_pattern(card, patterns)) {
         patterns = strchr(patterns, ' ');
         if (!patterns)
             return false;
         patterns++;
     }
     return true;
-}
-
-double card_number(const char *card)
-{
-    char value[CARD_BYTES] = "";
-    for (int i = VALUE_START; i < CARD_BYTES; i++) /* Fortran writes 1.5D3 */
-        value[i - VALUE_START] = toupper((unsigned char)card[i]) == 'D' ? 'E' : card[i];
-    return strtod(value + strspn(value, " '"), NULL);
 }
 
 char *cards_find_after(const Cards *cards, const char *card, const char *keyword)
@@ -73,6 +68,67 @@ char *cards_find(const Cards *cards, const char *keyword)
     return cards_find_after(cards, NULL, keyword);
 }
 
+CardValue cards_text(const Cards *cards, const char *keyword)
+{
+    CardValue value = {""};
+    const char *card = cards_find(cards, keyword), *next = card ? memchr(card, '=', KEYWORD_BYTES + 2) : NULL;
+    if (!next)
+        return value;
+    const char *end = card + CARD_BYTES;
+    for (next++; next < end && *next == ' ';)
+        next++;
+    const bool is_quoted = next < end && *next == '\'';
+    int length = 0;
+    for (next += is_quoted; next < end; next++) { /* within quotes, a quote is written twice */
+        if (is_quoted ? *next == '\'' && (++next == end || *next != '\'') : *next == '/')
+            break;
+        value.text[length++] = *next;
+    }
+    while (length > 0 && value.text[length - 1] == ' ')
+        value.text[--length] = '\0';
+    return value;
+}
+
+bool cards_say(const Cards *cards, const char *keyword, const char *text)
+{
+    return strcasecmp(cards_text(cards, keyword).text, text) == 0;
+}
+
+double cards_number_or(const Cards *cards, const char *keyword, double fallback)
+{
+    CardValue value = cards_text(cards, keyword);
+    char *exponent = strpbrk(value.text, "Dd"), *end;
+    if (exponent) /* Fortran writes 1.5D3 */
+        *exponent = 'E';
+    const double number = strtod(value.text, &end);
+    return end > value.text && (!*end || *end == ' ') && isfinite(number) ? number : fallback;
+}
+
+bool cards_reject(Cards *cards, const char *keyword)
+{
+    if (!cards->failed)
+        error_set(cards->error, "corrupt: HDU %d has no valid %s", cards->hdu, keyword);
+    cards->failed = true;
+    return false;
+}
+
+double cards_number(Cards *cards, const char *keyword, double absent)
+{
+    const double number = cards_number_or(cards, keyword, NAN);
+    if (isnan(number) && !cards_say(cards, keyword, ""))
+        cards_reject(cards, keyword);
+    return isnan(number) ? absent : number;
+}
+
+int64_t cards_size(Cards *cards, const char *keyword, int64_t absent)
+{
+    const double number = cards_number(cards, keyword, (double)absent);
+    if (number >= 0 && number <= 0x1p62 && number == floor(number))
+        return (int64_t)number;
+    cards_reject(cards, keyword);
+    return 0;
+}
+
 void cards_copy(Cards *cards, const char *card)
 {
     cards->failed = cards->failed || !buffer_append(&cards->text, card, CARD_BYTES, cards->error);
@@ -83,8 +139,10 @@ bool cards_read(Cards *cards, Infile *infile, int64_t offset)
     for (char block[FITS_BLOCK_BYTES]; !cards->failed; offset += FITS_BLOCK_BYTES) {
         if (!infile_read_at(infile, offset, block, sizeof block, cards->error))
             return false;
+        if (cards->text.length > 0 && card_is(block, "XTENSION"))
+            return cards_reject(cards, "END");
         for (const char *card = block; card < block + sizeof block; card += CARD_BYTES) {
-            if (card_is(card, "END"))
+            if (memcmp(card, "END ", 4) == 0)
                 return !cards->failed;
             cards_copy(cards, card);
         }

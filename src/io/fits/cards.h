@@ -1,17 +1,22 @@
-/* A FITS header as it is written: cards of 80 characters, each with a keyword in its first eight. */
+/* A FITS header: cards of 80 characters, each with a keyword in its first eight and mostly a value. */
 #pragma once
 
 #include "base/memory.h"
 #include "io/infile.h"
 
-#define CARD_BYTES 80
+enum { CARD_BYTES = 80, FITS_BLOCK_BYTES = 2880 };
 
-/* After a failure, further cards are dropped, so that a run of calls needs one check. */
+/* The first failure stays in `error` and sets `failed`, so that a run of calls needs one check. */
 typedef struct {
     Buffer text;
+    int hdu; /* for messages */
     Error *error;
     bool failed;
 } Cards;
+
+typedef struct {
+    char text[CARD_BYTES];
+} CardValue;
 
 typedef struct {
     char text[9];
@@ -23,12 +28,26 @@ PRINTF_LIKE(1, 2) Keyword keyword_printed(const char *format, ...);
  * for a letter. */
 bool card_is(const char *card, const char *patterns);
 
-/* The card's numeric value; 0 if it has none. */
-double card_number(const char *card);
-
 /* The first card that is one of `keyword`, as in card_is, or NULL. */
 char *cards_find(const Cards *cards, const char *keyword);
 char *cards_find_after(const Cards *cards, const char *card, const char *keyword);
+
+/* Without quotes and trailing blanks; "" if there is no such card or it has no value. */
+CardValue cards_text(const Cards *cards, const char *keyword);
+
+/* Whether the value is this text, in any case. */
+bool cards_say(const Cards *cards, const char *keyword, const char *text);
+
+/* `fallback` unless the value is a finite number. */
+double cards_number_or(const Cards *cards, const char *keyword, double fallback);
+
+/* For values that the pixels depend on: `absent` if there is none, and a failure if it is damaged. A size is
+ * a whole number from 0 to 2^62; with a negative `absent` it must be there. */
+double cards_number(Cards *cards, const char *keyword, double absent);
+int64_t cards_size(Cards *cards, const char *keyword, int64_t absent);
+
+/* Reports the keyword's value as damaged, and is false. */
+bool cards_reject(Cards *cards, const char *keyword);
 
 /* Adds the cards of the header that starts at `offset`, without its END. */
 bool cards_read(Cards *cards, Infile *infile, int64_t offset);

@@ -1,25 +1,21 @@
 #include "io/fits/codecs.h"
 
-#include "base/size.h"
-#include "io/fits/bits.h"
-
 #include <pthread.h>
-#include <string.h>
 
-ALWAYS_INLINE uint64_t packed_value(const uint8_t *packed, int64_t count, int bytes, bool sorted, int64_t i)
+ALWAYS_INLINE uint64_t packed_value(const uint8_t *packed, int64_t count, int bytes, bool shuffled, int64_t i)
 {
     uint64_t value = 0;
     for (int rank = 0; rank < bytes; rank++)
-        value = value << 8 | packed[sorted ? rank * count + i : i * bytes + rank];
+        value = value << 8 | packed[shuffled ? rank * count + i : i * bytes + rank];
     return value;
 }
 
 /* A loop for each size, so that the compiler can vectorise it. */
 #define UNPACK_EACH(size, to, convert) \
     for (int64_t i = 0; bytes == (size) && i < count; i++) \
-    (to)[i] = convert(packed_value(packed, count, size, sorted, i), size)
+    (to)[i] = convert(packed_value(packed, count, size, shuffled, i), size)
 
-VECTORISED void unpack_integers(const uint8_t *restrict packed, int64_t count, int bytes, bool sorted,
+VECTORISED void unpack_integers(const uint8_t *restrict packed, int64_t count, int bytes, bool shuffled,
                                 int32_t *restrict values)
 {
     UNPACK_EACH(1, values, fits_integer);
@@ -27,7 +23,7 @@ VECTORISED void unpack_integers(const uint8_t *restrict packed, int64_t count, i
     UNPACK_EACH(4, values, fits_integer);
 }
 
-VECTORISED void unpack_reals(const uint8_t *restrict packed, int64_t count, int bytes, bool sorted,
+VECTORISED void unpack_reals(const uint8_t *restrict packed, int64_t count, int bytes, bool shuffled,
                              SampleType type, void *restrict samples)
 {
     if (type == SAMPLE_F32) {

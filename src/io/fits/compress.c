@@ -8,7 +8,7 @@
 
 typedef struct TileCoder {
     Deflater deflater;
-    Buffer sorted;
+    Buffer shuffled;
 } TileCoder;
 
 Blocking tiles_blocking(const Raster *raster, int level)
@@ -31,7 +31,7 @@ void tiles_close(TileWriter *tiles)
 {
     for (int i = 0; i < tiles->coder_count; i++) {
         deflater_close(&tiles->coders[i].deflater);
-        buffer_free(&tiles->coders[i].sorted);
+        buffer_free(&tiles->coders[i].shuffled);
     }
     free(tiles->coders);
 }
@@ -56,19 +56,19 @@ ALWAYS_INLINE void gather_bytes(uint8_t *restrict to, const uint8_t *restrict fr
 }
 
 /* The most significant byte of every sample, then the next, and so on. Constant steps vectorise. */
-VECTORISED static void sort_bytes(const View *tile, uint8_t *sorted)
+VECTORISED static void shuffle_bytes(const View *tile, uint8_t *shuffled)
 {
     const int bytes = sample_bytes(tile->type);
     for (int rank = 0; rank < bytes; rank++) {
         const uint8_t sign = rank == 0 && fits_sign_offset(tile->type) != 0 ? 0x80 : 0;
-        for (int64_t y = 0; y < tile->height; y++, sorted += tile->width) {
+        for (int64_t y = 0; y < tile->height; y++, shuffled += tile->width) {
             const uint8_t *line = view_line(tile, y, 0) + (HOST_IS_BIG_ENDIAN ? rank : bytes - 1 - rank);
             if (tile->x_stride == 2)
-                gather_bytes(sorted, line, tile->width, 2, sign);
+                gather_bytes(shuffled, line, tile->width, 2, sign);
             else if (tile->x_stride == 4)
-                gather_bytes(sorted, line, tile->width, 4, sign);
+                gather_bytes(shuffled, line, tile->width, 4, sign);
             else
-                gather_bytes(sorted, line, tile->width, tile->x_stride, sign);
+                gather_bytes(shuffled, line, tile->width, tile->x_stride, sign);
         }
     }
 }
@@ -78,13 +78,13 @@ static bool encode_tile(TileCoder *coder, int level, const View *tile, Buffer *p
 {
     const int64_t bytes = tile->width * tile->height * sample_bytes(tile->type), start = packet->length;
     int64_t size = 0;
-    coder->sorted.length = 0;
-    if (!buffer_reserve(&coder->sorted, bytes, error) || !buffer_append(packet, &size, sizeof size, error))
+    coder->shuffled.length = 0;
+    if (!buffer_reserve(&coder->shuffled, bytes, error) || !buffer_append(packet, &size, sizeof size, error))
         return false;
-    sort_bytes(tile, coder->sorted.data);
-    coder->sorted.length = bytes;
+    shuffle_bytes(tile, coder->shuffled.data);
+    coder->shuffled.length = bytes;
     coder->deflater.gzip = true;
-    if (!deflate_chunk(&coder->deflater, level, 0, &coder->sorted, packet, error))
+    if (!deflate_chunk(&coder->deflater, level, 0, &coder->shuffled, packet, error))
         return false;
     size = packet->length - start - (int64_t)sizeof size;
     memcpy(packet->data + start, &size, sizeof size);

@@ -1,5 +1,5 @@
-/* Writes the data of a tile-compressed image, without loss: each tile is some whole rows, sorted by byte and
- * deflated (GZIP_2). CFITSIO could do this only on one thread, and only into a file that it names. */
+/* Writes the data of a tile-compressed image, without loss: each tile is some whole rows, byte-shuffled and
+ * deflated (GZIP_2). */
 #pragma once
 
 #include "io/fits/header.h"

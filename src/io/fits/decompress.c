@@ -1,8 +1,6 @@
 #include "io/fits/decompress.h"
 
-#include "io/fits/bits.h"
 #include "io/fits/codecs.h"
-#include "io/fits/hcompress.h"
 
 #include <inttypes.h>
 #include <libdeflate.h>
@@ -29,11 +27,11 @@ Blocking decompress_blocking(const FitsImage *image)
 {
     int64_t count = 1;
     for (int axis = 0; axis < FITS_MOST_AXES; axis++)
-        count = size_product(count, image->tiling->sides[axis]);
+        count = size_product(count, image->tile_format->sides[axis]);
     /* The coded bytes, the inflated ones or HCOMPRESS's, the integers and the samples. */
     const int64_t bytes =
         size_product(count, 8 + sizeof(int32_t) + 2 * (size_t)sample_bytes(image->raster.type));
-    return (Blocking){image->tiling->sides[0], image->tiling->sides[1], .coded = true,
+    return (Blocking){image->tile_format->sides[0], image->tile_format->sides[1], .coded = true,
                       .worker_bytes = min64(bytes, INT64_MAX / MAX_THREADS / 2) + MIB / 4};
 }
 
@@ -43,7 +41,7 @@ static void find_tile(Tile *tile, const FitsImage *image, int64_t x, int64_t y, 
     tile->index = tile->plane = 0;
     tile->count = 1;
     for (int64_t axis = 0, tiles = 1, planes = 1; axis < FITS_MOST_AXES; axis++) {
-        const int64_t length = image->axes[axis], side = image->tiling->sides[axis];
+        const int64_t length = image->axes[axis], side = image->tile_format->sides[axis];
         const int64_t place = axis == 0 ? x : axis == 1 ? y : plane % length;
         const int64_t start = place / side * side, extent = min64(side, length - start);
         tile->count = size_product(tile->count, extent);
@@ -67,7 +65,7 @@ static bool fail_damaged(const Tile *tile, Error *error)
 
 static double tile_number(const Tile *tile, TileField field)
 {
-    const TileColumn *column = &tile->image->tiling->columns[field];
+    const TileColumn *column = &tile->image->tile_format->columns[field];
     const uint64_t bits = big_endian_at(tile->row + column->offset, column->bytes);
     if (column->bytes == 0)
         return column->constant;
@@ -77,15 +75,15 @@ static double tile_number(const Tile *tile, TileField field)
 /* Reads the tile's bytes from the heap, and tells in which array they were. */
 static bool read_coded(Buffer *coded, Infile *infile, const Tile *tile, TileField *field, Error *error)
 {
-    const Tiling *tiling = tile->image->tiling;
+    const TileFormat *format = tile->image->tile_format;
     for (*field = FIELD_CODED; *field < (TileField)FIRST_NUMBER_FIELD; ++*field) {
-        const TileColumn *column = &tiling->columns[*field];
+        const TileColumn *column = &format->columns[*field];
         const int half = column->bytes / 2;
         const uint64_t elements = big_endian_at(tile->row + column->offset, half);
         const uint64_t offset = big_endian_at(tile->row + column->offset + half, half);
         if (elements == 0)
             continue;
-        const int64_t room = max64(tile->image->end_offset - tiling->heap_offset, 0);
+        const int64_t room = max64(tile->image->end_offset - format->heap_offset, 0);
         const int64_t length = size_product((int64_t)(elements & INT64_MAX), column->element_bytes);
         if (length > min64(room, most_coded_bytes(tile->count)) || offset > (uint64_t)(room - length))
             break;
@@ -94,7 +92,7 @@ static bool read_coded(Buffer *coded, Infile *infile, const Tile *tile, TileFiel
             return false;
         memset(coded->data + length, 0, BITS_PADDING_BYTES);
         coded->length = length;
-        return infile_read_at(infile, tiling->heap_offset + (int64_t)offset, coded->data, length, error);
+        return infile_read_at(infile, format->heap_offset + (int64_t)offset, coded->data, length, error);
     }
     return fail_damaged(tile, error);
 }
@@ -117,13 +115,13 @@ static bool inflate_tile(TileDecoder *decoder, const Tile *tile, Error *error)
 
 static void dequantize(const Tile *tile, const int32_t *integers, void *samples)
 {
-    const Tiling *tiling = tile->image->tiling;
+    const TileFormat *format = tile->image->tile_format;
     const double scale = tile_number(tile, FIELD_SCALE), zero = tile_number(tile, FIELD_ZERO);
     const double null = tile_number(tile, FIELD_NULL);
-    const bool dithered = tiling->quantization >= QUANTIZED_DITHERED,
+    const bool dithered = format->quantization >= QUANTIZE_DITHER,
                is_single = tile->image->raster.type == SAMPLE_F32;
-    const bool keeps_zero = tiling->quantization == QUANTIZED_DITHERED_BUT_ZERO;
-    Dither dither = dither_start(tile->index + tiling->dither_seed + DITHER_PERIOD - 1);
+    const bool keeps_zero = format->quantization == QUANTIZE_DITHER_KEEP_ZERO;
+    Dither dither = dither_start(tile->index + format->dither_seed + DITHER_PERIOD - 1);
     for (int64_t i = 0, count = tile->count; i < count; i++) {
         const double value =
             (dithered ? integers[i] - dither_next(&dither) + 0.5 : integers[i]) * scale + zero;
@@ -165,23 +163,23 @@ VECTORISED static void narrow(const int32_t *integers, int64_t count, uint32_t o
 
 static void convert_integers(TileDecoder *decoder, const Tile *tile)
 {
-    const Tiling *tiling = tile->image->tiling;
+    const TileFormat *format = tile->image->tile_format;
     const SampleType type = tile->image->raster.type;
     int32_t *integers = (int32_t *)decoder->integers.data;
     if (sample_is_float(type)) {
         dequantize(tile, integers, decoder->samples.data);
         return;
     }
-    if (tiling->quantization != QUANTIZED_NOT || tiling->columns[FIELD_NULL].bytes > 0)
+    if (format->quantization != QUANTIZE_NONE || format->columns[FIELD_NULL].bytes > 0)
         rescale_integers(tile, integers);
     /* PLIO has no negative numbers, so it holds unsigned samples as they are. */
-    const double offset = tiling->codec == TILES_PLIO && type == SAMPLE_U16 ? 0 : fits_sign_offset(type);
+    const double offset = format->codec == TILES_PLIO && type == SAMPLE_U16 ? 0 : fits_sign_offset(type);
     narrow(integers, tile->count, (uint32_t)(int64_t)offset, type, decoder->samples.data);
 }
 
-/* From big-endian values, whose size follows from their total, and whose bytes may be sorted by rank. */
-static bool unpack(TileDecoder *decoder, const Tile *tile, const Buffer *packed, bool sorted, bool are_floats,
-                   Error *error)
+/* From big-endian values, whose size follows from their total, and whose bytes may be shuffled. */
+static bool unpack(TileDecoder *decoder, const Tile *tile, const Buffer *packed, bool shuffled,
+                   bool are_floats, Error *error)
 {
     const int64_t count = tile->count, bytes = packed->length / count;
     const SampleType type = tile->image->raster.type;
@@ -189,9 +187,9 @@ static bool unpack(TileDecoder *decoder, const Tile *tile, const Buffer *packed,
         (are_floats ? bytes != 4 && bytes != 8 : bytes != 1 && bytes != 2 && bytes != 4))
         return fail_damaged(tile, error);
     if (are_floats) {
-        unpack_reals(packed->data, count, (int)bytes, sorted, type, decoder->samples.data);
+        unpack_reals(packed->data, count, (int)bytes, shuffled, type, decoder->samples.data);
     } else {
-        unpack_integers(packed->data, count, (int)bytes, sorted, (int32_t *)decoder->integers.data);
+        unpack_integers(packed->data, count, (int)bytes, shuffled, (int32_t *)decoder->integers.data);
         convert_integers(decoder, tile);
     }
     return true;
@@ -200,9 +198,9 @@ static bool unpack(TileDecoder *decoder, const Tile *tile, const Buffer *packed,
 static bool decode_hcompress(TileDecoder *decoder, const Tile *tile, Error *error)
 {
     decoder->inflated.length = 0;
-    if (!buffer_reserve(&decoder->inflated, hcompress_work_bytes(tile->count), error))
+    if (!buffer_reserve(&decoder->inflated, size_product(tile->count, HCOMPRESS_WORK_BYTES), error))
         return false;
-    if (!hcompress_decode(decoder->coded.data, decoder->coded.length, tile->image->tiling->smoothing > 0,
+    if (!hcompress_decode(decoder->coded.data, decoder->coded.length, tile->image->tile_format->smoothing > 0,
                           tile->count, decoder->inflated.data))
         return fail_damaged(tile, error);
     const SampleType type = sample_is_float(tile->image->raster.type) ? SAMPLE_I32 : tile->image->raster.type;
@@ -217,23 +215,23 @@ static bool decode_hcompress(TileDecoder *decoder, const Tile *tile, Error *erro
 
 static bool decode_coded(TileDecoder *decoder, const Tile *tile, TileField field, Error *error)
 {
-    const Tiling *tiling = tile->image->tiling;
+    const TileFormat *format = tile->image->tile_format;
     const Buffer *coded = &decoder->coded;
     const TileCodec codec = field == FIELD_GZIPPED  ? TILES_GZIP
                             : field == FIELD_STORED ? TILES_STORED
-                                                    : tiling->codec;
+                                                    : format->codec;
     const bool are_floats = sample_is_float(tile->image->raster.type) &&
-                            (field != FIELD_CODED || tiling->quantization == QUANTIZED_NOT);
+                            (field != FIELD_CODED || format->quantization == QUANTIZE_NONE);
     if (codec == TILES_STORED)
         return unpack(decoder, tile, coded, false, are_floats, error);
-    if (codec == TILES_GZIP || codec == TILES_SORTED_GZIP)
+    if (codec == TILES_GZIP || codec == TILES_SHUFFLED_GZIP)
         return inflate_tile(decoder, tile, error) &&
-               unpack(decoder, tile, &decoder->inflated, codec == TILES_SORTED_GZIP, are_floats, error);
+               unpack(decoder, tile, &decoder->inflated, codec == TILES_SHUFFLED_GZIP, are_floats, error);
     if (codec == TILES_HCOMPRESS)
         return decode_hcompress(decoder, tile, error);
     int32_t *integers = (int32_t *)decoder->integers.data;
-    if (codec == TILES_RICE ? !rice_decode(coded->data, coded->length, tiling->rice_block,
-                                           (int)tiling->rice_bytes, integers, tile->count)
+    if (codec == TILES_RICE ? !rice_decode(coded->data, coded->length, format->rice_block,
+                                           (int)format->rice_bytes, integers, tile->count)
                             : !plio_decode(coded->data, coded->length, integers, tile->count))
         return fail_damaged(tile, error);
     convert_integers(decoder, tile);
@@ -246,7 +244,7 @@ static bool load_tile(TileDecoder *decoder, Infile *infile, Tile *tile, Error *e
     const FitsImage *image = tile->image;
     if (decoder->image == image && decoder->index == tile->index)
         return true;
-    const int64_t row_bytes = image->tiling->row_bytes;
+    const int64_t row_bytes = image->tile_format->row_bytes;
     TileField field = FIELD_CODED;
     const bool ok =
         infile_read_at(infile, image->data_offset + tile->index * row_bytes, tile->row, row_bytes, error) &&
@@ -263,8 +261,8 @@ static bool load_tile(TileDecoder *decoder, Infile *infile, Tile *tile, Error *e
 bool decompress_area(TileDecoder *decoder, Infile *infile, const FitsImage *image, int64_t plane, int64_t x,
                      int64_t y, const View *into, Error *error)
 {
-    for (int64_t top = 0; top < into->height; top += image->tiling->sides[1])
-        for (int64_t left = 0; left < into->width; left += image->tiling->sides[0]) {
+    for (int64_t top = 0; top < into->height; top += image->tile_format->sides[1])
+        for (int64_t left = 0; left < into->width; left += image->tile_format->sides[0]) {
             Tile tile;
             find_tile(&tile, image, x + left, y + top, plane);
             if (!load_tile(decoder, infile, &tile, error))

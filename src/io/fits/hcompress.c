@@ -1,6 +1,4 @@
-#include "io/fits/hcompress.h"
-
-#include "io/fits/bits.h"
+#include "io/fits/codecs.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,6 @@
 /* The header of an image that we write. */
 #pragma once
 
-#include "io/fits/cards.h"
 #include "io/fits/image.h"
 
 /* Pages that make one HDU. */

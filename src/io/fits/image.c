@@ -1,80 +1,173 @@
 #include "io/fits/image.h"
 
-#include "io/fits/cards.h"
-#include "io/fits/screen.h"
-#include "io/fits/tiling.h"
+#include "io/fits/decompress.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
-/* A walk along the HDUs. */
-typedef struct {
-    Infile *infile;
-    Hdu hdu;
-    const char *wanted;
-    FitsContents *contents;
-    FitsImage **last_link;
-    bool primary_has_wcs;
-    char choices[200]; /* the images so far, for a message */
-} Walk;
+enum { REQUIRED = -1, STANDARD_MOST_AXES = 999 };
 
-/* CFITSIO tells only the padded size, and many programs leave the last padding out. */
-static bool measure_data(const Hdu *hdu, int64_t *bytes, Error *error)
+static bool is_compressed(const Cards *cards)
 {
-    double bitpix = 0;
-    int64_t axes = 0, parameters = 0, groups = 1;
-    if (!hdu_number(hdu, "BITPIX", &bitpix, error) || !hdu_size(hdu, "NAXIS", &axes, error))
-        return false;
-    char text[FLEN_VALUE];
-    const bool random_groups = hdu->index == 0 && hdu_text(hdu, "GROUPS", text) && text[0] == 'T';
-    if ((hdu->index > 0 || random_groups) &&
-        (!hdu_size(hdu, "PCOUNT", &parameters, error) || !hdu_size(hdu, "GCOUNT", &groups, error)))
-        return false;
-    int64_t elements = axes > 0;
-    for (int axis = 1 + random_groups; axis <= min64(axes, 999); axis++) {
-        int64_t length = 0;
-        if (!hdu_size(hdu, keyword_printed("NAXIS%d", axis).text, &length, error))
-            return false;
-        elements = size_product(elements, length);
+    return cards_say(cards, "XTENSION", "BINTABLE") && cards_say(cards, "ZIMAGE", "T");
+}
+
+static int read_bitpix(Cards *cards, const char *keyword)
+{
+    const double bits = cards_number(cards, keyword, 0);
+    if (bits == 8 || bits == 16 || fabs(bits) == 32 || fabs(bits) == 64)
+        return (int)bits;
+    cards_reject(cards, keyword);
+    return 8;
+}
+
+/* The product of the axes' lengths from `first` on; 0 without axes. `prefix` is "" or "Z". */
+static int64_t count_elements(Cards *cards, const char *prefix, int first)
+{
+    const Keyword naxis = keyword_printed("%sNAXIS", prefix);
+    const int64_t axes = cards_size(cards, naxis.text, REQUIRED);
+    if (axes > STANDARD_MOST_AXES)
+        cards_reject(cards, naxis.text);
+    int64_t count = axes > 0;
+    for (int axis = first; axis <= axes && !cards->failed; axis++)
+        count =
+            size_product(count, cards_size(cards, keyword_printed("%s%d", naxis.text, axis).text, REQUIRED));
+    return count;
+}
+
+/* Of any HDU, without the padding, which many programs leave out at the end of a file. */
+static int64_t data_bytes(Cards *cards)
+{
+    const bool has_random_groups =
+        cards->hdu == 0 && cards_say(cards, "GROUPS", "T") && cards_say(cards, "NAXIS1", "0");
+    const int sample_size = abs(read_bitpix(cards, "BITPIX")) / 8;
+    int64_t count = count_elements(cards, "", 1 + has_random_groups);
+    if (cards->hdu > 0 || has_random_groups) {
+        count = size_sum(count, cards_size(cards, "PCOUNT", 0));
+        count = size_product(count, max64(cards_size(cards, "GCOUNT", 1), 1));
     }
-    *bytes = size_product(size_product(groups, size_sum(parameters, elements)),
-                          (int64_t)fmin(fabs(bitpix), 64) / 8);
+    return size_product(count, sample_size);
+}
+
+static bool holds_pixels(Cards *cards)
+{
+    if (is_compressed(cards))
+        return count_elements(cards, "Z", 1) > 0;
+    return (cards->hdu == 0 || cards_say(cards, "XTENSION", "IMAGE") ||
+            cards_say(cards, "XTENSION", "IUEIMAGE")) &&
+           count_elements(cards, "", 1) > 0;
+}
+
+/* Reads the HDU that starts at the end of the contents so far. */
+static bool add_hdu(Infile *infile, FitsContents *contents, Cards *cards)
+{
+    FitsImage image = {.hdu = cards->hdu, .header_offset = contents->end_offset};
+    if (!cards_read(cards, infile, image.header_offset))
+        return false;
+    image.data_offset = image.header_offset + round_up(cards->text.length + CARD_BYTES, FITS_BLOCK_BYTES);
+    const int64_t bytes = data_bytes(cards);
+    if (cards->failed || !infile_check_holds(infile, image.data_offset, bytes, cards->error))
+        return false;
+    image.end_offset = image.data_offset + round_up(bytes, FITS_BLOCK_BYTES);
+    contents->end_offset = min64(image.end_offset, infile_size(infile));
+    if (!holds_pixels(cards) || cards->failed)
+        return !cards->failed;
+    image.name = cards_text(cards, "EXTNAME");
+    FitsImage *images = reallocate(contents->images, contents->image_count + 1, sizeof image, cards->error);
+    if (images) {
+        contents->images = images;
+        images[contents->image_count++] = image;
+    }
+    return images;
+}
+
+/* Other bytes after the last HDU are filler. */
+static bool find_extension(Infile *infile, int64_t offset, bool *found, Error *error)
+{
+    char start[8];
+    const int64_t length = min64(infile_size(infile) - offset, sizeof start);
+    if (!infile_read_at(infile, offset, start, length, error))
+        return false;
+    *found = length > 0 && memcmp(start, "XTENSION", (size_t)length) == 0;
+    return length < (int64_t)sizeof start || memcmp(start, "SIMPLE  ", sizeof start) != 0 ||
+           FAIL(error, "holds several FITS files, one after the other; name them one by one");
+}
+
+static bool fail_no_match(const FitsContents *contents, const char *wanted, Error *error)
+{
+    char list[200];
+    size_t used = 0;
+    for (int i = 0; i < contents->image_count && used < sizeof list; i++) {
+        const FitsImage *image = &contents->images[i];
+        used += (size_t)snprintf(list + used, sizeof list - used, "%s%d%s%s", i ? ", " : "", image->hdu,
+                                 *image->name.text ? " " : "", image->name.text);
+    }
+    return FAIL(error, "has no image in HDU '%s'; the HDUs with images are: %s%s", wanted, list,
+                used < sizeof list ? "" : "...");
+}
+
+static bool matches(const FitsImage *image, const char *wanted)
+{
+    char *end;
+    const int64_t number = strtoll(wanted, &end, 10);
+    if (end > wanted && !*end)
+        return number == image->hdu;
+    return strcasecmp(wanted, image->name.text) == 0 ||
+           (image->hdu == 0 && strcasecmp(wanted, "PRIMARY") == 0);
+}
+
+static bool pick_images(FitsContents *contents, const ReadOptions *options, Error *error)
+{
+    if (contents->image_count == 0)
+        return FAIL(error, "holds no image, only tables or headers");
+    contents->images[0].is_picked = options->hdu_count == 0;
+    for (int i = 0; i < options->hdu_count; i++) {
+        bool found = false;
+        for (FitsImage *image = contents->images; image < contents->images + contents->image_count; image++)
+            if (matches(image, options->hdus[i]))
+                found = image->is_picked = true;
+        if (!found)
+            return fail_no_match(contents, options->hdus[i], error);
+    }
     return true;
 }
 
-/* Fills in the offsets of any HDU. */
-static bool locate(const Walk *walk, FitsImage *image, Error *error)
+bool fits_list_images(Infile *infile, const ReadOptions *options, FitsContents *contents, Error *error)
 {
-    LONGLONG header = 0, data = 0, end = 0;
-    int status = 0;
-    int64_t bytes = 0;
-    cfitsio.hdu_addresses(walk->hdu.file, &header, &data, &end, &status);
-    if (!hdu_check(&walk->hdu, status, error) || !measure_data(&walk->hdu, &bytes, error) ||
-        !infile_check_holds(walk->infile, data, bytes, error))
-        return false;
-    *image =
-        (FitsImage){.hdu = walk->hdu.index, .header_offset = header, .data_offset = data, .end_offset = end};
-    walk->contents->end_offset = min64(end, infile_size(walk->infile));
-    return end == round_up(data + bytes, FITS_BLOCK_BYTES) ||
-           FAIL(error, "corrupt: the sizes in the header of HDU %d disagree", walk->hdu.index);
+    Cards extension = {.error = error};
+    contents->primary.error = error;
+    bool ok = true, more = true;
+    for (; ok && more; extension.hdu++) {
+        extension.text.length = 0;
+        ok = add_hdu(infile, contents, extension.hdu == 0 ? &contents->primary : &extension) &&
+             find_extension(infile, contents->end_offset, &more, error);
+    }
+    buffer_free(&extension.text);
+    return ok && pick_images(contents, options, error);
 }
 
-/* Leaves `page_count` 0 unless the HDU is an image with pixels. */
-static bool read_shape(const Walk *walk, FitsImage *image, int *bitpix, Error *error)
+void fits_free_contents(FitsContents *contents)
 {
-    LONGLONG axes[FITS_MOST_AXES] = {0};
-    int status = 0;
-    cfitsio.image_parameters(walk->hdu.file, FITS_MOST_AXES, bitpix, &image->axis_count, axes, &status);
+    for (int i = 0; i < contents->image_count; i++)
+        free(contents->images[i].tile_format);
+    free(contents->images);
+    buffer_free(&contents->primary.text);
+}
 
-    image->page_count = image->axis_count > 0;
+static bool read_shape(Cards *cards, const char *prefix, FitsImage *image)
+{
+    image->axis_count = (int)cards_size(cards, keyword_printed("%sNAXIS", prefix).text, REQUIRED);
+    if (image->axis_count > FITS_MOST_AXES)
+        return FAIL(cards->error, "HDU %d is past the limit of %d axes", image->hdu, FITS_MOST_AXES);
     for (int axis = 0; axis < FITS_MOST_AXES; axis++) {
-        image->axes[axis] = axis < image->axis_count ? max64(axes[axis], 0) : 1;
-        image->page_count =
-            size_product(image->page_count, axis < 2 ? image->axes[axis] > 0 : image->axes[axis]);
+        const Keyword keyword = keyword_printed("%sNAXIS%d", prefix, axis + 1);
+        image->axes[axis] = axis < image->axis_count ? cards_size(cards, keyword.text, REQUIRED) : 1;
     }
+    image->page_count = count_elements(cards, prefix, 3);
     image->raster = (Raster){.width = image->axes[0], .height = image->axes[1], .channels = 1};
-    return hdu_check(&walk->hdu, status, error);
+    return true;
 }
 
 /* The type that this BITPIX and BZERO stand for, with no scaling left. */
@@ -86,150 +179,38 @@ static bool find_type(int bitpix, double offset, SampleType *type)
     return false;
 }
 
-static bool read_type(const Walk *walk, FitsImage *image, int bitpix, Error *error)
+static bool read_type(Cards *cards, const char *prefix, FitsImage *image)
 {
-    image->scale = 1;
-    if (!hdu_number(&walk->hdu, "BSCALE", &image->scale, error) ||
-        !hdu_number(&walk->hdu, "BZERO", &image->offset, error))
-        return false;
+    const int bitpix = read_bitpix(cards, keyword_printed("%sBITPIX", prefix).text);
+    image->scale = cards_number(cards, "BSCALE", 1);
+    image->offset = cards_number(cards, "BZERO", 0);
     if (image->scale == 0)
-        return FAIL(error, "corrupt: BSCALE of HDU %d is 0", walk->hdu.index);
+        return cards_reject(cards, "BSCALE");
     if (image->scale == 1 && find_type(bitpix, image->offset, &image->raster.type)) {
         image->offset = 0;
         return true;
     }
     return find_type(bitpix, 0, &image->raster.type) ||
-           FAIL(error, "64-bit integer samples (BITPIX %d) are not supported; save them as floating point",
-                bitpix);
+           FAIL(cards->error, "64-bit integer samples are not supported; save them as floating point");
 }
 
-static bool read_blank(const Walk *walk, FitsImage *image, Error *error)
+static void read_blank(Cards *cards, FitsImage *image)
 {
     const SampleType type = image->raster.type;
     if (sample_is_float(type))
-        return true;
-    double blank = NAN;
-    if (!hdu_number(&walk->hdu, "BLANK", &blank, error) ||
-        (image->tiling && !hdu_number(&walk->hdu, "ZBLANK", &blank, error)))
-        return false;
-    const double nodata = rint(blank) + fits_sign_offset(type);
+        return;
+    const char *keyword = image->tile_format && cards_find(cards, "ZBLANK") ? "ZBLANK" : "BLANK";
+    const double nodata = rint(cards_number(cards, keyword, NAN)) + fits_sign_offset(type);
     if (nodata >= sample_lowest(type) && nodata <= sample_highest(type))
         image->raster.marking = (Marking){.has_nodata = true, .nodata = nodata};
-    return true;
 }
 
-static bool has_wcs(const Walk *walk)
+bool fits_read_storage(Cards *cards, FitsImage *image)
 {
-    static const char *const signs[] = {"CTYPE1", "CRPIX1", "CRVAL1", "CTYPE1A", "PLTRAH"};
-    char text[FLEN_VALUE];
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        if (hdu_text(&walk->hdu, signs[i], text))
-            return true;
-    return false;
-}
-
-static bool inherits_wcs(const Walk *walk)
-{
-    char text[FLEN_VALUE];
-    return walk->primary_has_wcs && hdu_text(&walk->hdu, "INHERIT", text) && text[0] == 'T';
-}
-
-static bool pick(Walk *walk, const FitsImage *found, int bitpix, Error *error)
-{
-    if (found->axis_count > FITS_MOST_AXES)
-        return FAIL(error, "HDU %d is past the limit of %d axes", found->hdu, FITS_MOST_AXES);
-    FitsImage *image = *walk->last_link = duplicate(found, sizeof *found, error);
-    if (!image)
+    const char *prefix = is_compressed(cards) ? "Z" : "";
+    if (!read_shape(cards, prefix, image) || !read_type(cards, prefix, image) ||
+        (*prefix && !tile_format_read(cards, image)))
         return false;
-    walk->last_link = &image->next;
-    image->inherits_wcs = inherits_wcs(walk);
-    image->has_wcs = has_wcs(walk) || image->inherits_wcs;
-    int status = 0;
-    return read_type(walk, image, bitpix, error) &&
-           (!cfitsio.is_compressed(walk->hdu.file, &status) || tiling_read(&walk->hdu, image, error)) &&
-           read_blank(walk, image, error);
-}
-
-static bool is_wanted(const Walk *walk, const char *name)
-{
-    const char *wanted = walk->wanted;
-    if (!wanted)
-        return !walk->contents->images;
-    if (*wanted && wanted[strspn(wanted, "0123456789")] == '\0')
-        return strtoll(wanted, NULL, 10) == walk->hdu.index;
-    return strcasecmp(wanted, name) == 0 || (walk->hdu.index == 0 && strcasecmp(wanted, "PRIMARY") == 0);
-}
-
-static void note_choice(Walk *walk, const char *name)
-{
-    const size_t used = strlen(walk->choices), room = sizeof walk->choices - used;
-    if (snprintf(walk->choices + used, room, "%s%d%s%s", used ? ", " : "", walk->hdu.index, *name ? " " : "",
-                 name) >= (int)room)
-        memcpy(walk->choices + sizeof walk->choices - sizeof "...", "...", sizeof "...");
-}
-
-static bool visit(Walk *walk, Error *error)
-{
-    FitsImage image;
-    int kind = 0, bitpix = 0, status = 0;
-    cfitsio.move_to_hdu(walk->hdu.file, walk->hdu.index + 1, &kind, &status);
-    if (!hdu_check(&walk->hdu, status, error) || !locate(walk, &image, error) ||
-        (kind == IMAGE_HDU && !read_shape(walk, &image, &bitpix, error)))
-        return false;
-    walk->primary_has_wcs |= walk->hdu.index == 0 && has_wcs(walk);
-    if (image.page_count == 0)
-        return true;
-    char name[FLEN_VALUE];
-    hdu_text(&walk->hdu, "EXTNAME", name);
-    note_choice(walk, name);
-    if (is_wanted(walk, name))
-        return pick(walk, &image, bitpix, error);
-    walk->contents->images_passed_over += !walk->wanted;
-    return true;
-}
-
-/* Other bytes after the last HDU are filler. */
-static bool find_extension(const Walk *walk, bool *found, Error *error)
-{
-    char start[8];
-    const int64_t offset = round_up(walk->contents->end_offset, FITS_BLOCK_BYTES);
-    const int64_t length = clamp64(infile_size(walk->infile) - offset, 0, sizeof start);
-    if (!infile_read_at(walk->infile, offset, start, length, error))
-        return false;
-    *found = length > 0 && memcmp(start, "XTENSION", (size_t)length) == 0;
-    if (*found)
-        return screen_header(walk->infile, offset, error);
-    return length < (int64_t)sizeof start || memcmp(start, "SIMPLE  ", sizeof start) != 0 ||
-           FAIL(error, "holds several FITS files, one after the other; name them one by one");
-}
-
-static bool check_picked(const Walk *walk, Error *error)
-{
-    if (walk->contents->images)
-        return true;
-    if (!walk->choices[0])
-        return FAIL(error, "holds no image, only tables or headers");
-    return FAIL(error, "has no image in HDU '%s'; the HDUs with images are: %s", walk->wanted, walk->choices);
-}
-
-bool fits_list_images(Infile *infile, const char *wanted, FitsContents *contents, Error *error)
-{
-    if (!screen_header(infile, 0, error))
-        return false;
-    Walk walk = {.infile = infile, .wanted = wanted, .contents = contents, .last_link = &contents->images};
-    bool ok = cfitsio_open(&walk.hdu, infile, error);
-    for (bool more = true; ok && more; walk.hdu.index++)
-        ok = visit(&walk, error) && find_extension(&walk, &more, error);
-    cfitsio_close(&walk.hdu);
-    return ok && check_picked(&walk, error);
-}
-
-void fits_free_contents(FitsContents *contents)
-{
-    while (contents->images) {
-        FitsImage *image = contents->images;
-        contents->images = image->next;
-        free(image->tiling);
-        free(image);
-    }
+    read_blank(cards, image);
+    return !cards->failed;
 }

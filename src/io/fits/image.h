@@ -1,14 +1,15 @@
 /* The images of a FITS file. Each is an HDU (a header and its data), and each plane of one is a page. */
 #pragma once
 
+#include "io/fits/cards.h"
 #include "io/raw.h"
 
-#define FITS_BLOCK_BYTES 2880
 #define FITS_MOST_AXES 16
 
 /* The reader leaves one of these in each page's metadata, as `native`. */
-typedef struct FitsImage {
+typedef struct {
     int hdu;
+    CardValue name;
     int64_t header_offset, data_offset, end_offset;
     int axis_count;
     int64_t axes[FITS_MOST_AXES]; /* 1 beyond `axis_count` */
@@ -16,19 +17,24 @@ typedef struct FitsImage {
     Raster raster;
     double scale, offset; /* what is left of BSCALE and BZERO beside the raster's type */
     bool has_wcs, inherits_wcs;
-    bool was_primary;      /* before it was compressed */
-    struct Tiling *tiling; /* NULL unless the image is compressed */
-    struct FitsImage *next;
+    bool is_picked;
+    bool was_primary;               /* before it was compressed */
+    struct TileFormat *tile_format; /* NULL unless the image is compressed */
 } FitsImage;
 
 typedef struct {
-    FitsImage *images; /* those that were picked */
-    int64_t images_passed_over;
+    FitsImage *images; /* all that have pixels, picked or not */
+    int image_count;
+    Cards primary;      /* the first header, whose cards an extension may inherit */
     int64_t end_offset; /* of the last HDU, as far as the file has its padding */
 } FitsContents;
 
-/* Checks that every HDU is whole, and lists the images that `wanted` picks (as --hdu; NULL is the first). */
-bool fits_list_images(Infile *infile, const char *wanted, FitsContents *contents, Error *error);
+/* Checks that every HDU is whole, lists the images, and marks those that the options pick. */
+bool fits_list_images(Infile *infile, const ReadOptions *options, FitsContents *contents, Error *error);
+
+/* Fills in the rest of a picked image from its header: how the samples are stored. */
+bool fits_read_storage(Cards *cards, FitsImage *image);
+
 void fits_free_contents(FitsContents *contents);
 
 /* Of a reader of FITS. */

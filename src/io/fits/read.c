@@ -1,4 +1,4 @@
-/* Reads FITS, once CFITSIO has made sense of the headers. */
+/* Reads FITS: the planes of the picked images are the pages. */
 #include "io/fits/decompress.h"
 #include "io/format.h"
 
@@ -21,7 +21,8 @@ static bool add_pages(Reader *reader, FitsImage *image, Error *error)
         InputPage *page = reader_add_page(reader, &image->raster, error);
         if (!page)
             return false;
-        page->blocking = image->tiling ? decompress_blocking(image) : raw_read_blocking(&image->raster, true);
+        page->blocking =
+            image->tile_format ? decompress_blocking(image) : raw_read_blocking(&image->raster, true);
         page->hdu = image->hdu;
         page->is_bottom_up = true;
         page->metadata.native = image;
@@ -33,16 +34,28 @@ static bool add_pages(Reader *reader, FitsImage *image, Error *error)
     return true;
 }
 
+static bool add_image(Reader *reader, FitsImage *image, Error *error)
+{
+    static const char wcs_signs[] = "CTYPE1 CRPIX1 CRVAL1 CTYPE1A PLTRAH";
+    Cards cards = {.hdu = image->hdu, .error = error};
+    const bool ok =
+        cards_read(&cards, reader->infile, image->header_offset) && fits_read_storage(&cards, image);
+    image->inherits_wcs =
+        cards_say(&cards, "INHERIT", "T") && cards_find(&fits_contents(reader)->primary, wcs_signs);
+    image->has_wcs = image->inherits_wcs || cards_find(&cards, wcs_signs);
+    buffer_free(&cards.text);
+    return ok && add_pages(reader, image, error);
+}
+
 static bool open_fits(Reader *reader, Error *error)
 {
     FitsReader *fits = reader->state = ALLOCATE(FitsReader, 1, error);
     if (!fits || !infile_make_seekable(reader->infile, error) ||
-        !fits_list_images(reader->infile, reader->options.hdu_count ? *reader->options.hdus : NULL,
-                          &fits->contents, error))
+        !fits_list_images(reader->infile, &reader->options, &fits->contents, error))
         return false;
-    reader->images_passed_over = fits->contents.images_passed_over;
-    for (FitsImage *image = fits->contents.images; image; image = image->next)
-        if (!add_pages(reader, image, error))
+    reader->images_passed_over = reader->options.hdu_count ? 0 : fits->contents.image_count - 1;
+    for (int i = 0; i < fits->contents.image_count; i++)
+        if (fits->contents.images[i].is_picked && !add_image(reader, &fits->contents.images[i], error))
             return false;
     fits->decoders = ALLOCATE(TileDecoder, reader->options.workers, error);
     return fits->decoders;
@@ -52,7 +65,7 @@ static bool read_fits(Reader *reader, int worker, int64_t x, int64_t y, const Vi
 {
     const FitsImage *image = reader->pages[reader->current_page].metadata.native;
     const int64_t plane = reader->current_page - image->first_page;
-    if (image->tiling)
+    if (image->tile_format)
         return decompress_area(&((FitsReader *)reader->state)->decoders[worker], reader->infile, image, plane,
                                x, y, into, error);
     const RawLayout layout =

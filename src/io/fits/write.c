@@ -28,7 +28,7 @@ static bool is_compressed(const Writer *writer, const OutputPage *page)
     if (writer->options.codec != CODEC_AUTO)
         return writer->options.codec == CODEC_DEFLATE;
     const FitsImage *source = source_image(writer, page);
-    return (source && source->tiling) || strcasecmp(path_suffix(writer->path), "fz") == 0;
+    return (source && source->tile_format) || strcasecmp(path_suffix(writer->path), "fz") == 0;
 }
 
 static bool needs_seeking(const Writer *writer, const OutputPage *page)
