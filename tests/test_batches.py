@@ -58,6 +58,26 @@ def test_only_the_template_is_expanded(fftconv, out):
     assert files_in(fftconv, ".") == ["out", "{other}{{kernel}%s.x}{kernel}%s.x-1-1.npy"]
 
 
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("a.b.png", "a.b png"),
+        ("a.fits.gz", "a fits.gz"),
+        ("a.b.FITS.fz", "a.b FITS.fz"),
+        ("a.ome.tif", "a ome.tif"),
+        ("home.tif", "home tif"),
+        ("plain", "plain "),
+        (".hidden", ".hidden "),
+    ],
+)
+def test_the_parts_of_a_name(fftconv, out, name, parts):
+    image = (fftconv.folder / put_images(fftconv, "in.png")[0]).read_bytes()
+    for path, directory in (name, "."), (f"out/{name}", "out"):
+        (fftconv.folder / path).write_bytes(image)
+        fftconv.run("-k", "identity", "-o", "{dir}/{name} {ext}.npy", path)
+        assert (fftconv.folder / directory / f"{parts}.npy").exists()
+
+
 def test_a_filter_bank_reads_a_pipe_once(fftconv, backend):
     pixels, kernels = fftconv.noise((120, 140)), [fftconv.kernel(shape) for shape in [(3, 4), (29, 8), (1, 17)]]
     flags = [f"--kernel={fftconv.put(f'k{n}.tif', kernel)}" for n, kernel in enumerate(kernels)]

@@ -68,22 +68,27 @@ def test_help_and_version(fftconv):
 
 BAD_VALUES = {
     "--gain": ["", "1,5", " 1", "1 ", "2x", "nan", "inf", "1e999", "1e-999"],
-    "--kernel-zoom": ["0", "-1"],
+    "--kernel-zoom": ["0", "-1", "inf", "automatic"],
     "--threads": ["0", "-2", "1025", "2.5", "0x2", "4294967298", "99999999999999999999"],
     "--memory": ["0", "-1G", "M", "1X", "1MM", "1iB", "1e3", "0x10", "1 G", "9999999999T", "1.2.3M"],
     "--tile": ["0x0", "64", "64x", "64x-1", "64x64x1", "99999999x8"],
     "--region": ["5x5", "0x5+0+0", "5x5+-1+0", "5x5-1-1", "5x5+0+0+0", "5x5+9223372036854775807+0"],
     "--shard": ["0/3", "4/3", "1/0", "1", "1/2/3", "1/9999999999"],
-    "--origin": ["1", "1,", "1,2,3", "1.5,2", "X,Y", "9999999999999,0"],
-    "--boundary": ["", "wrap,", "wrap,wrap,wrap", "constant", "constant:", "constant:V", "constant:nan", "zero:1"],
+    "--origin": ["1", "1,", "1,2,3,4", "0,0,9999999999999", "1.5,2", "X,Y", "9999999999999,0"],
+    "--boundary": ["", "wrap,", "wrap,wrap,wrap,wrap", "constant", "constant:", "constant:V", "constant:nan", "zero:1"],
     "--compress": ["gzip", "none:1", "lzw:1", "deflate:", "deflate:0", "deflate:13", "zstd:1:2"],
     "--device": ["", "-1", "0,", "a", ",".join("0" * 17)],
+    "--missing": ["keep:0", "propagate:", "propagate:-0.1", "propagate:1.5", "propagate:nan", "propagate:0:0"],
+    "--deconvolve": ["", "wiener", "rl:", "rl:0", "rl:10001", "rl:2.5", "rl:5:5"],
+    "--axes": ["", "zy", "xyx", "zyxq", "ZYX"],
     "--quality": ["0", "101"],
     "--nodata": ["null"],
     "--output-nodata": ["none"],
     "--format": ["auto", ""],
     "--output": [""],
     "--kernel": [""],
+    "--hdu": [""],
+    "--stats": [""],
 }
 
 
@@ -97,12 +102,12 @@ def test_bad_values(fftconv, picture, option):
     ("line", "message"),
     [
         ("--mode=ful", "expected same, full or valid"),
-        ("-t u9", "u8, i8, u16, i16, u32, i32, f32 or f64"),
+        ("-t u9", "u8, i8, u16, i16, u32, i32, f32, f64 or f16"),
         ("-b wrap,warp", "constant:V, symmetric"),
         ("-b reflect", "symmetric (c b a | a b c) or reflect101"),
         ("-b wrap,mirror", "or reflect101"),
         ("--normalise", "unknown option; did you mean --normalize?"),
-        ("--no=1", "--no: ambiguous option; did you mean --normalize or --nodata?"),
+        ("--no=1", "--no: ambiguous option; did you mean --normalize, --nodata or --no-clobber?"),
         ("--frobnicate", "--frobnicate: unknown option; see fftconv --help"),
         ("--progress never", "did you mean --progress=never?"),
         ("-n abs", "did you mean --normalize=abs?"),
@@ -112,6 +117,10 @@ def test_bad_values(fftconv, picture, option):
         ("-o", "-o: needs a value"),
         ("out.png", "did you mean -o out.png?"),
         ("a.png b.png", "did you mean -o DIRECTORY?"),
+        ("in.png", "did you mean -o DIRECTORY?"),
+        ("--in-place new.png", "add -o '{dir}'"),
+        ("--background=5", "needs --deconvolve"),
+        ("--in-place --no-clobber", "only one"),
     ],
 )
 def test_wrong_usage_shows_the_way_out(fftconv, picture, line, message):
@@ -205,6 +214,11 @@ def test_stats_are_the_last_line(fftconv, picture):
     stats = json.loads(done.stderr.splitlines()[-1])
     assert (stats["backend"], stats["method"], stats["files"], stats["samples"]) == ("cpu", "direct", 1, 1200)
     assert stats["saturated_samples"] > 0 and stats["seconds"]["total"] > 0
+
+
+def test_stats_in_a_file(fftconv, picture):
+    assert fftconv.run("-k", "box:3", "--stats=run.json", "-o", "out.png", picture).stderr == ""
+    assert json.loads(fftconv.files()["run.json"])["samples"] == 1200
 
 
 def test_progress_in_a_log(fftconv, picture):

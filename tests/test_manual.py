@@ -27,7 +27,7 @@ def options(help_text):
     found = []
     for letter, name, mark in re.findall(r"^  (?:(-\w), |    )(--[a-z-]+)(\[=| [A-Z])?", help_text, re.M):
         refusal = subprocess.run([PROGRAM, f"{name}=?"], capture_output=True, text=True, check=False).stderr
-        listed = re.search(r"expected ((?:\S+, )+\S+ or \S+)$", refusal)
+        listed = re.search(r"expected ((?:\S+, )*[a-z]\S+ or \S+)$", refusal)
         words = re.split(", | or ", listed[1]) if listed else []
         keywords = {word.removesuffix("V") for word in words if word[0].islower()}
         value = {"": "none", "[=": "optional"}.get(mark, "required")

@@ -53,7 +53,11 @@ static bool shows_kernel_only(const Options *options)
 
 static bool check_several_inputs(const Options *options, bool keeps_names, Error *error)
 {
-    if (!options->output && options->input_count == 2)
+    if (!options->output && options->in_place)
+        return FAIL_USAGE(
+            error, "several inputs and no output; to replace each of them, add -o '" DIRECTORY_FIELD "'");
+    /* A second file that exists may well be an input, which this hint would overwrite. */
+    if (!options->output && options->input_count == 2 && access(options->inputs[1], F_OK) != 0)
         return FAIL_USAGE(error, "two file names and no output; did you mean -o %s?", options->inputs[1]);
     if (!options->output)
         return FAIL_USAGE(error, "several inputs and no output; did you mean -o DIRECTORY?");
@@ -67,7 +71,7 @@ static bool check_several_inputs(const Options *options, bool keeps_names, Error
 static bool check_output(const Options *options, Error *error)
 {
     const char *output = output_template(options);
-    const bool keeps_names = strstr(output, NAME_FIELD) || names_directory(output);
+    const bool keeps_names = template_names_input(output);
     if (options->input_count > 1 && !check_several_inputs(options, keeps_names, error))
         return false;
     if (keeps_names && count_standard_inputs(options) > 0)

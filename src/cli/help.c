@@ -11,13 +11,14 @@ enum { HELP_COLUMN = 28, LAST_COLUMN = 79 };
 
 static const char introduction[] =
     "Usage: fftconv [OPTION]... -k KERNEL [-o OUTPUT] [INPUT]...\n"
-    "Convolve images of any size with kernels of any size.\n"
+    "Convolve or deconvolve images and volumes of any size with kernels of any size.\n"
     "No INPUT, or -, reads standard input. No OUTPUT, or -, writes standard output.\n"
     "\n"
     "Examples:\n"
     "  fftconv -k gaussian:8 -o soft.png photo.png\n"
     "  fftconv -k psf.fits --normalize --missing interpolate -o model.fits sky.fits\n"
-    "  fftconv -k disk:40 --memory 512M -o smooth.tif dem.tif\n"
+    "  fftconv -k psf.fits --deconvolve rl:30 -o sharp.fits sky.fits\n"
+    "  fftconv -k disk:500m --combine subtract -o relief.tif dem.tif\n"
     "  fftconv -k psf.tif -o 'blurred/{name}.tif' frames/*.tif\n"
     "  fftconv -k '0,-1,0;-1,5,-1;0,-1,0' --format jpeg < photo.png > sharp.jpg\n";
 
@@ -65,7 +66,8 @@ static void print_option(const Option *option)
 
 static void print_generators(void)
 {
-    puts("\nGenerators, for -k (angles are degrees, counter-clockwise):");
+    puts("\nGenerators, for -k. Lengths are pixels, or end in nm, um, mm, m, km, arcsec,\n"
+         "arcmin or deg. Angles are degrees, counter-clockwise:");
     for (const Generator *generator = kernel_generators; generator->name; generator++) {
         print_description(generator->summary, printf("  %s", generator->usage));
         putchar('\n');

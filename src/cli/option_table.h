@@ -27,6 +27,7 @@ struct Option {
     const char *const *keywords; /* the values in the order of their enum, then NULL */
     int first_keyword;           /* the enumerator of keywords[0] */
     const char *bare_value;      /* makes the value optional; the letter then takes none */
+    bool changes_pixels;         /* so it goes into the history that outputs record */
     const char *heading;         /* starts a section of --help */
 };
 

@@ -103,7 +103,8 @@ static bool apply_option(Options *options, const Option *option, const char *val
     const Argument argument = {option, value ? value : option->bare_value, options,
                                (char *)options + option->field_offset};
     if (option->apply(&argument, error))
-        return true;
+        return !option->changes_pixels || buffer_print(&options->history, error, " --%s%s%s", option->name,
+                                                       value ? "=" : "", value ? value : "");
     char as_typed[128];
     snprintf(as_typed, sizeof as_typed, "--%s=%s", option->name, argument.text);
     error_name_file(error, as_typed);
@@ -154,5 +155,6 @@ void options_free(Options *options)
     free(options->kernels);
     free(options->inputs);
     free(options->hdus);
+    buffer_free(&options->history);
     *options = (Options){0};
 }

@@ -16,6 +16,7 @@ typedef struct {
     Settings settings; /* without the shard, whose meaning depends on the number of inputs */
     ReadOptions read;
     WriteOptions write;
+    Buffer history;    /* the options that change pixels, but for the kernels, each after a blank */
     int shard, shards; /* 1 of 1 by default */
     ProgressWhen progress;
     bool in_place, no_clobber, explain, quiet, help, version;

@@ -1,6 +1,7 @@
 #include "cli/report.h"
 
 #include "cli/option_table.h"
+#include "io/outfile.h"
 
 #include <math.h>
 #include <string.h>
@@ -138,12 +139,26 @@ static void print_stats(FILE *stream, const RunStats *stats, double kernel_secon
     json_close(&json, '}');
 }
 
+static bool write_text(const char *path, const char *text, size_t length, Error *error)
+{
+    Outfile *outfile = outfile_open(path, error);
+    const bool ok = outfile && outfile_write(outfile, text, (int64_t)length, error) &&
+                    outfile_commit(outfile, NULL, error);
+    outfile_close(outfile);
+    return ok || FAIL_IN(error, path);
+}
+
 bool write_stats(const char *path, const RunStats *stats, double kernel_seconds, double total_seconds,
                  Error *error)
 {
-    FILE *stream = strcmp(path, "-") == 0 ? stderr : fopen(path, "we");
-    if (stream)
-        print_stats(stream, stats, kernel_seconds, total_seconds);
-    return stream == stderr || (stream && fclose(stream) == 0) || FAIL_ERRNO(error, "cannot write") ||
-           FAIL_IN(error, path);
+    char line[2048] = "";
+    FILE *stream = fmemopen(line, sizeof line - 1, "w");
+    if (!stream)
+        return FAIL_ERRNO(error, "cannot write the statistics");
+    print_stats(stream, stats, kernel_seconds, total_seconds);
+    fclose(stream);
+    if (strcmp(path, "-") != 0)
+        return write_text(path, line, strlen(line), error);
+    fputs(line, stderr);
+    return true;
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "io/format_table.h"
+#include "io/writer.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -12,7 +13,8 @@ static bool ends_with_slash(const char *path)
     return *path && path[strlen(path) - 1] == '/';
 }
 
-bool names_directory(const char *path)
+/* Or by its last slash is meant to be one. */
+static bool names_directory(const char *path)
 {
     struct stat status;
     return ends_with_slash(path) ||
@@ -46,21 +48,39 @@ static bool append_number(Buffer *path, int number, Error *error)
     return append_text(path, digits, error);
 }
 
-/* The dot that hides a file starts no suffix. */
+/* From its first dot on, and empty if there is none. The dot that hides a file starts no suffix. */
+static const char *suffix_of(const char *path)
+{
+    const char *suffix = path_whole_suffix(path);
+    return *suffix && suffix - 1 != file_name(path) ? suffix - 1 : path + strlen(path);
+}
+
 static bool append_stem(Buffer *path, const char *input, Error *error)
 {
-    const char *name = file_name(input), *dot = strrchr(name, '.');
-    return append_part(path, name, dot && dot != name ? (size_t)(dot - name) : strlen(name), error);
+    return append_part(path, file_name(input), (size_t)(suffix_of(input) - file_name(input)), error);
+}
+
+static bool append_directory(Buffer *path, const char *input, Error *error)
+{
+    const int64_t with_slash = file_name(input) - input;
+    return with_slash == 0 ? append_text(path, ".", error)
+                           : append_part(path, input, (size_t)max64(with_slash - 1, 1), error);
 }
 
 static bool append_kept_name(Buffer *path, const TemplateValues *values, Error *error)
 {
     if (!ends_with_slash((const char *)path->data) && !append_text(path, "/", error))
         return false;
-    if (values->format == FORMAT_AUTO || values->format == format_by_name(path_suffix(values->input)))
+    if (values->format == FORMAT_AUTO || values->format == format_by_name(path_whole_suffix(values->input)))
         return append_text(path, file_name(values->input), error);
     return append_stem(path, values->input, error) && append_text(path, ".", error) &&
            append_text(path, formats[values->format].suffixes[0], error);
+}
+
+bool template_names_input(const char *template)
+{
+    return strstr(template, NAME_FIELD) || strstr(template, DIRECTORY_FIELD) ||
+           strstr(template, SUFFIX_FIELD) || names_directory(template);
 }
 
 static bool skip_field(const char **text, const char *field)
@@ -74,6 +94,12 @@ static bool expand_next(Buffer *path, const char **rest, const TemplateValues *v
 {
     if (skip_field(rest, NAME_FIELD))
         return append_stem(path, values->input, error);
+    if (skip_field(rest, DIRECTORY_FIELD))
+        return append_directory(path, values->input, error);
+    if (skip_field(rest, SUFFIX_FIELD)) {
+        const char *suffix = suffix_of(values->input);
+        return append_text(path, suffix + (*suffix == '.'), error);
+    }
     if (skip_field(rest, KERNEL_FIELD))
         return append_number(path, values->kernel, error);
     if (skip_field(rest, SHARD_FIELD))
