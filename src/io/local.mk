@@ -8,6 +8,7 @@ libfftconv_a_SOURCES += \
     src/io/format_table.c src/io/format_table.h \
     src/io/half.c src/io/half.h \
     src/io/inflate.c src/io/inflate.h \
+    src/io/map.c src/io/map.h \
     src/io/metadata.c src/io/metadata.h \
     src/io/page.h \
     src/io/raw.c src/io/raw.h \
@@ -15,7 +16,8 @@ libfftconv_a_SOURCES += \
     src/io/outfile.c src/io/outfile.h \
     src/io/infile.c src/io/infile.h \
     src/io/spool.c src/io/spool.h \
-    src/io/writer.c src/io/writer.h
+    src/io/writer.c src/io/writer.h \
+    src/io/xml.c src/io/xml.h
 
 check_PROGRAMS += tests/unit/test_draft tests/unit/test_raw
 

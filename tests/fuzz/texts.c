@@ -97,7 +97,7 @@ void fuzz_description(char *input, size_t length)
 
     double scales[CHANNELS], offsets[CHANNELS];
     Marking marking = {0};
-    imagej_calibration(input, scales, offsets);
+    imagej_value_scale(input, scales, offsets);
     checked(gdal_read_scales(input, CHANNELS, scales, offsets, &error), &error);
     checked(gdal_read_nodata(input, page.raster.type, 8 * sample_bytes(page.raster.type), &marking, &error),
             &error);

@@ -1,8 +1,9 @@
 /* The ImageDescription tag, in which several programs record the structure of a file. */
 #pragma once
 
+#include "base/span.h"
 #include "io/exif.h"
-#include "io/page.h"
+#include "io/reader.h"
 
 typedef enum {
     DIALECT_PLAIN,
@@ -20,6 +21,22 @@ typedef struct {
     bool one_directory; /* its directory stands for all pages */
     bool planar;
 } Restatement;
+
+/* How the planes that a description counts are arranged: the arguments of reader_place_pages. */
+enum { MOST_AXES = 32 };
+typedef struct {
+    char letters[MOST_AXES + 1];
+    int64_t lengths[MOST_AXES];
+} PlaneGrid;
+
+/* Sets the place and the calibration of all pages, as far as their descriptions tell. */
+bool description_interpret(Reader *reader, Error *error);
+
+/* The length of a unit as ImageJ or OME spells it; 0 for any other, such as the inch of a scanner. */
+double unit_metres(Span name);
+
+/* Sizes that are not positive are unknown. */
+void calibrate_in_metres(Calibration *calibration, double width, double height, double depth);
 
 /* In these two, `text` may be NULL. */
 TiffDialect description_dialect(const char *text);

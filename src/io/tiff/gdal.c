@@ -1,6 +1,6 @@
 #include "io/tiff/gdal.h"
 
-#include "io/tiff/text.h"
+#include "io/xml.h"
 
 #include <math.h>
 #include <string.h>

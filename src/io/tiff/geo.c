@@ -2,6 +2,8 @@
 
 #include "io/tiff/field.h"
 
+#include <math.h>
+
 typedef struct {
     double column, row, layer, east, north, height;
 } Tiepoint;
@@ -19,6 +21,76 @@ bool geo_is_placed(const Exif *fields)
 {
     return find_doubles(fields, TAG_GEO_TIEPOINTS, 1) || find_doubles(fields, TAG_GEO_MATRIX, 1) ||
            find_doubles(fields, TAG_GEO_RPC, 1);
+}
+
+/* The keys are a table of rows: a header, then for each key its number, the tag that holds its value (or 0),
+ * a count, and the value or its index. */
+enum { KEY_MODEL = 1024, KEY_ANGULAR_UNIT = 2054, KEY_PROJECTED_CRS = 3072 };
+enum { KEY_LINEAR_UNIT = 3076, KEY_LINEAR_UNIT_SIZE = 3077 };
+
+/* 0 if there is no such key. */
+static double key_value(const Exif *fields, int key)
+{
+    const ExifField *keys = exif_find(fields, EXIF_IMAGE, TAG_GEO_KEYS);
+    for (int64_t i = 1; keys && keys->type == TIFF_SHORT && i < keys->count / 4; i++) {
+        const uint16_t *row = (const uint16_t *)keys->values + 4 * i;
+        if (row[0] != key)
+            continue;
+        const ExifField *doubles = find_doubles(fields, TAG_GEO_DOUBLES, row[3] + 1);
+        return row[1] == 0 ? row[3] : doubles ? ((const double *)doubles->values)[row[3]] : 0;
+    }
+    return 0;
+}
+
+/* A file may give only the EPSG code of its projection. Outside these ranges all of them count metres. */
+static bool counts_metres(double code)
+{
+    static const int others[][2] = {{0, 0},         {2066, 2314},   {2867, 2994},   {3080, 3167},
+                                    {3359, 3760},   {3991, 4457},   {5472, 5655},   {6128, 20050},
+                                    {22300, 24571}, {26729, 26870}, {27291, 27292}, {29371, 30200},
+                                    {32001, 32167}, {32664, 32667}, {32767, 65535}};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (code >= others[i][0] && code <= others[i][1])
+            return false;
+    return true;
+}
+
+static void read_unit(const Exif *fields, MapGrid *grid)
+{
+    enum { MODEL_GEOGRAPHIC = 2, METRE = 9001, FOOT = 9002, US_FOOT = 9003, KILOMETRE = 9036 };
+    enum { DEGREE = 9102, DEGREE_IN_ANY_FORM = 9122 };
+    const double linear = key_value(fields, KEY_LINEAR_UNIT), angular = key_value(fields, KEY_ANGULAR_UNIT);
+    grid->is_in_degrees = key_value(fields, KEY_MODEL) == MODEL_GEOGRAPHIC;
+    if (grid->is_in_degrees)
+        grid->unit = angular == 0 || angular == DEGREE || angular == DEGREE_IN_ANY_FORM;
+    else if (linear == 0)
+        grid->unit = counts_metres(key_value(fields, KEY_PROJECTED_CRS));
+    else
+        grid->unit = linear == METRE       ? 1
+                     : linear == FOOT      ? 0.3048
+                     : linear == US_FOOT   ? 1200.0 / 3937
+                     : linear == KILOMETRE ? 1000
+                                           : key_value(fields, KEY_LINEAR_UNIT_SIZE);
+}
+
+MapGrid geo_grid(const Exif *fields)
+{
+    const ExifField *points = find_doubles(fields, TAG_GEO_TIEPOINTS, TIEPOINT_VALUES);
+    const ExifField *pixel_scale = find_doubles(fields, TAG_GEO_PIXEL_SCALE, 2);
+    const ExifField *matrix = find_doubles(fields, TAG_GEO_MATRIX, (int64_t)MATRIX_SIDE * MATRIX_SIDE);
+    MapGrid grid = {0};
+    if (points && pixel_scale) {
+        const Tiepoint *point = points->values;
+        const double *scale = pixel_scale->values;
+        /* GDAL takes a negative ScaleY for north-up too. */
+        grid = (MapGrid){{point->east, point->north}, .steps = {{scale[0], 0}, {0, -fabs(scale[1])}}};
+        grid = grid_moved(grid, -point->column, -point->row);
+    } else if (matrix) {
+        const double *east = matrix->values, *north = east + MATRIX_SIDE;
+        grid = (MapGrid){{east[3], north[3]}, .steps = {{east[0], north[0]}, {east[1], north[1]}}};
+    }
+    read_unit(fields, &grid);
+    return grid;
 }
 
 static void move_tiepoints(const ExifField *points, const ExifField *pixel_scale, double x, double y)

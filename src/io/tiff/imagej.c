@@ -1,7 +1,7 @@
 #include "io/tiff/imagej.h"
 
 #include "io/tiff/field.h"
-#include "io/tiff/text.h"
+#include "io/xml.h"
 
 #include <math.h>
 #include <string.h>
@@ -18,12 +18,23 @@ static Line line_at(const char *start)
     return (Line){{start, end + (*end != '\0')}, {start, equals}, {equals + (equals < end), end}};
 }
 
-static bool find_number(const char *text, const char *key, double *number)
+static Span find_value(const char *text, const char *key)
 {
     for (Line line = line_at(text); *line.whole.start; line = line_at(line.whole.end))
         if (span_is(line.key, key))
-            return span_number(line.value, number) && isfinite(*number);
-    return false;
+            return line.value;
+    return (Span){0};
+}
+
+static bool find_number(const char *text, const char *key, double *number)
+{
+    return span_number(find_value(text, key), number) && isfinite(*number);
+}
+
+static int64_t find_count(const char *text, const char *key)
+{
+    double count = 1;
+    return find_number(text, key, &count) ? (int64_t)fmax(1, fmin(count, INT32_MAX)) : 1;
 }
 
 bool imagej_is_description(const char *text)
@@ -34,11 +45,31 @@ bool imagej_is_description(const char *text)
 
 int64_t imagej_planes(const char *text)
 {
-    double count = 1;
-    return find_number(text, "images", &count) ? (int64_t)fmax(1, fmin(count, INT32_MAX)) : 1;
+    return find_count(text, "images");
 }
 
-bool imagej_calibration(const char *text, double *scale, double *offset)
+PlaneGrid imagej_grid(const char *text)
+{
+    return (PlaneGrid){
+        "tzc", {find_count(text, "frames"), find_count(text, "slices"), find_count(text, "channels")}};
+}
+
+static double axis_unit(const char *text, const char *key)
+{
+    const Span own = find_value(text, key);
+    return unit_metres(own.start ? own : find_value(text, "unit"));
+}
+
+void imagej_calibrate(const char *text, InputPage *page)
+{
+    const double *resolution = page->metadata.resolution;
+    double spacing = 0;
+    find_number(text, "spacing", &spacing);
+    calibrate_in_metres(&page->calibration, axis_unit(text, "unit") / resolution[0],
+                        axis_unit(text, "yunit") / resolution[1], axis_unit(text, "zunit") * fabs(spacing));
+}
+
+bool imagej_value_scale(const char *text, double *scale, double *offset)
 {
     enum { STRAIGHT_LINE = 0 };
     double function = 0, c0 = 0, c1 = 1;
@@ -66,7 +97,7 @@ static bool is_stale(Span key, bool calibrated, const OutputPage *page)
 bool imagej_restate(const char *text, const OutputPage *page, Buffer *result, Error *error)
 {
     double scale = 1, offset = 0, origin = 0;
-    const bool calibrated = imagej_calibration(text, &scale, &offset);
+    const bool calibrated = imagej_value_scale(text, &scale, &offset);
     Rewrite rewrite = {text, result};
     bool done = true;
     for (Line line = line_at(text); done && *line.whole.start; line = line_at(line.whole.end)) {

@@ -2,16 +2,20 @@
  * display ranges and selections. */
 #pragma once
 
-#include "io/exif.h"
-#include "io/page.h"
+#include "io/tiff/description.h"
 
 bool imagej_is_description(const char *text);
 
 /* At least 1. */
 int64_t imagej_planes(const char *text);
 
+PlaneGrid imagej_grid(const char *text);
+
+/* Sets the size of the page's pixels, from the unit of the text and the resolution of the page. */
+void imagej_calibrate(const char *text, InputPage *page);
+
 /* Whether samples are calibrated by a straight line, and if so its scale and offset. */
-bool imagej_calibration(const char *text, double *scale, double *offset);
+bool imagej_value_scale(const char *text, double *scale, double *offset);
 
 /* Fills an empty buffer with the text as it is true of the page, and a NUL. */
 bool imagej_restate(const char *text, const OutputPage *page, Buffer *result, Error *error);

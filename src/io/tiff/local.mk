@@ -20,7 +20,6 @@ libfftconv_a_SOURCES += \
     src/io/tiff/tags.h \
     src/io/tiff/tags_read.c \
     src/io/tiff/tags_write.c \
-    src/io/tiff/text.c src/io/tiff/text.h \
     src/io/tiff/unpack.c src/io/tiff/unpack.h \
     src/io/tiff/write.c
 

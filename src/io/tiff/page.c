@@ -3,8 +3,10 @@
 #include "io/format.h"
 #include "io/tiff/field.h"
 #include "io/tiff/gdal.h"
+#include "io/tiff/geo.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Colours */
 
@@ -189,6 +191,8 @@ static void interpret_shades(TiffPage *page, Raster *raster)
 {
     const int bits = page->image.layout.bits;
     page->meaning.stretched = bits < 8;
+    if (bits > 8 && bits < 8 * sample_bytes(raster->type))
+        raster->white = ldexp(1, bits) - 1;
     follow_with_nodata(page, &raster->marking);
     if (page->photometric == PHOTOMETRIC_MINISWHITE) {
         page->photometric = PHOTOMETRIC_MINISBLACK;
@@ -212,6 +216,15 @@ static double opaque_alpha(const TiffPage *page, const InputPage *input)
                                                             : ldexp(1, bits - !sample_is_unsigned(type)) - 1;
 }
 
+/* Unless it is told otherwise, tifffile saves any array of four planes as planar RGBA. */
+static bool may_be_a_stack(const TiffPage *page, const Raster *raster)
+{
+    const char *software = field_text(&page->kept, TIFFTAG_SOFTWARE);
+    return page->image.layout.planar && raster->channels == 4 &&
+           raster->transparency == TRANSPARENCY_STRAIGHT &&
+           (page->file.dialect == DIALECT_SHAPED || (software && strcmp(software, "tifffile.py") == 0));
+}
+
 bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, Error *error)
 {
     Raster *raster = &input->raster;
@@ -227,6 +240,9 @@ bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, Error *error)
         interpret_shades(page, raster);
     if (raster->transparency != TRANSPARENCY_NONE)
         raster->opaque = opaque_alpha(page, input);
+    raster->alpha_is_doubtful = may_be_a_stack(page, raster);
+    const MapGrid grid = geo_grid(&page->kept);
+    grid_calibrate(&grid, raster, &input->calibration);
     return true;
 }
 

@@ -12,7 +12,16 @@ typedef struct {
     double scale, offset;
 } FileFacts;
 
+/* Which plane of OME-XML a page is. */
+enum { OME_Z, OME_C, OME_T, OME_AXES };
 typedef struct {
+    int64_t image; /* from 1; 0 if the page is none of them */
+    int64_t at[OME_AXES];
+} OmePlane;
+
+typedef struct {
+    int64_t number; /* of its directory, from 0 */
+    OmePlane plane;
     TiffLayer image, mask; /* the mask has no chunks if there is none */
     Meaning meaning;
     uint32_t flipped_bits; /* of the channels from `first_flipped` on, alpha aside: they invert or re-sign */
@@ -22,6 +31,11 @@ typedef struct {
     bool is_stacked; /* a further plane of the first page's directory */
     Exif kept;       /* tags that only TIFF holds */
 } TiffPage;
+
+static inline TiffPage *page_at(const Reader *reader, int64_t index)
+{
+    return reader->pages[index].metadata.native;
+}
 
 /* Fills in the raster, the scales and `page`'s meaning from the handle's directory, once `page` has its
  * image, file facts and kept tags. */

@@ -28,18 +28,13 @@ typedef struct {
 
 static const Meaning mask_meaning = {.is_mask = true};
 
-static TiffPage *page_at(const Reader *reader, int64_t index)
-{
-    return reader->pages[index].metadata.native;
-}
-
 /* Opening */
 
 static FileFacts read_description(const TiffPage *first)
 {
     FileFacts facts = {description_dialect(page_description(first)), .scale = 1};
     if (facts.dialect == DIALECT_IMAGEJ)
-        imagej_calibration(page_description(first), &facts.scale, &facts.offset);
+        imagej_value_scale(page_description(first), &facts.scale, &facts.offset);
     return facts;
 }
 
@@ -50,7 +45,7 @@ static void share_geometry(Metadata *plane, const Metadata *first)
     memcpy(plane->resolution, first->resolution, sizeof first->resolution);
 }
 
-static bool add_page(Reader *reader, TiffHandle *handle, bool is_stacked, Error *error)
+static bool add_page(Reader *reader, TiffHandle *handle, int64_t number, bool is_stacked, Error *error)
 {
     TiffLayer image;
     if (!layer_describe(&image, handle, error))
@@ -63,7 +58,7 @@ static bool add_page(Reader *reader, TiffHandle *handle, bool is_stacked, Error 
     TiffPage *page = input ? ALLOCATE(TiffPage, 1, error) : NULL;
     if (!page)
         return false;
-    *page = (TiffPage){.image = image, .is_stacked = is_stacked};
+    *page = (TiffPage){.number = number, .image = image, .is_stacked = is_stacked};
     input->metadata.native = page;
     if (is_stacked)
         share_geometry(&input->metadata, &reader->pages[0].metadata);
@@ -122,7 +117,7 @@ static bool add_stacked_planes(Reader *reader, TiffHandle *handle, Error *error)
     if (!reader_check_page_count(planes, error))
         return false;
     for (int64_t i = 1; i < planes; i++) {
-        if (!add_page(reader, handle, true, error))
+        if (!add_page(reader, handle, i, true, error))
             return false;
         for (int part = 0; part < parts; part++)
             page_at(reader, i)->image.layout.chunks[part].offset += i * plane_bytes;
@@ -145,7 +140,7 @@ static bool add_directories(Reader *reader, TiffHandle *handle, Error *error)
         TIFFGetField(handle->tiff, TIFFTAG_SUBFILETYPE, &kind);
         if ((!(kind & FILETYPE_REDUCEDIMAGE) || is_ome_image(reader, index)) &&
             !(kind & FILETYPE_MASK ? add_mask(reader, handle, error)
-                                   : add_page(reader, handle, false, error)))
+                                   : add_page(reader, handle, index, false, error)))
             return false;
         if (TIFFLastDirectory(handle->tiff) && reader->page_count == 0)
             return FAIL(error, "its pages are all marked as reduced-resolution copies of another image");
@@ -203,7 +198,7 @@ static bool open_tiff(Reader *reader, Error *error)
     handle_close(&handle);
     if (opened)
         choose_blockings(reader);
-    return opened;
+    return opened && description_interpret(reader, error);
 }
 
 /* Reading */

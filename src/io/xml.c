@@ -1,4 +1,4 @@
-#include "io/tiff/text.h"
+#include "io/xml.h"
 
 #include <string.h>
 
@@ -25,13 +25,18 @@ static const char *find_unquoted(const char *text, char stop)
     return text;
 }
 
+Span xml_name(Span tag)
+{
+    const Span word = {tag.start + 1, tag.start + 1 + strcspn(tag.start + 1, BLANKS "/<>!?")};
+    return span_has(word, ':') ? (Span){span_find(word, ':') + 1, word.end} : word;
+}
+
 Span xml_next_tag(const char *from, const char *name)
 {
     for (const char *start = strchr(from, '<'); start; start = strchr(start + 1, '<')) {
-        Span word = {start + 1, start + 1 + strcspn(start + 1, BLANKS "/<>")};
-        const char *colon = memchr(word.start, ':', (size_t)(word.end - word.start));
-        word.start = colon ? colon + 1 : word.start;
-        const char *end = span_is(word, name) ? find_unquoted(word.end, '>') : "";
+        const Span word = xml_name((Span){start, start});
+        const char *end =
+            (name ? span_is(word, name) : !span_is_empty(word)) ? find_unquoted(word.end, '>') : "";
         if (*end == '>')
             return (Span){start, end + 1};
     }
@@ -55,6 +60,12 @@ Span xml_attribute(Span tag, const char *name)
     return (Span){0};
 }
 
+double xml_number(Span tag, const char *attribute, double fallback)
+{
+    span_number(xml_attribute(tag, attribute), &fallback);
+    return fallback;
+}
+
 static bool closes_itself(Span tag)
 {
     return tag.end[-2] == '/';
@@ -67,10 +78,15 @@ Span xml_content(Span tag)
 
 Span xml_element(Span tag)
 {
-    const char *end = xml_content(tag).end;
-    if (!closes_itself(tag) && end[0] == '<' && end[1] == '/')
-        end = find_unquoted(end + 1, '>');
-    return (Span){tag.start, end + (!closes_itself(tag) && *end == '>')};
+    if (closes_itself(tag))
+        return tag;
+    const size_t name_length = (size_t)(xml_name(tag).end - tag.start - 1);
+    const char *end = strstr(tag.end, "</");
+    while (end &&
+           (strncmp(end + 2, tag.start + 1, name_length) != 0 || !strchr(BLANKS ">", end[2 + name_length])))
+        end = strstr(end + 2, "</");
+    end = strchrnul(end ? end : strchr(tag.end, '\0'), '>');
+    return (Span){tag.start, end + (*end == '>')};
 }
 
 bool rewrite_span(Rewrite *rewrite, Span span, const char *replacement, Error *error)

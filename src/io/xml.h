@@ -1,4 +1,5 @@
-/* Finds and replaces pieces of the texts that tags hold, and leaves every other byte as it is. */
+/* Finds and replaces pieces of XML and of other texts, and leaves every other byte as it is.
+ * A span that starts at NULL means that nothing was found. */
 #pragma once
 
 #include "base/memory.h"
@@ -7,14 +8,20 @@
 /* Whether all of it, blanks aside, is a number. */
 bool span_number(Span span, double *number);
 
-/* The next start tag of this name, in any namespace, with its brackets. Here and below, NULL is not found. */
+/* The next start tag, with its brackets: of this name in any namespace, or of any name if that is NULL. */
 Span xml_next_tag(const char *from, const char *name);
+
+/* Without its namespace. */
+Span xml_name(Span tag);
 
 /* Without its quotes. */
 Span xml_attribute(Span tag, const char *name);
+double xml_number(Span tag, const char *attribute, double fallback);
 
-/* Of an element that holds no other: its text, and the whole of it. */
+/* The text that follows the tag, up to the next one. */
 Span xml_content(Span tag);
+
+/* From the start tag to the end tag, of an element that holds no other of its name. */
 Span xml_element(Span tag);
 
 /* Copies a text into an empty buffer, with changes, which come in the order of their places. */
