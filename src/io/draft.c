@@ -23,6 +23,7 @@
 
 struct Draft {
     int directory, descriptor;
+    struct stat old; /* of the file that it replaces, or all zero */
     mode_t first_mode;
     bool reserves; /* space ahead of the writes, once the file is large */
     int64_t reserved_end;
@@ -132,6 +133,21 @@ static bool create_nameless(Draft *draft)
     return false;
 }
 
+/* A user's labels and the security context, as far as the file system and our rights allow. The system's
+ * other attributes are the access list, or hold for the old contents alone, as capabilities do. */
+static void copy_attributes(int descriptor, const char *path)
+{
+    char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
+    const char *end = names + max64(listxattr(path, names, sizeof names), 0);
+    for (const char *name = names; name < end; name += strlen(name) + 1) {
+        const bool is_kept = strncmp(name, "user.", 5) == 0 || strncmp(name, "trusted.", 8) == 0 ||
+                             strcmp(name, "security.selinux") == 0;
+        const ssize_t length = is_kept ? getxattr(path, name, value, sizeof value) : -1;
+        if (length >= 0)
+            fsetxattr(descriptor, name, value, (size_t)length, 0);
+    }
+}
+
 /* As far as the file system and our rights allow. Whatever fails leaves the draft more private. */
 static void copy_permissions(int descriptor, const char *path, const struct stat *old)
 {
@@ -151,15 +167,16 @@ static void copy_permissions(int descriptor, const char *path, const struct stat
 
 static bool create(Draft *draft, const char *path, Error *error)
 {
-    struct stat old;
-    const bool replaces = stat(path, &old) == 0;
+    const bool replaces = stat(path, &draft->old) == 0;
     if (replaces && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)
         return FAIL_ERRNO(error, "cannot replace a read-only file");
     draft->first_mode = replaces ? 0600 : 0666;
     if (!open_directory(draft, path) || !(create_nameless(draft) || take_hidden_name(draft, create_as)))
         return FAIL_ERRNO(error, "cannot create a file in its directory");
-    if (replaces)
-        copy_permissions(draft->descriptor, path, &old);
+    if (replaces) {
+        copy_attributes(draft->descriptor, path);
+        copy_permissions(draft->descriptor, path, &draft->old);
+    }
     /* On ext4, reserved space is quicker to fill. But it escapes the flush with which ext4 keeps a crash from
      * emptying a replaced file. */
     struct statfs system;
@@ -195,15 +212,6 @@ bool draft_write(Draft *draft, int64_t offset, const void *bytes, int64_t length
     return descriptor_write(draft->descriptor, offset, bytes, length) || FAIL_ERRNO(error, "cannot write");
 }
 
-bool draft_sync_if_replacing(Draft *draft, int descriptor, Error *error)
-{
-    struct stat old, other;
-    const bool replaces = fstatat(draft->directory, draft->name, &old, 0) == 0 &&
-                          fstat(descriptor, &other) == 0 && old.st_dev == other.st_dev &&
-                          old.st_ino == other.st_ino;
-    return !replaces || fsync(draft->descriptor) == 0 || FAIL_ERRNO(error, "cannot write");
-}
-
 static bool return_spare_space(const Draft *draft)
 {
     return draft->reserved_end == 0 ||
@@ -232,10 +240,14 @@ static bool take_name(Draft *draft)
     return true;
 }
 
-bool draft_publish(Draft *draft, Error *error)
+bool draft_publish(Draft *draft, const Infile *input, Error *error)
 {
-    if (!return_spare_space(draft) || !writes_arrived(draft->descriptor))
+    const bool replaces_input = input && infile_is(input, &draft->old);
+    if (!return_spare_space(draft) || !writes_arrived(draft->descriptor) ||
+        (replaces_input && fsync(draft->descriptor) != 0))
         return FAIL_ERRNO(error, "cannot write");
+    if (replaces_input && !infile_check_unchanged(input, error))
+        return false;
     return take_name(draft) || FAIL_ERRNO(error, "cannot put the finished file in place");
 }
 

@@ -12,6 +12,9 @@ typedef struct {
     bool (*select_page)(Reader *reader, Error *error); /* optional; `current_page` is set */
     bool (*read)(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error);
     bool (*finish)(Reader *reader, Error *error); /* optional */
+    /* Of a format whose images can follow one another, of which `open` reads one. Moves the infile past the
+     * image. Reading can go on if a seekable infile is moved back. */
+    bool (*skip_frame)(Reader *reader, Error *error);
     void (*close)(Reader *reader);
 } FormatReader;
 

@@ -18,7 +18,7 @@ const Format formats[] = {
             .signatures = {{BYTES("\x89PNG")}},
             .reader = &png_reader,
             .writer = &png_writer,
-            .traits = HOLDS_ALPHA,
+            .traits = HOLDS_FRAMES | HOLDS_ALPHA,
             .types = BIT(SAMPLE_U8) | BIT(SAMPLE_U16),
             .codecs = BIT(CODEC_NONE) | BIT(CODEC_DEFLATE),
         },
@@ -55,7 +55,7 @@ const Format formats[] = {
             .writer = &jpeg_writer,
 #endif
             .library = "libjpeg",
-            .traits = HOLDS_CMYK | TAKES_QUALITY,
+            .traits = HOLDS_FRAMES | HOLDS_CMYK | TAKES_QUALITY,
             .types = BIT(SAMPLE_U8),
         },
     [FORMAT_PNM] =
@@ -73,7 +73,7 @@ const Format formats[] = {
                            {BYTES("Pf ")}},
             .reader = &pnm_reader,
             .writer = &pnm_writer,
-            .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK,
+            .traits = HOLDS_FRAMES | HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK,
             .types = BIT(SAMPLE_U8) | BIT(SAMPLE_U16) | BIT(SAMPLE_F32),
             .codecs = BIT(CODEC_NONE),
         },
@@ -192,6 +192,11 @@ bool format_check_built(FormatId format, Error *error)
     return formats[format].reader ||
            FAIL(error, "this fftconv was built without %s; install %s and build it again",
                 formats[format].title, formats[format].library);
+}
+
+bool format_holds_frames(FormatId format)
+{
+    return formats[format].traits & HOLDS_FRAMES;
 }
 
 bool format_holds_mask(FormatId format)

@@ -13,28 +13,30 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define BUFFER_BYTES (16 * KIB)
-#define COPY_BYTES (256 * KIB)
+#define BUFFER_BYTES (64 * KIB)
+#define UNBUFFERED_BYTES (16 * KIB) /* a read of this size goes straight to its caller */
 
 struct Infile {
     int descriptor;
-    int alarm;    /* of a pipe: becomes readable when the infile is interrupted */
-    int64_t size; /* -1 for a pipe */
+    int alarm;          /* of a pipe: becomes readable when the infile is interrupted */
+    int64_t size;       /* -1 for a pipe */
+    struct stat status; /* when it was opened */
+    char *path;         /* NULL unless it is a file that was opened by name */
     int64_t position;
     int64_t buffer_start, buffer_end; /* offsets of the buffered bytes; `position` lies between them */
-    uint8_t buffer[BUFFER_BYTES];
+    uint8_t buffer[];
 };
 
-static bool examine(Infile *infile, Error *error)
+static bool examine(Infile *infile, bool is_inherited, Error *error)
 {
-    struct stat status;
-    if (fstat(infile->descriptor, &status) != 0)
+    const struct stat *status = &infile->status;
+    if (fstat(infile->descriptor, &infile->status) != 0)
         return FAIL_ERRNO(error, "cannot read");
-    if (S_ISDIR(status.st_mode))
+    if (S_ISDIR(status->st_mode))
         return FAIL(error, "is a directory; name the files in it");
     /* Standard input may be a file of which another program has read the start. */
-    if (S_ISREG(status.st_mode) && lseek(infile->descriptor, 0, SEEK_CUR) == 0) {
-        infile->size = status.st_size;
+    if (S_ISREG(status->st_mode) && (!is_inherited || lseek(infile->descriptor, 0, SEEK_CUR) == 0)) {
+        infile->size = status->st_size;
         return true;
     }
     descriptor_widen_pipe(infile->descriptor);
@@ -42,28 +44,33 @@ static bool examine(Infile *infile, Error *error)
     return infile->alarm >= 0 || FAIL_ERRNO(error, "cannot read");
 }
 
-Infile *infile_adopt(int descriptor, Error *error)
+static Infile *create(int descriptor, const char *path, Error *error)
 {
-    Infile *infile = ALLOCATE(Infile, 1, error);
+    Infile *infile = reallocate(NULL, 1, sizeof *infile + BUFFER_BYTES, error); /* needs no zeroing */
     if (!infile) {
         close(descriptor);
         return NULL;
     }
-    infile->descriptor = descriptor;
-    infile->alarm = -1;
-    infile->size = -1;
-    if (examine(infile, error))
+    *infile = (Infile){.descriptor = descriptor, .alarm = -1, .size = -1};
+    if (examine(infile, !path, error) &&
+        (!path || infile->size < 0 || (infile->path = duplicate(path, (int64_t)strlen(path), error))))
         return infile;
     infile_close(infile);
     return NULL;
 }
 
+Infile *infile_adopt(int descriptor, Error *error)
+{
+    return create(descriptor, NULL, error);
+}
+
 Infile *infile_open(const char *path, Error *error)
 {
-    const int descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
-                                                  : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    const bool is_named = strcmp(path, "-") != 0;
+    const int descriptor = is_named ? open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC)
+                                    : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (descriptor >= 0)
-        return infile_adopt(descriptor, error);
+        return create(descriptor, is_named ? path : NULL, error);
     error_set_errno(error, "cannot open");
     return NULL;
 }
@@ -75,6 +82,7 @@ void infile_close(Infile *infile)
     close(infile->descriptor);
     if (infile->alarm >= 0)
         close(infile->alarm);
+    free(infile->path);
     free(infile);
 }
 
@@ -91,6 +99,24 @@ int64_t infile_position(const Infile *infile)
 int infile_descriptor(const Infile *infile)
 {
     return infile->descriptor;
+}
+
+bool infile_is(const Infile *infile, const struct stat *file)
+{
+    return file->st_dev == infile->status.st_dev && file->st_ino == infile->status.st_ino;
+}
+
+bool infile_check_unchanged(const Infile *infile, Error *error)
+{
+    const struct stat *before = &infile->status;
+    struct stat now;
+    if (infile->alarm >= 0) /* a pipe */
+        return true;
+    if ((!infile->path || stat(infile->path, &now) != 0) && fstat(infile->descriptor, &now) != 0)
+        return FAIL_ERRNO(error, "cannot read");
+    return (infile_is(infile, &now) && now.st_size == before->st_size &&
+            now.st_mtim.tv_sec == before->st_mtim.tv_sec && now.st_mtim.tv_nsec == before->st_mtim.tv_nsec) ||
+           FAIL(error, "changed while it was read; run fftconv again once it is complete");
 }
 
 void infile_interrupt(Infile *infile)
@@ -146,13 +172,16 @@ static uint8_t *unread_bytes(Infile *infile)
 static int64_t fill_buffer(Infile *infile, int64_t wanted, Error *error)
 {
     while (infile->buffer_end - infile->position < wanted) {
-        const int64_t kept = infile->buffer_end - infile->position;
-        memmove(infile->buffer, unread_bytes(infile), (size_t)kept);
-        infile->buffer_start = infile->position;
+        const int64_t unread = infile->buffer_end - infile->position;
+        if (infile->buffer_end - infile->buffer_start == BUFFER_BYTES) {
+            memmove(infile->buffer, unread_bytes(infile), (size_t)unread);
+            infile->buffer_start = infile->position;
+        }
+        const int64_t held = infile->buffer_end - infile->buffer_start;
         const int64_t count =
-            fetch(infile, infile->buffer_end, infile->buffer + kept, BUFFER_BYTES - kept, error);
+            fetch(infile, infile->buffer_end, infile->buffer + held, BUFFER_BYTES - held, error);
         if (count <= 0)
-            return count < 0 ? -1 : kept;
+            return count < 0 ? -1 : unread;
         infile->buffer_end += count;
     }
     return infile->buffer_end - infile->position;
@@ -166,6 +195,14 @@ int64_t infile_peek(Infile *infile, void *bytes, int64_t length, Error *error)
     return count;
 }
 
+int64_t infile_borrow(Infile *infile, const uint8_t **bytes, Error *error)
+{
+    const int64_t count = fill_buffer(infile, 1, error);
+    *bytes = unread_bytes(infile);
+    infile->position += max64(count, 0);
+    return count;
+}
+
 static void empty_buffer_at(Infile *infile, int64_t offset)
 {
     infile->position = infile->buffer_start = infile->buffer_end = offset;
@@ -173,7 +210,7 @@ static void empty_buffer_at(Infile *infile, int64_t offset)
 
 static int64_t read_once(Infile *infile, void *bytes, int64_t length, Error *error)
 {
-    if (infile->position == infile->buffer_end && length >= BUFFER_BYTES) {
+    if (infile->position == infile->buffer_end && length >= UNBUFFERED_BYTES) {
         const int64_t count = fetch(infile, infile->position, bytes, length, error);
         empty_buffer_at(infile, infile->position + max64(count, 0));
         return count;
@@ -253,34 +290,39 @@ bool infile_check_holds(const Infile *infile, int64_t offset, int64_t length, Er
     return true;
 }
 
-/* Returns the size of the whole input, or -1. */
-static int64_t copy_rest(const Infile *infile, int copy, uint8_t *chunk, Error *error)
+/* Reads on to `end`, or as far as the infile goes, into a temporary file at the same offsets. -1 on failure.
+ */
+static int copy_up_to(Infile *infile, int64_t end, Error *error)
 {
-    int64_t end = infile->buffer_end;
-    if (!temporary_write(copy, infile->buffer_start, infile->buffer, end - infile->buffer_start, error))
-        return -1;
-    for (int64_t count; (count = fetch(infile, end, chunk, COPY_BYTES, error)) != 0; end += count)
-        if (count < 0 || !temporary_write(copy, end, chunk, count, error))
+    const int copy = temporary_open(error);
+    for (int64_t count = 1; copy >= 0 && count > 0 && infile->position < end; infile->position += count) {
+        count = min64(fill_buffer(infile, 1, error), end - infile->position);
+        if (count < 0 || !temporary_write(copy, infile->position, unread_bytes(infile), count, error)) {
+            close(copy);
             return -1;
-    return end;
+        }
+    }
+    return copy;
+}
+
+Infile *infile_spool_up_to(Infile *infile, int64_t end, Error *error)
+{
+    const int copy = copy_up_to(infile, end, error);
+    return copy < 0 ? NULL : infile_adopt(copy, error);
 }
 
 bool infile_make_seekable(Infile *infile, Error *error)
 {
     if (infile->size >= 0)
         return true;
-    const int copy = temporary_open(error);
+    const int64_t position = infile->position;
+    infile->position = infile->buffer_start;
+    const int copy = copy_up_to(infile, INT64_MAX, error);
     if (copy < 0)
         return false;
-    uint8_t *chunk = allocate(COPY_BYTES, 1, error);
-    const int64_t size = chunk ? copy_rest(infile, copy, chunk, error) : -1;
-    free(chunk);
-    if (size < 0) {
-        close(copy);
-        return false;
-    }
     close(infile->descriptor);
     infile->descriptor = copy;
-    infile->size = size;
+    infile->size = infile->position;
+    empty_buffer_at(infile, position);
     return true;
 }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <stdint.h>
+#include <sys/stat.h>
 
 typedef struct Infile Infile;
 
@@ -21,6 +22,10 @@ int64_t infile_size(const Infile *infile);
 /* Up to `length` (at most 64) of the next bytes, which stay unread. Returns how many, or -1. */
 int64_t infile_peek(Infile *infile, void *bytes, int64_t length, Error *error);
 
+/* Reads some bytes without a copy; they are valid until the next call, and infile_seek gives back the unused
+ * ones. Returns how many: 0 at the end, or -1. */
+int64_t infile_borrow(Infile *infile, const uint8_t **bytes, Error *error);
+
 /* Reads on, buffered. Returns fewer than `length` only at the end of the file, or -1. */
 int64_t infile_read_some(Infile *infile, void *bytes, int64_t length, Error *error);
 
@@ -37,6 +42,9 @@ int64_t infile_position(const Infile *infile);
 /* Copies the rest of a pipe to a nameless temporary file, at its own offsets. A file is left as it is. */
 bool infile_make_seekable(Infile *infile, Error *error);
 
+/* Reads on to `end`, and returns a seekable infile that has those bytes at the same offsets. */
+Infile *infile_spool_up_to(Infile *infile, int64_t end, Error *error);
+
 /* Reading in turn goes on from here. A pipe only skips forward. */
 bool infile_seek(Infile *infile, int64_t offset, Error *error);
 
@@ -52,6 +60,11 @@ bool infile_check_holds(const Infile *infile, int64_t offset, int64_t length, Er
 
 /* Of a seekable infile, for a library that reads by itself. It stays the infile's. */
 int infile_descriptor(const Infile *infile);
+
+bool infile_is(const Infile *infile, const struct stat *file);
+
+/* Fails if the file has been written to since it was opened, or another has taken its name. */
+bool infile_check_unchanged(const Infile *infile, Error *error);
 
 /* From any thread: a read that waits on a pipe fails now, and so do later ones. */
 void infile_interrupt(Infile *infile);

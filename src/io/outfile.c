@@ -174,8 +174,10 @@ int64_t outfile_size(const Outfile *outfile)
     return outfile->size;
 }
 
-static bool drain_spool(Outfile *outfile, Error *error)
+bool outfile_flush(Outfile *outfile, Error *error)
 {
+    if (outfile->spool < 0)
+        return true;
     uint8_t *chunk = allocate(COPY_BYTES, 1, error);
     bool ok = chunk;
     while (ok && outfile->streamed < outfile->size) {
@@ -184,15 +186,16 @@ static bool drain_spool(Outfile *outfile, Error *error)
              write_stream(outfile, outfile->streamed, chunk, length, error);
     }
     free(chunk);
+    close(outfile->spool);
+    outfile->spool = -1;
     return ok;
 }
 
 bool outfile_commit(Outfile *outfile, const Infile *input, Error *error)
 {
     if (outfile->draft)
-        return (!input || draft_sync_if_replacing(outfile->draft, infile_descriptor(input), error)) &&
-               draft_publish(outfile->draft, error);
-    if (outfile->spool >= 0 && !drain_spool(outfile, error))
+        return draft_publish(outfile->draft, input, error);
+    if (!outfile_flush(outfile, error))
         return false;
     const int stream = outfile->stream;
     outfile->stream = -1;

@@ -18,7 +18,7 @@ bool outfile_would_seek(const char *path);
 /* The name under which the file would appear, once symbolic links are followed. */
 bool outfile_destination(const char *path, char destination[PATH_MAX], Error *error);
 
-/* A pipe gets all further bytes through a nameless temporary file, at the commit. */
+/* A pipe gets all further bytes through a nameless temporary file, at the next flush or the commit. */
 bool outfile_make_seekable(Outfile *outfile, Error *error);
 
 /* After the furthest byte so far. */
@@ -30,7 +30,10 @@ bool outfile_read_at(Outfile *outfile, int64_t offset, void *bytes, int64_t leng
 
 int64_t outfile_size(const Outfile *outfile);
 
-/* A file that replaces `input` (which may be NULL) reaches the disk first: it will be the only copy. */
+bool outfile_flush(Outfile *outfile, Error *error);
+
+/* A file that replaces `input` (which may be NULL) reaches the disk first, since it will be the only copy,
+ * and gives way if the input has changed. */
 bool outfile_commit(Outfile *outfile, const Infile *input, Error *error);
 void outfile_close(Outfile *outfile);
 

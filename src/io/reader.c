@@ -1,5 +1,6 @@
 #include "io/reader.h"
 
+#include "base/span.h"
 #include "io/format_table.h"
 
 #include <inttypes.h>
@@ -117,6 +118,118 @@ static void count_page_table(const Reader *reader)
         page->blocking.fixed_bytes = size_sum(page->blocking.fixed_bytes, bytes);
 }
 
+static void free_pages(Reader *reader)
+{
+    for (int64_t i = 0; i < reader->page_count; i++) {
+        free(reader->pages[i].raster.scales);
+        free(reader->pages[i].raster.offsets);
+        metadata_free(&reader->pages[i].metadata);
+    }
+    free(reader->pages);
+    reader->pages = NULL;
+    reader->page_count = 0;
+}
+
+/* Frames: images that follow one another in a file or pipe. The format has one of them open at a time. */
+
+/* Other bytes after an image are passed over, as all decoders do. */
+static bool find_next_frame(Reader *reader, bool *found, Error *error)
+{
+    Infile *infile = reader->infile;
+    int byte = format_of(reader)->skip_frame(reader, error) ? 0 : INFILE_FAILED;
+    while (byte == 0 || (byte > 0 && is_blank((char)byte)))
+        byte = infile_read_byte(infile, error);
+    *found = false;
+    if (byte < 0)
+        return byte == INFILE_END;
+    uint8_t start[SIGNATURE_BYTES];
+    if (!infile_seek(infile, infile_position(infile) - 1, error))
+        return false;
+    const int64_t length = infile_peek(infile, start, sizeof start, error);
+    const FormatId next = length < 0 ? FORMAT_AUTO : format_by_signature(start, length, error);
+    *found = next == reader->format;
+    if (!*found && next != FORMAT_AUTO && formats[next].traits & HOLDS_FRAMES)
+        return FAIL(error, "a %s image follows the %s one; give each format a run of its own",
+                    formats[next].title, formats[reader->format].title);
+    return length >= 0;
+}
+
+static void close_format(Reader *reader)
+{
+    if (reader->state)
+        format_of(reader)->close(reader);
+    reader->state = NULL;
+}
+
+/* Opens the frame of a page that is listed already. */
+static bool reopen_frame(Reader *reader, int64_t page, Error *error)
+{
+    close_format(reader);
+    Reader frame = {.name = reader->name, .options = reader->options, .infile = reader->infile};
+    const bool done = infile_seek(reader->infile, ((int64_t *)reader->frame_offsets.data)[page], error) &&
+                      format_of(reader)->open(&frame, error);
+    reader->state = frame.state;
+    free_pages(&frame);
+    return done;
+}
+
+/* Adds a page for each frame after the first, which is open before and after. */
+static bool list_frames(Reader *reader, Error *error)
+{
+    const int64_t resume = infile_position(reader->infile);
+    bool found = true;
+    for (int64_t offset = 0; found; offset = infile_position(reader->infile)) {
+        if (offset > 0)
+            close_format(reader);
+        if (!buffer_append(&reader->frame_offsets, &offset, sizeof offset, error) ||
+            (offset > 0 && !format_of(reader)->open(reader, error)) ||
+            !find_next_frame(reader, &found, error))
+            return false;
+    }
+    if (reader->page_count == 1)
+        return infile_seek(reader->infile, resume, error);
+    for (int64_t page = 0; page < reader->page_count; page++)
+        reader->pages[page].metadata.native = NULL; /* it went with its frame */
+    return reopen_frame(reader, 0, error);
+}
+
+/* A pipe that was too large to spool has no list, but its further frames must not be dropped in silence. */
+static bool check_no_frame_is_missed(Reader *reader, Error *error)
+{
+    if (!format_of(reader)->skip_frame || reader->options.frame_by_frame || reader->frame_offsets.length > 0)
+        return true;
+    bool found;
+    return find_next_frame(reader, &found, error) &&
+           (!found || FAIL(error, "a pipe can bring only one page of this size; save them to a file first"));
+}
+
+/* Reads the headers, from where the infile stands. */
+static bool open_pages(Reader *reader, Error *error)
+{
+    if (!format_of(reader)->open(reader, error))
+        return false;
+    if (reader->page_count == 0)
+        return FAIL(error, "holds no image");
+    if (format_of(reader)->skip_frame && !reader->options.frame_by_frame &&
+        infile_size(reader->infile) >= 0 && !list_frames(reader, error))
+        return false;
+    count_page_table(reader);
+    return reader->has_places || reader_place_pages(reader, 0, "z", &reader->page_count, error);
+}
+
+bool reader_next_frame(Reader *reader, bool *found, Error *error)
+{
+    *found = false;
+    if (format_of(reader)->skip_frame && reader->options.frame_by_frame &&
+        !find_next_frame(reader, found, error))
+        return FAIL_IN(error, reader->name);
+    if (!*found)
+        return true;
+    close_format(reader);
+    free_pages(reader);
+    return open_pages(reader, error) || FAIL_IN(error, reader->name);
+}
+
 static bool open_format(Reader *reader, Error *error)
 {
     uint8_t start[SIGNATURE_BYTES];
@@ -124,13 +237,8 @@ static bool open_format(Reader *reader, Error *error)
     if (length < 0)
         return false;
     reader->format = format_by_signature(start, length, error);
-    if (reader->format == FORMAT_AUTO || !format_check_built(reader->format, error) ||
-        !format_of(reader)->open(reader, error))
-        return false;
-    if (reader->page_count == 0)
-        return FAIL(error, "holds no image");
-    count_page_table(reader);
-    return reader->has_places || reader_place_pages(reader, 0, "z", &reader->page_count, error);
+    return reader->format != FORMAT_AUTO && format_check_built(reader->format, error) &&
+           open_pages(reader, error);
 }
 
 Reader *reader_open_infile(Infile *infile, const char *name, const ReadOptions *options, Error *error)
@@ -162,8 +270,16 @@ Reader *reader_open(const char *path, const ReadOptions *options, Error *error)
     return NULL;
 }
 
+static bool finish_image(Reader *reader, Error *error)
+{
+    return !format_of(reader)->finish || format_of(reader)->finish(reader, error);
+}
+
 bool reader_select_page(Reader *reader, int64_t page, Error *error)
 {
+    if (reader->frame_offsets.length > 0 && page != reader->current_page &&
+        !(finish_image(reader, error) && reopen_frame(reader, page, error)))
+        return FAIL_IN(error, reader->name);
     reader->current_page = page;
     return !format_of(reader)->select_page || format_of(reader)->select_page(reader, error) ||
            FAIL_IN(error, reader->name);
@@ -176,7 +292,8 @@ bool reader_read(Reader *reader, int worker, int64_t x, int64_t y, const View *i
 
 bool reader_finish(Reader *reader, Error *error)
 {
-    return !format_of(reader)->finish || format_of(reader)->finish(reader, error) ||
+    return (infile_check_unchanged(reader->infile, error) && finish_image(reader, error) &&
+            check_no_frame_is_missed(reader, error)) ||
            FAIL_IN(error, reader->name);
 }
 
@@ -189,14 +306,9 @@ void reader_close(Reader *reader)
 {
     if (!reader)
         return;
-    if (reader->state)
-        format_of(reader)->close(reader);
-    for (int64_t i = 0; i < reader->page_count; i++) {
-        free(reader->pages[i].raster.scales);
-        free(reader->pages[i].raster.offsets);
-        metadata_free(&reader->pages[i].metadata);
-    }
-    free(reader->pages);
+    close_format(reader);
+    free_pages(reader);
+    buffer_free(&reader->frame_offsets);
     infile_close(reader->infile);
     free(reader);
 }

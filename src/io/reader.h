@@ -5,11 +5,12 @@
 #include "io/page.h"
 
 typedef struct {
-    const char *const *hdus;    /* each a number, "EXTNAME[,EXTVER]" or "all" */
-    int hdu_count;              /* 0: the first image */
-    const char *axes;           /* letters of "tczyx", slowest first; NULL: as the file says */
-    int workers;                /* every `worker` passed later is under this */
-    int64_t memory_bytes;       /* the most that opening the file may take; 0: no limit */
+    const char *const *hdus; /* each a number, "EXTNAME[,EXTVER]" or "all" */
+    int hdu_count;           /* 0: the first image */
+    const char *axes;        /* letters of "tczyx", slowest first; NULL: as the file says */
+    int workers;             /* every `worker` passed later is under this */
+    bool frame_by_frame;     /* images that follow one another come through reader_next_frame, not as pages */
+    int64_t memory_bytes;    /* the most that opening the file may take; 0: no limit */
     bool takes_64_bit_integers; /* from NPY, rounded to f64 */
     const Warnings *warnings;
 } ReadOptions;
@@ -25,7 +26,8 @@ typedef struct Reader {
     bool has_places;            /* the format has set each page's StackPlace */
     ReadOptions options;
     struct Infile *infile;
-    void *state; /* the format's */
+    Buffer frame_offsets; /* an int64_t for each page, if the pages are frames */
+    void *state;          /* the format's */
 } Reader;
 
 /* The memory of the libraries that readers have loaded so far. They stay until the process ends. */
@@ -45,9 +47,13 @@ bool reader_select_page(Reader *reader, int64_t page, Error *error);
  * the page's Blocking. Unless that is sequential, different workers may call at once. */
 bool reader_read(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error);
 
-/* After the last read. If the last row was read, checks the end of the file and adds what stands there
- * to the metadata. */
+/* After the last read. If the last row was read, checks the end of the image and adds what stands there
+ * to the metadata. Fails if the file has changed since it was opened. */
 bool reader_finish(Reader *reader, Error *error);
+
+/* After reader_finish. Waits for an image that follows; if there is one, it replaces the reader's page.
+ * Finds none unless the reader was opened `frame_by_frame`. */
+bool reader_next_frame(Reader *reader, bool *found, Error *error);
 
 /* From any thread: a read that waits on a pipe fails now. */
 void reader_interrupt(Reader *reader);

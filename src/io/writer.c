@@ -187,22 +187,44 @@ bool writer_append(Writer *writer, const Piece *piece, Error *error)
     return format_of(writer)->append(writer, piece, error) || FAIL_IN(error, writer->name);
 }
 
-bool writer_commit(Writer *writer, Error *error)
+bool writer_finish(Writer *writer, Error *error)
 {
     if (writer->options.strips && writer->origin) /* again, for text that follows the pixels */
         reader_strip_metadata(writer->origin);
-    const bool finished = !format_of(writer)->finish || format_of(writer)->finish(writer, error);
+    writer->is_finished = (!format_of(writer)->finish || format_of(writer)->finish(writer, error)) &&
+                          outfile_flush(writer->outfile, error);
+    return writer->is_finished || FAIL_IN(error, writer->name);
+}
+
+static void close_format(Writer *writer)
+{
+    if (writer->blockings) /* the format was asked to prepare */
+        format_of(writer)->close(writer);
+    free(writer->blockings);
+    writer->blockings = writer->state = NULL;
+}
+
+bool writer_next_frame(Writer *writer, const OutputPage *page, Error *error)
+{
+    close_format(writer);
+    writer->pages = page;
+    writer->is_finished = false;
+    return prepare(writer, error) || FAIL_IN(error, writer->name);
+}
+
+bool writer_commit(Writer *writer, Error *error)
+{
     const Infile *input = writer->origin ? writer->origin->infile : NULL;
-    return (finished && outfile_commit(writer->outfile, input, error)) || FAIL_IN(error, writer->name);
+    return ((writer->is_finished || writer_finish(writer, error)) &&
+            outfile_commit(writer->outfile, input, error)) ||
+           FAIL_IN(error, writer->name);
 }
 
 void writer_close(Writer *writer)
 {
     if (!writer)
         return;
-    if (writer->blockings) /* the format was asked to prepare */
-        format_of(writer)->close(writer);
+    close_format(writer);
     outfile_close(writer->outfile);
-    free(writer->blockings);
     free(writer);
 }

@@ -36,6 +36,7 @@ typedef struct Writer {
     Reader *origin; /* where the pages came from, open until the writer is closed; may be NULL */
     WriteOptions options;
     struct Outfile *outfile;
+    bool is_finished;
     void *state; /* the format's */
 } Writer;
 
@@ -51,6 +52,7 @@ const char *path_suffix(const char *path);
 /* The same, but "fits.gz", "fits.fz" and "ome.tif" are one suffix each. */
 const char *path_whole_suffix(const char *path);
 
+bool format_holds_frames(FormatId format);
 bool format_holds_mask(FormatId format);
 bool format_holds_nodata(FormatId format);
 bool format_holds_type(FormatId format, SampleType type);
@@ -71,7 +73,14 @@ bool writer_encode(Writer *writer, int worker, Piece *piece, Error *error);
 /* One call at a time, left to right and then downward, unless the Blocking allows any order. */
 bool writer_append(Writer *writer, const Piece *piece, Error *error);
 
-/* After reader_finish of the origin: completes the file and gives it its name. */
+/* After reader_finish of the origin: completes the image, which a pipe then has whole. */
+bool writer_finish(Writer *writer, Error *error);
+
+/* After writer_finish and reader_next_frame: prepares an image that follows in the same file, as
+ * writer_prepare does. The format holds frames. */
+bool writer_next_frame(Writer *writer, const OutputPage *page, Error *error);
+
+/* Finishes the image, unless that is done, and gives the file its name. */
 bool writer_commit(Writer *writer, Error *error);
 
 /* Without a commit, nothing is left behind. */

@@ -23,6 +23,7 @@ typedef struct {
 static const Kind exif_kind = {"EXIF", JPEG_APP0 + 1, LABEL(EXIF_LABEL)};
 static const Kind xmp_kind = {"XMP", JPEG_APP0 + 1, LABEL("http://ns.adobe.com/xap/1.0/")};
 static const Kind iptc_kind = {"IPTC", JPEG_APP0 + 13, LABEL("Photoshop 3.0")};
+static const Kind index_kind = {"MPF", MARKER_PROFILE, LABEL("MPF")};
 static const Kind comment_kind = {"text", JPEG_COM, "", 0};
 
 /* Reading */
@@ -97,6 +98,26 @@ int64_t jpeg_read_markers(j_decompress_ptr decoder, Metadata *metadata)
     if (is_default && metadata->resolution_unit == RESOLUTION_NONE)
         read_resolution(decoder, metadata);
     return kept_bytes;
+}
+
+int jpeg_count_attachments(j_decompress_ptr decoder)
+{
+    /* NumberOfImages in a multi-picture index, which is a TIFF directory, in both byte orders. */
+    static const uint8_t fields[][8] = {{1, 0xB0, 4, 0, 1, 0, 0, 0}, {0xB0, 1, 0, 4, 0, 0, 0, 1}};
+    static const char container[] = "Container:Directory"; /* Android's list of them, in XMP */
+    int count = 0;
+    for (jpeg_saved_marker_ptr segment = decoder->marker_list; segment; segment = segment->next) {
+        const uint8_t *data = segment->data, *end = data + segment->data_length;
+        for (size_t big_endian = 0; big_endian < 2 && is_kind(segment, &index_kind); big_endian++) {
+            const uint8_t *field = memmem(data, segment->data_length, fields[big_endian], sizeof *fields);
+            if (field && end - field >= 12)
+                return big_endian ? (field[10] << 8 | field[11]) - 1 : (field[9] << 8 | field[8]) - 1;
+        }
+        if (segment->marker == xmp_kind.marker &&
+            memmem(data, segment->data_length, container, sizeof container - 1))
+            count = INT_MAX;
+    }
+    return count;
 }
 
 /* Writing */

@@ -10,6 +10,9 @@ void jpeg_request_markers(j_decompress_ptr decoder);
 /* After it. Returns how many bytes libjpeg keeps of them. */
 int64_t jpeg_read_markers(j_decompress_ptr decoder, Metadata *metadata);
 
+/* After it: the most pictures that follow this one and belong to it, such as previews and gain maps. */
+int jpeg_count_attachments(j_decompress_ptr decoder);
+
 /* Before jpeg_start_compress. */
 void jpeg_set_resolution(j_compress_ptr encoder, const Metadata *metadata);
 

@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-#define INPUT_BYTES (64 * KIB)
 #define TABLE_BYTES (256 * KIB) /* and libjpeg's other small needs */
 
-enum { MOST_SCANS = 500 };   /* ordinary files have about ten, and each costs a pass over the image */
+enum { MOST_SCANS = 500 }; /* ordinary files have about ten, and each costs a pass over the image */
+enum { MARKER_START = 0xD8, MARKER_SIZE = 0xC0 /* and the next few */ };
 enum { BUFFERED_ROWS = 48 }; /* of a channel in libjpeg: a row of the tallest blocks, and context */
 
 typedef struct {
@@ -14,11 +14,11 @@ typedef struct {
     JpegSession session;
     struct jpeg_source_mgr supply;
     struct jpeg_progress_mgr progress;
-    Reader *reader;
-    Slab row;  /* from the first read on */
-    int64_t y; /* the read under way */
+    Infile *infile;
+    Reader *opener; /* while the header is read */
+    Buffer row;     /* from the first read on */
+    int64_t y;      /* the read under way */
     const View *into;
-    uint8_t bytes[JPEG_LOOKBACK_BYTES + INPUT_BYTES];
 } JpegInput;
 
 /* What libjpeg calls */
@@ -31,16 +31,10 @@ static void do_nothing(j_decompress_ptr decoder)
 static boolean refill(j_decompress_ptr decoder)
 {
     JpegInput *input = (JpegInput *)decoder;
-    JpegSession *session = &input->session;
-    Infile *infile = input->reader->infile;
-    uint8_t *start = input->bytes + JPEG_LOOKBACK_BYTES;
-    memcpy(input->bytes, input->bytes + INPUT_BYTES, JPEG_LOOKBACK_BYTES);
-    /* One byte is a must, or the file is truncated. */
-    jpeg_session_require(session, infile_read(infile, start, 1, session->error));
-    const int64_t more = infile_read_some(infile, start + 1, INPUT_BYTES - 1, session->error);
-    jpeg_session_require(session, more >= 0);
-    input->supply.next_input_byte = start;
-    input->supply.bytes_in_buffer = 1 + (size_t)more;
+    Error *error = input->session.error;
+    const int64_t count = infile_borrow(input->infile, &input->supply.next_input_byte, error);
+    jpeg_session_require(&input->session, count > 0 || (count == 0 && fail_truncated(error)));
+    input->supply.bytes_in_buffer = (size_t)count;
     return TRUE;
 }
 
@@ -59,6 +53,70 @@ static void limit_scans(j_common_ptr handle)
     jpeg_session_require(&input->session,
                          input->decoder.input_scan_number <= MOST_SCANS ||
                              FAIL(input->session.error, "is past the limit of 500 JPEG scans"));
+}
+
+/* Between steps libjpeg holds none of the infile's bytes. */
+static bool run_step(JpegInput *input, void (*step)(void *input), Error *error)
+{
+    const bool done = jpeg_session_run(&input->session, step, input, error);
+    const int64_t unused = (int64_t)input->supply.bytes_in_buffer;
+    input->supply.bytes_in_buffer = 0;
+    return done && infile_seek(input->infile, infile_position(input->infile) - unused, error);
+}
+
+/* Finding the end without decoding. A truncated picture ends with the file. */
+
+/* Passes over coded data. Returns INFILE_END or INFILE_FAILED if there is no marker. */
+static int next_marker(Infile *infile, Error *error)
+{
+    for (;;) {
+        const uint8_t *bytes;
+        const int64_t count = infile_borrow(infile, &bytes, error);
+        if (count <= 0)
+            return count < 0 ? INFILE_FAILED : INFILE_END;
+        const uint8_t *mark = memchr(bytes, 0xFF, (size_t)count);
+        int byte = mark ? 0xFF : 0;
+        if (mark && !infile_seek(infile, infile_position(infile) - (bytes + count - mark), error))
+            return INFILE_FAILED;
+        while (byte == 0xFF)
+            byte = infile_read_byte(infile, error);
+        if (byte != 0 && !jpeg_is_restart(byte))
+            return byte;
+    }
+}
+
+/* Goes on from `marker`, which has been read. Gives the number of pixels if a segment states it. */
+static bool skip_segments(Infile *infile, int marker, int64_t *pixels, Error *error)
+{
+    for (; marker >= 0 && marker != JPEG_EOI; marker = next_marker(infile, error)) {
+        if (marker == 0 || marker == MARKER_START || jpeg_is_restart(marker))
+            continue;
+        uint8_t head[7] = {0}; /* the length, and in a frame header the depth, height and width */
+        if (infile_peek(infile, head, sizeof head, error) < 0 ||
+            !infile_seek(infile, infile_position(infile) + (head[0] << 8 | head[1]), error))
+            return false;
+        if ((marker & ~3) == MARKER_SIZE)
+            *pixels = (int64_t)(head[3] << 8 | head[4]) * (head[5] << 8 | head[6]);
+    }
+    return marker != INFILE_FAILED;
+}
+
+static bool skip_jpeg(Reader *reader, Error *error)
+{
+    j_decompress_ptr decoder = reader->state;
+    int64_t pixels = 0;
+    if (!jpeg_input_complete(decoder) &&
+        !skip_segments(reader->infile, decoder->unread_marker, &pixels, error))
+        return false;
+    for (int left = jpeg_count_attachments(decoder), marker = 0; left > 0 && marker != INFILE_END;) {
+        marker = next_marker(reader->infile, error);
+        if (marker == INFILE_FAILED ||
+            (marker == MARKER_START && !skip_segments(reader->infile, marker, &pixels, error)))
+            return false;
+        left -= marker == MARKER_START;
+        reader->loses_pictures |= pixels >= (int64_t)decoder->image_width * decoder->image_height;
+    }
+    return true;
 }
 
 /* The header */
@@ -89,8 +147,8 @@ static InputPage *add_page(JpegInput *input, Error *error)
     };
     /* A Huffman code spends a bit or more on each block. */
     const int64_t least_bytes = decoder->arith_code ? 0 : block_count(decoder) / 8;
-    return infile_check_holds(input->reader->infile, 0, least_bytes, error)
-               ? reader_add_page(input->reader, &raster, error)
+    return infile_check_holds(input->infile, 0, least_bytes, error)
+               ? reader_add_page(input->opener, &raster, error)
                : NULL;
 }
 
@@ -123,9 +181,11 @@ static void read_header(void *context)
 static bool open_jpeg(Reader *reader, Error *error)
 {
     JpegInput *input = reader->state = ALLOCATE(JpegInput, 1, error);
-    if (!input)
+    Infile *infile = reader->infile;
+    if (!input || !(reader->options.frame_by_frame || infile_make_seekable(infile, error)))
         return false;
-    input->reader = reader;
+    input->infile = infile;
+    input->opener = reader;
     input->decoder.err = jpeg_session_open(&input->session);
     input->progress.progress_monitor = limit_scans;
     input->supply = (struct jpeg_source_mgr){
@@ -135,7 +195,12 @@ static bool open_jpeg(Reader *reader, Error *error)
         .resync_to_restart = jpeg_resync_to_restart,
         .term_source = do_nothing,
     };
-    return jpeg_session_run(&input->session, read_header, input, error);
+    if (!run_step(input, read_header, error))
+        return false;
+    const int64_t resume = infile_position(infile);
+    /* Whether pictures are lost must be known before a file is replaced. */
+    return infile_size(infile) < 0 || jpeg_count_attachments(&input->decoder) <= 0 ||
+           (skip_jpeg(reader, error) && infile_seek(infile, resume, error));
 }
 
 /* Rows */
@@ -147,7 +212,7 @@ static void read_rows(void *context)
     const View *into = input->into;
     if (!input->row.data) {
         jpeg_session_require(&input->session,
-                             slab_reserve(&input->row, into->width * into->planes, input->session.error));
+                             buffer_reserve(&input->row, into->width * into->planes, input->session.error));
         jpeg_start_decompress(decoder);
     }
     const View row = view_interleaved(input->row.data, SAMPLE_U8, into->width, 1, into->planes);
@@ -169,7 +234,7 @@ static bool read_jpeg(Reader *reader, int worker, int64_t x, int64_t y, const Vi
     JpegInput *input = reader->state;
     input->y = y;
     input->into = into;
-    return jpeg_session_run(&input->session, read_rows, input, error);
+    return run_step(input, read_rows, error);
 }
 
 /* Unlike jpeg_finish_decompress, this leaves the header for the writer to see. */
@@ -183,19 +248,24 @@ static void read_to_end(void *context)
 static bool finish_jpeg(Reader *reader, Error *error)
 {
     JpegInput *input = reader->state;
-    return input->decoder.output_scanline < input->decoder.image_height ||
-           jpeg_session_run(&input->session, read_to_end, &input->decoder, error);
+    if (input->decoder.output_scanline == input->decoder.image_height && !run_step(input, read_to_end, error))
+        return false;
+    if (input->session.has_spare_bytes)
+        warn_about(reader->options.warnings, reader->name,
+                   "bytes are left over after the pixels; some cameras add them, and so does damage");
+    return true;
 }
 
 static void close_jpeg(Reader *reader)
 {
     JpegInput *input = reader->state;
-    if (!input)
-        return;
     jpeg_destroy_decompress(&input->decoder);
-    slab_free(&input->row);
+    buffer_free(&input->row);
     free(input);
 }
 
-const FormatReader jpeg_reader = {
-    .open = open_jpeg, .read = read_jpeg, .finish = finish_jpeg, .close = close_jpeg};
+const FormatReader jpeg_reader = {.open = open_jpeg,
+                                  .read = read_jpeg,
+                                  .finish = finish_jpeg,
+                                  .skip_frame = skip_jpeg,
+                                  .close = close_jpeg};

@@ -1,7 +1,6 @@
 #include "io/jpeg/session.h"
 
 #include <jerror.h>
-#include <string.h>
 
 static void on_error(j_common_ptr handle)
 {
@@ -15,24 +14,19 @@ static void on_error(j_common_ptr handle)
     longjmp(session->escape, 1);
 }
 
-/* Bytes left after a scan mostly mean that the decoder lost its way, but some cameras pad their scans. */
-static bool is_padding(j_decompress_ptr decoder)
-{
-    const int count = decoder->err->msg_parm.i[0];
-    const uint8_t *last = decoder->src->next_input_byte - JPEG_LOOKBACK_BYTES;
-    return decoder->input_scan_number == 0 || count < JPEG_LOOKBACK_BYTES ||
-           memmem(last, JPEG_LOOKBACK_BYTES, "\0", 2);
-}
-
-/* libjpeg only warns of damage, and goes on with grey rows. */
+/* libjpeg only warns of damage, and goes on with grey rows. Spare bytes after a scan come from cameras that
+ * pad it; before a restart marker, they show that the decoder lost its way. */
 static void on_message(j_common_ptr handle, int level)
 {
-    const int code = handle->err->msg_code;
-    const bool is_harmless = level >= 0 || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
-                             code == JWRN_NOT_SEQUENTIAL || code == JWRN_BOGUS_ICC ||
-                             (code == JWRN_EXTRANEOUS_DATA && is_padding((j_decompress_ptr)handle));
-    if (!is_harmless)
+    enum { FEW_BYTES = 3 };
+    const int code = handle->err->msg_code, *details = handle->err->msg_parm.i;
+    if (level >= 0 || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL ||
+        code == JWRN_BOGUS_ICC)
+        return;
+    if (code != JWRN_EXTRANEOUS_DATA || (jpeg_is_restart(details[1]) && details[0] > FEW_BYTES))
         on_error(handle);
+    if (((j_decompress_ptr)handle)->input_scan_number > 0 && details[0] > FEW_BYTES)
+        ((JpegSession *)handle->err)->has_spare_bytes = true;
 }
 
 struct jpeg_error_mgr *jpeg_session_open(JpegSession *session)

@@ -13,6 +13,7 @@ typedef struct {
     struct jpeg_error_mgr manager; /* first, so that a handle's `err` leads here */
     jmp_buf escape;
     Error *error; /* of the call under way */
+    bool has_spare_bytes;
 } JpegSession;
 
 /* Returns a handle's `err`. The session must stay where it is. */
@@ -24,8 +25,10 @@ bool jpeg_session_run(JpegSession *session, void (*step)(void *context), void *c
 /* Within a step: leaves it, unless `succeeded`. The cause is already in the session's error. */
 void jpeg_session_require(JpegSession *session, bool succeeded);
 
-/* A source keeps this many bytes that were already read before the next one. */
-enum { JPEG_LOOKBACK_BYTES = 4 };
+static inline bool jpeg_is_restart(int marker)
+{
+    return (marker & ~7) == JPEG_RST0;
+}
 
 /* Adobe's CMYK files hold 255 minus the ink. The row is packed. */
 void jpeg_invert_ink(const View *row);

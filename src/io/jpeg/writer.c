@@ -38,7 +38,8 @@ static int choose_chroma_step(const Writer *writer, int axis)
         return 1;
     if (quality_of(writer) < LEAST_FULL_COLOUR_QUALITY)
         return 2;
-    if (!page->source || !writer->origin || writer->origin->format != FORMAT_JPEG || writer->options.quality)
+    if (!page->source || !writer->origin || writer->origin->format != FORMAT_JPEG ||
+        !page->source->metadata.native || writer->options.quality)
         return 1;
     const jpeg_component_info *parts = ((j_decompress_ptr)page->source->metadata.native)->comp_info;
     const bool is_halved = axis == AXIS_X ? parts[0].h_samp_factor > parts[1].h_samp_factor

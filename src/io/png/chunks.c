@@ -64,6 +64,7 @@ static void read_trailer(void *context)
     chunks->trailer = png_create_info_struct(chunks->session.png);
     png_session_require(&chunks->session, chunks->trailer);
     png_read_end(chunks->session.png, chunks->trailer);
+    chunks->end_offset = infile_position(chunks->infile);
 }
 
 bool png_chunks_read_trailer(PngChunks *chunks, Error *error)
@@ -71,18 +72,29 @@ bool png_chunks_read_trailer(PngChunks *chunks, Error *error)
     return png_session_run(&chunks->session, read_trailer, chunks, error);
 }
 
-static bool skip_data(PngChunks *chunks, int64_t *data_bytes, Error *error)
+/* From the start of a chunk to the first that is not image data. */
+static bool skip_data(Infile *infile, int64_t offset, int64_t *data_bytes, Error *error)
 {
-    *data_bytes = 0;
-    for (int64_t offset = chunks->data_offset;;) {
-        uint8_t header[CHUNK_HEADER_BYTES];
-        if (!infile_read_at(chunks->infile, offset, header, sizeof header, error))
+    for (*data_bytes = 0;;) {
+        uint8_t header[CHUNK_HEADER_BYTES] = {0};
+        if (!infile_seek(infile, offset, error) || infile_peek(infile, header, sizeof header, error) < 0)
             return false;
         if (!is_data(header))
-            return infile_seek(chunks->infile, offset, error);
+            return true;
         *data_bytes += png_get_uint_32(header);
         offset += CHUNK_FRAME_BYTES + (int64_t)png_get_uint_32(header);
     }
+}
+
+bool png_chunks_skip_to_end(PngChunks *chunks, Error *error)
+{
+    Infile *infile = chunks->infile;
+    if (chunks->trailer)
+        return infile_seek(infile, chunks->end_offset, error);
+    int64_t data_bytes;
+    return png_chunks_finish_chunk(chunks, error) &&
+           skip_data(infile, infile_position(infile), &data_bytes, error) &&
+           png_chunks_read_trailer(chunks, error);
 }
 
 bool png_chunks_open(PngChunks *chunks, Infile *infile, int64_t *data_bytes, Error *error)
@@ -92,8 +104,8 @@ bool png_chunks_open(PngChunks *chunks, Infile *infile, int64_t *data_bytes, Err
     if (!png_session_open(&chunks->session, false, error) ||
         !png_session_run(&chunks->session, read_header, chunks, error))
         return false;
-    if (infile_size(infile) >= 0 &&
-        !(skip_data(chunks, data_bytes, error) && png_chunks_read_trailer(chunks, error)))
+    if (infile_size(infile) >= 0 && !(skip_data(infile, chunks->data_offset, data_bytes, error) &&
+                                      png_chunks_read_trailer(chunks, error)))
         return false;
     return infile_seek(infile, chunks->data_offset, error);
 }

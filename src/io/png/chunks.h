@@ -12,6 +12,7 @@ typedef struct {
     png_infop trailer;  /* the chunks after it; NULL until they are read */
     Infile *infile;
     int64_t data_offset; /* of the first IDAT chunk; 0 until it is met */
+    int64_t end_offset;  /* of the image, once the trailer is read */
     bool owes_crc;       /* libpng has seen the header of an empty IDAT chunk in its place */
     bool in_chunk;
     int64_t bytes_left; /* of the IDAT chunk that is being read */
@@ -30,5 +31,7 @@ bool png_chunks_finish_chunk(PngChunks *chunks, Error *error);
 
 /* At the end of the image data. */
 bool png_chunks_read_trailer(PngChunks *chunks, Error *error);
+
+bool png_chunks_skip_to_end(PngChunks *chunks, Error *error);
 
 void png_chunks_close(PngChunks *chunks);

@@ -118,7 +118,8 @@ static bool open_png(Reader *reader, Error *error)
 {
     PngInput *input = reader->state = ALLOCATE(PngInput, 1, error);
     int64_t data_bytes;
-    if (!input || !png_chunks_open(&input->chunks, reader->infile, &data_bytes, error))
+    if (!input || !(reader->options.frame_by_frame || infile_make_seekable(reader->infile, error)) ||
+        !png_chunks_open(&input->chunks, reader->infile, &data_bytes, error))
         return false;
     describe_samples(input);
     InputPage *page = reader_add_page(reader, &input->raster, error);
@@ -274,11 +275,14 @@ static bool finish_png(Reader *reader, Error *error)
            (input->chunks.trailer || read_late_annotations(reader, &input->chunks, error));
 }
 
+static bool skip_png(Reader *reader, Error *error)
+{
+    return png_chunks_skip_to_end(&((PngInput *)reader->state)->chunks, error);
+}
+
 static void close_png(Reader *reader)
 {
     PngInput *input = reader->state;
-    if (!input)
-        return;
     png_decoder_close(input->decoder);
     png_chunks_close(&input->chunks);
     slab_free(&input->pixels);
@@ -287,4 +291,4 @@ static void close_png(Reader *reader)
 }
 
 const FormatReader png_reader = {
-    .open = open_png, .read = read_png, .finish = finish_png, .close = close_png};
+    .open = open_png, .read = read_png, .finish = finish_png, .skip_frame = skip_png, .close = close_png};

@@ -57,7 +57,7 @@ static void write_header(void *context)
     png_write_info(session->png, session->info);
     if (!page->source)
         return;
-    if (writer->origin && writer->origin->format == FORMAT_PNG)
+    if (writer->origin && writer->origin->format == FORMAT_PNG && page->source->metadata.native)
         png_copy_annotations(session, &page->source->metadata);
     png_write_annotations(session, page, &output->written);
 }

@@ -201,7 +201,7 @@ static bool complete_raster(PnmHeader *header, Error *error)
         raster->transparency = TRANSPARENCY_NONE;
     const int colours = raster->channels - (raster->transparency != TRANSPARENCY_NONE);
     raster->alpha_channel = colours;
-    raster->opaque = raster->type == SAMPLE_U16 ? header->maxval : 0;
+    raster->white = raster->opaque = raster->type == SAMPLE_U16 ? header->maxval : 0;
     if (raster->colour != COLOUR_CMYK || colours != 4)
         raster->colour = colours == 3 ? COLOUR_RGB : COLOUR_GREY;
     return true;
@@ -246,18 +246,12 @@ bool pnm_read_plain_sample(Infile *infile, const PnmHeader *header, int *sample,
            FAIL(error, "corrupt: a sample is not a whole number from 0 to %d", header->maxval);
 }
 
-bool pnm_find_next_image(Infile *infile, bool *found, Error *error)
+bool pnm_skip_text(Infile *infile, Error *error)
 {
-    for (;;) {
-        char next[2] = "";
-        if (infile_peek(infile, next, sizeof next, error) < 0)
-            return false;
-        *found = next[0] == 'P';
-        if (!is_blank(next[0]) && next[0] != '#')
-            return true;
-        if (next_byte(&(Scanner){.infile = infile}, error) == INFILE_FAILED)
-            return false;
-    }
+    int byte = ' ';
+    while (byte >= 0 && (is_blank((char)byte) || is_digit((char)byte)))
+        byte = next_byte(&(Scanner){.infile = infile}, error);
+    return byte == INFILE_END || (byte >= 0 && infile_seek(infile, infile_position(infile) - 1, error));
 }
 
 static bool format_comment(const char *comment, Buffer *text, Error *error)

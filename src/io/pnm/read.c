@@ -1,22 +1,19 @@
-/* Reads PBM, PGM, PPM, PAM and PFM. Images that follow one another in a file are its pages. */
+/* Reads PBM, PGM, PPM, PAM and PFM. */
 #include "io/format.h"
 #include "io/pnm/header.h"
 
 #include <math.h>
 
-/* Pages must be known at the start, which in a pipe takes a spool. Frames of video come in numbers, so they
- * get one; an image that is larger than they are streams. */
+/* Listing the images of a pipe takes a spool. Frames of video come in numbers, so they get one; an image that
+ * is larger than they are streams. */
 #define LARGEST_SPOOLED_BYTES (64 * MIB)
 #define PIXELS_PER_READ 32768
 
 typedef struct {
-    int64_t next_row; /* of a page that is read in turn */
+    PnmHeader header;
+    Infile *spool;    /* the samples of a piped PFM, whose last row comes first */
+    int64_t next_row; /* of a plain image */
 } PnmReader;
-
-static const PnmHeader *current_header(const Reader *reader)
-{
-    return reader->pages[reader->current_page].metadata.native;
-}
 
 static int64_t bitmap_row_bytes(const PnmHeader *header)
 {
@@ -32,11 +29,9 @@ static int64_t stored_bytes(const PnmHeader *header)
                                    : raw_bytes(&header->raster);
 }
 
-static bool describe_page(InputPage *page, const PnmHeader *header, Buffer *comments, Error *error)
+static bool describe_page(InputPage *page, PnmHeader *header, Buffer *comments, Error *error)
 {
-    page->metadata.native = duplicate(header, sizeof *header, error);
-    if (!page->metadata.native)
-        return false;
+    page->metadata.native = header;
     if (comments->length > 0) {
         comments->data[comments->length - 1] = '\0';
         if (!metadata_add_text(&page->metadata, "Comment", (const char *)comments->data, error))
@@ -46,52 +41,40 @@ static bool describe_page(InputPage *page, const PnmHeader *header, Buffer *comm
            page_set_scale(page, 1 / fabs(header->scale), 0, error);
 }
 
-static InputPage *add_image(Reader *reader, Error *error)
+static InputPage *add_image(Reader *reader, PnmHeader *header, Error *error)
 {
-    PnmHeader header;
     Buffer comments = {0};
-    InputPage *page = pnm_read_header(reader->infile, &header, &comments, error)
-                          ? reader_add_page(reader, &header.raster, error)
+    InputPage *page = pnm_read_header(reader->infile, header, &comments, error)
+                          ? reader_add_page(reader, &header->raster, error)
                           : NULL;
-    const bool ok = page && describe_page(page, &header, &comments, error);
+    const bool ok = page && describe_page(page, header, &comments, error);
     buffer_free(&comments);
     return ok ? page : NULL;
 }
 
-/* Returns with `more` set if another image follows. */
-static bool open_image(Reader *reader, bool *more, Error *error)
+static bool open_pnm(Reader *reader, Error *error)
 {
-    InputPage *page = add_image(reader, error);
+    PnmReader *pnm = reader->state = ALLOCATE(PnmReader, 1, error);
+    InputPage *page = pnm ? add_image(reader, &pnm->header, error) : NULL;
     if (!page)
         return false;
     Infile *infile = reader->infile;
-    const PnmHeader *header = page->metadata.native;
+    const PnmHeader *header = &pnm->header;
     const int64_t bytes = stored_bytes(header);
-    const bool streams = header->plain || (infile_size(infile) < 0 && bytes > LARGEST_SPOOLED_BYTES &&
-                                           header->kind != PNM_PFM);
-    page->blocking = raw_read_blocking(&page->raster, !streams);
-    *more = false;
-    if (streams)
-        return infile_check_holds(infile, header->samples_offset, bytes, error);
-    return infile_make_seekable(infile, error) &&
-           infile_check_holds(infile, header->samples_offset, bytes, error) &&
-           infile_seek(infile, header->samples_offset + bytes, error) &&
-           pnm_find_next_image(infile, more, error);
-}
-
-static bool open_pnm(Reader *reader, Error *error)
-{
-    reader->state = ALLOCATE(PnmReader, 1, error);
-    bool ok = reader->state;
-    for (bool more = true; ok && more;)
-        ok = open_image(reader, &more, error);
-    return ok;
+    if (!reader->options.frame_by_frame && bytes <= LARGEST_SPOOLED_BYTES &&
+        !infile_make_seekable(infile, error))
+        return false;
+    if (header->kind == PNM_PFM && infile_size(infile) < 0 &&
+        !(infile = pnm->spool = infile_spool_up_to(infile, header->samples_offset + bytes, error)))
+        return false;
+    page->blocking = raw_read_blocking(&page->raster, infile_size(infile) >= 0 && !header->plain);
+    return infile_check_holds(infile, header->samples_offset, bytes, error);
 }
 
 static bool read_plain(Reader *reader, int64_t y, const View *into, Error *error)
 {
-    const PnmHeader *header = current_header(reader);
-    const PnmReader *pnm = reader->state;
+    PnmReader *pnm = reader->state;
+    const PnmHeader *header = &pnm->header;
     for (int64_t row = pnm->next_row - y; row < into->height; row++) /* rows before 0 are skipped */
         for (int64_t x = 0; x < into->width; x++)
             for (int plane = 0; plane < into->planes; plane++) {
@@ -102,6 +85,7 @@ static bool read_plain(Reader *reader, int64_t y, const View *into, Error *error
                     sample_put(view_line(into, row, plane) + x * into->x_stride, into->type, 0,
                                header->kind == PNM_PBM ? !sample * UINT8_MAX : sample);
             }
+    pnm->next_row = y + into->height;
     return true;
 }
 
@@ -115,7 +99,7 @@ VECTORISED static void expand_bits(const uint8_t *restrict bits, int64_t bytes, 
 
 static bool read_bitmap(Reader *reader, int64_t x, int64_t y, const View *into, Error *error)
 {
-    const PnmHeader *header = current_header(reader);
+    const PnmHeader *header = &((PnmReader *)reader->state)->header;
     uint8_t bits[PIXELS_PER_READ / 8 + 1], samples[8 * sizeof bits];
     for (int64_t row = 0; row < into->height; row++)
         for (int64_t done = 0; done < into->width; done += PIXELS_PER_READ) {
@@ -162,36 +146,29 @@ static bool apply_maxval(const PnmHeader *header, const View *view, Error *error
 static bool read_pnm(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error)
 {
     (void)worker;
-    const PnmHeader *header = current_header(reader);
+    const PnmReader *pnm = reader->state;
+    const PnmHeader *header = &pnm->header;
     const RawLayout layout = pnm_layout(header);
+    Infile *infile = pnm->spool ? pnm->spool : reader->infile;
     const bool ok = header->plain             ? read_plain(reader, y, into, error)
                     : header->kind == PNM_PBM ? read_bitmap(reader, x, y, into, error)
-                                              : raw_read(reader->infile, &layout, x, y, into, error);
-    if (reader->pages[reader->current_page].blocking.sequential)
-        ((PnmReader *)reader->state)->next_row = y + into->height;
+                                              : raw_read(infile, &layout, x, y, into, error);
     return ok && apply_maxval(header, into, error);
 }
 
-/* An image that was not seen at the start must not be dropped in silence. */
-static bool finish_pnm(Reader *reader, Error *error)
+static bool skip_pnm(Reader *reader, Error *error)
 {
-    const PnmReader *pnm = reader->state;
-    const PnmHeader *header = current_header(reader);
-    bool more = false;
-    if (pnm->next_row == header->raster.height && !pnm_find_next_image(reader->infile, &more, error))
-        return false;
-    return !more ||
-           FAIL(error, "%s",
-                header->plain ? "a plain PNM file holds one image, but more follow; convert it with pamtopnm"
-                              : "a pipe can bring only one image of this size; save them to a file first");
+    const PnmHeader *header = &((PnmReader *)reader->state)->header;
+    return (header->plain ||
+            infile_seek(reader->infile, header->samples_offset + stored_bytes(header), error)) &&
+           pnm_skip_text(reader->infile, error);
 }
 
 static void close_pnm(Reader *reader)
 {
-    for (int64_t i = 0; i < reader->page_count; i++)
-        free(reader->pages[i].metadata.native);
+    infile_close(((PnmReader *)reader->state)->spool);
     free(reader->state);
 }
 
 const FormatReader pnm_reader = {
-    .open = open_pnm, .read = read_pnm, .finish = finish_pnm, .close = close_pnm};
+    .open = open_pnm, .read = read_pnm, .skip_frame = skip_pnm, .close = close_pnm};

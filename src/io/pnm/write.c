@@ -63,13 +63,12 @@ static bool check_kind(PnmKind kind, const Raster *raster, Error *error)
 static PnmHeader header_for(const Writer *writer, const OutputPage *page)
 {
     PnmHeader header = {.kind = chosen_kind(writer, page), .raster = page->raster};
-    const PnmHeader *source = source_header(writer, page);
     if (header.kind == PNM_PPM)
         header.raster.channels = 3;
     if (header.kind == PNM_PFM)
         header.scale = HOST_IS_BIG_ENDIAN ? 1 : -1;
-    else if (source && source->raster.type == SAMPLE_U16 && page->raster.type == SAMPLE_U16)
-        header.maxval = source->maxval; /* else 12-bit pictures would turn dark */
+    else if (page->raster.type == SAMPLE_U16 && page->raster.white > UINT8_MAX)
+        header.maxval = (int)page->raster.white; /* else 12-bit pictures would turn dark */
     else
         header.maxval = (int)sample_highest(page->raster.type);
     return header;
