@@ -38,7 +38,7 @@ bool page_set_scale(InputPage *page, double scale, double offset, Error *error);
 /* For a header that gives the number of pages: refuses too many before they are added. */
 bool reader_check_page_count(int64_t count, Error *error);
 
-/* Sets the StackPlace of the pages from `first` to the last, which fill a grid of these lengths. `letters`
+/* Sets the StackPlace of the pages from `first` on that fill a grid of these lengths. `letters`
  * names its axes, slowest first: z, c, and t for any other. ReadOptions.axes overrides them, or is refused if
  * it does not fit the grid. Without this call, all pages lie along z. */
 bool reader_place_pages(Reader *reader, int64_t first, const char *letters, const int64_t *lengths,

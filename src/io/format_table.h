@@ -18,8 +18,9 @@ typedef enum {
     HOLDS_MASK = 1 << 4,
     HOLDS_NODATA = 1 << 5,
     TAKES_QUALITY = 1 << 6,
-    HOLDS_FRAMES = 1 << 8,   /* whole images, one after the other */
-    NARROWS_HALVES = 1 << 7, /* its writer takes the pieces of an f16 page as f32 */
+    STRAIGHTENS_ALPHA = 1 << 9, /* premultiplied colour is divided by alpha */
+    HOLDS_FRAMES = 1 << 8,      /* whole images, one after the other */
+    NARROWS_HALVES = 1 << 7,    /* its writer takes the pieces of an f16 page as f32 */
 } FormatTrait;
 
 typedef struct {

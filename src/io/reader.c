@@ -63,7 +63,10 @@ bool page_set_scale(InputPage *page, double scale, double offset, Error *error)
 void reader_set_places(Reader *reader, int64_t first, const char *letters, const int64_t *lengths)
 {
     reader->has_places = true;
-    for (int64_t page = first; page < reader->page_count; page++) {
+    int64_t count = 1;
+    for (size_t axis = 0; letters[axis]; axis++)
+        count = size_product(count, lengths[axis]);
+    for (int64_t page = first; page < min64(size_sum(first, count), reader->page_count); page++) {
         StackPlace place = {.volume = page};
         int64_t stride = 1;
         for (int axis = (int)strlen(letters) - 1; axis >= 0; stride *= lengths[axis--]) {

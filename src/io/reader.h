@@ -11,7 +11,8 @@ typedef struct {
     int workers;             /* every `worker` passed later is under this */
     bool frame_by_frame;     /* images that follow one another come through reader_next_frame, not as pages */
     int64_t memory_bytes;    /* the most that opening the file may take; 0: no limit */
-    bool takes_64_bit_integers; /* from NPY, rounded to f64 */
+    bool takes_64_bit_integers;
+    bool is_kernel; /* so an array of three axes whose last is no channel axis is a volume */
     const Warnings *warnings;
 } ReadOptions;
 

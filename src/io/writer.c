@@ -174,11 +174,30 @@ bool writer_begin_page(Writer *writer, int64_t page, Error *error)
     return (writer->outfile && format_of(writer)->begin_page(writer, error)) || FAIL_IN(error, writer->name);
 }
 
+/* Of unsigned samples, with alpha in the last plane. */
+static void divide_by_alpha(const View *view, const Raster *raster)
+{
+    const double opaque = raster_opaque(raster), white = raster_white(raster);
+    for (int64_t y = 0; y < view->height; y++)
+        for (int64_t at = 0; at < view->width * view->x_stride; at += view->x_stride) {
+            const double alpha = sample_get(view_line(view, y, view->planes - 1) + at, view->type, 0);
+            const double factor = alpha > 0 ? opaque / alpha : 0;
+            for (int plane = 0; plane < view->planes - 1; plane++) {
+                uint8_t *sample = view_line(view, y, plane) + at;
+                sample_put(sample, view->type, 0,
+                           fmin(rint(sample_get(sample, view->type, 0) * factor), white));
+            }
+        }
+}
+
 bool writer_encode(Writer *writer, int worker, Piece *piece, Error *error)
 {
     const Raster *raster = &writer->pages[writer->current_page].raster;
     if (raster->type == SAMPLE_F16 && !(formats[writer->format].traits & NARROWS_HALVES))
         view_narrow_to_half(&piece->view, raster->marking.has_nodata ? (float)raster->marking.nodata : NAN);
+    if (raster->transparency == TRANSPARENCY_PREMULTIPLIED &&
+        formats[writer->format].traits & STRAIGHTENS_ALPHA)
+        divide_by_alpha(&piece->view, raster);
     return format_of(writer)->encode(writer, worker, piece, error) || FAIL_IN(error, writer->name);
 }
 

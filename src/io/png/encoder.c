@@ -4,7 +4,6 @@
 #include "io/png/filter.h"
 
 #include <endian.h>
-#include <math.h>
 
 #define BATCH_BYTES (128 * KIB)
 
@@ -31,7 +30,6 @@ static const Recipe rivals[] = {
 #define CLEAR_LEAD 1.1           /* over the first rival: matches do harm, so the others need no trial */
 
 struct PngEncoder {
-    bool is_premultiplied;
     Codec codec;
     int level;
     RowRing ring;
@@ -63,7 +61,6 @@ PngEncoder *png_encoder_open(const Raster *raster, const WriteOptions *options, 
     PngEncoder *encoder = allocate(own_bytes(raster), 1, error);
     if (!encoder)
         return NULL;
-    encoder->is_premultiplied = raster->transparency == TRANSPARENCY_PREMULTIPLIED;
     encoder->codec = options->codec;
     encoder->level = (int)min64(options->level, Z_BEST_COMPRESSION);
     encoder->ring = row_ring_in(encoder->memory, row_bytes_of(raster));
@@ -73,18 +70,6 @@ PngEncoder *png_encoder_open(const Raster *raster, const WriteOptions *options, 
 
 /* Rows */
 
-static void divide_by_alpha(const View *row)
-{
-    const double opaque = sample_highest(row->type);
-    for (int64_t first = 0; first < row->width * row->planes; first += row->planes) {
-        const double alpha = sample_get(row->data, row->type, first + row->planes - 1);
-        const double factor = alpha > 0 ? opaque / alpha : 0;
-        for (int64_t i = first; i < first + row->planes - 1; i++)
-            sample_put(row->data, row->type, i,
-                       fmin(rint(sample_get(row->data, row->type, i) * factor), opaque));
-    }
-}
-
 /* Makes row `y` the current one, in PNG's layout. Returns its size. */
 static int64_t load_row(PngEncoder *encoder, const View *rows, int64_t y)
 {
@@ -92,8 +77,6 @@ static int64_t load_row(PngEncoder *encoder, const View *rows, int64_t y)
     const View to =
         view_interleaved(row_ring_advance(&encoder->ring), rows->type, rows->width, 1, rows->planes);
     view_copy(&to, &from);
-    if (encoder->is_premultiplied)
-        divide_by_alpha(&to);
     if (rows->type == SAMPLE_U16 && BYTE_ORDER == LITTLE_ENDIAN)
         samples_swap_bytes(to.data, to.data, to.width * to.planes, sizeof(uint16_t));
     return to.y_stride;

@@ -54,9 +54,8 @@ static bool check_kind(PnmKind kind, const Raster *raster, Error *error)
     if (kind < simplest)
         return FAIL(error, "a .%s file cannot hold %s; write .%s instead", suffixes[kind],
                     kind == PNM_PBM ? "shades of grey" : "these channels", suffixes[simplest]);
-    if (has_alpha &&
-        (raster->transparency != TRANSPARENCY_STRAIGHT || raster->alpha_channel != raster->channels - 1))
-        return FAIL(error, "PAM holds only straight alpha, as the last channel; write TIFF instead");
+    if (has_alpha && raster->alpha_channel != raster->channels - 1)
+        return FAIL(error, "PAM holds alpha only as the last channel; write TIFF instead");
     return true;
 }
 
