@@ -14,6 +14,7 @@ libfftconv_a_SOURCES += \
     src/base/sample_rules.h \
     src/base/settings.h \
     src/base/size.h \
+    src/base/source.h \
     src/base/span.c src/base/span.h \
     src/base/utf8.c src/base/utf8.h \
     src/base/view.c src/base/view.h \

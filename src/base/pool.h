@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 
-typedef struct {
+typedef struct Worker {
     struct Pool *pool;
     int index;
     Slab scratch; /* this thread's, for whatever it is doing now */

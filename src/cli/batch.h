@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "stream/stream.h"
+#include "job/job.h"
 
 typedef struct {
     Job *jobs; /* this shard's `job_count` come first, in order; then those of the other shards */

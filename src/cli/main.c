@@ -53,7 +53,7 @@ static bool load_kernels(Run *run, Error *error)
     if (!(run->kernels = ALLOCATE(Kernel, options->kernel_count, error)))
         return false;
     for (int n = 0; n < options->kernel_count; run->loaded_kernels = ++n) {
-        how.taken_bytes = stream_base_bytes(run->kernels, n) + loaded_library_bytes;
+        how.taken_bytes = jobs_base_bytes(run->kernels, n) + loaded_library_bytes;
         if (!kernel_load(&run->kernels[n], options->kernels[n], &how, error))
             return false;
     }
@@ -98,7 +98,7 @@ static void run_jobs(Run *run, RunStats *stats)
         run->explanation = explain_begin(options, run->kernels);
     const Request request = make_request(run);
     /* An option that does not suit one file of several is that file's fault, not wrong usage. */
-    if (request.job_count > 0 && !stream_run(&request, stats) && options->input_count > 1)
+    if (request.job_count > 0 && !jobs_run(&request, stats) && options->input_count > 1)
         run->status = STATUS_FAILED;
     if (options->explain)
         explain_end(&run->explanation);

@@ -95,11 +95,12 @@ static void put_engine(Json *json, Backend backend, Method method, int threads)
 
 void explain_plan(Json *json, const PlanReport *plan)
 {
+    const PlannedFiles files = planned_files(plan);
     json_open(json, NULL, '{');
-    put_image(json, "input", plan->job->input, plan->input_format, &plan->input);
-    put_image(json, "output", plan->job->outputs[plan->kernel], plan->output_format, &plan->output);
+    put_image(json, "input", files.job->input, files.reader->format, &plan->input);
+    put_image(json, "output", files.writer->path, files.writer->format, &plan->output);
     json_integer(json, "page", plan->page);
-    json_integer(json, "kernel", plan->kernel + 1);
+    json_integer(json, "kernel", plan->output_index + 1);
     put_geometry(json, plan);
     put_engine(json, plan->backend, plan->method, plan->threads);
     json_integer(json, "memory_bytes", plan->memory_bytes);

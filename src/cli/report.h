@@ -3,7 +3,7 @@
 
 #include "cli/json.h"
 #include "cli/options.h"
-#include "stream/stream.h"
+#include "job/job.h"
 
 /* On standard output: the kernels, then each plan as it is made. */
 Json explain_begin(const Options *options, const Kernel *kernels);

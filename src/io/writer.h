@@ -1,7 +1,7 @@
 /* Writes an image file of any format, whole or not at all. Errors name the file. */
 #pragma once
 
-#include "base/view.h"
+#include "base/source.h"
 #include "io/reader.h"
 
 typedef enum { CODEC_AUTO, CODEC_NONE, CODEC_DEFLATE, CODEC_LZW, CODEC_ZSTD } Codec;
@@ -16,14 +16,6 @@ typedef struct {
     int workers;         /* every `worker` passed later is under this */
     const Warnings *warnings;
 } WriteOptions;
-
-/* A rectangle of a page on its way to the file. */
-typedef struct {
-    int64_t x, y;
-    /* Of the page's planes and type, but f32 for f16. Valid until appended; encoding may change it. */
-    View view;
-    Buffer packet; /* empty before encoding; the format's own business, at most about the view's size */
-} Piece;
 
 typedef struct Writer {
     const char *path;

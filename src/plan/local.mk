@@ -1,6 +1,5 @@
 libfftconv_a_SOURCES += \
     src/plan/cost.c src/plan/cost.h \
-    src/plan/footprint.c src/plan/footprint.h \
     src/plan/geometry.c src/plan/geometry.h \
     src/plan/gpu_cost.c src/plan/gpu_cost.h \
     src/plan/outlook.c src/plan/outlook.h \

@@ -1,7 +1,6 @@
 #include "plan/plan.h"
 
 #include "plan/cost.h"
-#include "plan/footprint.h"
 #include "plan/gpu_cost.h"
 
 #include <inttypes.h>
@@ -27,7 +26,9 @@ static bool is_for_gpu(const Search *search)
 static bool fits_with(Plan *plan, const Search *search, int count, int64_t *touched_bytes)
 {
     plan->bands = plan->workspaces = plan->coders = count;
-    *touched_bytes = plan_buffers(plan, search->request, &search->outlook);
+    const PlanMemory memory = search->request->measure(search->request, plan, &search->outlook);
+    plan->memory_bytes = memory.most;
+    *touched_bytes = memory.touched;
     return plan->memory_bytes <= search->request->memory_bytes;
 }
 
@@ -193,16 +194,18 @@ static bool check_settings(const PlanRequest *request, Error *error)
 /* Raises `*count` as far toward `wanted` as memory allows. */
 static void grow(Search *search, int *count, int64_t wanted)
 {
+    const PlanRequest *request = search->request;
     for (int64_t low = *count, high = wanted; low < high;) {
         *count = (int)((low + high + 1) / 2);
-        plan_buffers(&search->best, search->request, &search->best_outlook);
-        if (search->best.memory_bytes <= search->request->memory_bytes)
+        const int64_t bytes = request->measure(request, &search->best, &search->best_outlook).most;
+        if (bytes <= request->memory_bytes) {
             low = *count;
-        else
+            search->best.memory_bytes = bytes;
+        } else {
             high = *count - 1;
+        }
         *count = (int)low;
     }
-    plan_buffers(&search->best, search->request, &search->best_outlook);
 }
 
 static void add_workers(Search *search)
@@ -217,7 +220,8 @@ static void add_workers(Search *search)
     const int64_t band_samples = plan->panel_width * plan->tiling.band_height * convolution->channel_count;
     const int64_t busy_threads = clamp64(band_samples / LEAST_BAND_SAMPLES, 1, groups); /* with one band */
     const int64_t on_gpus = BANDS_PER_GPU * max64(search->request->settings->device_count, 1);
-    /* A spare band keeps the one writer at work. For two threads a huge one is not worth its memory. */
+    /* One band more than the threads need lets a finished band be written while they go on. With only two
+     * threads that gains little, so it is left out if bands are huge. */
     const bool has_spare = threads > 2 || band_samples < HUGE_BAND_SAMPLES;
     const int64_t on_cpu = max64(2, divide_up(threads, busy_threads) + has_spare);
     const int64_t bands = threads == 1 ? 1 : is_for_gpu(search) ? on_gpus : on_cpu;

@@ -7,8 +7,8 @@ enum { NEVER = -1 };
 
 typedef struct {
     Schedule *schedule;
-    const LaneShape *lanes;
-    int lane_count;
+    const OutputShape *outputs;
+    int output_count;
     int64_t chunk_rows, chunk_count;
     int64_t *load_of_chunk; /* the latest */
     int64_t band;           /* being visited */
@@ -38,7 +38,7 @@ static void visit_chunks(Builder *builder, ChunkVisitor *visit)
         builder->load_of_chunk[chunk] = NEVER;
     for (builder->band = 0; builder->band < builder->schedule->band_count; builder->band++) {
         const ScheduledBand *band = &builder->schedule->bands[builder->band];
-        const Convolution *convolution = builder->lanes[band->lane].convolution;
+        const Convolution *convolution = builder->outputs[band->output].convolution;
         visit_rows(builder, convolution, convolution->top + band->y,
                    band->height + convolution->stencils->height - 1, visit);
         if (convolution_reads_origin(convolution))
@@ -66,11 +66,11 @@ static void add_load(Builder *builder, int64_t chunk)
     schedule->loads[schedule->load_count++] = (Load){.chunk = chunk};
 }
 
-/* A chunk stays only from one band of a lane to its next. */
+/* A chunk stays only from one band of an output to its next. */
 static void load_on_demand(Builder *builder, int64_t chunk)
 {
     const int64_t load = builder->load_of_chunk[chunk];
-    if (load == NEVER || builder->schedule->loads[load].last_band < builder->band - builder->lane_count)
+    if (load == NEVER || builder->schedule->loads[load].last_band < builder->band - builder->output_count)
         add_load(builder, chunk);
     use_load(builder, chunk);
 }
@@ -134,41 +134,42 @@ static bool load_as_asked(Builder *builder, Error *error)
     return find_peak(schedule, error);
 }
 
-/* Lanes take turns so that they all stay near the same source row. */
-static bool order_bands(Schedule *schedule, const LaneShape *lanes, int lane_count, Error *error)
+/* Outputs take turns so that they all stay near the same source row. */
+static bool order_bands(Schedule *schedule, const OutputShape *outputs, int output_count, Error *error)
 {
-    for (int lane = 0; lane < lane_count; lane++)
-        schedule->band_count += divide_up(lanes[lane].convolution->height, lanes[lane].band_height);
+    for (int output = 0; output < output_count; output++)
+        schedule->band_count += divide_up(outputs[output].convolution->height, outputs[output].band_height);
     schedule->bands = ALLOCATE(ScheduledBand, schedule->band_count, error);
-    int64_t *next_y = schedule->bands ? ALLOCATE(int64_t, lane_count, error) : NULL;
+    int64_t *next_y = schedule->bands ? ALLOCATE(int64_t, output_count, error) : NULL;
     if (!next_y)
         return false;
     for (int64_t band = 0; band < schedule->band_count; band++) {
-        int lane = 0;
+        int output = 0;
         int64_t topmost = INT64_MAX;
-        for (int other = 0; other < lane_count; other++) {
-            const int64_t row = lanes[other].convolution->top + next_y[other];
-            if (next_y[other] < lanes[other].convolution->height && row < topmost) {
+        for (int other = 0; other < output_count; other++) {
+            const int64_t row = outputs[other].convolution->top + next_y[other];
+            if (next_y[other] < outputs[other].convolution->height && row < topmost) {
                 topmost = row;
-                lane = other;
+                output = other;
             }
         }
-        const int64_t height = min64(lanes[lane].band_height, lanes[lane].convolution->height - next_y[lane]);
-        schedule->bands[band] = (ScheduledBand){.lane = lane, .y = next_y[lane], .height = height};
-        next_y[lane] += height;
+        const int64_t height =
+            min64(outputs[output].band_height, outputs[output].convolution->height - next_y[output]);
+        schedule->bands[band] = (ScheduledBand){.output = output, .y = next_y[output], .height = height};
+        next_y[output] += height;
     }
     free(next_y);
     return true;
 }
 
-bool schedule_build(Schedule *schedule, const LaneShape *lanes, int lane_count, int64_t chunk_rows,
+bool schedule_build(Schedule *schedule, const OutputShape *outputs, int output_count, int64_t chunk_rows,
                     int64_t slots, Error *error)
 {
     *schedule = (Schedule){0};
-    const int64_t chunk_count = divide_up(lanes->convolution->source_height, chunk_rows);
+    const int64_t chunk_count = divide_up(outputs->convolution->source_height, chunk_rows);
     Builder builder = {
-        schedule, lanes, lane_count, chunk_rows, chunk_count, ALLOCATE(int64_t, chunk_count, error), 0};
-    const bool built = builder.load_of_chunk && order_bands(schedule, lanes, lane_count, error) &&
+        schedule, outputs, output_count, chunk_rows, chunk_count, ALLOCATE(int64_t, chunk_count, error), 0};
+    const bool built = builder.load_of_chunk && order_bands(schedule, outputs, output_count, error) &&
                        load_in_file_order(&builder, error) &&
                        (schedule->peak_chunks <= slots || load_as_asked(&builder, error));
     free(builder.load_of_chunk);

@@ -8,10 +8,10 @@
 typedef struct {
     const Convolution *convolution;
     int64_t band_height;
-} LaneShape;
+} OutputShape;
 
 typedef struct {
-    int lane; /* the kernel of a filter bank */
+    int output; /* the kernel of a filter bank */
     int64_t y, height;
     int64_t loads; /* it can start once this many are done */
 } ScheduledBand;
@@ -30,6 +30,6 @@ typedef struct {
 } Schedule;
 
 /* Loads in file order if that holds no more than `slots` chunks at once, and else as the bands ask. */
-bool schedule_build(Schedule *schedule, const LaneShape *lanes, int lane_count, int64_t chunk_rows,
+bool schedule_build(Schedule *schedule, const OutputShape *outputs, int output_count, int64_t chunk_rows,
                     int64_t slots, Error *error);
 void schedule_free(Schedule *schedule);

@@ -19,7 +19,7 @@ enum {
     FFT_ROW_GROUP = 8,    /* rows that are turned into columns together */
     MOST_TAP_ROWS = 12,   /* rows that a direct sum works on at once */
     TAP_RUN = 192,        /* samples of a row that a horizontal sum works on at once, at most */
-    SCRATCH_LINES = 12,   /* a worker's, for filling and emptying tiles */
+    SCRATCH_LINES = 16,   /* a worker's, for filling and emptying tiles */
     SLICES_AT_ONCE = 6,   /* of spectra, that a sum along z makes together */
     MOST_SPOTS = 1 << 12, /* samples of a tile that are convolved one by one */
 };

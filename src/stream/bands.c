@@ -1,27 +1,39 @@
-#include "plan/samples.h"
-#include "stream/dispatch.h"
+#include "stream/bands.h"
 
-bool bands_create(Flight *flight, Error *error)
+#include "plan/samples.h"
+#include "stream/backend.h"
+
+/* A band points to its result rows, and for each input to the rows under the stencil and the origin. */
+static int64_t row_pointer_count(const Convolution *convolution, const Plan *plan, int input_count)
 {
-    Bands *bands = &flight->bands;
-    int64_t ring_size = 0, most_rows = 0, workspaces = MAX_THREADS;
-    for (const Lane *lane = flight->lanes; lane < flight->lanes + flight->lane_count; lane++) {
-        const int64_t height = min64(lane->plan.tiling.band_height, lane->convolution.height);
-        ring_size = max64(ring_size, lane->plan.bands);
-        most_rows = max64(most_rows, 3 * height + lane->convolution.stencils->height);
-        workspaces = min64(workspaces, lane->plan.workspaces);
+    const int64_t height = min64(plan->tiling.band_height, convolution->height);
+    return height + input_count * (2 * height + convolution->stencils->height);
+}
+
+int64_t bands_bytes(const Convolution *convolution, const Plan *plan, int input_count)
+{
+    const int64_t scheduled = divide_up(convolution->height, plan->tiling.band_height) * input_count;
+    return plan->bands * row_pointer_count(convolution, plan, input_count) * (int64_t)sizeof(uint8_t *) +
+           scheduled * (int64_t)(sizeof(ScheduledBand) + sizeof(int64_t));
+}
+
+bool bands_create(ActivePage *page, Error *error)
+{
+    Bands *bands = &page->bands;
+    int64_t ring_size = 0, pointers = 0, workspaces = MAX_THREADS;
+    for (const ActiveOutput *output = page->outputs; output < page->outputs + page->output_count; output++) {
+        ring_size = max64(ring_size, output->plan.bands);
+        pointers = max64(pointers, row_pointer_count(&output->convolution, &output->plan, page->input_count));
+        workspaces = min64(workspaces, output->plan.workspaces);
     }
-    bands->workspaces = ALLOCATE(Workspace, workspaces, error);
-    bands->ring = bands->workspaces ? ALLOCATE(ActiveBand, ring_size, error) : NULL;
-    if (!bands->ring)
+    if (!(bands->workspaces = ALLOCATE(Workspace, workspaces, error)) ||
+        !(bands->ring = ALLOCATE(ActiveBand, ring_size, error)))
         return false;
-    for (; bands->seats.count < workspaces; bands->seats.count++)
-        bands->workspaces[bands->seats.count].buffers = &flight->file->run->buffers;
-    for (; bands->ring_size < ring_size; bands->ring_size++) {
-        bands->ring[bands->ring_size].rows = ALLOCATE(uint8_t *, most_rows, error);
-        if (!bands->ring[bands->ring_size].rows)
+    while (bands->workspace_ids.count < workspaces)
+        bands->workspaces[bands->workspace_ids.count++].buffers = &page->job->pipeline->buffers;
+    for (; bands->ring_size < ring_size; bands->ring_size++)
+        if (!(bands->ring[bands->ring_size].rows = ALLOCATE(uint8_t *, pointers, error)))
             return false;
-    }
     return true;
 }
 
@@ -29,100 +41,86 @@ void bands_destroy(Bands *bands)
 {
     for (int64_t n = 0; n < bands->ring_size; n++)
         free((void *)bands->ring[n].rows);
-    for (int n = 0; n < bands->seats.count; n++)
+    for (int n = 0; n < bands->workspace_ids.count; n++)
         workspace_release(&bands->workspaces[n]);
     free(bands->ring);
     free(bands->workspaces);
 }
 
-static const Dispatch *dispatch_of(const Lane *lane)
+static CpuContext cpu_context(const Bands *bands, const ActiveOutput *output, int workspace, Worker *worker)
 {
-    return lane->plan.backend == BACKEND_CUDA ? &to_gpu : &to_cpu;
+    return (CpuContext){&output->convolution, output->filter->filter, &bands->workspaces[workspace], worker};
 }
 
-static Assignment assign(Flight *flight, Lane *lane, int seat, Worker *worker)
+bool bands_try_warming_up(ActivePage *page, Worker *worker)
 {
-    return (Assignment){
-        flight, lane, {&lane->convolution, lane->filter->filter, &flight->bands.workspaces[seat], worker}};
-}
-
-bool try_warming_up(Flight *flight, Worker *worker)
-{
-    Bands *bands = &flight->bands;
+    Bands *bands = &page->bands;
     if (bands->is_warming_up)
         return false;
     bands->is_warming_up = true;
     Task task;
-    task_begin(&task, flight->file, worker, STAGE_PLAN);
+    task_begin(&task, &page->job->tasks, worker, STAGE_PLAN);
     bool is_warm = true;
-    for (Lane *lane = flight->lanes; is_warm && lane < flight->lanes + flight->lane_count; lane++) {
-        const Assignment assignment = assign(flight, lane, worker->index % bands->seats.count, worker);
-        is_warm = dispatch_of(lane)->warm_up(&assignment, &task.error);
+    for (ActiveOutput *output = page->outputs; is_warm && output < page->outputs + page->output_count;
+         output++) {
+        const CpuContext cpu = cpu_context(bands, output, worker->index % bands->workspace_ids.count, worker);
+        is_warm = backend_warm_up(page, output, &cpu, &task.error);
     }
     bands->is_warm = task_end(&task, is_warm);
     return true;
 }
 
-static const uint8_t *const *list_source_rows(const uint8_t **rows, const Flight *flight,
-                                              const Convolution *convolution, int64_t first, int64_t count)
+static void describe_band(ActiveBand *active, const ActivePage *page, int64_t y, int64_t height)
 {
-    for (int64_t n = 0; n < count; n++) {
-        const int64_t y =
-            boundary_index(convolution->boundary[AXIS_Y].rule, first + n, convolution->source_height);
-        rows[n] = y == OUTSIDE ? NULL : intake_row(&flight->intake, y);
-    }
-    return rows;
-}
-
-static void describe_band(ActiveBand *active, const Flight *flight, const ScheduledBand *scheduled)
-{
-    const Lane *lane = active->lane;
-    const Convolution *convolution = &lane->convolution;
-    const int64_t y = scheduled->y, height = scheduled->height;
-    const uint8_t **origin_rows = (const uint8_t **)active->rows + height,
-                  **source_rows = origin_rows + height;
-    active->band = (Band){
-        .area = {lane->columns.first, y, lane->columns.count, height},
-        .inputs[INPUT_IMAGE] = {.x = flight->intake.columns.first,
-                                .span = flight->intake.columns.count,
-                                .rows =
-                                    list_source_rows(source_rows, flight, convolution, convolution->top + y,
-                                                     height + convolution->stencils->height - 1),
-                                .origin_rows = convolution_reads_origin(convolution)
-                                                   ? list_source_rows(origin_rows, flight, convolution,
-                                                                      convolution->origin_y + y, height)
-                                                   : NULL},
-        .result_rows = active->rows,
-    };
+    const OutputQueue *results = &active->output->queue;
+    const Convolution *convolution = &active->output->convolution;
+    active->band = (Band){.area = {results->columns.first, y, results->columns.count, height},
+                          .result_rows = active->rows};
     for (int64_t n = 0; n < height; n++)
-        active->rows[n] = outlet_row(&lane->outlet, y + n);
+        active->rows[n] = output_row(results, y + n);
+
+    const BoundaryRule rule = convolution->boundary[AXIS_Y].rule;
+    const int64_t source_rows = height + convolution->stencils->height - 1;
+    const uint8_t **table = (const uint8_t **)active->rows + height;
+    for (int n = 0; n < page->input_count; n++, table += source_rows + height) {
+        const InputQueue *input = &page->inputs[n];
+        InputRows *rows = &active->band.inputs[page->input_kinds[n]];
+        rows->x = input->columns.first;
+        rows->span = input->columns.count;
+        rows->rows = input_list_rows(input, rule, convolution->top + y, source_rows, table);
+        if (convolution_reads_origin(convolution))
+            rows->origin_rows =
+                input_list_rows(input, rule, convolution->origin_y + y, height, table + source_rows);
+    }
 }
 
-static bool start_band(Flight *flight)
+static bool start_band(ActivePage *page)
 {
-    Bands *bands = &flight->bands;
-    if (bands->started == flight->schedule.band_count || bands->started - bands->retired == bands->ring_size)
+    Bands *bands = &page->bands;
+    if (bands->started == bands->count || bands->started - bands->retired == bands->ring_size)
         return false;
-    const ScheduledBand *scheduled = &flight->schedule.bands[bands->started];
-    Lane *lane = &flight->lanes[scheduled->lane];
-    if (flight->intake.loads_done < scheduled->loads ||
-        !outlet_claim_rows(&lane->outlet, scheduled->y + scheduled->height))
+    for (int n = 0; n < page->input_count; n++)
+        if (!input_has_band(&page->inputs[n], bands->started))
+            return false;
+    const ScheduledBand *scheduled = &page->inputs->schedule.bands[bands->started];
+    ActiveOutput *output = &page->outputs[scheduled->output];
+    if (!output_claim_rows(&output->queue, scheduled->y + scheduled->height))
         return false;
     ActiveBand *active = &bands->ring[bands->started++ % bands->ring_size];
-    *active = (ActiveBand){.lane = lane, .rows = active->rows};
-    describe_band(active, flight, scheduled);
-    active->units = dispatch_of(lane)->unit_count(active);
+    *active = (ActiveBand){.output = output, .rows = active->rows};
+    describe_band(active, page, scheduled->y, scheduled->height);
+    active->units = backend_unit_count(active);
     return true;
 }
 
-static ActiveBand *band_with_work(Flight *flight)
+static ActiveBand *band_with_work(ActivePage *page)
 {
-    Bands *bands = &flight->bands;
+    Bands *bands = &page->bands;
     ActiveBand *latest =
         bands->started > bands->retired ? &bands->ring[(bands->started - 1) % bands->ring_size] : NULL;
     if (latest && latest->units_taken < latest->units)
         return latest;
-    return start_band(flight) ? &bands->ring[(bands->started - 1) % bands->ring_size] : NULL;
+    return start_band(page) ? &bands->ring[(bands->started - 1) % bands->ring_size] : NULL;
 }
 
 static bool could_mark_missing(const Convolution *convolution, const Tally *tally, Error *error)
@@ -135,42 +133,44 @@ static bool could_mark_missing(const Convolution *convolution, const Tally *tall
                sample_type_names[convolution->result_type]);
 }
 
-static void retire_bands(Flight *flight)
+static void retire_bands(ActivePage *page)
 {
-    Bands *bands = &flight->bands;
-    File *file = flight->file;
+    Bands *bands = &page->bands;
+    const StreamJob *job = &page->job->described;
+    Pipeline *pipeline = page->job->pipeline;
     for (; bands->retired < bands->started; bands->retired++) {
         const ActiveBand *active = &bands->ring[bands->retired % bands->ring_size];
         if (active->units_done < active->units)
             return;
         const Rect area = active->band.area;
-        active->lane->outlet.rows_done = area.y + area.height;
-        intake_release_after(flight, bands->retired);
-        file->run->samples_by_method[active->lane->plan.tiling.method] += band_samples(active);
-        file->run->samples_on_gpu += active->ran_on_gpu ? band_samples(active) : 0;
-        run_progressed(file, (double)(area.width * area.height) / (double)file->pixels,
-                       area.width * area.height);
+        active->output->queue.rows_done = area.y + area.height;
+        for (int n = 0; n < page->input_count; n++)
+            input_release_after(&page->inputs[n], bands->retired);
+        pipeline->samples_by_method[active->output->plan.tiling.method] += band_samples(active);
+        pipeline->samples_on_gpu += active->ran_on_gpu ? band_samples(active) : 0;
+        const int64_t pixels = area.width * area.height;
+        const bool has_share = !job->reports_progress && job->pixels > 0;
+        pipeline_report_progress(page->job, has_share ? (double)pixels / (double)job->pixels : 0, pixels);
     }
 }
 
-bool try_convolving(Flight *flight, Worker *worker)
+bool bands_try_convolving(ActivePage *page, Worker *worker)
 {
-    Bands *bands = &flight->bands;
-    ActiveBand *active = bands->is_warm ? band_with_work(flight) : NULL;
-    const int seat = active ? seat_take(&bands->seats, worker) : NO_SEAT;
-    if (seat == NO_SEAT)
+    Bands *bands = &page->bands;
+    ActiveBand *active = bands->is_warm ? band_with_work(page) : NULL;
+    const int workspace = active ? id_take(&bands->workspace_ids, worker) : NO_ID;
+    if (workspace == NO_ID)
         return false;
     const int64_t unit = active->units_taken++;
-    const Assignment assignment = assign(flight, active->lane, seat, worker);
+    const CpuContext cpu = cpu_context(bands, active->output, workspace, worker);
     Tally tally = {0};
     Task task;
-    task_begin(&task, flight->file, worker, STAGE_CONVOLVE);
-    task_end(&task,
-             dispatch_of(active->lane)->convolve_unit(&assignment, active, unit, &tally, &task.error) &&
-                 could_mark_missing(&active->lane->convolution, &tally, &task.error));
-    bands->seats.taken[seat] = false;
+    task_begin(&task, &page->job->tasks, worker, STAGE_CONVOLVE);
+    task_end(&task, backend_convolve(page, active, unit, &cpu, &tally, &task.error) &&
+                        could_mark_missing(cpu.convolution, &tally, &task.error));
+    bands->workspace_ids.taken[workspace] = false;
     active->units_done++;
-    tally_add(&flight->file->outputs[active->lane - flight->lanes].tally, &tally);
-    retire_bands(flight);
+    tally_add(&active->output->tally, &tally);
+    retire_bands(page);
     return true;
 }

@@ -1,19 +1,50 @@
-/* Room for a fixed number of chunks of rows. */
+/* Rows are kept in chunks, which are read or written in pieces from left to right. A store has slots for a
+ * fixed number of chunks. */
 #pragma once
 
 #include "base/buffer_pool.h"
+#include "base/raster.h"
 #include "base/view.h"
-#include "plan/plan.h"
 
 typedef struct {
-    Chunking chunking;
-    View shape; /* of all the image's rows, with no data */
+    int64_t first, count;
+} Columns;
+
+typedef struct {
+    View shape; /* of all the image's rows, by lines, with no data */
+    int64_t chunk_rows, piece_width, slots;
+} RowLayout;
+
+/* For `width` columns of the raster, with slots for `rows` rows wherever they start, and for what keeps
+ * `coders` at work beside them. */
+RowLayout row_layout(const Raster *raster, const Blocking *blocking, int64_t width, int64_t rows, int coders);
+
+/* Adds slots for another run of rows. */
+void row_layout_add(RowLayout *layout, int64_t rows);
+
+int64_t row_layout_bytes(const RowLayout *layout);
+
+static inline int64_t chunk_count(const RowLayout *layout)
+{
+    return divide_up(layout->shape.height, layout->chunk_rows);
+}
+
+static inline int64_t pieces_per_chunk(const RowLayout *layout)
+{
+    return divide_up(layout->shape.width, layout->piece_width);
+}
+
+/* Where a piece lies in the layout's columns and the image's rows. */
+Rect piece_area(const RowLayout *layout, int64_t chunk, int64_t piece);
+
+typedef struct {
+    RowLayout layout;
     Slab slab;
     int64_t *free_slots, free_count;
 } RowStore;
 
-/* `shape` is a view_by_lines. */
-bool rows_create(RowStore *store, BufferPool *buffers, const Chunking *chunking, View shape, Error *error);
+/* The store's layout is set already. */
+bool rows_create(RowStore *store, BufferPool *buffers, Error *error);
 void rows_destroy(RowStore *store, BufferPool *buffers);
 
 /* The slot that was freed last comes first: it may still be in cache, and the others stay untouched. */
@@ -30,12 +61,9 @@ static inline void rows_free_slot(RowStore *store, int64_t slot)
 /* Row `y` of the image, whose chunk is in the slot. */
 static inline uint8_t *rows_at(const RowStore *store, int64_t slot, int64_t y)
 {
-    return store->slab.data +
-           (slot * store->chunking.rows + y % store->chunking.rows) * store->shape.y_stride;
+    const RowLayout *layout = &store->layout;
+    return store->slab.data + (slot * layout->chunk_rows + y % layout->chunk_rows) * layout->shape.y_stride;
 }
 
-int64_t rows_pieces_per_chunk(const RowStore *store);
-
-/* One piece of a chunk: where it lies in the store's columns and the image's rows, and its samples. */
-Rect rows_piece_area(const RowStore *store, int64_t chunk, int64_t piece);
+/* The samples of a piece, whose chunk is in the slot. */
 View rows_view(const RowStore *store, int64_t slot, Rect area);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "stream/run.h"
+#include "base/pool.h"
 
-/* The pool's Scheduler; `context` is a Run. */
-Step schedule_next_task(void *context, Worker *worker);
+/* The pool's Scheduler; `context` is a Pipeline. */
+Step scheduler_step(void *context, Worker *worker);

@@ -1,20 +1,76 @@
-/* Convolves files: the one entry to the core. */
+/* Convolves pages from sources to sinks, on all threads and within a cap on memory. It knows no files.
+ * A job is a run of pages that succeeds or fails as a whole, such as a file with its outputs. */
 #pragma once
 
-#include "io/writer.h"
-#include "kernel/kernel.h"
+#include "base/pool.h"
+#include "base/source.h"
+#include "plan/geometry.h"
+
+#define PROGRAM_BYTES (10 * MIB) /* code, libraries and small allocations */
+
+/* What one output of a page is made with. */
+typedef struct {
+    Sink sink;            /* of the geometry's result size */
+    const Kernel *kernel; /* must live until the page has ended */
+    uint64_t kernel_id;   /* tells apart the kernels that have had this address in one run */
+    Geometry geometry;
+    Settings settings; /* how the page runs is not up to these, but to the request's `engine` */
+} StreamOutput;
 
 typedef struct {
-    const char *input;          /* "-" is standard input */
-    const char *const *outputs; /* one for each kernel; "-" is standard output */
-} Job;
+    /* A weight or a mask is absent if its `read` is NULL. Otherwise it has the image's size, and one channel
+     * or as many as the image. */
+    Source inputs[INPUTS];
+    StreamOutput *outputs; /* the job's `output_count` */
+    bool is_past_end;      /* of a job whose page count is unknown; nothing else is then set */
+} StreamPage;
 
-/* How one page is convolved with one kernel. */
+enum { UNKNOWN_PAGE_COUNT = -1 };
+
 typedef struct {
-    const Job *job;
+    void *context; /* the request's */
+    int64_t index;
+    int threads;
+    int64_t free_bytes; /* of the cap, if the job ran alone: for `held_bytes` and its largest page */
+
+    /* Set by `open`. */
+    void *state;
+    const char *name; /* for errors that name nothing else; must outlive `close` */
+    int64_t page_count;
+    int output_count;
+    int64_t pixels; /* of all results, as far as they are known */
+    /* Memory that the job holds beside what its sources and sinks state. It is set aside from before the
+     * first Source.begin until `close`. */
+    int64_t held_bytes;
+    bool reports_progress; /* through stream_report_progress, rather than by the rows that are done */
+} StreamJob;
+
+/* Called from any thread. Several jobs may be open at once. */
+typedef struct {
+    bool (*open)(StreamJob *job, Error *error);
+    /* Fills in `page`, which is all zero but for its array of outputs. One call at a time, but earlier pages
+     * may still be under way. If the page count is known, pages are first described to be checked, and then
+     * again to be run. If not, each is described once, after Source.end of the one before, and the call may
+     * wait for the page to arrive. */
+    bool (*describe)(StreamJob *job, int64_t number, StreamPage *page, Error *error);
+    /* Optional. The page is read and written; the next page's Sink.begin comes after this. `tallies` is by
+     * output. */
+    bool (*end_page)(StreamJob *job, int64_t number, const Tally *tallies, Error *error);
+    /* Optional. The job has failed: a call that waits for input should fail now. Must not wait itself. */
+    void (*interrupt)(StreamJob *job);
+    /* Optional. All pages have ended. */
+    bool (*commit)(StreamJob *job, Error *error);
+    /* Optional. Comes last, even if `open` failed. */
+    void (*close)(StreamJob *job);
+    /* Optional. The memory that all jobs share just now, such as kernels and libraries. Must not wait. */
+    int64_t (*shared_bytes)(void *context);
+} JobFunctions;
+
+/* How one output of one page is made. */
+typedef struct {
+    const StreamJob *job;
     int64_t page;
-    int kernel;
-    FormatId input_format, output_format;
+    int output_index;
     Raster input, output;
     int64_t stencil_width, stencil_height; /* what is left of the kernel without weights that do nothing */
     int64_t pad_left, pad_top, pad_right, pad_bottom;
@@ -24,17 +80,6 @@ typedef struct {
     int threads;
     int64_t memory_bytes; /* at most, for the whole process */
 } PlanReport;
-
-typedef enum { STAGE_PLAN, STAGE_READ, STAGE_CONVOLVE, STAGE_ENCODE, STAGE_WRITE, STAGE_COUNT } Stage;
-
-typedef struct {
-    Backend backend; /* of the most samples */
-    Method method;   /* likewise */
-    int threads;
-    int64_t files, failed_files, pages, samples;
-    Tally tally;
-    double stage_seconds[STAGE_COUNT]; /* summed over threads */
-} RunStats;
 
 /* Called from any thread, but one at a time. All but `failed` may be NULL. */
 typedef struct {
@@ -46,23 +91,35 @@ typedef struct {
 } Observer;
 
 typedef struct {
-    Settings settings;
-    const Kernel *kernels;
-    int kernel_count;
-    const Job *jobs;
+    const JobFunctions *functions;
+    void *context;
     int64_t job_count;
-    ReadOptions read_options;   /* `workers` and `warnings` are filled in */
-    WriteOptions write_options; /* `workers` and `warnings` are filled in */
-    bool plan_only;             /* report the plans in order and write nothing */
-    const Warnings *warnings;
+    int descriptors_per_job; /* limits how many jobs are open at once */
+    EngineSettings engine;
+    bool plan_only; /* reports the plans in order; reads, writes and commits nothing */
     Observer observer;
-} Request;
+} StreamRequest;
+
+typedef enum { STAGE_PLAN, STAGE_READ, STAGE_CONVOLVE, STAGE_ENCODE, STAGE_WRITE, STAGE_COUNT } Stage;
+
+typedef struct {
+    Backend backend; /* of the most samples */
+    Method method;   /* likewise */
+    int threads;
+    int64_t files, failed_files; /* jobs */
+    int64_t pages, samples;
+    Tally tally;
+    double stage_seconds[STAGE_COUNT]; /* summed over threads */
+} RunStats;
 
 /* A failed job is reported and the others go on. Returns whether all succeeded. */
-bool stream_run(const Request *request, RunStats *stats);
+bool stream_run(const StreamRequest *request, RunStats *stats);
 
-/* What --memory is when it is not given. */
+/* The cap on memory if the settings give none. */
 int64_t stream_default_memory(void);
 
-/* What the process holds with these kernels loaded, before any thread or image. */
-int64_t stream_base_bytes(const Kernel *kernels, int count);
+/* For `open`: fails with the cap from which on `free_bytes` would be at least `bytes`. Returns false. */
+bool stream_refuse_memory(StreamJob *job, int64_t bytes, Error *error);
+
+/* From any thread: another `share` of the job, of 1 in all, is done. */
+void stream_report_progress(StreamJob *job, double share);

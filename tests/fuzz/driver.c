@@ -1,7 +1,7 @@
 /* libFuzzer's entry points. --target=NAME, which libFuzzer passes over, picks the target. */
 #include "driver.h"
 
-#include "stream/stream.h"
+#include "job/job.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -77,7 +77,7 @@ bool convolve_file(const Options *options, const char *kernel_spec, const char *
         .kernel_count = 1,
         .jobs = &(Job){input, &output},
         .job_count = 1,
-        .hdu = options->hdu,
+        .read_options = options->read,
         .write_options = options->write,
         .observer = {.context = error, .failed = keep_error},
     };
@@ -85,7 +85,7 @@ bool convolve_file(const Options *options, const char *kernel_spec, const char *
     request.settings.engine.threads = 1;
     request.settings.engine.memory_bytes = FUZZ_MEMORY_BYTES;
     RunStats stats;
-    const bool succeeded = checked(stream_run(&request, &stats), error);
+    const bool succeeded = checked(jobs_run(&request, &stats), error);
     kernel_free(&kernel);
     return succeeded;
 }

@@ -1,13 +1,15 @@
 /* Sweeps the planner over pages, kernels, codecs' blocks, threads and memory. */
 #include "pages.h"
-#include "plan/footprint.h"
-#include "plan/schedule.h"
+#include "stream/input.h"
+#include "stream/output.h"
 
 enum { CASES = 1500 };
 
 typedef struct {
     Page page;
     EngineSettings settings;
+    Source source;
+    Sink sink;
     PlanRequest request;
     Plan plan;
 } Case;
@@ -23,6 +25,20 @@ static Blocking random_blocking(int64_t width)
         {.width = side, .height = side, .any_order = true, .coded = true, .worker_bytes = side * side},
     };
     return kinds[random_below(COUNT_OF(kinds))];
+}
+
+/* The queues as the pipeline counts them, and engines in double precision. */
+static PlanMemory measure(const PlanRequest *request, const Plan *plan, const Outlook *outlook)
+{
+    (void)outlook;
+    const Case *c = request->context;
+    const RowLayout in = input_layout(&c->source, request->convolution, plan),
+                    out = output_layout(&c->sink, plan, plan->panel_width);
+    const int64_t bytes = input_bytes(&c->source, &in, plan->coders) +
+                          output_bytes(&c->sink, &out, plan->coders) +
+                          plan->workspaces * block_bytes(&plan->tiling, sizeof(double)) +
+                          filter_bytes(&plan->tiling, sizeof(double));
+    return (PlanMemory){bytes, bytes};
 }
 
 static void plan(Case *c)
@@ -50,11 +66,19 @@ static void random_case(Case *c)
         .settings = &c->settings,
         .reading = random_blocking(convolution->source_width),
         .writing = random_blocking(convolution->width),
-        .source_planes = convolution->channel_count,
         .allows_panels = true,
         .threads = (int)random_size(6),
         .memory_bytes = 4 * MIB * random_size(8),
+        .measure = measure,
+        .context = c,
     };
+    const Raster raster = {.width = convolution->source_width,
+                           .height = convolution->source_height,
+                           .channels = convolution->channel_count,
+                           .type = convolution->source_type};
+    c->source = (Source){.raster = raster, .blocking = c->request.reading};
+    c->sink = (Sink){.raster = raster, .blocking = c->request.writing};
+    c->sink.raster.height = convolution->height;
     plan(c);
 }
 
@@ -129,16 +153,13 @@ static void the_plan_pays_for_the_rows_that_its_schedule_holds(void **state)
         if (!fits(&c))
             continue;
         const Convolution *convolution = &c.page.convolution;
-        const Chunking *source = &c.plan.source;
+        const RowLayout layout = input_layout(&c.source, convolution, &c.plan);
         Schedule schedule;
-        assert_true(schedule_build(&schedule, &(LaneShape){convolution, c.plan.tiling.band_height}, 1,
-                                   source->rows, source->slots, &(Error){0}));
-        assert_in_range(schedule.peak_chunks, 0, source->slots);
+        assert_true(schedule_build(&schedule, &(OutputShape){convolution, c.plan.tiling.band_height}, 1,
+                                   layout.chunk_rows, layout.slots, &(Error){0}));
+        assert_in_range(schedule.peak_chunks, 0, layout.slots);
         schedule_free(&schedule);
-        const int64_t pixel_bytes =
-            (int64_t)convolution->channel_count * sample_bytes(convolution->source_type);
-        assert_in_range(source->slots * source->rows * widest_panel_source(&c) * pixel_bytes, 1,
-                        c.plan.memory_bytes);
+        assert_in_range(widest_panel_source(&c), 1, layout.shape.width);
     }
 }
 

@@ -3,12 +3,12 @@
 #include "plan/samples.h"
 #include "plan/schedule.h"
 
-enum { MOST_LANES = 3, HEIGHT_BITS = 8 };
+enum { MOST_OUTPUTS = 3, HEIGHT_BITS = 8 };
 
 typedef struct {
-    Page pages[MOST_LANES];
-    LaneShape lanes[MOST_LANES];
-    int lane_count;
+    Page pages[MOST_OUTPUTS];
+    OutputShape outputs[MOST_OUTPUTS];
+    int output_count;
     int64_t chunk_rows, slots;
     Schedule schedule;
 } Case;
@@ -16,14 +16,15 @@ typedef struct {
 static void random_case(Case *c)
 {
     const int64_t height = random_size(HEIGHT_BITS);
-    c->lane_count = (int)random_between(1, MOST_LANES);
-    for (int lane = 0; lane < c->lane_count; lane++) {
-        random_page(&c->pages[lane], 10, height, 6);
-        c->lanes[lane] = (LaneShape){&c->pages[lane].convolution, random_size(5)};
+    c->output_count = (int)random_between(1, MOST_OUTPUTS);
+    for (int output = 0; output < c->output_count; output++) {
+        random_page(&c->pages[output], 10, height, 6);
+        c->outputs[output] = (OutputShape){&c->pages[output].convolution, random_size(5)};
     }
     c->chunk_rows = random_size(4);
     c->slots = random_size(HEIGHT_BITS);
-    assert_true(schedule_build(&c->schedule, c->lanes, c->lane_count, c->chunk_rows, c->slots, &(Error){0}));
+    assert_true(
+        schedule_build(&c->schedule, c->outputs, c->output_count, c->chunk_rows, c->slots, &(Error){0}));
 }
 
 static void expect_rows(const Case *c, const bool *resident, const Convolution *convolution, int64_t first,
@@ -38,7 +39,7 @@ static void expect_rows(const Case *c, const bool *resident, const Convolution *
 
 static void expect_band(const Case *c, const bool *resident, const ScheduledBand *band)
 {
-    const Convolution *convolution = c->lanes[band->lane].convolution;
+    const Convolution *convolution = c->outputs[band->output].convolution;
     expect_rows(c, resident, convolution, convolution->top + band->y,
                 band->height + convolution->stencils->height - 1);
     if (convolution_reads_origin(convolution))
@@ -71,15 +72,15 @@ static int64_t play(const Case *c)
 
 static void expect_each_result_row_once(const Case *c)
 {
-    int64_t next_y[MOST_LANES] = {0};
+    int64_t next_y[MOST_OUTPUTS] = {0};
     for (const ScheduledBand *band = c->schedule.bands; band < c->schedule.bands + c->schedule.band_count;
          band++) {
-        assert_int_equal(band->y, next_y[band->lane]);
-        assert_in_range(band->height, 1, c->lanes[band->lane].band_height);
-        next_y[band->lane] += band->height;
+        assert_int_equal(band->y, next_y[band->output]);
+        assert_in_range(band->height, 1, c->outputs[band->output].band_height);
+        next_y[band->output] += band->height;
     }
-    for (int lane = 0; lane < c->lane_count; lane++)
-        assert_int_equal(next_y[lane], c->lanes[lane].convolution->height);
+    for (int output = 0; output < c->output_count; output++)
+        assert_int_equal(next_y[output], c->outputs[output].convolution->height);
 }
 
 static void schedules_can_be_played_within_their_peak(void **state)

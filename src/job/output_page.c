@@ -1,4 +1,4 @@
-#include "stream/output_page.h"
+#include "job/output_page.h"
 
 #include "plan/samples.h"
 

@@ -1,4 +1,4 @@
-#include "stream/allowance.h"
+#include "stream/resources.h"
 
 #include "base/size.h"
 

@@ -1,4 +1,4 @@
-#include "stream/saturation.h"
+#include "job/saturation.h"
 
 #include <math.h>
 

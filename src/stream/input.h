@@ -1,0 +1,50 @@
+/* Loads chunks of a source's rows in the schedule's order, and drops each after its last band. */
+#pragma once
+
+#include "plan/plan.h"
+#include "plan/schedule.h"
+#include "stream/rows.h"
+#include "stream/task.h"
+
+typedef struct {
+    int64_t load, pieces_left;
+} LoadedChunk;
+
+typedef struct {
+    Source source;
+    Columns columns;
+    Schedule schedule;
+    RowStore store;
+    LoadedChunk *loaded; /* by slot */
+    int64_t *slot_of_chunk;
+    IdPool coders;
+    int64_t next_load, next_piece, loads_done;
+    bool must_end, is_ending; /* Source.end is still to come, or under way */
+} InputQueue;
+
+/* The source columns that the results from `x` on need, widened to whole blocks. */
+Columns source_columns(const Convolution *convolution, const Blocking *reading, int64_t x, int64_t width);
+
+/* The rows that any panel of a plan needs of the source. */
+RowLayout input_layout(const Source *source, const Convolution *convolution, const Plan *plan);
+
+/* All that a queue with this layout takes, the source's own memory included. */
+int64_t input_bytes(const Source *source, const RowLayout *layout, int coders);
+
+/* The queue's source, columns, schedule, layout and number of coders are set already. */
+bool input_create(InputQueue *queue, BufferPool *buffers, Error *error);
+void input_destroy(InputQueue *queue, BufferPool *buffers);
+
+bool input_try_reading(InputQueue *queue, TaskGroup *tasks, Worker *worker);
+bool input_is_done(const InputQueue *queue);
+
+static inline bool input_has_band(const InputQueue *queue, int64_t band)
+{
+    return queue->loads_done >= queue->schedule.bands[band].loads;
+}
+
+/* Fills `rows` with `count` rows from `first` on, as they stand under the boundary rule. Returns it. */
+const uint8_t *const *input_list_rows(const InputQueue *queue, BoundaryRule rule, int64_t first,
+                                      int64_t count, const uint8_t **rows);
+
+void input_release_after(InputQueue *queue, int64_t band);

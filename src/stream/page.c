@@ -1,0 +1,275 @@
+#include "stream/page.h"
+
+#include "plan/samples.h"
+#include "stream/backend.h"
+#include "stream/bands.h"
+
+typedef struct {
+    int64_t workspace, filter, thread;
+} CpuMemory;
+
+static CpuMemory cpu_memory(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook,
+                            bool at_worst)
+{
+    const int real_bytes = (at_worst ? outlook->maybe_double : outlook->likely_double) ? 8 : 4;
+    const int terms = at_worst ? outlook->most_terms : 0, forms = at_worst ? outlook->most_forms : 1;
+    int64_t filter = filter_bytes(tiling, real_bytes);
+    if (real_bytes == sizeof(double) && convolution->precision == PRECISION_AUTO &&
+        convolution->result_type != SAMPLE_F64)
+        filter += filter_bytes(tiling, sizeof(float));
+    return (CpuMemory){
+        .workspace = buffer_pool_slab_bytes(block_bytes(tiling, real_bytes)) +
+                     terms * buffer_pool_slab_bytes(term_bytes(tiling, real_bytes)) +
+                     (at_worst ? tiling->tile[AXIS_Y] * 128 + 256 * KIB : 0),
+        .filter = size_product(filter + 128 * KIB, (int64_t)forms * convolution->stencil_count),
+        .thread = at_worst ? scratch_bytes(tiling) : 0,
+    };
+}
+
+static int64_t cpu_bytes(const PlanRequest *request, const Plan *plan, const Outlook *outlook, bool at_worst)
+{
+    const CpuMemory memory = cpu_memory(request->convolution, &plan->tiling, outlook, at_worst);
+    return size_sum(size_sum(memory.filter, size_product(memory.workspace, plan->workspaces)),
+                    size_product(memory.thread, request->threads));
+}
+
+typedef struct {
+    const ActivePage *page;
+    const Sink *sink;
+} PlannedOutput;
+
+/* Adds up what each part says that it would take for this plan. */
+static PlanMemory measure_plan(const PlanRequest *request, const Plan *plan, const Outlook *outlook)
+{
+    const PlannedOutput *planned = request->context;
+    const ActivePage *page = planned->page;
+    RowLayout layout = output_layout(planned->sink, plan, plan->panel_width);
+    PlanMemory memory = {
+        .most = size_sum(size_sum(output_bytes(planned->sink, &layout, plan->coders),
+                                  bands_bytes(request->convolution, plan, page->input_count)),
+                         cpu_bytes(request, plan, outlook, true)),
+        .touched = size_sum(row_layout_bytes(&layout), cpu_bytes(request, plan, outlook, false)),
+    };
+    for (const InputQueue *input = page->inputs; input < page->inputs + page->input_count; input++) {
+        layout = input_layout(&input->source, request->convolution, plan);
+        memory.most = size_sum(memory.most, input_bytes(&input->source, &layout, plan->coders));
+        memory.touched = size_sum(memory.touched, row_layout_bytes(&layout));
+    }
+    return memory;
+}
+
+static void forget_plan(Pipeline *pipeline, ActiveOutput *output)
+{
+    cache_release(&pipeline->cache, output->filter);
+    cache_release(&pipeline->cache, output->stencils);
+    free(output->convolution.channels);
+    output->filter = output->stencils = NULL;
+    output->convolution.channels = NULL;
+}
+
+static bool describe_convolution(ActivePage *page, int index, int64_t share, Error *error)
+{
+    const StreamOutput *wanted = &page->job->description.outputs[index];
+    const Geometry *geometry = &wanted->geometry;
+    ActiveOutput *output = &page->outputs[index];
+    const Raster result = output_raster(&wanted->sink);
+    if (!plan_convolution(&output->convolution, &page->inputs->source.raster, &result, geometry,
+                          wanted->kernel, &wanted->settings, error))
+        return false;
+    StencilKey key = {.kernel = wanted->kernel,
+                      .folds = {geometry->axes[AXIS_X].fold, geometry->axes[AXIS_Y].fold},
+                      .count = output->convolution.stencil_count};
+    output->stencil_bytes = stencils_bytes(&key);
+    key.is_outline = output->stencil_bytes > share;
+    output->stencils = cache_stencils(&page->job->pipeline->cache, &key, wanted->kernel_id, error);
+    if (output->stencils)
+        output->convolution.stencils = output->stencils->stencils;
+    return output->stencils;
+}
+
+/* The most demanding of the inputs' blockings. */
+static Blocking joint_blocking(const ActivePage *page)
+{
+    Blocking joint = page->inputs->source.blocking;
+    for (const InputQueue *input = page->inputs; input < page->inputs + page->input_count; input++) {
+        joint.width = max64(joint.width, input->source.blocking.width);
+        joint.sequential |= input->source.blocking.sequential;
+        joint.coded |= input->source.blocking.coded;
+    }
+    return joint;
+}
+
+/* If no plan fits in `share`, the output gets a small one that is over it. */
+static bool plan_output(ActivePage *page, int index, int64_t share, Error *error)
+{
+    Pipeline *pipeline = page->job->pipeline;
+    ActiveOutput *output = &page->outputs[index];
+    forget_plan(pipeline, output);
+    if (!describe_convolution(page, index, share, error))
+        return false;
+    output->queue.sink = page->job->description.outputs[index].sink;
+    const PlanRequest request = {
+        .convolution = &output->convolution,
+        .settings = &pipeline->request->engine,
+        .reading = joint_blocking(page),
+        .writing = output->queue.sink.blocking,
+        .allows_panels = page->output_count == 1,
+        .threads = pipeline->threads,
+        .memory_bytes = share - output->stencil_bytes,
+        .measure = measure_plan,
+        .context = &(PlannedOutput){page, &output->queue.sink},
+    };
+    if (!backend_plan(&output->plan, page->job, request, error))
+        return false;
+    const int64_t columns_left = output->convolution.width - page->x;
+    output->queue.columns = (Columns){page->x, min64(output->plan.panel_width, columns_left)};
+    output->filter = cache_filter(&pipeline->cache, output->stencils, &output->plan.tiling, error);
+    return output->filter;
+}
+
+static int64_t planned_bytes(const ActiveOutput *output)
+{
+    return size_sum(output->plan.memory_bytes, output->stencil_bytes);
+}
+
+typedef struct {
+    int64_t sum, most, per_thread;
+} Needs;
+
+/* Each output gets `share`, and if `adds_last` also what its last plan took. */
+static bool plan_each_output(ActivePage *page, bool adds_last, int64_t share, Needs *needs, Error *error)
+{
+    *needs = (Needs){0};
+    for (int index = 0; index < page->output_count; index++) {
+        const ActiveOutput *output = &page->outputs[index];
+        if (!plan_output(page, index, (adds_last ? planned_bytes(output) : 0) + share, error))
+            return false;
+        needs->sum = size_sum(needs->sum, planned_bytes(output));
+        needs->most = max64(needs->most, planned_bytes(output));
+        needs->per_thread = max64(needs->per_thread, scratch_bytes(&output->plan.tiling));
+    }
+    page->memory_bytes = needs->sum;
+    return true;
+}
+
+/* The kernels of a bank get equal shares of the memory, or else the least that each needs and equal shares of
+ * the rest. Their inputs hold twice the rows that the largest needs, so that one counts twice. */
+static bool plan_outputs(ActivePage *page, Error *error)
+{
+    const int64_t held = page->job->described.held_bytes, count = page->output_count;
+    const int64_t room = max64(pipeline_room(page->job->pipeline), 0) - held;
+    Needs needs;
+    if (!plan_each_output(page, false, room / count, &needs, error))
+        return false;
+    if (needs.most <= room / count)
+        return true;
+    if (count > 1 && !plan_each_output(page, false, 0, &needs, error))
+        return false;
+    const int64_t least = size_sum(needs.sum, needs.most);
+    if (least > room)
+        return pipeline_refuse_memory(page->job,
+                                      size_sum(held, min64(least, size_product(needs.most, count))),
+                                      needs.per_thread * count, error);
+    return plan_each_output(page, true, (room - least) / (count + 1), &needs, error);
+}
+
+/* The outputs share one queue, which replaces those that their plans were measured with. */
+static void size_input(ActivePage *page, InputQueue *input)
+{
+    const Source *source = &input->source;
+    RowLayout *layout = &input->store.layout;
+    int64_t first = INT64_MAX, end = 0, rows = 0, coders = source->blocking.sequential ? 1 : MAX_THREADS;
+    for (const ActiveOutput *output = page->outputs; output < page->outputs + page->output_count; output++) {
+        const Columns columns = source_columns(&output->convolution, &source->blocking,
+                                               output->queue.columns.first, output->queue.columns.count);
+        const RowLayout own = input_layout(source, &output->convolution, &output->plan);
+        if (output == page->outputs)
+            *layout = own;
+        page->memory_bytes -= input_bytes(source, &own, output->plan.coders);
+        first = min64(first, columns.first);
+        end = max64(end, columns.first + columns.count);
+        rows = max64(rows, own.slots * own.chunk_rows);
+        coders = min64(coders, output->plan.coders);
+    }
+    input->columns = (Columns){first, end - first};
+    input->coders.count = (int)coders;
+    if (layout->piece_width == layout->shape.width)
+        layout->piece_width = end - first;
+    layout->shape =
+        view_by_lines(NULL, layout->shape.type, end - first, layout->shape.height, layout->shape.planes);
+    layout->slots =
+        min64(divide_up(rows * min64(page->output_count, 2), layout->chunk_rows), chunk_count(layout));
+}
+
+static bool plan_inputs(ActivePage *page, Error *error)
+{
+    OutputShape *shapes = ALLOCATE(OutputShape, page->output_count, error);
+    for (int n = 0; shapes && n < page->output_count; n++)
+        shapes[n] = (OutputShape){&page->outputs[n].convolution, page->outputs[n].plan.tiling.band_height};
+    const int64_t right = page->x + page->outputs->queue.columns.count;
+    page->next_x = right < page->outputs->convolution.width ? right : 0;
+    bool planned = shapes;
+    for (InputQueue *input = page->inputs; planned && input < page->inputs + page->input_count; input++) {
+        RowLayout *layout = &input->store.layout;
+        size_input(page, input);
+        planned = schedule_build(&input->schedule, shapes, page->output_count, layout->chunk_rows,
+                                 layout->slots, error);
+        layout->slots = max64(layout->slots, input->schedule.peak_chunks);
+        page->memory_bytes += input_bytes(&input->source, layout, input->coders.count);
+        input->must_end = input->source.end && page->next_x == 0;
+    }
+    page->bands.count = page->inputs->schedule.band_count;
+    free(shapes);
+    return planned;
+}
+
+ActivePage *page_plan(ActiveJob *job, int64_t number, int64_t x, Error *error)
+{
+    const int outputs = job->described.output_count;
+    ActivePage *page =
+        allocate(1, (int64_t)(sizeof(ActivePage) + (size_t)outputs * sizeof(ActiveOutput)), error);
+    if (!page)
+        return NULL;
+    page->job = job;
+    page->number = number;
+    page->x = x;
+    page->output_count = outputs;
+    for (Input kind = INPUT_IMAGE; kind < INPUTS; kind++)
+        if (job->description.inputs[kind].read) {
+            page->inputs[page->input_count].source = job->description.inputs[kind];
+            page->input_kinds[page->input_count++] = kind;
+        }
+    if (plan_outputs(page, error) && plan_inputs(page, error))
+        return page;
+    page_destroy(page);
+    return NULL;
+}
+
+bool page_open(ActivePage *page, Worker *worker, Error *error)
+{
+    BufferPool *buffers = &page->job->pipeline->buffers;
+    for (InputQueue *input = page->inputs; input < page->inputs + page->input_count; input++) {
+        const Source *source = &input->source;
+        const bool begins = source->begin && page->x == 0;
+        if ((begins && !source->begin(source, worker, !input->schedule.in_file_order, error)) ||
+            !input_create(input, buffers, error))
+            return false;
+    }
+    for (ActiveOutput *output = page->outputs; output < page->outputs + page->output_count; output++)
+        if (!output_create(&output->queue, &output->plan, buffers, error))
+            return false;
+    return bands_create(page, error);
+}
+
+void page_destroy(ActivePage *page)
+{
+    Pipeline *pipeline = page->job->pipeline;
+    bands_destroy(&page->bands);
+    for (InputQueue *input = page->inputs; input < page->inputs + page->input_count; input++)
+        input_destroy(input, &pipeline->buffers);
+    for (ActiveOutput *output = page->outputs; output < page->outputs + page->output_count; output++) {
+        output_destroy(&output->queue, &pipeline->buffers);
+        forget_plan(pipeline, output);
+    }
+    free(page);
+}

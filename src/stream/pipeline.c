@@ -1,0 +1,119 @@
+/* The run's memory, and what its observer is told. */
+#include "stream/pipeline.h"
+
+#include "plan/gpu_cost.h"
+#include "stream/resources.h"
+
+#include <inttypes.h>
+
+#define THREAD_BYTES (256 * KIB)
+#define LEAST_BYTES_PER_THREAD (4 * MIB) /* with less, a thread would only take memory from the others */
+
+int pipeline_threads_within(const Pipeline *pipeline, int64_t memory_bytes)
+{
+    const int asked = pipeline->request->engine.threads;
+    const int64_t most = min64(asked > 0 ? asked : allowed_processors(), MAX_THREADS);
+    return (int)clamp64(memory_bytes / LEAST_BYTES_PER_THREAD, 1, most);
+}
+
+/* All that the process takes beside its jobs. */
+static int64_t base_bytes(const Pipeline *pipeline)
+{
+    const StreamRequest *request = pipeline->request;
+    return PROGRAM_BYTES + pipeline->threads * THREAD_BYTES +
+           (pipeline->counts_gpu_bytes ? GPU_HOST_BYTES : 0) +
+           (request->functions->shared_bytes ? request->functions->shared_bytes(request->context) : 0);
+}
+
+int64_t pipeline_room(const Pipeline *pipeline)
+{
+    return pipeline->memory_bytes - base_bytes(pipeline);
+}
+
+bool pipeline_refuse_memory(ActiveJob *job, int64_t bytes, int64_t thread_bytes, Error *error)
+{
+    const Pipeline *pipeline = job->pipeline;
+    int64_t cap = size_sum(base_bytes(pipeline), bytes);
+    for (int threads = pipeline->threads;
+         threads < pipeline_threads_within(pipeline, size_sum(cap, LEAST_BYTES_PER_THREAD)); threads++)
+        cap = size_sum(cap, THREAD_BYTES + thread_bytes);
+    job->needed_bytes = max64(job->needed_bytes, cap);
+    return FAIL(error, "needs --memory %" PRId64 "M or more, and may use %.6g MiB",
+                divide_up(min64(job->needed_bytes, INT64_MAX - MIB), MIB),
+                (double)pipeline->memory_bytes / MIB);
+}
+
+bool stream_refuse_memory(StreamJob *job, int64_t bytes, Error *error)
+{
+    return pipeline_refuse_memory((ActiveJob *)job, bytes, 0, error);
+}
+
+void pipeline_report_progress(ActiveJob *job, double share_of_job, int64_t pixels)
+{
+    Pipeline *pipeline = job->pipeline;
+    const Observer *observer = &pipeline->request->observer;
+    pthread_mutex_lock(&pipeline->observer_lock);
+    share_of_job = fmin(share_of_job, 1 - job->share_done);
+    job->share_done += share_of_job;
+    pipeline->share_done += share_of_job / (double)pipeline->request->job_count;
+    pipeline->pixels_done += pixels;
+    if (observer->progressed)
+        observer->progressed(observer->context, fmin(pipeline->share_done, 1), pipeline->pixels_done);
+    pthread_mutex_unlock(&pipeline->observer_lock);
+}
+
+void stream_report_progress(StreamJob *job, double share)
+{
+    pipeline_report_progress((ActiveJob *)job, share, 0);
+}
+
+void pipeline_report_failure(Pipeline *pipeline, const Error *error)
+{
+    const Observer *observer = &pipeline->request->observer;
+    pthread_mutex_lock(&pipeline->observer_lock);
+    observer->failed(observer->context, error);
+    pthread_mutex_unlock(&pipeline->observer_lock);
+}
+
+static PlanReport describe_plan(const ActivePage *page, int index)
+{
+    const ActiveOutput *output = &page->outputs[index];
+    const Convolution *convolution = &output->convolution;
+    const Tiling *tiling = &output->plan.tiling;
+    const Stencil *stencil = convolution->stencils;
+    return (PlanReport){
+        .job = &page->job->described,
+        .page = page->number,
+        .output_index = index,
+        .input = page->inputs->source.raster,
+        .output = output->queue.sink.raster,
+        .stencil_width = stencil->width,
+        .stencil_height = stencil->height,
+        .pad_left = max64(0, -convolution->left),
+        .pad_top = max64(0, -convolution->top),
+        .pad_right =
+            max64(0, convolution->left + convolution->width + stencil->width - 1 - convolution->source_width),
+        .pad_bottom = max64(0, convolution->top + convolution->height + stencil->height - 1 -
+                                   convolution->source_height),
+        .backend = output->plan.backend,
+        .method = tiling->method,
+        .tile_width = tiling->tile[AXIS_X],
+        .tile_height = tiling->tile[AXIS_Y],
+        .tile_count = tile_count(tiling, convolution->width, convolution->height),
+        .threads = page->job->pipeline->threads,
+        .memory_bytes =
+            base_bytes(page->job->pipeline) + page->job->described.held_bytes + page->memory_bytes,
+    };
+}
+
+void pipeline_report_plan(const ActivePage *page)
+{
+    Pipeline *pipeline = page->job->pipeline;
+    const Observer *observer = &pipeline->request->observer;
+    for (int index = 0; observer->planned && page->x == 0 && index < page->output_count; index++) {
+        const PlanReport report = describe_plan(page, index);
+        pthread_mutex_lock(&pipeline->observer_lock);
+        observer->planned(observer->context, &report);
+        pthread_mutex_unlock(&pipeline->observer_lock);
+    }
+}
