@@ -1,5 +1,5 @@
 AM_CPPFLAGS = -include config.h -I$(srcdir)/src $(FFTW_CFLAGS) $(CODECS_CFLAGS) $(JPEG_CFLAGS) \
-    $(OPENEXR_CFLAGS) $(CFITSIO_CFLAGS) $(CMOCKA_CFLAGS)
+    $(OPENEXR_CFLAGS) $(CMOCKA_CFLAGS)
 # NaN carries meaning here, so of -ffast-math only the two harmless parts that let loops vectorise.
 AM_CFLAGS = -std=gnu11 -pthread -ffp-contract=fast -fno-math-errno -fno-trapping-math -fopenmp-simd \
     -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 $(CLANG_WARNINGS) $(WERROR)

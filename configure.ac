@@ -26,9 +26,6 @@ FFTCONV_OPTIONAL_FORMAT([jpeg], [JPEG], [libjpeg], [JPEG])
 FFTCONV_OPTIONAL_FORMAT([openexr], [OPENEXR], [OpenEXR >= 3.1.5], [EXR])
 dnl OpenEXR lists its C++ libraries too, which would slow every start.
 OPENEXR_LIBS=$(printf '%s\n' $OPENEXR_LIBS | grep -e '^-L' -e OpenEXRCore | tr '\n' ' ')
-FFTCONV_OPTIONAL_FORMAT([cfitsio], [CFITSIO], [cfitsio], [FITS])
-PKG_CHECK_VAR([CFITSIO_LIBDIR], [cfitsio], [libdir])
-AC_DEFINE_UNQUOTED([CFITSIO_LIBDIR], ["$CFITSIO_LIBDIR"], [Where CFITSIO is looked for first at run time])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
@@ -47,6 +44,5 @@ AC_MSG_NOTICE([$PACKAGE_STRING is ready for make
   prefix            $prefix
   JPEG              $with_jpeg
   OpenEXR           $with_openexr
-  FITS              $with_cfitsio
   CUDA              ${with_cuda:-no}
   Python for tests  ${PYTHON:-none}])
