@@ -82,6 +82,8 @@ static Request make_request(Run *run)
         .warnings = wanted_warnings(options),
         .observer = {run, report_failure, options->explain ? report_plan : NULL, report_progress},
     };
+    request.write_options.has_type = options->settings.samples.has_type;
+    request.write_options.type = options->settings.samples.type;
     if (shards_are_bands(options)) {
         request.settings.geometry.shard = options->shard;
         request.settings.geometry.shards = options->shards;

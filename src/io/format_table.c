@@ -93,6 +93,10 @@ const Format formats[] = {
             .title = "OpenEXR",
             .suffixes = {"exr"},
             .signatures = {{BYTES("v/1\1")}},
+#ifdef HAVE_EXR
+            .reader = &exr_reader,
+            .writer = &exr_writer,
+#endif
             .library = "OpenEXRCore",
             .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | NARROWS_HALVES,
             .types = BIT(SAMPLE_F16) | BIT(SAMPLE_F32),

@@ -50,7 +50,8 @@ static bool check_type(const Format *format, const Raster *raster, Error *error)
     if (raster->type == SAMPLE_F16 && raster->marking.has_nodata && !half_holds(raster->marking.nodata))
         return FAIL(error, "f16 cannot hold the nodata value %.9g; use --output-nodata nan",
                     raster->marking.nodata);
-    if (format->types & 1U << raster->type)
+    /* Beside labels, OpenEXR's other channels are f64 only on their way to the file. */
+    if (format->types & 1U << raster->type || (format == &formats[FORMAT_EXR] && raster->holds_labels))
         return true;
     const bool is_narrower = sample_is_float(raster->type) && format->types & 1U << SAMPLE_F32;
     const char *cure = is_narrower                        ? "f32"

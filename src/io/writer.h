@@ -13,7 +13,9 @@ typedef struct {
     int quality;         /* 0: the default */
     bool strips;         /* keeps no text, EXIF, XMP or IPTC */
     const char *history; /* the kernel and the options that change pixels, for formats that record them */
-    int workers;         /* every `worker` passed later is under this */
+    bool has_type;       /* if not, each channel of OpenEXR keeps its own */
+    SampleType type;
+    int workers; /* every `worker` passed later is under this */
     const Warnings *warnings;
 } WriteOptions;
 

@@ -17,6 +17,7 @@ static const char command_lines[][80] = {
     "-k identity --type=u8 --format=jpeg",
     "-k identity --format=npy",
     "-k identity --format=pnm",
+    "-k box:3 --mode=full --type=f16 --format=exr",
 };
 
 /* A valid file may be very large once decoded, and that is slow but no fault. */

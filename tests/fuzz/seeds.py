@@ -17,6 +17,7 @@ SIGNATURES = {
     "jpeg": rb"\xff\xd8",
     "fits": rb"SIMPLE ",
     "npy": rb"\x93NUMPY",
+    "exr": rb"v/1\x01",
     "pnm": rb"P[1-7fF]\s",
     "kernel": rb"[^\0]{1,2000}\Z",
 }
