@@ -25,5 +25,5 @@ void pool_lock(Worker *worker);
 typedef void LoopBody(void *context, Worker *worker, int64_t index);
 
 /* Runs a loop to its end, outside the lock. Idle workers join in, with a scratch as large as this one's
- * `scratch_bytes`. The body must not share a loop itself. */
+ * `scratch_bytes`. The body may share a loop itself. */
 void pool_share(Worker *worker, int64_t count, int64_t scratch_bytes, LoopBody *body, void *context);

@@ -1,4 +1,5 @@
 libfftconv_a_SOURCES += \
+    src/plan/candidates.c src/plan/candidates.h \
     src/plan/cost.c src/plan/cost.h \
     src/plan/geometry.c src/plan/geometry.h \
     src/plan/gpu_cost.c src/plan/gpu_cost.h \

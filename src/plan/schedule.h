@@ -33,3 +33,7 @@ typedef struct {
 bool schedule_build(Schedule *schedule, const OutputShape *outputs, int output_count, int64_t chunk_rows,
                     int64_t slots, Error *error);
 void schedule_free(Schedule *schedule);
+
+/* Widens [*low, *high] to the samples that stand at `count` positions from `first` on. */
+void include_positions(int64_t *low, int64_t *high, BoundaryRule rule, int64_t size, int64_t first,
+                       int64_t count);

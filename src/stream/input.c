@@ -6,21 +6,6 @@
 
 enum { NONE = -1 };
 
-/* Widens [*low, *high] to the samples that stand at `count` positions from `first` on. */
-static void include_positions(int64_t *low, int64_t *high, BoundaryRule rule, int64_t size, int64_t first,
-                              int64_t count)
-{
-    for (int64_t done = 0; done < count && *high - *low + 1 < size;) {
-        const BoundaryRun run = boundary_run(rule, first + done, size);
-        const int64_t length = min64(run.length, count - done), last = run.index + run.step * (length - 1);
-        if (run.index != OUTSIDE) {
-            *low = min64(*low, min64(run.index, last));
-            *high = max64(*high, max64(run.index, last));
-        }
-        done += length;
-    }
-}
-
 Columns source_columns(const Convolution *convolution, const Blocking *reading, int64_t x, int64_t width)
 {
     const BoundaryRule rule = convolution->boundary[AXIS_X].rule;

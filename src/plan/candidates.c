@@ -1,0 +1,137 @@
+#include "plan/candidates.h"
+
+#include "plan/cost.h"
+#include "plan/gpu_cost.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    const Convolution *convolution;
+    const EngineSettings *settings;
+    bool is_for_gpu;
+    TilingVisitor *visit;
+    void *context;
+} Walk;
+
+static void visit_tile(const Walk *walk, Method method, int64_t tile_width, int64_t tile_height)
+{
+    const Convolution *convolution = walk->convolution;
+    const Stencil *stencil = convolution->stencils;
+    Tiling tiling = {
+        .method = method,
+        .tile = {tile_width, tile_height},
+        .step = {tile_width - stencil->width + 1, tile_height - stencil->height + 1},
+        .is_factored = stencils_are_factored(convolution),
+    };
+    const int64_t step = tiling.step[AXIS_Y], all_rows = divide_up(convolution->height, step);
+    const int64_t least_samples = walk->is_for_gpu ? LEAST_GPU_BAND_SAMPLES : LEAST_BAND_SAMPLES;
+    const int64_t rows =
+        clamp64(least_samples / (step * convolution->width * convolution->channel_count), 1, all_rows);
+    tiling.band_height = rows * step;
+    walk->visit(walk->context, &tiling);
+
+    /* One more row of tiles gives a lone tile a partner. */
+    if (rows < all_rows &&
+        tile_count(&tiling, convolution->width, tiling.band_height) % tiles_per_group(&tiling)) {
+        tiling.band_height += step;
+        walk->visit(walk->context, &tiling);
+    }
+}
+
+/* The next tile size worth trying along an axis, or 0 once the last one covered the whole result. An axis
+ * that is not transformed takes any size. */
+static int64_t next_fft_size(int64_t size, int64_t taps, int64_t results, bool transformed)
+{
+    const int64_t whole = results + taps - 1, most = transformed ? max64(16 * taps, 4096) : 256;
+    if (size >= min64(whole, most))
+        return 0;
+    return transformed ? next_fft_length(max64(size, taps - 1)) : min64(max64(4 * size, 16), whole);
+}
+
+static void visit_fft(const Walk *walk)
+{
+    const Convolution *convolution = walk->convolution;
+    const Stencil *stencil = convolution->stencils;
+    const bool down = stencil_extends(stencil, AXIS_Y), across = stencil_extends(stencil, AXIS_X);
+    for (int64_t width = 0; (width = next_fft_size(width, stencil->width, convolution->width, across));)
+        for (int64_t height = 0;
+             (height = next_fft_size(height, stencil->height, convolution->height, down));)
+            visit_tile(walk, METHOD_FFT, width, height);
+}
+
+static void visit_gpu_tiles(const Walk *walk)
+{
+    const Convolution *convolution = walk->convolution;
+    const Stencil *stencil = convolution->stencils;
+    for (int64_t width = 0; (width = next_gpu_length(width, stencil->width, convolution->width));)
+        for (int64_t height = 0; (height = next_gpu_length(height, stencil->height, convolution->height));)
+            if (gpu_takes_tile(width, height))
+                visit_tile(walk, METHOD_FFT, width, height);
+}
+
+static void visit_taps(const Walk *walk, Method method)
+{
+    const Convolution *convolution = walk->convolution;
+    const Stencil *stencil = convolution->stencils;
+    const int64_t widest = max64(8L * TAP_RUN, 4 * stencil->width);
+    const int64_t even_width = divide_up(convolution->width, divide_up(convolution->width, widest));
+    const int64_t width = min64(round_up(even_width, TAP_RUN), convolution->width);
+    for (int64_t height = MOST_TAP_ROWS; height <= MOST_TAP_ROWS * (stencil->height + 3); height *= 2)
+        visit_tile(walk, method, width + stencil->width - 1,
+                   min64(height, convolution->height) + stencil->height - 1);
+}
+
+static void visit_method(const Walk *walk, Method method)
+{
+    const EngineSettings *settings = walk->settings;
+    if (settings->tile_width > 0)
+        visit_tile(walk, method, settings->tile_width, settings->tile_height);
+    else if (walk->is_for_gpu)
+        visit_gpu_tiles(walk);
+    else if (method == METHOD_FFT)
+        visit_fft(walk);
+    else
+        visit_taps(walk, method);
+}
+
+static bool refuse_separable(const Convolution *convolution, Error *error)
+{
+    double misfit = 0;
+    for (int c = 0; c < convolution->channel_count; c++) {
+        const Channel *channel = &convolution->channels[c];
+        const Stencil *stencil = &convolution->stencils[channel->stencil];
+        if (!stencil->across[STENCIL_WEIGHTS] && channel->role != ROLE_ALPHA_COPIED)
+            return FAIL(error, "--method separable needs a kernel of rank 1%s; use --method auto",
+                        channel->role == ROLE_ALPHA ? ", and alpha gets the mean of its channels" : "");
+        misfit = fmax(misfit, stencil->misfit);
+    }
+    return FAIL(error,
+                "the kernel is of rank 1 only to %.0e, too rough for this %s result; use --method auto",
+                misfit, sample_type_names[convolution->result_type]);
+}
+
+static bool check_settings(const Convolution *convolution, const EngineSettings *settings, Error *error)
+{
+    const Stencil *stencil = convolution->stencils;
+    if (settings->tile_width > 0 &&
+        (settings->tile_width < stencil->width || settings->tile_height < stencil->height))
+        return FAIL(error, "--tile must be at least as large as the kernel, %" PRId64 "x%" PRId64,
+                    stencil->width, stencil->height);
+    return settings->method != METHOD_SEPARABLE || factors_are_accurate(convolution) ||
+           refuse_separable(convolution, error);
+}
+
+bool visit_tilings(const Convolution *convolution, const EngineSettings *settings, Backend backend,
+                   TilingVisitor *visit, void *context, Error *error)
+{
+    if (!check_settings(convolution, settings, error))
+        return false;
+    const Walk walk = {convolution, settings, backend == BACKEND_CUDA, visit, context};
+    if (settings->method == METHOD_AUTO && settings->tile_width == 0 && !walk.is_for_gpu) {
+        visit_method(&walk, METHOD_DIRECT);
+        if (factors_are_accurate(convolution))
+            visit_method(&walk, METHOD_SEPARABLE);
+    }
+    visit_method(&walk, settings->method == METHOD_AUTO ? METHOD_FFT : settings->method);
+    return true;
+}
