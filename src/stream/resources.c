@@ -31,7 +31,9 @@ static int64_t read_limit(const char *folder, const char *name, int place)
 
 static int64_t memory_limit(const char *folder, bool unified)
 {
-    return read_limit(folder, unified ? "memory.max" : "memory.limit_in_bytes", 0);
+    /* Above memory.high a group is not killed, but slowed to a crawl. */
+    return unified ? min64(read_limit(folder, "memory.max", 0), read_limit(folder, "memory.high", 0))
+                   : read_limit(folder, "memory.limit_in_bytes", 0);
 }
 
 static int64_t processor_limit(const char *folder, bool unified)
