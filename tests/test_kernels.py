@@ -249,11 +249,10 @@ def test_a_kernel_image_is_taken_as_it_is_seen(fftconv, orientation):
     assert_close(fftconv.weights("k.tif"), unit_sum(np.asarray(ImageOps.exif_transpose(picture))))
 
 
-def test_a_page_must_be_chosen(fftconv):
+def test_a_page_can_be_chosen(fftconv):
     pages = fftconv.noise((3, 5, 6), "f8")
     tifffile.imwrite(fftconv.folder / "k.tif", pages, photometric="minisblack")
     assert_close(fftconv.weights("k.tif[2]"), pages[2])
-    refuse(fftconv, "k.tif", naming="several images")
     refuse(fftconv, "k.tif[3]", naming="its last is [2]")
     refuse(fftconv, "k.tif[-1]", naming="no page")
     fftconv.refuse("-k", "k.tif[1]", "-n", "-o", "k.tif", "in.tif", naming="--in-place")
@@ -270,7 +269,6 @@ def test_an_hdu_must_be_chosen(fftconv):
     assert_close(fftconv.weights("k.fits[PSF]"), stored * 0.5 + 2)
     assert_close(fftconv.weights("k.fits[0][1]"), cube[1])
     refuse(fftconv, "k.fits", naming="several images")
-    refuse(fftconv, "k.fits[0]", naming="[PLANE]")
 
 
 @needs_fits
@@ -284,6 +282,7 @@ def test_hdus_of_one_name_are_chosen_by_number(fftconv):
 
 def test_zoom_bins_an_oversampled_kernel(fftconv):
     fine = fftconv.noise((12, 20), "f8")
+    fine += fine[::-1, ::-1]
     got = fftconv.weights(fftconv.put("k.tif", fine), "--kernel-zoom=0.25")
     assert_close(got, fine.reshape(3, 4, 5, 4).sum((1, 3)))
 
@@ -296,7 +295,7 @@ def test_zoom_keeps_sum_and_centre(fftconv, spec, zoom):
     assert_close(got, got[::-1, ::-1])
     for old, new in zip(before.shape, got.shape, strict=True):
         assert -1e-9 < new - old * zoom < 2
-        assert new % 2 >= old % 2
+        assert new % 2 == 1
 
 
 def test_zoom_moves_a_kernels_own_origin(fftconv):

@@ -14,6 +14,7 @@
 typedef struct {
     char path[PATH_MAX];
     const char *first, *second; /* each may be NULL */
+    bool says_each;             /* the last bracket, which is neither of those */
 } Address;
 
 static bool is_absent(const char *path)
@@ -36,6 +37,10 @@ static bool parse_address(Address *address, const char *spec)
         address->second = address->first;
         address->first = open + 1;
     }
+    const char **last = address->second ? &address->second : &address->first;
+    address->says_each = *last && strcmp(*last, "each") == 0;
+    if (address->says_each)
+        *last = NULL;
     return true;
 }
 
@@ -76,8 +81,8 @@ static bool check_is_text(Span text, Error *error)
 
 static bool read_text_kernel(Sketch *sketch, Infile *infile, const Address *address, Error *error)
 {
-    if (address->second || (address->first && strcmp(address->first, "0") != 0))
-        return FAIL(error, "has no pages to choose from with [N]");
+    if (address->second || address->says_each || (address->first && strcmp(address->first, "0") != 0))
+        return FAIL(error, "is text, which has no pages to choose from");
     Buffer bytes = {0};
     bool parsed = read_text(sketch, infile, &bytes, error);
     if (parsed) {
@@ -88,25 +93,26 @@ static bool read_text_kernel(Sketch *sketch, Infile *infile, const Address *addr
     return parsed;
 }
 
-static bool choose_page(const Reader *reader, const Address *address, int64_t *page, Error *error)
+static bool choose_pages(const Reader *reader, const Address *address, PageRange *pages, Error *error)
 {
     const bool is_fits = reader->format == FORMAT_FITS;
     const char *choice = is_fits ? address->second : address->first;
-    *page = 0;
+    *pages = (PageRange){0, reader->page_count};
     if (reader->images_passed_over > 0)
         return FAIL(error, "holds several images; choose one with FILE[N], where N is its HDU from 0");
     const int first_hdu = reader->pages[0].hdu, last_hdu = reader->pages[reader->page_count - 1].hdu;
-    if (first_hdu != last_hdu)
+    if (first_hdu != last_hdu && !address->says_each)
         return FAIL(error,
                     "has several HDUs named '%s'; choose one by its number, such as FILE[%d] or FILE[%d]",
                     address->first, first_hdu, last_hdu);
-    if (!choice && reader->page_count > 1)
-        return FAIL(error, "holds several images (%" PRId64 "); choose one with %s, counting from 0",
-                    reader->page_count, is_fits ? "FILE[HDU][PLANE]" : "FILE[N]");
     if (!is_fits && address->second)
         return FAIL(error, "takes one [N]; only FITS takes [HDU][PLANE]");
-    Span digits = span_of(choice ? choice : "0");
-    if (!span_take_count(&digits, page) || !span_is_empty(digits) || *page >= reader->page_count)
+    if (!choice)
+        return true;
+    Span digits = span_of(choice);
+    pages->count = 1;
+    if (!span_take_count(&digits, &pages->first) || !span_is_empty(digits) ||
+        pages->first >= reader->page_count)
         return FAIL(error, "has no page [%s]; its last is [%" PRId64 "]", choice, reader->page_count - 1);
     return true;
 }
@@ -118,11 +124,12 @@ static bool read_image_kernel(Sketch *sketch, Infile *infile, const Address *add
     const ReadOptions options = {.hdus = (const char *[]){address->first},
                                  .hdu_count = address->first != NULL,
                                  .workers = 1,
-                                 .takes_64_bit_integers = true};
+                                 .is_kernel = true};
     Reader *reader = reader_open_infile(infile, address->path, &options, error);
-    int64_t page;
-    const bool read = reader && choose_page(reader, address, &page, error) &&
-                      picture_read(sketch, reader, page, as_seen, error);
+    PageRange pages;
+    sketch->kernel.is_per_plane = address->says_each;
+    const bool read = reader && choose_pages(reader, address, &pages, error) &&
+                      picture_read(sketch, reader, pages, as_seen, error);
     reader_close(reader);
     return read;
 }

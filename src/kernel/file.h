@@ -6,6 +6,6 @@
 /* Whether `FILE`, or the FILE of `FILE[N]`, is anything but absent. */
 bool kernel_file_exists(const char *spec);
 
-/* Reads `FILE`, `FILE[PAGE]`, `FILE[HDU]` or `FILE[HDU][PLANE]`, and sets the kernel's path.
- * Errors name the file. With `as_seen`, an orientation tag turns an image. */
+/* Reads `FILE`, `FILE[PAGE]`, `FILE[HDU]` or `FILE[HDU][PLANE]`, where a page or plane may be `each`, and
+ * sets the kernel's path. Errors name the file. With `as_seen`, an orientation tag turns an image. */
 bool kernel_file_read(Sketch *sketch, const char *spec, bool as_seen, Error *error);

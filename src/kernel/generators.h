@@ -7,8 +7,8 @@ typedef struct {
     const char *name;    /* "box" */
     const char *usage;   /* "box:W[,H]" */
     const char *summary; /* a few words, in lower case */
-    /* A letter for each argument: Any number, Not negative, Positive or Whole; small if it may be left out.
-     */
+    /* A letter for each argument, small if it may be left out. Lengths are Not negative, Positive or Whole; A
+     * is any number and B one above 0. Then r and z say that it takes `radius=` and `z=`. */
     const char *arguments;
     DrawShape *draw; /* NULL for `transfer`, whose argument is a file */
 } Generator;
@@ -19,8 +19,10 @@ extern const Generator kernel_generators[];
 /* The generator that the spec names, or NULL. */
 const Generator *generator_find(const char *spec);
 
-/* For a generator that has `draw`. */
-bool generator_draw(const Generator *generator, const char *spec, Sketch *sketch, Error *error);
+/* For a generator that has `draw`. `options` give the image; if they are NULL and the spec needs one, this
+ * only checks the arguments and sets `needs_image`. */
+bool generator_draw(const Generator *generator, const char *spec, const KernelOptions *options,
+                    Sketch *sketch, Error *error);
 
 /* Says that there is no such generator or file, and lists the generators. */
 void generator_refuse_unknown(Error *error);

@@ -2,7 +2,6 @@
 
 #include "kernel/weights.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 bool kernel_sums_to_zero(const KernelPlane *plane)
@@ -19,88 +18,80 @@ static double joint_weight(const Kernel *kernel, int64_t i, int64_t j)
     return weight;
 }
 
-static void find_peak(const Kernel *kernel, int64_t *x, int64_t *y)
+static void find_peak(const Kernel *kernel, int64_t at[AXES])
 {
     double peak = -INFINITY;
-    *x = *y = 0;
-    for (int64_t j = 0; j < kernel->height; j++)
+    for (int64_t j = 0; j < kernel->height * max64(kernel->depth, 1); j++)
         for (int64_t i = 0; i < kernel->width; i++) {
             const double weight = joint_weight(kernel, i, j);
             if (weight > peak) {
                 peak = weight;
-                *x = i;
-                *y = j;
+                at[AXIS_X] = i;
+                at[AXIS_Y] = j % kernel->height;
+                at[AXIS_Z] = j / kernel->height;
             }
         }
 }
 
+/* The same for factors without negative weights, whose product may be too large to walk. */
+static void find_peak_of_factors(const Kernel *kernel, int64_t at[AXES])
+{
+    for (int axis = 0; axis < AXES; axis++) {
+        const double *factor = plane_factor(kernel->planes, axis);
+        at[axis] = 0;
+        for (int64_t n = 1; n < kernel_side(kernel, axis); n++)
+            at[axis] = factor[n] > factor[at[axis]] ? n : at[axis];
+    }
+}
+
+void kernel_find_origin(const Kernel *kernel, const Origin *origin, int64_t at[AXES])
+{
+    const OriginRule rule = kernel->keeps_origin ? ORIGIN_DEFAULT : origin->rule;
+    for (int axis = 0; axis < AXES; axis++)
+        at[axis] = rule == ORIGIN_DEFAULT && kernel->has_origin
+                       ? kernel->origin[axis]
+                       : (kernel_side(kernel, axis) - (rule == ORIGIN_CENTER_LOW)) / 2;
+    if (rule == ORIGIN_AT) {
+        at[AXIS_X] = origin->x;
+        at[AXIS_Y] = origin->y;
+        at[AXIS_Z] = origin->has_z ? origin->z : at[AXIS_Z];
+    } else if (rule == ORIGIN_PEAK && kernel->generated && !kernel->planes->grid &&
+               !kernel->planes->has_negative) {
+        find_peak_of_factors(kernel, at);
+    } else if (rule == ORIGIN_PEAK) {
+        find_peak(kernel, at);
+    }
+}
+
+void kernel_centroid(const Kernel *kernel, double centroid[AXES])
+{
+    double total[AXES] = {0};
+    for (const KernelPlane *plane = kernel->planes; plane < kernel->planes + kernel->plane_count; plane++) {
+        plane_centroid(kernel, plane, kernel_sums_to_zero(plane) ? MASS_OF_MAGNITUDES : MASS_OF_WEIGHTS,
+                       centroid);
+        for (int axis = 0; axis < AXES; axis++)
+            total[axis] += centroid[axis];
+    }
+    /* Rounded, so that a symmetric kernel shows no round-off. */
+    for (int axis = 0; axis < AXES; axis++)
+        centroid[axis] =
+            round(total[axis] / kernel->plane_count * 1e9) / 1e9 - from_middle(0, kernel_side(kernel, axis));
+}
+
 void kernel_origin(const Kernel *kernel, const Origin *origin, int64_t *x, int64_t *y)
 {
-    if (origin->rule == ORIGIN_PEAK) {
-        find_peak(kernel, x, y);
-    } else if (origin->rule == ORIGIN_AT) {
-        *x = origin->x;
-        *y = origin->y;
-    } else if (origin->rule == ORIGIN_DEFAULT && kernel->has_origin) {
-        *x = kernel->origin_x;
-        *y = kernel->origin_y;
-    } else {
-        const bool low = origin->rule == ORIGIN_CENTER_LOW;
-        *x = (kernel->width - low) / 2;
-        *y = (kernel->height - low) / 2;
-    }
-}
-
-typedef struct {
-    double mass, moment; /* about the middle, where a symmetric kernel's round-off is least */
-} Balance;
-
-static Balance balance_of(const double *weights, int64_t count, bool of_magnitudes)
-{
-    Balance balance = {0};
-    for (int64_t low = 0, high = count - 1; low <= high; low++, high--) {
-        const double left = of_magnitudes ? fabs(weights[low]) : weights[low];
-        const double right = of_magnitudes ? fabs(weights[high]) : weights[high];
-        balance.mass += low == high ? left : left + right;
-        balance.moment += (right - left) * (double)(high - low) / 2;
-    }
-    return balance;
-}
-
-static Balance row_balance(const Kernel *kernel, const KernelPlane *plane, int64_t j, const Balance *across)
-{
-    const bool of_magnitudes = kernel_sums_to_zero(plane);
-    if (plane->grid)
-        return balance_of(plane->grid + j * kernel->width, kernel->width, of_magnitudes);
-    const double factor = of_magnitudes ? fabs(plane->down[j]) : plane->down[j];
-    return (Balance){across->mass * factor, across->moment * factor};
-}
-
-/* From the kernel's middle. */
-static void plane_centroid(const Kernel *kernel, const KernelPlane *plane, double centroid[2])
-{
-    const Balance across =
-        balance_of(plane->across, plane->grid ? 0 : kernel->width, kernel_sums_to_zero(plane));
-    const double mass = kernel_sums_to_zero(plane) ? plane->magnitude : plane->sum;
-    centroid[AXIS_X] = centroid[AXIS_Y] = 0;
-    for (int64_t low = 0, high = kernel->height - 1; low <= high && mass != 0; low++, high--) {
-        const Balance top = row_balance(kernel, plane, low, &across);
-        const Balance bottom = row_balance(kernel, plane, high, &across);
-        centroid[AXIS_X] += (low == high ? top.moment : top.moment + bottom.moment) / mass;
-        centroid[AXIS_Y] += (bottom.mass - top.mass) / mass * (double)(high - low) / 2;
-    }
+    int64_t at[AXES];
+    kernel_find_origin(kernel, origin, at);
+    *x = at[AXIS_X];
+    *y = at[AXIS_Y];
 }
 
 void kernel_centroid_offset(const Kernel *kernel, int64_t x, int64_t y, double offset[2])
 {
-    offset[AXIS_X] = (double)(kernel->width - 1) / 2 - (double)x;
-    offset[AXIS_Y] = (double)(kernel->height - 1) / 2 - (double)y;
-    for (int plane = 0; plane < kernel->plane_count; plane++) {
-        double centroid[2];
-        plane_centroid(kernel, &kernel->planes[plane], centroid);
-        offset[AXIS_X] += centroid[AXIS_X] / kernel->plane_count;
-        offset[AXIS_Y] += centroid[AXIS_Y] / kernel->plane_count;
-    }
+    double centroid[AXES];
+    kernel_centroid(kernel, centroid);
+    offset[AXIS_X] = centroid[AXIS_X] - (double)x;
+    offset[AXIS_Y] = centroid[AXIS_Y] - (double)y;
 }
 
 void kernel_free(Kernel *kernel)

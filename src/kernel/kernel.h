@@ -18,10 +18,20 @@ typedef struct {
     double zoom;              /* finite and above 0; 1: none */
     bool zooms_to_image;      /* instead: to the pixel size of `image` */
     const Calibration *image; /* of the image that the kernel is for, or NULL while there is none */
-    int64_t memory_bytes;     /* a kernel that needs more is refused before it is made; 0: no cap */
-    int64_t taken_bytes;      /* of the cap, by the rest of the process */
+    bool image_is_transposed; /* its orientation tag shows its rows as columns */
+    bool image_is_bottom_up;
+    int64_t memory_bytes; /* a kernel that needs more is refused before it is made; 0: no cap */
+    int64_t taken_bytes;  /* of the cap, by the rest of the process */
     const Warnings *warnings;
 } KernelOptions;
+
+/* Decides the default normalisation. */
+typedef enum {
+    KERNEL_AS_WRITTEN,
+    KERNEL_BY_MAGNITUDE, /* SExtractor's NORM */
+    KERNEL_INTEGER_IMAGE,
+    KERNEL_FLOAT_IMAGE,
+} KernelSource;
 
 /* Has a grid, factors, or both. */
 typedef struct {
@@ -30,38 +40,87 @@ typedef struct {
     /* Of a kernel with depth whose slices are all multiples of one: the multipliers. The grid and the factors
      * are then that one slice. Otherwise NULL, and the grid holds all slices in turn. */
     double *through;
-    double misfit;         /* the largest error of such a product relative to its weight; under 1e-6 */
-    double sum, magnitude; /* of k and of |k| */
+    double misfit;         /* the largest error of across[i] * down[j] relative to its weight; under 1e-6 */
+    double sum, magnitude; /* of k and of |k|, over all slices */
     bool has_negative;
-    bool is_absent; /* a channel that was given no kernel, and is left as it is */
+    bool is_absent; /* a channel that was given no kernel, and is left as it is; its weights are a lone 1 */
 } KernelPlane;
 
 typedef struct {
     int64_t width, height, depth;
     KernelPlane *planes; /* one for all channels, or one for each colour channel */
     int plane_count;
-    bool has_origin; /* ImageMagick's syntax and `transfer:` bring their own */
-    int64_t origin_x, origin_y, origin_z;
+    bool has_origin;   /* ImageMagick's syntax and `transfer:` bring their own */
+    bool keeps_origin; /* a joined kernel has followed the origin rule already */
+    int64_t origin[AXES];
     double offset;  /* libvips adds it to the result */
     bool generated; /* drawn for the eye, so it turns over for an image that is seen bottom up */
     char *path;     /* the file that it came from, or NULL */
+    bool is_gaussian;
+    Covariance covariance;   /* of a Gaussian, in the kernel's own columns and rows */
+    Calibration calibration; /* the pixel size that its file states */
+    KernelSource source;
+    /* A kernel with either of these is unfinished, and serves only kernel_for_image. */
+    bool needs_image;  /* it has a length in units, a beam, or a zoom to the image's pixel size */
+    bool is_per_plane; /* FILE[each]: `depth` counts the kernels */
+    const char *spec;  /* the caller's */
 } Kernel;
 
+/* Row j of slice z is row z * height + j. */
 static inline double kernel_weight(const Kernel *kernel, int plane, int64_t i, int64_t j)
 {
     const KernelPlane *weights = &kernel->planes[plane];
-    return weights->grid ? weights->grid[j * kernel->width + i] : weights->across[i] * weights->down[j];
+    const int64_t row = weights->through ? j % kernel->height : j;
+    const double weight =
+        weights->grid ? weights->grid[row * kernel->width + i] : weights->across[i] * weights->down[row];
+    return weights->through ? weight * weights->through[j / kernel->height] : weight;
 }
 
 bool kernel_sums_to_zero(const KernelPlane *plane);
 
-/* From a generator, an inline matrix or a file; zoomed and normalised. */
+/* From a generator, an inline matrix or a file; zoomed and normalised, unless it is left unfinished. Reads
+ * any file once, and finds every fault that does not depend on the image. `spec` must outlive the kernel. */
 bool kernel_load(Kernel *kernel, const char *spec, const KernelOptions *options, Error *error);
 
-/* The origin that the rule picks, in the kernel's own columns and rows. */
-void kernel_origin(const Kernel *kernel, const Origin *origin, int64_t *x, int64_t *y);
+/* Makes a new, finished kernel from an unfinished one, for `options->image`. Of a kernel for each plane it
+ * takes number `index`. Errors name the spec in their text, so that the caller can put the image first. */
+bool kernel_for_image(Kernel *made, const Kernel *loaded, int64_t index, const KernelOptions *options,
+                      Error *error);
 
-/* How far the centre of mass lies from (x, y); of |k| if the kernel sums to 0. */
+/* Warns if a finished kernel's file and `options->image` state pixel sizes that are over 1% apart. */
+void kernel_check_pixel_size(const Kernel *kernel, const KernelOptions *options);
+
+/* The beam of `options->image` after a Gaussian kernel, and its area over the area before. False for any
+ * other kernel, and for an image that lacks a beam or a scale. */
+bool kernel_convolved_beam(const Kernel *kernel, const KernelOptions *options, Beam *beam,
+                           double *area_ratio);
+
+/* What one channel of an image takes from a finished kernel. */
+typedef struct {
+    const Kernel *kernel; /* NULL: the channel is left as it is */
+    int plane;            /* `plane_count` stands for the mean of the planes */
+} KernelPart;
+
+/* 0, 1 or 2 for a channel whose name, after any layer's, says red, green or blue; otherwise -1. */
+int colour_named(const char *channel_name);
+
+/* The part for a channel of this name: R, G and B, in any layer, take the planes of a kernel that has three,
+ * and any other name takes the mean. */
+KernelPart kernel_part_named(const Kernel *kernel, const char *channel_name);
+
+/* A new kernel with a plane for each part. The parts may differ in size; the origins that the rule picks in
+ * them come to lie on one another, and factors stay factors. */
+bool kernel_join(Kernel *joined, const KernelPart *parts, int count, const Origin *origin,
+                 const KernelOptions *options, Error *error);
+
+/* The origin that the rule picks, in the kernel's own columns, rows and slices. */
+void kernel_find_origin(const Kernel *kernel, const Origin *origin, int64_t at[AXES]);
+
+/* The centre of mass, likewise; of |k| if the kernel sums to 0. */
+void kernel_centroid(const Kernel *kernel, double centroid[AXES]);
+
+/* The same two without depth. */
+void kernel_origin(const Kernel *kernel, const Origin *origin, int64_t *x, int64_t *y);
 void kernel_centroid_offset(const Kernel *kernel, int64_t x, int64_t y, double offset[2]);
 
 void kernel_free(Kernel *kernel);

@@ -8,6 +8,7 @@
 #include "kernel/weights.h"
 #include "kernel/zoom.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -16,10 +17,7 @@ static bool read_transfer(Sketch *sketch, const Generator *generator, const char
     const char *colon = strchr(spec, ':');
     if (!colon || !colon[1])
         return FAIL_USAGE(error, "too few arguments; write %s", generator->usage);
-    if (!kernel_file_read(sketch, colon + 1, false, error))
-        return false;
-    sketch->source = SKETCH_AS_WRITTEN;
-    return transfer_to_kernel(sketch, error);
+    return kernel_file_read(sketch, colon + 1, false, error) && transfer_to_kernel(sketch, error);
 }
 
 /* Nothing in it but what a matrix is made of, or it starts like one and has no suffix. */
@@ -41,7 +39,7 @@ static bool read_spec(Sketch *sketch, const char *spec, Error *error)
 {
     const Generator *generator = generator_find(spec);
     if (generator)
-        return generator->draw ? generator_draw(generator, spec, sketch, error)
+        return generator->draw ? generator_draw(generator, spec, NULL, sketch, error)
                                : read_transfer(sketch, generator, spec, error);
     if (text_parse_inline(sketch, spec, error))
         return true;
@@ -59,31 +57,16 @@ static bool read_spec(Sketch *sketch, const char *spec, Error *error)
     return kernel_file_read(sketch, spec, true, error);
 }
 
-static bool measure(Kernel *kernel, Error *error)
+static Normalization choose_normalization(const Kernel *kernel, const KernelOptions *options)
 {
-    for (int plane = 0; plane < kernel->plane_count; plane++) {
-        plane_measure(kernel, &kernel->planes[plane]);
-        if (!isfinite(kernel->planes[plane].magnitude))
-            return FAIL(error, "the weights are too large to add up");
-        if (!plane_find_factors(kernel, &kernel->planes[plane], error))
-            return false;
-    }
-    return true;
-}
-
-static bool has_negative(const Kernel *kernel)
-{
+    if (options->normalization != NORMALIZE_BY_SOURCE)
+        return options->normalization;
+    if (kernel->source != KERNEL_INTEGER_IMAGE)
+        return kernel->source == KERNEL_BY_MAGNITUDE ? NORMALIZE_ABS : NORMALIZE_NONE;
     for (int plane = 0; plane < kernel->plane_count; plane++)
         if (kernel->planes[plane].has_negative)
-            return true;
-    return false;
-}
-
-static Normalization natural_normalization(Sketch *sketch)
-{
-    if (sketch->source == SKETCH_INTEGER_IMAGE)
-        return has_negative(&sketch->kernel) ? NORMALIZE_NONE : NORMALIZE_SUM;
-    return sketch->source == SKETCH_BY_MAGNITUDE ? NORMALIZE_ABS : NORMALIZE_NONE;
+            return NORMALIZE_NONE;
+    return NORMALIZE_SUM;
 }
 
 /* A channel of zeros beside others stays as it is. */
@@ -98,46 +81,103 @@ static bool normalize(Kernel *kernel, Normalization how, Error *error)
         if (how == NORMALIZE_SUM && kernel_sums_to_zero(plane))
             return FAIL(error,
                         "the weights sum to 0, so they cannot be divided by their sum; try --normalize=abs");
-        plane_divide(kernel, plane, how == NORMALIZE_SUM ? plane->sum : plane->magnitude);
+        plane_divide(kernel, plane,
+                     how == NORMALIZE_SUM   ? plane->sum
+                     : how == NORMALIZE_ABS ? plane->magnitude
+                                            : totals_peak(plane_measure(kernel, plane)));
         has_weight = true;
     }
     return has_weight ||
            FAIL(error, "all weights are 0, so they cannot be normalised; in a picture, black is 0");
 }
 
+static bool finish(Kernel *kernel, const KernelOptions *options, Error *error)
+{
+    for (int plane = 0; plane < kernel->plane_count; plane++)
+        if (!isfinite(plane_measure(kernel, &kernel->planes[plane]).magnitude))
+            return FAIL(error, "the weights are too large to add up");
+    if (!normalize(kernel, choose_normalization(kernel, options), error))
+        return false;
+    for (int plane = 0; plane < kernel->plane_count; plane++)
+        if (!plane_find_factors(kernel, &kernel->planes[plane], error))
+            return false;
+    return true;
+}
+
+/* A measured PSF has a few negative weights of noise, but its sum is most of its magnitude. */
 static void warn_of_gain(const Kernel *kernel, const Warnings *warnings)
 {
-    for (int plane = 0; plane < kernel->plane_count && !has_negative(kernel); plane++)
-        if (fabs(kernel->planes[plane].sum - 1) > 0.01) {
+    const int64_t kernels = kernel->is_per_plane ? kernel->depth : 1;
+    const int64_t count = kernel->width * kernel->height * kernel->depth / kernels;
+    for (int64_t n = 0; n < kernel->plane_count * kernels; n++) {
+        const Totals totals = weights_total(kernel->planes[n / kernels].grid + n % kernels * count, count);
+        if (totals.sum > totals.magnitude / 2 && fabs(totals.sum - 1) > 0.01) {
             warn_about(warnings, kernel->path,
                        "the kernel sums to %.6g, which scales the image; --normalize makes that 1, and "
                        "--normalize=none keeps it",
-                       kernel->planes[plane].sum);
+                       totals.sum);
             return;
         }
+    }
 }
 
-static bool prepare(Sketch *sketch, const KernelOptions *options, Error *error)
+static bool zoom_in_place(Sketch *sketch, const KernelOptions *options, Error *error)
 {
-    if ((options->zoom != 1 && !zoom_sketch(sketch, options->zoom, error)) ||
-        !measure(&sketch->kernel, error))
+    if (options->zooms_to_image || options->zoom == 1)
+        return true;
+    Kernel old = sketch->kernel;
+    const bool zoomed = zoom_kernel(sketch, &old, 0, options, error);
+    kernel_free(&old);
+    return zoomed;
+}
+
+static bool load(Sketch *sketch, const char *spec, const KernelOptions *options, Error *error)
+{
+    Kernel *kernel = &sketch->kernel;
+    if (!read_spec(sketch, spec, error))
         return false;
-    if (options->normalization != NORMALIZE_BY_SOURCE)
-        return normalize(&sketch->kernel, options->normalization, error);
-    if (sketch->source == SKETCH_FLOAT_IMAGE)
-        warn_of_gain(&sketch->kernel, options->warnings);
-    return normalize(&sketch->kernel, natural_normalization(sketch), error);
+    kernel->spec = spec;
+    if (kernel->source == KERNEL_FLOAT_IMAGE && options->normalization == NORMALIZE_BY_SOURCE)
+        warn_of_gain(kernel, options->warnings);
+    if (options->zooms_to_image && !kernel->generated) {
+        if (pixel_size_as_seen(&kernel->calibration, false, AXIS_X) == 0)
+            return FAIL(error, "states no pixel size to zoom from; give --kernel-zoom a number");
+        kernel->needs_image = true;
+    }
+    return kernel->needs_image || kernel->is_per_plane ||
+           (zoom_in_place(sketch, options, error) && finish(kernel, options, error));
 }
 
 bool kernel_load(Kernel *kernel, const char *spec, const KernelOptions *options, Error *error)
 {
-    Sketch sketch = {.memory_bytes = options->memory_bytes, .taken_bytes = options->taken_bytes};
-    const bool loaded = read_spec(&sketch, spec, error) && prepare(&sketch, options, error);
-    if (!loaded) {
-        error_name_file(error, *spec ? spec : "--kernel");
-        kernel_free(&sketch.kernel);
-    }
-    *kernel = sketch.kernel;
-    kernel->depth = 1;
-    return loaded;
+    Sketch sketch = sketch_start(options);
+    return sketch_finish(&sketch, load(&sketch, spec, options, error), kernel) ||
+           FAIL_IN(error, *spec ? spec : "--kernel");
+}
+
+static bool derive(Sketch *sketch, const Kernel *loaded, int64_t index, const KernelOptions *options,
+                   Error *error)
+{
+    if (loaded->is_per_plane && index >= loaded->depth)
+        return FAIL(error, "has %" PRId64 " planes, too few for the image", loaded->depth);
+    if (loaded->needs_image && !options->image)
+        return FAIL(error, "needs an image's pixel size");
+    sketch->kernel.spec = loaded->spec;
+    const bool has_weights =
+        loaded->generated
+            ? generator_draw(generator_find(loaded->spec), loaded->spec, options, sketch, error) &&
+                  zoom_in_place(sketch, options, error)
+            : zoom_kernel(sketch, loaded, loaded->is_per_plane ? index : 0, options, error);
+    return has_weights && finish(&sketch->kernel, options, error);
+}
+
+bool kernel_for_image(Kernel *made, const Kernel *loaded, int64_t index, const KernelOptions *options,
+                      Error *error)
+{
+    Sketch sketch = sketch_start(options);
+    if (sketch_finish(&sketch, derive(&sketch, loaded, index, options, error), made))
+        return true;
+    error_name_file(error, loaded->spec);
+    error->names_file = false;
+    return false;
 }

@@ -1,10 +1,12 @@
 libfftconv_a_SOURCES += \
+    src/kernel/beam.c \
     src/kernel/canvas.c src/kernel/canvas.h \
     src/kernel/cells.c src/kernel/cells.h \
     src/kernel/census.c src/kernel/census.h \
     src/kernel/commas.c src/kernel/commas.h \
     src/kernel/file.c src/kernel/file.h \
     src/kernel/generators.c src/kernel/generators.h \
+    src/kernel/join.c \
     src/kernel/kernel.c src/kernel/kernel.h \
     src/kernel/labels.c src/kernel/labels.h \
     src/kernel/load.c \

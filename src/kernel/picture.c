@@ -13,8 +13,10 @@ typedef struct {
 
 typedef struct {
     const InputPage *page;
-    Kernel *kernel;
+    Sketch *sketch;
     Placement placement;
+    int first_plane;      /* of the kernel, which the page's first colour goes to */
+    int colours, rgb[3];  /* how many channels hold weights; which are named R, G and B, or -1 */
     double *line, *cover; /* one stored row: of a channel; of what alpha and the mask leave of each pixel */
 } Picture;
 
@@ -91,21 +93,57 @@ static bool refuse_line(const double *line, int64_t y, Error *error)
                 x, y);
 }
 
-VECTORISED static bool take_row(const Picture *picture, const View *band, int64_t top, int64_t y,
-                                Error *error)
+/* Colours get grids of their own only once they differ from the first, so a grey picture that was saved as
+ * RGB takes the memory of one. */
+static bool separate_colours(Sketch *sketch, Error *error)
+{
+    Kernel *kernel = &sketch->kernel;
+    for (int plane = 1; plane < kernel->plane_count; plane++) {
+        if (!sketch_add_grid(sketch, plane, error))
+            return false;
+        memcpy(kernel->planes[plane].grid, kernel->planes->grid,
+               (size_t)(kernel->width * kernel->height * kernel->depth) * sizeof(double));
+    }
+    return true;
+}
+
+VECTORISED static bool store_line(const Picture *picture, int plane, int64_t y, Error *error)
+{
+    const KernelPlane *planes = picture->sketch->kernel.planes;
+    const int64_t width = picture->page->raster.width, step = picture->placement.x_step;
+    const int64_t start = picture->placement.start + y * picture->placement.y_step;
+    if (!planes[plane].grid) {
+        int64_t differences = 0;
+        for (int64_t x = 0; x < width; x++)
+            differences += planes->grid[start + x * step] != picture->line[x];
+        if (differences == 0)
+            return true;
+        if (!separate_colours(picture->sketch, error))
+            return false;
+    }
+    for (int64_t x = 0; x < width; x++)
+        planes[plane].grid[start + x * step] = picture->line[x];
+    return true;
+}
+
+static bool has_named_colours(const Picture *picture)
+{
+    return picture->rgb[0] >= 0 && picture->rgb[1] >= 0 && picture->rgb[2] >= 0;
+}
+
+static bool take_row(const Picture *picture, const View *band, int64_t top, int64_t y, Error *error)
 {
     const Raster *raster = &picture->page->raster;
-    const Placement *placement = &picture->placement;
     find_cover(picture, band, y);
-    for (int plane = 0; plane < picture->kernel->plane_count; plane++) {
-        const int channel =
-            plane + (raster->transparency != TRANSPARENCY_NONE && plane >= raster->alpha_channel);
+    for (int colour = 0; colour < picture->colours; colour++) {
+        const bool is_past_alpha =
+            raster->transparency != TRANSPARENCY_NONE && colour >= raster->alpha_channel;
+        const int channel = has_named_colours(picture) ? picture->rgb[colour] : colour + is_past_alpha;
         widen_line(band, y, channel, picture->line);
         if (!weigh_line(picture, channel))
             return refuse_line(picture->line, top + y, error);
-        double *row = picture->kernel->planes[plane].grid + placement->start + (top + y) * placement->y_step;
-        for (int64_t x = 0; x < band->width; x++)
-            row[x * placement->x_step] = picture->line[x];
+        if (!store_line(picture, picture->first_plane + colour, top + y, error))
+            return false;
     }
     return true;
 }
@@ -121,54 +159,107 @@ static bool read_bands(const Picture *picture, Reader *reader, View band, Error 
             if (!take_row(picture, &band, top, y, error))
                 return false;
     }
-    return reader_finish(reader, error);
+    return true;
 }
 
-static bool fill_grids(Sketch *sketch, Reader *reader, int orientation, Error *error)
+static bool read_page(Picture picture, Reader *reader, Error *error)
 {
-    const InputPage *page = &reader->pages[reader->current_page];
-    const Raster *raster = &page->raster;
+    const Raster *raster = &picture.page->raster;
+    const Blocking *blocking = &picture.page->blocking;
     View band = view_by_lines(NULL, raster->type, raster->width, 0, raster_planes(raster));
-    band.height = min64(round_up(divide_up(128 * KIB, band.y_stride), page->blocking.height), raster->height);
-    const double decoder_bytes = (double)page->blocking.fixed_bytes + (double)page->blocking.worker_bytes;
-    if (!sketch_claim(sketch, decoder_bytes + (double)(band.height * band.y_stride), error))
+    band.height = min64(round_up(divide_up(128 * KIB, band.y_stride), blocking->height), raster->height);
+    const double bytes = (double)blocking->fixed_bytes + (double)blocking->worker_bytes +
+                         (double)(band.height * band.y_stride);
+    if (!sketch_claim(picture.sketch, bytes, error))
         return false;
     band.data = allocate(band.height, band.y_stride, error);
-    double *lines = ALLOCATE(double, 2 * raster->width, error);
-    const bool filled = band.data && lines &&
-                        read_bands(&(Picture){page, &sketch->kernel, place(raster, orientation), lines,
-                                              lines + raster->width},
-                                   reader, band, error);
-    free(lines);
+    picture.line = ALLOCATE(double, 2 * raster->width, error);
+    picture.cover = picture.line ? picture.line + raster->width : NULL;
+    const bool read = band.data && picture.line && read_bands(&picture, reader, band, error);
+    free(picture.line);
     free(band.data);
-    return filled;
+    picture.sketch->claimed_bytes -= bytes;
+    return read;
 }
 
-static void merge_equal_planes(Kernel *kernel)
+static Picture describe_page(Sketch *sketch, const InputPage *page)
 {
-    const size_t bytes = (size_t)(kernel->width * kernel->height) * sizeof(double);
-    for (int plane = 1; plane < kernel->plane_count; plane++)
-        if (memcmp(kernel->planes[plane].grid, kernel->planes[0].grid, bytes) != 0)
-            return;
-    while (kernel->plane_count > 1)
-        plane_free(&kernel->planes[--kernel->plane_count]);
+    const Raster *raster = &page->raster;
+    Picture picture = {page, sketch, .rgb = {-1, -1, -1}};
+    for (int channel = raster->channels - 1; page->channel_names && channel >= 0; channel--) {
+        const int colour = colour_named(page->channel_names[channel]);
+        if (colour >= 0)
+            picture.rgb[colour] = channel;
+    }
+    picture.colours =
+        has_named_colours(&picture) ? 3 : raster->channels - (raster->transparency != TRANSPARENCY_NONE);
+    return picture;
 }
 
-bool picture_read(Sketch *sketch, Reader *reader, int64_t page, bool as_seen, Error *error)
+/* Where a page goes in the kernel. */
+static StackPlace place_in_kernel(const Kernel *kernel, const Reader *reader, PageRange pages, int64_t n)
 {
-    const InputPage *input = &reader->pages[page];
-    const Raster *raster = &input->raster;
-    const int orientation = as_seen ? input->metadata.orientation : 0;
-    const int colours = raster->channels - (raster->transparency != TRANSPARENCY_NONE);
-    if (colours == 0)
+    return kernel->is_per_plane || pages.count == 1 ? (StackPlace){.z = n}
+                                                    : reader->pages[pages.first + n].place;
+}
+
+/* The pages must fill every slice of every channel once. */
+static bool size_kernel(Sketch *sketch, const Reader *reader, PageRange pages, int orientation, Error *error)
+{
+    const Picture first = describe_page(sketch, &reader->pages[pages.first]);
+    const int64_t sides[] = {first.page->raster.width, first.page->raster.height};
+    int64_t depth = 1;
+    int plane_count = first.colours;
+    if (first.colours == 0)
         return FAIL(error, "has alpha but no weights");
-    const double sides[] = {(double)raster->width, (double)raster->height};
-    if (!sketch_make_grids(sketch, sides[is_transposed(orientation)], sides[!is_transposed(orientation)],
-                           colours, error) ||
-        !reader_select_page(reader, page, error) || !fill_grids(sketch, reader, orientation, error))
+    for (int64_t n = 1; n < pages.count; n++) {
+        const Picture other = describe_page(sketch, &reader->pages[pages.first + n]);
+        const StackPlace place = place_in_kernel(&sketch->kernel, reader, pages, n);
+        if (other.page->raster.width != sides[0] || other.page->raster.height != sides[1] ||
+            other.colours != first.colours)
+            return FAIL(error,
+                        "holds several images that differ in size or channels; choose one with FILE[N]");
+        depth = max64(depth, place.z + 1);
+        plane_count = (int)max64(plane_count, place.channel + first.colours);
+    }
+    if (depth * plane_count != pages.count * first.colours)
+        return FAIL(error,
+                    "holds several images that are not one volume, such as time points; choose one with "
+                    "FILE[N], or write FILE[each]");
+    const bool turns = is_transposed(orientation);
+    return sketch_set_size(sketch, (double[]){(double)sides[turns], (double)sides[!turns], (double)depth},
+                           plane_count, error) &&
+           sketch_add_grid(sketch, 0, error) &&
+           (plane_count == first.colours || separate_colours(sketch, error));
+}
+
+static void describe_source(Kernel *kernel, const InputPage *page, int orientation)
+{
+    const bool is_float = sample_is_float(page->raster.type) && !page->holds_integers;
+    kernel->source = is_float || page->raster.scales ? KERNEL_FLOAT_IMAGE : KERNEL_INTEGER_IMAGE;
+    kernel->calibration.unit = page->calibration.unit;
+    for (int axis = 0; axis < AXES; axis++)
+        kernel->calibration.pixel_size[axis] =
+            pixel_size_as_seen(&page->calibration, is_transposed(orientation), axis);
+}
+
+bool picture_read(Sketch *sketch, Reader *reader, PageRange pages, bool as_seen, Error *error)
+{
+    Kernel *kernel = &sketch->kernel;
+    const int orientation = as_seen ? reader->pages[pages.first].metadata.orientation : 0;
+    describe_source(kernel, &reader->pages[pages.first], orientation);
+    if (!size_kernel(sketch, reader, pages, orientation, error))
         return false;
-    merge_equal_planes(&sketch->kernel);
-    const bool is_float = sample_is_float(raster->type) && !input->holds_integers;
-    sketch->source = is_float || input->raster.scales ? SKETCH_FLOAT_IMAGE : SKETCH_INTEGER_IMAGE;
-    return true;
+    for (int64_t n = 0; n < pages.count; n++) {
+        const StackPlace in_kernel = place_in_kernel(kernel, reader, pages, n);
+        Picture picture = describe_page(sketch, &reader->pages[pages.first + n]);
+        picture.placement = place(&picture.page->raster, orientation);
+        picture.placement.start += in_kernel.z * kernel->width * kernel->height;
+        picture.first_plane = in_kernel.channel;
+        if (!reader_select_page(reader, pages.first + n, error) || !read_page(picture, reader, error))
+            return false;
+    }
+    if (!kernel->planes[kernel->plane_count - 1].grid)
+        kernel->plane_count = 1;
+    return reader_finish(reader, error);
 }

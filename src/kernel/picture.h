@@ -4,6 +4,10 @@
 #include "io/reader.h"
 #include "kernel/sketch.h"
 
-/* Reads one page, with a plane for each colour channel unless they are equal. Alpha and the file's own scale
- * are applied; nodata and hidden pixels weigh 0. With `as_seen`, an orientation tag turns the picture. */
-bool picture_read(Sketch *sketch, Reader *reader, int64_t page, bool as_seen, Error *error);
+typedef struct {
+    int64_t first, count;
+} PageRange;
+
+/* Reads the pages as slices, with a plane for each colour channel unless they are equal. Alpha and the file's
+ * own scale are applied; nodata and hidden pixels weigh 0. With `as_seen`, an orientation tag turns them. */
+bool picture_read(Sketch *sketch, Reader *reader, PageRange pages, bool as_seen, Error *error);

@@ -95,7 +95,9 @@ bool rows_finish(Rows *rows, Error *error)
 {
     if (rows->height == 0)
         return FAIL(error, "holds no weights");
-    double *grid = rows_weights(rows);
+    if (!sketch_set_size(rows->sketch, (double[]){(double)rows->width, (double)rows->height, 1}, 1, error))
+        return false;
+    rows->sketch->kernel.planes->grid = rows_weights(rows);
     rows->weights = (Buffer){0};
-    return sketch_adopt_grid(rows->sketch, grid, rows->width, rows->height, error);
+    return true;
 }

@@ -1,24 +1,35 @@
 #include "kernel/shapes.h"
 
+#include "base/memory.h"
 #include "kernel/weights.h"
 
-#include <math.h>
 #include <string.h>
 
 typedef struct {
-    double cosine, sine;
-} Turn;
+    double x, y;
+} Vector;
 
 /* A function of the offset from the centre that is the same at (x, y) and (-x, -y). */
 typedef struct Shape {
     double (*weight)(const struct Shape *shape, double x, double y);
-    double size, second; /* what the function makes of them */
-    const Turn *turn;    /* NULL if the shape is also its own mirror image */
+    Vector size, second; /* what the function makes of them */
+    double number;       /* likewise */
+    bool is_turned;      /* if not, the shape is also its own mirror image */
 } Shape;
 
-static double or_else(double argument, double fallback)
+static ShapeArgument or_else(ShapeArgument argument, ShapeArgument fallback)
 {
-    return isnan(argument) ? fallback : argument;
+    return isnan(argument.value) ? fallback : argument;
+}
+
+static double number_or(ShapeArgument argument, double fallback)
+{
+    return isnan(argument.value) ? fallback : argument.value;
+}
+
+static Vector pixels_of(ShapeArgument length)
+{
+    return (Vector){length.x, length.y};
 }
 
 static double square(double value)
@@ -31,28 +42,32 @@ static double between(double value, double low, double high)
     return value < low ? low : value > high ? high : value;
 }
 
-/* Exact at right angles, so that such kernels keep their zeros and their rank. */
-static Turn turn_by(double degrees)
+static double dot(Vector vector, double x, double y)
+{
+    return vector.x * x + vector.y * y;
+}
+
+/* A step of 1 at this angle. Exact at right angles, so that such kernels keep their zeros and their rank. */
+static Vector direction(double degrees)
 {
     const double radians = fmod(degrees, 360) * M_PI / 180;
-    const Turn turn = {cos(radians), sin(radians)};
-    return fmod(degrees, 90) == 0 ? (Turn){round(turn.cosine), round(turn.sine)} : turn;
+    const Vector step = {cos(radians), -sin(radians)};
+    return fmod(degrees, 90) == 0 ? (Vector){round(step.x), round(step.y)} : step;
 }
 
-static double along(const Shape *shape, double x, double y)
+/* A length at an angle, in columns and rows. Where pixels are not square, the angle is that on the ground. */
+static Vector laid_at(ShapeArgument length, double degrees)
 {
-    return x * shape->turn->cosine - y * shape->turn->sine;
+    const Vector step = direction(degrees);
+    return (Vector){length.x * step.x, length.y * step.y};
 }
 
-static double athwart(const Shape *shape, double x, double y)
+/* The sides of a shape without an edge, which is sampled out to `radius=` or to so many times its scale. */
+static Vector sides_for(const ShapeArguments *arguments, Vector scale, double times)
 {
-    return x * shape->turn->sine + y * shape->turn->cosine;
-}
-
-/* The side of a kernel that is sampled to four times its scale. */
-static double side_for(double scale)
-{
-    return 2 * floor(4 * scale + 0.5) + 1;
+    const ShapeArgument radius = arguments->at[ARGUMENT_RADIUS];
+    const Vector reach = isnan(radius.value) ? (Vector){times * scale.x, times * scale.y} : pixels_of(radius);
+    return (Vector){scale.x > 0 ? side_reaching(reach.x) : 1, scale.y > 0 ? side_reaching(reach.y) : 1};
 }
 
 /* The side of a kernel whose weights are 0 from this distance on. */
@@ -66,77 +81,126 @@ static void make_sum_one(double *weights, int64_t count)
     weights_divide(weights, count, weights_total(weights, count).sum);
 }
 
+/* Computes a half, a quarter or an eighth of the weights, and mirrors those. */
 static void fill_grid(const Kernel *kernel, const Shape *shape)
 {
-    const int64_t radius_x = kernel->width / 2, radius_y = kernel->height / 2;
-    double *centre = kernel->planes->grid + radius_y * kernel->width + radius_x;
+    const int64_t width = kernel->width, radius_x = width / 2, radius_y = kernel->height / 2;
+    const bool is_round = !shape->is_turned && width == kernel->height && shape->size.x == shape->size.y &&
+                          shape->second.x == shape->second.y;
+    double *centre = kernel->planes->grid + radius_y * width + radius_x;
     for (int64_t y = 0; y <= radius_y; y++) {
-        double *below = centre + y * kernel->width, *above = centre - y * kernel->width;
+        double *below = centre + y * width, *above = centre - y * width;
         for (int64_t x = radius_x; x >= -radius_x; x--)
-            below[x] = above[-x] =
-                x < 0 && !shape->turn ? below[-x] : shape->weight(shape, (double)x, (double)y);
+            below[x] = above[-x] = x < 0 && !shape->is_turned ? below[-x]
+                                   : x < y && is_round        ? centre[x * width + y]
+                                                              : shape->weight(shape, (double)x, (double)y);
     }
 }
 
-static bool draw_blur(Sketch *sketch, const Shape *shape, double width, double height, Error *error)
+static bool draw_blur(Sketch *sketch, const Shape *shape, Vector sides, Error *error)
 {
-    if (!sketch_make_grids(sketch, width, height, 1, error))
+    if (!sketch_make_grid(sketch, sides.x, sides.y, error))
         return false;
     fill_grid(&sketch->kernel, shape);
     make_sum_one(sketch->kernel.planes->grid, sketch->kernel.width * sketch->kernel.height);
     return true;
 }
 
-/* A sigma of 0 leaves its axis alone. */
-static double bell(double offset, double sigma)
+/* A Gaussian that sums to 1; a sigma of 0 leaves its axis alone. Returns the variance of the samples. */
+static double fill_bell(double *weights, int64_t count, double sigma)
 {
-    return offset == 0 ? 1 : exp(-0.5 * square(offset / sigma));
-}
-
-static void fill_bell(double *weights, int64_t count, double sigma)
-{
-    const int64_t radius = count / 2;
+    double variance = 0;
     for (int64_t n = 0; n < count; n++)
-        weights[n] = bell((double)(n - radius), sigma);
+        weights[n] = n == count / 2 ? 1 : exp(-0.5 * square(from_middle(n, count) / sigma));
     make_sum_one(weights, count);
+    for (int64_t n = 0; n < count; n++)
+        variance += weights[n] * square(from_middle(n, count));
+    return variance;
 }
 
-static bool draw_upright_gaussian(Sketch *sketch, double sigma_x, double sigma_y, Error *error)
+/* Samples of a Gaussian under a pixel wide blur less than its sigma says, and a radio beam must follow them.
+ */
+static double true_variance(double sampled, double sigma)
 {
-    if (!sketch_make_factors(sketch, side_for(sigma_x), side_for(sigma_y), error))
+    return sampled < 0.99 * square(sigma) ? sampled : square(sigma);
+}
+
+static bool draw_upright_gaussian(Sketch *sketch, Vector sigma, Vector sides, Error *error)
+{
+    Kernel *kernel = &sketch->kernel;
+    if (!sketch_make_factors(sketch, sides.x, sides.y, error))
         return false;
-    fill_bell(sketch->kernel.planes->across, sketch->kernel.width, sigma_x);
-    fill_bell(sketch->kernel.planes->down, sketch->kernel.height, sigma_y);
+    kernel->covariance.xx = true_variance(fill_bell(kernel->planes->across, kernel->width, sigma.x), sigma.x);
+    kernel->covariance.yy = true_variance(fill_bell(kernel->planes->down, kernel->height, sigma.y), sigma.y);
     return true;
 }
 
 static double turned_gaussian(const Shape *shape, double x, double y)
 {
-    return exp(-0.5 *
-               (square(along(shape, x, y) / shape->size) + square(athwart(shape, x, y) / shape->second)));
+    return exp(-0.5 * (square(dot(shape->size, x, y)) + square(dot(shape->second, x, y))));
 }
 
-bool draw_gaussian(Sketch *sketch, const double *arguments, Error *error)
+/* `one` and `other` are the axes of the ellipse at one sigma. */
+static bool draw_turned_gaussian(Sketch *sketch, Vector one, Vector other, Vector sides, Error *error)
 {
-    const double sigma = arguments[0], other = or_else(arguments[1], sigma);
-    const Turn turn = turn_by(sigma == other ? 0 : or_else(arguments[2], 0));
-    const double sigma_x = hypot(sigma * turn.cosine, other * turn.sine);
-    const double sigma_y = hypot(sigma * turn.sine, other * turn.cosine);
-    if (turn.cosine == 0 || turn.sine == 0)
-        return draw_upright_gaussian(sketch, sigma_x, sigma_y, error);
-    if (sigma == 0 || other == 0)
+    const double area = one.x * other.y - one.y * other.x;
+    if (area == 0)
         return FAIL_USAGE(error, "a turned Gaussian needs both sigmas above 0; motion draws a line");
-    const Shape shape = {turned_gaussian, sigma, other, &turn};
-    return draw_blur(sketch, &shape, side_for(sigma_x), side_for(sigma_y), error);
+    const Shape shape = {
+        turned_gaussian, {other.y / area, -other.x / area}, {-one.y / area, one.x / area}, .is_turned = true};
+    sketch->kernel.covariance = (Covariance){
+        square(one.x) + square(other.x), one.x * one.y + other.x * other.y, square(one.y) + square(other.y)};
+    return draw_blur(sketch, &shape, sides, error);
 }
 
-bool draw_box(Sketch *sketch, const double *arguments, Error *error)
+static bool add_bell_along_z(Sketch *sketch, double sigma, Error *error)
 {
-    if (!sketch_make_factors(sketch, arguments[0], or_else(arguments[1], arguments[0]), error))
+    if (!(side_reaching(4 * sigma) > 1))
+        return true;
+    if (!sketch_add_depth(sketch, side_reaching(4 * sigma), error))
         return false;
-    fill_bell(sketch->kernel.planes->across, sketch->kernel.width, INFINITY);
-    fill_bell(sketch->kernel.planes->down, sketch->kernel.height, INFINITY);
+    fill_bell(sketch->kernel.planes->through, sketch->kernel.depth, sigma);
     return true;
+}
+
+bool draw_gaussian(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+{
+    const ShapeArgument first = arguments->at[0], second = or_else(arguments->at[1], first);
+    const double degrees = first.x == second.x && first.y == second.y ? 0 : number_or(arguments->at[2], 0);
+    const Vector one = laid_at(first, degrees), other = laid_at(second, degrees + 90);
+    const Vector sigma = {hypot(one.x, other.x), hypot(one.y, other.y)},
+                 sides = sides_for(arguments, sigma, 4);
+    sketch->kernel.is_gaussian = true;
+    return (fmod(degrees, 90) == 0 ? draw_upright_gaussian(sketch, sigma, sides, error)
+                                   : draw_turned_gaussian(sketch, one, other, sides, error)) &&
+           add_bell_along_z(sketch, arguments->at[ARGUMENT_Z].x, error);
+}
+
+/* A length in units need not be whole; the box is then centred on a pixel, and its ends weigh less. */
+static double box_side(double length)
+{
+    return length == floor(length) ? fmax(length, 1) : side_within(length / 2 + 0.5);
+}
+
+static void fill_box(double *weights, int64_t count, double length)
+{
+    for (int64_t n = 0; n < count; n++)
+        weights[n] = fmin(length / 2 + 0.5 - fabs(from_middle(n, count)), 1);
+    make_sum_one(weights, count);
+}
+
+static bool draw_mean(Sketch *sketch, double width, double height, Error *error)
+{
+    if (!sketch_make_factors(sketch, box_side(width), box_side(height), error))
+        return false;
+    fill_box(sketch->kernel.planes->across, sketch->kernel.width, width);
+    fill_box(sketch->kernel.planes->down, sketch->kernel.height, height);
+    return true;
+}
+
+bool draw_box(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+{
+    return draw_mean(sketch, arguments->at[0].x, or_else(arguments->at[1], arguments->at[0]).y, error);
 }
 
 static double half_chord(double radius, double offset)
@@ -144,12 +208,13 @@ static double half_chord(double radius, double offset)
     return offset < radius ? sqrt((radius - offset) * (radius + offset)) : 0;
 }
 
-/* The share of a pixel that the circle covers: a rectangle, a trapezium and a circular segment. Only the
- * first quadrant counts, so pixels on an axis are halved. */
-static double disk(const Shape *shape, double x, double y)
+/* The share of a pixel that an ellipse covers. Rows are stretched to make it a circle, which covers a
+ * rectangle, a trapezium and a segment. Only the first quadrant counts, so pixels on an axis are halved. */
+static double covered_share(Vector radii, double x, double y)
 {
-    const double radius = shape->size;
-    const double left = x > 0 ? x - 0.5 : 0, right = x + 0.5, low = y > 0 ? y - 0.5 : 0, high = y + 0.5;
+    const double radius = radii.x, stretch = radius > 0 ? radius / radii.y : 1;
+    const double left = x > 0 ? x - 0.5 : 0, right = x + 0.5;
+    const double low = y > 0 ? (y - 0.5) * stretch : 0, high = (y + 0.5) * stretch;
     if (square(right) + square(high) <= square(radius))
         return 1;
     if (square(left) + square(low) >= square(radius))
@@ -164,139 +229,215 @@ static double disk(const Shape *shape, double x, double y)
     return area / ((right - left) * (high - low));
 }
 
-bool draw_disk(Sketch *sketch, const double *arguments, Error *error)
+static double ring(const Shape *shape, double x, double y)
 {
-    const Shape shape = {disk, .size = fmax(arguments[0], 0.5)};
-    const double side = side_within(shape.size + 0.5);
-    return draw_blur(sketch, &shape, side, side, error);
+    const double outer = covered_share(shape->size, x, y);
+    return outer > 0 && shape->second.x > 0 ? fmax(outer - covered_share(shape->second, x, y), 0) : outer;
 }
 
-/* A line one pixel wide whose sides and ends fade over one pixel. */
+static bool draw_ring(Sketch *sketch, Vector inner, ShapeArgument outer, Error *error)
+{
+    const Shape shape = {ring, {fmax(outer.x, 1e-3), fmax(outer.y, 1e-3)}, .second = inner};
+    return draw_blur(sketch, &shape, (Vector){side_within(outer.x + 0.5), side_within(outer.y + 0.5)}, error);
+}
+
+bool draw_disk(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+{
+    return draw_ring(sketch, (Vector){0}, arguments->at[0], error);
+}
+
+bool draw_annulus(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+{
+    const ShapeArgument inner = arguments->at[0], outer = arguments->at[1];
+    if (inner.x >= outer.x || inner.y >= outer.y)
+        return FAIL_USAGE(error, "the inner radius must be less than the outer");
+    return draw_ring(sketch, pixels_of(inner), outer, error);
+}
+
+/* A line one pixel wide whose sides and ends fade over one pixel. `size` is its direction, and `number` how
+ * far it reaches. */
 static double streak(const Shape *shape, double x, double y)
 {
-    return between(1 - fabs(athwart(shape, x, y)), 0, 1) *
-           between(shape->size - fabs(along(shape, x, y)), 0, 1);
+    return between(1 - fabs(dot(shape->size, y, -x)), 0, 1) *
+           between(shape->number - fabs(dot(shape->size, x, y)), 0, 1);
 }
 
-bool draw_motion(Sketch *sketch, const double *arguments, Error *error)
+bool draw_motion(Sketch *sketch, const ShapeArguments *arguments, Error *error)
 {
-    const Turn turn = turn_by(or_else(arguments[1], 0));
-    const Shape shape = {streak, .size = arguments[0] / 2 + 0.5, .turn = &turn};
-    return draw_blur(sketch, &shape, side_within(shape.size * fabs(turn.cosine) + fabs(turn.sine)),
-                     side_within(shape.size * fabs(turn.sine) + fabs(turn.cosine)), error);
+    const ShapeArgument given = arguments->at[0];
+    const double degrees = number_or(arguments->at[1], 0);
+    const Vector line = laid_at(given, degrees);
+    const double length = given.x == given.y ? given.x : hypot(line.x, line.y), reach = length / 2 + 0.5;
+    const Vector step = given.x == given.y ? direction(degrees) : (Vector){line.x / length, line.y / length};
+    const Vector sides = {side_within(reach * fabs(step.x) + fabs(step.y)),
+                          side_within(reach * fabs(step.y) + fabs(step.x))};
+    return draw_blur(sketch, &(Shape){streak, step, .number = reach, .is_turned = true}, sides, error);
 }
 
+/* In units of the shape's size. */
+static double squared_distance(const Shape *shape, double x, double y)
+{
+    return square(x / shape->size.x) + square(y / shape->size.y);
+}
+
+/* `size` is alpha, and `number` beta. */
 static double moffat(const Shape *shape, double x, double y)
 {
-    const double beta = shape->second, spread = 4 * (square(x) + square(y)) / square(shape->size);
-    return x == 0 && y == 0 ? 1 : exp(-beta * log1p(spread * expm1(M_LN2 / beta)));
+    return x == 0 && y == 0 ? 1 : exp(-shape->number * log1p(squared_distance(shape, x, y)));
 }
 
-bool draw_moffat(Sketch *sketch, const double *arguments, Error *error)
+bool draw_moffat(Sketch *sketch, const ShapeArguments *arguments, Error *error)
 {
-    const Shape shape = {moffat, .size = arguments[0], .second = arguments[1]};
-    return draw_blur(sketch, &shape, side_for(shape.size), side_for(shape.size), error);
+    const Vector fwhm = pixels_of(arguments->at[0]);
+    const double beta = arguments->at[1].value, per_alpha = 2 * sqrt(fmin(expm1(M_LN2 / beta), 1e200));
+    const Shape shape = {moffat, {fwhm.x / per_alpha, fwhm.y / per_alpha}, .number = beta};
+    return draw_blur(sketch, &shape, sides_for(arguments, fwhm, 4), error);
 }
 
 static double airy(const Shape *shape, double x, double y)
 {
     const double first_zero_of_j1 = 3.8317059702075123;
-    const double phase = first_zero_of_j1 * hypot(x, y) / shape->size;
+    const double phase = first_zero_of_j1 * sqrt(squared_distance(shape, x, y));
     return phase == 0 ? 1 : square(2 * j1(phase) / phase);
 }
 
-bool draw_airy(Sketch *sketch, const double *arguments, Error *error)
+bool draw_airy(Sketch *sketch, const ShapeArguments *arguments, Error *error)
 {
-    const Shape shape = {airy, .size = arguments[0]};
-    return draw_blur(sketch, &shape, side_for(shape.size), side_for(shape.size), error);
+    const Shape shape = {airy, .size = pixels_of(arguments->at[0])};
+    return draw_blur(sketch, &shape, sides_for(arguments, shape.size, 4), error);
 }
 
-/* Adds a round Gaussian that sums to `amount`, times `wave` if there is one, to the middle of the grid. */
-static bool add_gaussian(Sketch *sketch, double sigma, double amount, const Shape *wave, Error *error)
+static double exponential(const Shape *shape, double x, double y)
 {
-    Sketch gaussian = {0};
-    const bool drawn = draw_upright_gaussian(&gaussian, sigma, sigma, error);
+    return exp(-sqrt(squared_distance(shape, x, y)));
+}
+
+bool draw_exponential(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+{
+    const Shape shape = {exponential, .size = pixels_of(arguments->at[0])};
+    return draw_blur(sketch, &shape, sides_for(arguments, shape.size, 10), error);
+}
+
+/* The kernels below are sums of two products, each of a row and a column. These start as Gaussians. */
+typedef struct {
+    double *factor[2][2]; /* by product and axis; one allocation */
+} Products;
+
+static bool start_products(Products *products, Sketch *sketch, const ShapeArguments *arguments, Vector one,
+                           Vector other, Error *error)
+{
+    const Vector sides = sides_for(arguments, (Vector){fmax(one.x, other.x), fmax(one.y, other.y)}, 4);
     const Kernel *kernel = &sketch->kernel;
-    const int64_t radius = gaussian.kernel.width / 2;
-    double *centre = kernel->planes->grid + kernel->width * kernel->height / 2;
-    for (int64_t y = -radius; drawn && y <= radius; y++)
-        for (int64_t x = -radius; x <= radius; x++)
-            centre[y * kernel->width + x] += amount *
-                                             kernel_weight(&gaussian.kernel, 0, radius + x, radius + y) *
-                                             (wave ? wave->weight(wave, (double)x, (double)y) : 1);
-    kernel_free(&gaussian.kernel);
-    return drawn;
-}
-
-static bool make_square_grid(Sketch *sketch, double sigma, Error *error)
-{
-    return sketch_make_grids(sketch, side_for(sigma), side_for(sigma), 1, error);
-}
-
-static double paraboloid(const Shape *shape, double x, double y)
-{
-    return (square(x) + square(y)) / square(square(shape->size));
-}
-
-/* The Gaussian's Laplacian is (r^2 - 2 sigma^2) / sigma^4 times itself. The sampled mean of r^2 takes the
- * place of 2 sigma^2, which makes the sum 0. */
-bool draw_log(Sketch *sketch, const double *arguments, Error *error)
-{
-    const double sigma = arguments[0];
-    if (side_for(sigma) == 1)
-        return FAIL_USAGE(error, "a sigma under 0.125 is too small to sample; use laplacian");
-    const Shape shape = {paraboloid, .size = sigma};
-    if (!make_square_grid(sketch, sigma, error) || !add_gaussian(sketch, sigma, 1, &shape, error))
+    if (!sketch_make_grid(sketch, sides.x, sides.y, error))
         return false;
-    plane_measure(&sketch->kernel, sketch->kernel.planes);
-    return add_gaussian(sketch, sigma, -sketch->kernel.planes->sum, NULL, error);
+    double *next = ALLOCATE(double, 2 * (kernel->width + kernel->height), error);
+    if (!next)
+        return false;
+    for (int n = 0; n < 2; n++) {
+        const Vector sigma = n == 0 ? one : other, own = sides_for(arguments, sigma, 4);
+        for (int axis = AXIS_X; axis <= AXIS_Y; next += kernel_side(kernel, axis++)) {
+            const int64_t count = (int64_t)(axis == AXIS_X ? own.x : own.y);
+            products->factor[n][axis] = next;
+            fill_bell(next + (kernel_side(kernel, axis) - count) / 2, count,
+                      axis == AXIS_X ? sigma.x : sigma.y);
+        }
+    }
+    return true;
 }
 
-bool draw_dog(Sketch *sketch, const double *arguments, Error *error)
+/* Fills the grid with so much of each product, and frees them. */
+VECTORISED static void add_products(const Kernel *kernel, const Products *products, double of_one,
+                                    double of_other)
 {
-    const double larger = fmax(arguments[0], arguments[1]);
-    if (arguments[0] == arguments[1] || side_for(larger) == 1)
+    const double *one = products->factor[0][AXIS_X], *other = products->factor[1][AXIS_X];
+    for (int64_t j = 0; j < kernel->height; j++) {
+        const double a = of_one * products->factor[0][AXIS_Y][j],
+                     b = of_other * products->factor[1][AXIS_Y][j];
+        double *restrict row = kernel->planes->grid + j * kernel->width;
+        for (int64_t i = 0; i < kernel->width; i++)
+            row[i] = a * one[i] + b * other[i];
+    }
+    free(products->factor[0][AXIS_X]);
+}
+
+/* A Gaussian's second derivative is (x^2 - sigma^2) / sigma^4 times itself. The sampled variance takes the
+ * place of sigma^2, which makes the sum 0. This leaves it multiplied by sigma^2. */
+static void fill_second_derivative(double *weights, int64_t count, double sigma)
+{
+    const double variance = fill_bell(weights, count, sigma);
+    for (int64_t n = 0; n < count; n++)
+        weights[n] *= (square(from_middle(n, count)) - variance) / square(sigma);
+}
+
+bool draw_log(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+{
+    const Vector sigma = pixels_of(arguments->at[0]), sides = sides_for(arguments, sigma, 4);
+    Products products;
+    if (fmax(sigma.x, sigma.y) < 0.125 || sides.x * sides.y == 1)
+        return FAIL_USAGE(error, "a sigma under 0.125 is too small to sample; use laplacian");
+    if (!start_products(&products, sketch, arguments, sigma, sigma, error))
+        return false;
+    fill_second_derivative(products.factor[0][AXIS_X], sketch->kernel.width, sigma.x);
+    fill_second_derivative(products.factor[1][AXIS_Y], sketch->kernel.height, sigma.y);
+    add_products(&sketch->kernel, &products, 1 / (sigma.x * sigma.y), 1 / (sigma.x * sigma.y));
+    return true;
+}
+
+bool draw_dog(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+{
+    const Vector one = pixels_of(arguments->at[0]), other = pixels_of(arguments->at[1]);
+    Products products;
+    if ((one.x == other.x && one.y == other.y) || fmax(fmax(one.x, one.y), fmax(other.x, other.y)) < 0.125)
         return FAIL_USAGE(error, "the two sigmas must differ, and one must be at least 0.125");
-    return make_square_grid(sketch, larger, error) && add_gaussian(sketch, arguments[0], 1, NULL, error) &&
-           add_gaussian(sketch, arguments[1], -1, NULL, error);
+    if (!start_products(&products, sketch, arguments, one, other, error))
+        return false;
+    add_products(&sketch->kernel, &products, 1, -1);
+    return true;
 }
 
-static double ripple(const Shape *shape, double x, double y)
+/* cos(a + b) = cos(a) cos(b) - sin(a) sin(b). */
+bool draw_gabor(Sketch *sketch, const ShapeArguments *arguments, Error *error)
 {
-    return cos(2 * M_PI * along(shape, x, y) / shape->size);
+    const Vector sigma = pixels_of(arguments->at[0]), step = direction(arguments->at[2].value);
+    const double cycles[] = {step.x / arguments->at[1].x, step.y / arguments->at[1].y};
+    Products products;
+    if (!start_products(&products, sketch, arguments, sigma, sigma, error))
+        return false;
+    for (int axis = AXIS_X; axis <= AXIS_Y; axis++)
+        for (int64_t n = 0, count = kernel_side(&sketch->kernel, axis); n < count; n++) {
+            products.factor[0][axis][n] *= cos(2 * M_PI * cycles[axis] * from_middle(n, count));
+            products.factor[1][axis][n] *= sin(2 * M_PI * cycles[axis] * from_middle(n, count));
+        }
+    add_products(&sketch->kernel, &products, 1, -1);
+    return true;
 }
 
-bool draw_gabor(Sketch *sketch, const double *arguments, Error *error)
+bool draw_unsharp(Sketch *sketch, const ShapeArguments *arguments, Error *error)
 {
-    const Turn turn = turn_by(arguments[2]);
-    const Shape shape = {ripple, .size = arguments[1], .turn = &turn};
-    return make_square_grid(sketch, arguments[0], error) &&
-           add_gaussian(sketch, arguments[0], 1, &shape, error);
-}
-
-bool draw_unsharp(Sketch *sketch, const double *arguments, Error *error)
-{
-    const double sigma = arguments[0], amount = or_else(arguments[1], 1);
-    return make_square_grid(sketch, sigma, error) && add_gaussian(sketch, 0, 1 + amount, NULL, error) &&
-           add_gaussian(sketch, sigma, -amount, NULL, error);
+    const double amount = number_or(arguments->at[1], 1);
+    Products products;
+    if (!start_products(&products, sketch, arguments, (Vector){0}, pixels_of(arguments->at[0]), error))
+        return false;
+    add_products(&sketch->kernel, &products, 1 + amount, -amount);
+    return true;
 }
 
 static bool draw_cross(Sketch *sketch, double centre, double arm, Error *error)
 {
     const double grid[] = {0, arm, 0, arm, centre, arm, 0, arm, 0};
-    if (!sketch_make_grids(sketch, 3, 3, 1, error))
+    if (!sketch_make_grid(sketch, 3, 3, error))
         return false;
     memcpy(sketch->kernel.planes->grid, grid, sizeof grid);
     return true;
 }
 
-bool draw_sharpen(Sketch *sketch, const double *arguments, Error *error)
+bool draw_sharpen(Sketch *sketch, const ShapeArguments *arguments, Error *error)
 {
     (void)arguments;
     return draw_cross(sketch, 5, -1, error);
 }
 
-bool draw_laplacian(Sketch *sketch, const double *arguments, Error *error)
+bool draw_laplacian(Sketch *sketch, const ShapeArguments *arguments, Error *error)
 {
     (void)arguments;
     return draw_cross(sketch, -4, 1, error);
@@ -313,20 +454,20 @@ static bool draw_sobel(Sketch *sketch, int axis, Error *error)
     return true;
 }
 
-bool draw_sobel_x(Sketch *sketch, const double *arguments, Error *error)
+bool draw_sobel_x(Sketch *sketch, const ShapeArguments *arguments, Error *error)
 {
     (void)arguments;
     return draw_sobel(sketch, AXIS_X, error);
 }
 
-bool draw_sobel_y(Sketch *sketch, const double *arguments, Error *error)
+bool draw_sobel_y(Sketch *sketch, const ShapeArguments *arguments, Error *error)
 {
     (void)arguments;
     return draw_sobel(sketch, AXIS_Y, error);
 }
 
-bool draw_identity(Sketch *sketch, const double *arguments, Error *error)
+bool draw_identity(Sketch *sketch, const ShapeArguments *arguments, Error *error)
 {
     (void)arguments;
-    return draw_upright_gaussian(sketch, 0, 0, error);
+    return draw_mean(sketch, 1, 1, error);
 }

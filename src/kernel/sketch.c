@@ -4,9 +4,23 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 /* Such a kernel always loads, so that a refusal can name what the whole job needs. */
 #define SMALL_KERNEL_BYTES (4.0 * MIB)
+
+Sketch sketch_start(const KernelOptions *options)
+{
+    return (Sketch){.memory_bytes = options->memory_bytes, .taken_bytes = options->taken_bytes};
+}
+
+bool sketch_finish(Sketch *sketch, bool succeeded, Kernel *kernel)
+{
+    if (!succeeded)
+        kernel_free(&sketch->kernel);
+    *kernel = sketch->kernel;
+    return succeeded;
+}
 
 bool sketch_claim(Sketch *sketch, double bytes, Error *error)
 {
@@ -19,63 +33,86 @@ bool sketch_claim(Sketch *sketch, double bytes, Error *error)
     return true;
 }
 
-static bool make_planes(Kernel *kernel, double width, double height, int plane_count, Error *error)
+static bool refuse_size(const double size[AXES], const char *limit, Error *error)
 {
-    if (!(width * height * plane_count <= MAX_KERNEL_WEIGHTS))
-        return FAIL(error, "a kernel of %.10g x %.10g is past the limit of 2^28 (%" PRId64 ") weights", width,
-                    height, MAX_KERNEL_WEIGHTS);
-    if (fmax(width, height) > MAX_SIDE)
-        return FAIL(error, "a kernel of %.0f x %.0f is past the limit of %" PRId64 " pixels a side", width,
-                    height, MAX_SIDE);
-    kernel->planes = ALLOCATE(KernelPlane, plane_count, error);
-    if (!kernel->planes)
-        return false;
-    kernel->width = (int64_t)width;
-    kernel->height = (int64_t)height;
-    kernel->plane_count = plane_count;
+    char depth[32] = "";
+    if (size[AXIS_Z] > 1)
+        snprintf(depth, sizeof depth, " x %.10g", size[AXIS_Z]);
+    return FAIL(error, "a kernel of %.10g x %.10g%s is past the limit of %s", size[AXIS_X], size[AXIS_Y],
+                depth, limit);
+}
+
+static const char weight_limit[] = "2^28 (268435456) weights";
+
+static bool check_size(const double size[AXES], Error *error)
+{
+    if (!(size[AXIS_X] + size[AXIS_Y] + size[AXIS_Z] <= MAX_KERNEL_WEIGHTS))
+        return refuse_size(size, weight_limit, error);
+    if (fmax(fmax(size[AXIS_X], size[AXIS_Y]), size[AXIS_Z]) > MAX_SIDE)
+        return refuse_size(size, "16777216 pixels a side", error);
     return true;
 }
 
-bool sketch_make_grids(Sketch *sketch, double width, double height, int plane_count, Error *error)
+bool sketch_set_size(Sketch *sketch, const double size[AXES], int plane_count, Error *error)
 {
     Kernel *kernel = &sketch->kernel;
-    if (!make_planes(kernel, width, height, plane_count, error) ||
-        !sketch_claim(sketch, width * height * plane_count * sizeof(double), error))
+    kernel->planes = check_size(size, error) ? ALLOCATE(KernelPlane, plane_count, error) : NULL;
+    if (!kernel->planes)
         return false;
-    for (int plane = 0; plane < plane_count; plane++) {
-        kernel->planes[plane].grid = allocate_dense(kernel->width * kernel->height, sizeof(double), error);
-        if (!kernel->planes[plane].grid)
-            return false;
-    }
+    kernel->width = (int64_t)size[AXIS_X];
+    kernel->height = (int64_t)size[AXIS_Y];
+    kernel->depth = (int64_t)size[AXIS_Z];
+    kernel->plane_count = plane_count;
+    sketch->weight_count = 0;
     return true;
+}
+
+static bool add_weights(Sketch *sketch, double **weights, double count, Error *error)
+{
+    const Kernel *kernel = &sketch->kernel;
+    sketch->weight_count += count;
+    if (sketch->weight_count > MAX_KERNEL_WEIGHTS)
+        return refuse_size((double[]){(double)kernel->width, (double)kernel->height, (double)kernel->depth},
+                           weight_limit, error);
+    if (!sketch_claim(sketch, count * sizeof(double), error))
+        return false;
+    *weights = allocate_dense((int64_t)count, sizeof(double), error);
+    return *weights;
+}
+
+bool sketch_add_grid(Sketch *sketch, int plane, Error *error)
+{
+    Kernel *kernel = &sketch->kernel;
+    return add_weights(sketch, &kernel->planes[plane].grid,
+                       (double)(kernel->width * kernel->height) * (double)kernel->depth, error);
+}
+
+bool sketch_add_factors(Sketch *sketch, int plane, Error *error)
+{
+    const Kernel *kernel = &sketch->kernel;
+    KernelPlane *factors = &kernel->planes[plane];
+    return add_weights(sketch, &factors->across, (double)kernel->width, error) &&
+           add_weights(sketch, &factors->down, (double)kernel->height, error) &&
+           (kernel->depth == 1 || add_weights(sketch, &factors->through, (double)kernel->depth, error));
+}
+
+bool sketch_make_grid(Sketch *sketch, double width, double height, Error *error)
+{
+    return sketch_set_size(sketch, (double[]){width, height, 1}, 1, error) &&
+           sketch_add_grid(sketch, 0, error);
 }
 
 bool sketch_make_factors(Sketch *sketch, double width, double height, Error *error)
 {
+    return sketch_set_size(sketch, (double[]){width, height, 1}, 1, error) &&
+           sketch_add_factors(sketch, 0, error);
+}
+
+bool sketch_add_depth(Sketch *sketch, double depth, Error *error)
+{
     Kernel *kernel = &sketch->kernel;
-    if (!make_planes(kernel, width, height, 1, error) ||
-        !sketch_claim(sketch, (width + height) * sizeof(double), error))
+    if (!check_size((double[]){(double)kernel->width, (double)kernel->height, depth}, error))
         return false;
-    kernel->planes->across = ALLOCATE(double, kernel->width, error);
-    kernel->planes->down = ALLOCATE(double, kernel->height, error);
-    return kernel->planes->across && kernel->planes->down;
-}
-
-bool sketch_adopt_grid(Sketch *sketch, double *grid, int64_t width, int64_t height, Error *error)
-{
-    if (!make_planes(&sketch->kernel, (double)width, (double)height, 1, error)) {
-        free(grid);
-        return false;
-    }
-    sketch->kernel.planes->grid = grid;
-    return true;
-}
-
-Kernel sketch_take_planes(Sketch *sketch)
-{
-    Kernel old = sketch->kernel;
-    old.path = NULL;
-    sketch->kernel.planes = NULL;
-    sketch->kernel.plane_count = 0;
-    return old;
+    kernel->depth = (int64_t)depth;
+    return add_weights(sketch, &kernel->planes->through, depth, error);
 }

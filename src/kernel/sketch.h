@@ -1,35 +1,34 @@
-/* A kernel on its way from a generator, a text or a picture to kernel_load. */
+/* A kernel that is being made, and the memory that this has taken so far. */
 #pragma once
 
 #include "kernel/kernel.h"
 
-/* Decides the default normalisation. */
-typedef enum {
-    SKETCH_AS_WRITTEN,
-    SKETCH_BY_MAGNITUDE, /* SExtractor's NORM */
-    SKETCH_INTEGER_IMAGE,
-    SKETCH_FLOAT_IMAGE,
-} SketchSource;
-
-/* A source fills in `kernel`, all but the sums and the factors of a grid. After a failure, too, the
- * owner calls kernel_free on it. */
+/* A generator or a parser fills in `kernel`, all but the sums and the factors of a grid. */
 typedef struct {
     Kernel kernel;
     int64_t memory_bytes, taken_bytes; /* as in KernelOptions */
     double claimed_bytes;              /* of the kernel and of what it is made from */
-    SketchSource source;
+    double weight_count;               /* in its grids and factors */
 } Sketch;
+
+Sketch sketch_start(const KernelOptions *options);
+
+/* Hands the kernel over, or after a failure frees it and hands over an empty one. Returns `succeeded`. */
+bool sketch_finish(Sketch *sketch, bool succeeded, Kernel *kernel);
 
 /* Counts memory that is about to be used, and refuses it past the cap. */
 bool sketch_claim(Sketch *sketch, double bytes, Error *error);
 
-/* These check the limits first and give planes of zeros. Sizes are doubles, so that none can overflow
- * before it is checked. */
-bool sketch_make_grids(Sketch *sketch, double width, double height, int plane_count, Error *error);
+/* Gives the kernel planes without weights. Sizes are doubles, so that none overflows before it is checked. */
+bool sketch_set_size(Sketch *sketch, const double size[AXES], int plane_count, Error *error);
+
+/* These give a plane weights of 0, for all slices. */
+bool sketch_add_grid(Sketch *sketch, int plane, Error *error);
+bool sketch_add_factors(Sketch *sketch, int plane, Error *error);
+
+/* Both steps, for one plane without depth. */
+bool sketch_make_grid(Sketch *sketch, double width, double height, Error *error);
 bool sketch_make_factors(Sketch *sketch, double width, double height, Error *error);
 
-/* Takes over `grid`, from malloc, even if it fails. */
-bool sketch_adopt_grid(Sketch *sketch, double *grid, int64_t width, int64_t height, Error *error);
-
-/* Makes room for planes of another size. The caller frees the old ones, which this returns. */
-Kernel sketch_take_planes(Sketch *sketch);
+/* Gives such a kernel a depth, and a `through` of zeros. */
+bool sketch_add_depth(Sketch *sketch, double depth, Error *error);

@@ -156,8 +156,8 @@ static bool read_magick(Rows *rows, Rect geometry, Error *error)
     rows->width = geometry.width;
     rows->height = geometry.height;
     rows->sketch->kernel.has_origin = true;
-    rows->sketch->kernel.origin_x = geometry.x;
-    rows->sketch->kernel.origin_y = geometry.y;
+    rows->sketch->kernel.origin[AXIS_X] = geometry.x;
+    rows->sketch->kernel.origin[AXIS_Y] = geometry.y;
     return true;
 }
 
@@ -211,7 +211,7 @@ static bool read_sextractor(Rows *rows, Error *error)
     Span word;
     next_token(&rows->line, &word);
     if (!next_token(&rows->line, &word) || span_is(word, "NORM"))
-        rows->sketch->source = SKETCH_BY_MAGNITUDE;
+        rows->sketch->kernel.source = KERNEL_BY_MAGNITUDE;
     else if (!span_is(word, "NONORM"))
         return FAIL_HERE(rows, error, "expected CONV NORM or CONV NONORM");
     return rows_advance(rows, error) && table_read(rows, true, error);

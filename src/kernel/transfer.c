@@ -23,8 +23,9 @@ static bool transform_grid(const Kernel *kernel, double *grid, Error *error)
         return false;
     for (int64_t j = 0; j < height; j++)
         for (int64_t i = 0; i < width; i++)
-            grid[j * width + i] = spectrum_at(&spectrum, i - kernel->origin_x, j - kernel->origin_y)[0] /
-                                  (double)(width * height);
+            grid[j * width + i] =
+                spectrum_at(&spectrum, i - kernel->origin[AXIS_X], j - kernel->origin[AXIS_Y])[0] /
+                (double)(width * height);
     spectrum_free(&spectrum);
     clear_round_off(grid, width * height);
     return true;
@@ -33,13 +34,19 @@ static bool transform_grid(const Kernel *kernel, double *grid, Error *error)
 bool transfer_to_kernel(Sketch *sketch, Error *error)
 {
     Kernel *kernel = &sketch->kernel;
+    if (kernel->depth > 1 && !kernel->is_per_plane)
+        return FAIL(error, "holds several responses; choose one with FILE[N], or write FILE[each]");
     if (!sketch_claim(sketch, (double)spectrum_bytes(kernel->width, kernel->height), error))
         return false;
+    kernel->source = KERNEL_AS_WRITTEN;
+    kernel->calibration = (Calibration){0};
     kernel->has_origin = true;
-    kernel->origin_x = kernel->width / 2;
-    kernel->origin_y = kernel->height / 2;
+    kernel->origin[AXIS_X] = kernel->width / 2;
+    kernel->origin[AXIS_Y] = kernel->height / 2;
     for (int plane = 0; plane < kernel->plane_count; plane++)
-        if (!transform_grid(kernel, kernel->planes[plane].grid, error))
-            return false;
+        for (int64_t z = 0; z < kernel->depth; z++)
+            if (!transform_grid(kernel, kernel->planes[plane].grid + z * kernel->width * kernel->height,
+                                error))
+                return false;
     return true;
 }

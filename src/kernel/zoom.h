@@ -3,6 +3,8 @@
 
 #include "kernel/sketch.h"
 
-/* Resamples by area. The sum is kept; so is the centre, or the kernel's own origin, which stays in the
- * middle of a pixel if it was. Factors stay factors. */
-bool zoom_sketch(Sketch *sketch, double zoom, Error *error);
+/* Replaces the sketch's kernel by `old`, resampled by area as the options say; of a kernel for each plane, by
+ * number `index`. `old` has grids or factors, not both. The sum is kept, and the centre or the kernel's own
+ * origin ends up in the middle of a pixel. */
+bool zoom_kernel(Sketch *sketch, const Kernel *old, int64_t index, const KernelOptions *options,
+                 Error *error);

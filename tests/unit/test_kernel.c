@@ -66,7 +66,7 @@ static void a_float32_gaussian_has_rank_one_though_its_corners_underflow(void **
             grid[RADIUS + y][RADIUS + x] = (float)(exp(-(x * x + y * y) / 8.0) / 25);
     KernelPlane plane = {.grid = (double *)grid};
     Error error;
-    assert_true(plane_find_factors(&(Kernel){.width = SIDE, .height = SIDE}, &plane, &error));
+    assert_true(plane_find_factors(&(Kernel){.width = SIDE, .height = SIDE, .depth = 1}, &plane, &error));
     assert_true(grid[0][0] == 0 && plane.across && plane.misfit > 1e-8 && plane.misfit < 2.4e-7);
     free(plane.across);
     free(plane.down);

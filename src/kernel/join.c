@@ -1,0 +1,135 @@
+/* One kernel from a part for each channel. */
+#include "base/memory.h"
+#include "base/span.h"
+#include "kernel/sketch.h"
+#include "kernel/weights.h"
+
+#include <string.h>
+
+int colour_named(const char *channel_name)
+{
+    static const char *const names[] = {"R", "G", "B", "red", "green", "blue"};
+    const char *point = strrchr(channel_name, '.');
+    for (size_t n = 0; n < COUNT_OF(names); n++)
+        if (spans_match_in_any_case(span_of(point ? point + 1 : channel_name), span_of(names[n])))
+            return (int)n % 3;
+    return -1;
+}
+
+KernelPart kernel_part_named(const Kernel *kernel, const char *channel_name)
+{
+    const int colour = kernel->plane_count == 3 ? colour_named(channel_name) : -1;
+    return (KernelPart){kernel, kernel->plane_count == 1 ? 0 : colour >= 0 ? colour : kernel->plane_count};
+}
+
+/* A part as it will lie in the joined kernel. */
+typedef struct {
+    const Kernel *kernel;
+    int first_plane, plane_count; /* it is the mean of these */
+    bool is_flipped;              /* top to bottom */
+    int64_t origin[AXES];         /* after that */
+} Placed;
+
+static Placed place_part(KernelPart part, const Origin *origin, const KernelOptions *options)
+{
+    static double one = 1;
+    static KernelPlane identity = {.across = &one, .down = &one, .is_absent = true};
+    static const Kernel absent = {1, 1, 1, &identity, 1, .has_origin = true, .keeps_origin = true};
+    if (!part.kernel)
+        part = (KernelPart){&absent, 0};
+    const Kernel *kernel = part.kernel;
+    const bool is_mean = part.plane == kernel->plane_count;
+    Placed placed = {kernel, is_mean ? 0 : part.plane, is_mean ? kernel->plane_count : 1,
+                     .is_flipped = kernel->generated && options->image_is_bottom_up};
+    kernel_find_origin(kernel, origin, placed.origin);
+    if (placed.is_flipped)
+        placed.origin[AXIS_Y] = kernel->height - 1 - placed.origin[AXIS_Y];
+    return placed;
+}
+
+/* Where the part's column, row or slice n goes. */
+static int64_t joined_place(const Kernel *joined, const Placed *placed, int axis, int64_t n)
+{
+    const int64_t turned = axis == AXIS_Y && placed->is_flipped ? placed->kernel->height - 1 - n : n;
+    return turned - placed->origin[axis] + joined->origin[axis];
+}
+
+static void copy_factors(const Kernel *joined, const KernelPlane *plane, const Placed *placed)
+{
+    for (int axis = 0; axis < AXES && plane_factor(plane, axis); axis++) {
+        const double *factor = plane_factor(&placed->kernel->planes[placed->first_plane], axis);
+        for (int64_t n = 0; n < kernel_side(placed->kernel, axis); n++)
+            plane_factor(plane, axis)[joined_place(joined, placed, axis, n)] = factor ? factor[n] : 1;
+    }
+}
+
+static void copy_grid(const Kernel *joined, const KernelPlane *plane, const Placed *placed)
+{
+    const Kernel *kernel = placed->kernel;
+    for (int64_t j = 0; j < kernel->height * kernel->depth; j++) {
+        const int64_t y = joined_place(joined, placed, AXIS_Y, j % kernel->height);
+        const int64_t z = joined_place(joined, placed, AXIS_Z, j / kernel->height);
+        double *row =
+            plane->grid + (z * joined->height + y) * joined->width + joined_place(joined, placed, AXIS_X, 0);
+        for (int n = 0; n < placed->plane_count; n++)
+            for (int64_t i = 0; i < kernel->width; i++)
+                row[i] += kernel_weight(kernel, placed->first_plane + n, i, j) / placed->plane_count;
+    }
+}
+
+static bool add_plane(Sketch *sketch, int index, const Placed *placed, Error *error)
+{
+    const KernelPlane *from = &placed->kernel->planes[placed->first_plane];
+    KernelPlane *plane = &sketch->kernel.planes[index];
+    const bool has_grid = from->grid || placed->plane_count > 1;
+    if (!(has_grid ? sketch_add_grid : sketch_add_factors)(sketch, index, error))
+        return false;
+    (has_grid ? copy_grid : copy_factors)(&sketch->kernel, plane, placed);
+    plane->is_absent = from->is_absent;
+    plane_measure(&sketch->kernel, plane);
+    return plane_find_factors(&sketch->kernel, plane, error);
+}
+
+/* Just large enough for all parts, with their origins on one another. */
+static bool set_extent(Sketch *sketch, const Placed *placed, int count, Error *error)
+{
+    Kernel *joined = &sketch->kernel;
+    double size[AXES];
+    joined->has_origin = joined->keeps_origin = true;
+    for (int axis = 0; axis < AXES; axis++) {
+        int64_t before = INT64_MIN, rest = INT64_MIN;
+        for (int n = 0; n < count; n++) {
+            before = max64(before, placed[n].origin[axis]);
+            rest = max64(rest, kernel_side(placed[n].kernel, axis) - placed[n].origin[axis]);
+        }
+        joined->origin[axis] = before;
+        size[axis] = (double)(before + rest);
+    }
+    return sketch_set_size(sketch, size, count, error);
+}
+
+static bool join(Sketch *sketch, const Placed *placed, int count, Error *error)
+{
+    if (!set_extent(sketch, placed, count, error))
+        return false;
+    sketch->kernel.offset = placed->kernel->offset;
+    for (int n = 0; n < count; n++) {
+        if (placed[n].kernel->offset != sketch->kernel.offset)
+            return FAIL(error, "a libvips matrix's offset cannot differ from channel to channel; remove it");
+        if (!add_plane(sketch, n, &placed[n], error))
+            return false;
+    }
+    return true;
+}
+
+bool kernel_join(Kernel *joined, const KernelPart *parts, int count, const Origin *origin,
+                 const KernelOptions *options, Error *error)
+{
+    Sketch sketch = sketch_start(options);
+    Placed *placed = ALLOCATE(Placed, count, error);
+    for (int n = 0; placed && n < count; n++)
+        placed[n] = place_part(parts[n], origin, options);
+    const bool made = placed && join(&sketch, placed, count, error);
+    free(placed);
+    return sketch_finish(&sketch, made, joined);
+}
