@@ -1,8 +1,11 @@
 """FITS, judged by astropy and fitsverify."""
 
 import gzip
+import math
+import os
 import shutil
 import subprocess
+import zlib
 
 import numpy as np
 import pytest
@@ -119,7 +122,17 @@ def hdu_bytes(fftconv, name):
     return [content[place["hdrLoc"] : place["datLoc"] + place["datSpan"]] for place in places]
 
 
-@pytest.mark.parametrize(("flags", "changed"), [([], [1]), (["--hdu=2"], [2]), (["--hdu=sci"], [1, 3])])
+@pytest.mark.parametrize(
+    ("flags", "changed"),
+    [
+        ([], [1]),
+        (["--hdu=2"], [2]),
+        (["--hdu=sci"], [1, 3]),
+        (["--hdu=SCI,3"], [3]),
+        (["--hdu=ERR", "--hdu=1", "--hdu=SCI,1"], [1, 2]),
+        (["--hdu=all"], [1, 2, 3]),
+    ],
+)
 def test_other_hdus_are_copied_unchanged(fftconv, mosaic, flags, changed):
     warning = fftconv.run("-k", "box:3", *flags, "-o", "out.fits", mosaic).stderr
     assert "--hdu" in warning if not flags else warning == ""
@@ -128,9 +141,9 @@ def test_other_hdus_are_copied_unchanged(fftconv, mosaic, flags, changed):
     assert "CHECKSUM" not in load(fftconv)[changed[0]].header
 
 
-@pytest.mark.parametrize("wanted", ["0", "4", "9", "STARS", "DQ"])
+@pytest.mark.parametrize("wanted", ["0", "4", "9", "STARS", "DQ", "SCI,2", "SC", "SCIENCE"])
 def test_a_wrong_hdu_gets_the_list_of_images(fftconv, mosaic, wanted):
-    fftconv.refuse("-k", "box:3", f"--hdu={wanted}", "-o", "out.fits", mosaic, naming="1 SCI, 2 ERR, 3 SCI")
+    fftconv.refuse("-k", "box:3", "--hdu=1", f"--hdu={wanted}", "-o", "out.fits", mosaic, naming="1 SCI, 2 ERR, 3 SCI")
 
 
 @pytest.mark.parametrize(
@@ -195,7 +208,7 @@ def test_true_cards_stay_and_stale_ones_go(fftconv):
     hdu.header.update(kept, HISTORY="flat-fielded")
     source = save(fftconv, hdu, checksum=True)
     header = convolve(fftconv, source)[0].header
-    assert {key: header[key] for key in kept} == kept and list(header["HISTORY"]) == ["flat-fielded"]
+    assert {key: header[key] for key in kept} == kept and header["HISTORY"][0] == "flat-fielded"
     assert "DATASEC" in header and not {"DATAMIN", "DATAMAX", "CHECKSUM", "DATASUM"} & set(header)
     assert "DATASEC" not in convolve(fftconv, source, "--region=4x4+1+1")[0].header
 
@@ -300,6 +313,150 @@ def test_damaged_values_are_an_error_however_the_card_is_spelled(fftconv, spelli
     refuse_patched(fftconv, content, content.index(b"ZTILE1  ="), f"{spelling + value:80}".encode())
 
 
-def test_unsupported_contents_are_refused(fftconv):
-    for hdu, cause in (fits.PrimaryHDU(np.zeros((3, 3), "i8")), "64-bit"), (fits.PrimaryHDU(), "no image"):
-        fftconv.refuse("-k", "box:3", "-o", "out.fits", save(fftconv, hdu), naming=cause)
+def test_a_file_without_images_is_refused(fftconv):
+    fftconv.refuse("-k", "box:3", "-o", "out.fits", save(fftconv, fits.PrimaryHDU()), naming="no image")
+
+
+@pytest.mark.parametrize("card", [b"BITPIX  = 12", b"NAXIS   = 1000", b"NAXIS1  = -9", b"NAXIS2  = 2.5", b"NAXIS2"])
+def test_a_damaged_shape_is_an_error(fftconv, card):
+    source = save(fftconv, fits.PrimaryHDU(fftconv.noise((9, 9))))
+    content = fftconv.files()[source]
+    refuse_patched(fftconv, content, content.index(card[:8].ljust(8)), card.ljust(80))
+
+
+def test_a_lost_end_card_is_an_error(fftconv, mosaic):
+    content = fftconv.files()[mosaic]
+    refuse_patched(fftconv, content, content.index(b"END     "), b"   ")
+
+
+def test_flags_are_smoothed_only_when_named(fftconv):
+    planes = [fits.ImageHDU(fftconv.noise((8, 9)), name=name) for name in ("DQ", "SCI", "WHT")]
+    source = save(fftconv, fits.PrimaryHDU(), *planes)
+    for flags, changed in ([], ["SCI"]), (["--hdu=all"], ["SCI", "WHT"]), (["--hdu=dq"], ["DQ"]):
+        result = convolve(fftconv, source, *flags, kernel="box:3")
+        assert [plane.name for plane in planes if (result[plane.name].data != plane.data).any()] == changed
+
+
+def test_images_that_keep_the_old_frame_earn_a_warning(fftconv, mosaic):
+    for flag in "--mode=valid", "--region=4x4+0+0":
+        assert "1 of the 3 images" in fftconv.run("-k", "box:3", flag, "--hdu=SCI", "-o", "out.fits", mosaic).stderr
+        assert fftconv.run("-k", "box:3", flag, "--hdu=all", "-o", "out.fits", mosaic).stderr == ""
+
+
+def test_an_unknown_compression_matters_only_if_chosen(fftconv):
+    pixels = fftconv.noise((8, 9), "i2")
+    source = save(fftconv, fits.PrimaryHDU(pixels), fits.CompImageHDU(pixels))
+    content = fftconv.files()[source].replace(b"RICE_1", b"JPEGLS")
+    (fftconv.folder / source).write_bytes(content)
+    fftconv.run("-k", "identity", "--hdu=0", "-o", "out.fits", source)
+    assert fftconv.files()["out.fits"].endswith(content[content.index(b"XTENSION") :])
+    fftconv.refuse("-k", "identity", "--hdu=1", "-o", "out.fits", source, naming="JPEGLS")
+
+
+def test_standard_input_need_not_be_a_file_that_we_may_open(fftconv):
+    pixels = fftconv.noise((5, 6))
+    path = fftconv.folder / save(fftconv, fits.PrimaryHDU(pixels))
+    prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    need(*prefix[:1])
+    if subprocess.run([*prefix, "true"], check=False).returncode:
+        pytest.skip("root cannot give up its privileges here")
+    with path.open("rb") as source:
+        path.chmod(0)
+        done = subprocess.run(prefix + fftconv.command("-k", "identity"), stdin=source, capture_output=True, check=True)
+    np.testing.assert_allclose(fits.HDUList.fromstring(done.stdout)[0].data, pixels, 1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8"])
+def test_64_bit_integers_are_read_as_f64(fftconv, dtype):
+    pixels = np.array([[-5 if dtype == "i8" else 0, 1, 2**40 + 1], [7, 2**53 - 1, np.iinfo(dtype).max]], dtype)
+    hdu = with_cards(fits.PrimaryHDU(pixels.copy()), BLANK=7 if dtype == "i8" else 7 - 2**63)
+    result = convolve(fftconv, save(fftconv, hdu), "--method=direct")[0]
+    np.testing.assert_allclose(result.data, np.where(pixels == 7, np.nan, pixels.astype("f8")), 1e-15)
+
+
+@pytest.mark.parametrize("codec", ["GZIP_1", "GZIP_2"])
+def test_64_bit_integers_in_tiles(fftconv, codec):
+    pixels = fftconv.noise((6, 7), "u4").astype("i8") << 20
+    # Older versions of astropy compress them only when they pose as floats.
+    hdu = fits.CompImageHDU(pixels.view("f8").copy(), compression_type=codec, quantize_level=0)
+    path = fftconv.folder / save(fftconv, fits.PrimaryHDU(), hdu)
+    path.write_bytes(path.read_bytes().replace(b"ZBITPIX = %20d" % -64, b"ZBITPIX = %20d" % 64))
+    np.testing.assert_array_equal(convolve(fftconv, path.name, "--method=direct")[1].data, pixels)
+
+
+def gzip_members(content):
+    return b"".join(gzip.compress(content[start : start + 5000]) for start in range(0, len(content), 5000))
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, gzip_members, lambda content: gzip.compress(content) + bytes(99)])
+def test_gzipped_input(fftconv, pack):
+    source = save(fftconv, fits.PrimaryHDU(fftconv.noise((200, 400))), fits.ImageHDU(fftconv.noise((5, 6))))
+    expected = fftconv.run("-k", "box:3", source).stdout
+    (fftconv.folder / "in.fits.gz").write_bytes(packed := pack(fftconv.files()[source]))
+    assert fftconv.run("-k", "box:3", "in.fits.gz").stdout == expected
+    assert fftconv.run("-k", "box:3", stdin=packed).stdout == expected
+
+
+def test_gzipped_kernel(fftconv):
+    kernel = fftconv.kernel((3, 4))
+    np.testing.assert_allclose(fftconv.weights(save(fftconv, fits.PrimaryHDU(kernel), name="k.fits.gz")), kernel)
+
+
+def test_damaged_or_foreign_gzip_is_an_error(fftconv, mosaic):
+    packed = gzip.compress(fftconv.files()[mosaic])
+    wrong_sum = packed[:-8] + bytes([packed[-8] ^ 1]) + packed[-7:]
+    for content, cause in (packed[:-3], "truncated"), (wrong_sum, "checksum"), (gzip.compress(b"P5 1 1 9 x"), "zcat"):
+        fftconv.refuse("-k", "box:3", "-o", "out.fits", stdin=content, naming=cause)
+
+
+@pytest.mark.parametrize("shape", [(300, 400), (30, 40, 3)])
+@pytest.mark.parametrize("flags", [[], ["--compress=deflate:9"]])
+def test_gzipped_output_is_one_member(fftconv, shape, flags):
+    source = fftconv.put("in.npy", fftconv.noise(shape))
+    fftconv.run("-k", "identity", "--method=direct", "-o", "out.fits", source)
+    fftconv.run("-k", "identity", "--method=direct", *flags, "-o", "out.fits.gz", source)
+    assert zlib.decompress(fftconv.files()["out.fits.gz"], wbits=31) == fftconv.files()["out.fits"]
+
+
+def test_reserved_keywords_do_not_reach_a_compressed_image(fftconv):
+    need("funpack")
+    pixels = fftconv.noise((9, 11))
+    source = save(fftconv, with_cards(fits.PrimaryHDU(pixels), ZSCALE=3.0, ZTILE1=2, TFIELDX=4, TZERO1=5))
+    (fftconv.folder / source).write_bytes(fftconv.files()[source].replace(b"TFIELDX", b"TFIELDS"))
+    assert "ZSCALE" in fftconv.run("-k", "identity", "--method=direct", "-o", "out.fits.fz", source).stderr
+    subprocess.run(["funpack", "out.fits.fz"], cwd=fftconv.folder, check=True)
+    np.testing.assert_array_equal(load(fftconv)[-1].data, pixels)
+
+
+def test_compressed_images_have_no_more_axes_than_funpack_reads(fftconv):
+    need("funpack")
+    cube = fftconv.noise((2, 1, 1, 2, 3, 4))
+    fftconv.run("-k", "identity", "--method=direct", "-o", "out.fits.fz", save(fftconv, fits.PrimaryHDU(cube)))
+    subprocess.run(["funpack", "out.fits.fz"], cwd=fftconv.folder, check=True)
+    np.testing.assert_array_equal(load(fftconv)[-1].data, cube)
+    fftconv.refuse("-k", "identity", "-o", "no.fits.fz", save(fftconv, fits.PrimaryHDU(cube[None])), naming="6 axes")
+
+
+@pytest.mark.parametrize("corner", [(1, 0), (0, 3), (5, 1), (2, 2)])
+@pytest.mark.parametrize("pattern", ["RGGB", "GGRGGBGGBGGRBRGRBGGGBGGRGGRGGBRBGBRG"])
+def test_the_colour_filters_follow_a_crop(fftconv, corner, pattern):
+    side, (x, y) = math.isqrt(len(pattern)), corner
+    colours = np.tile(np.frombuffer(pattern.encode(), "u1").reshape(side, side), (6, 6))
+    source = save(fftconv, with_cards(fits.PrimaryHDU(colours), BAYERPAT=pattern, XBAYROFF=0))
+    result = convolve(fftconv, source, f"--region=6x6+{x}+{y}", "--type=u8")[0]
+    assert result.header["BAYERPAT"].encode() == result.data[:side, :side].tobytes() and result.header["XBAYROFF"] == 0
+
+
+def test_filter_offsets_move_where_there_is_no_pattern(fftconv):
+    source = save(fftconv, with_cards(fits.PrimaryHDU(fftconv.noise((9, 9))), BAYERPAT="TRUE", XBAYROFF=0, YBAYROFF=1))
+    header = convolve(fftconv, source, "--region=4x4+3+1")[0].header
+    assert (header["BAYERPAT"], header["XBAYROFF"], header["YBAYROFF"]) == ("TRUE", 1, 0)
+
+
+def test_strip_drops_text_and_keeps_coordinates(fftconv):
+    words = {"OBSERVER": "secret " * 20, "HISTORY": "secret = 1", "COMMENT": "secret", "HIERARCH A B": "secret"}
+    image = with_cards(fits.ImageHDU(fftconv.noise((9, 9)), name="SCI"), **SKY, **words, BUNIT="K", GAIN=2.5)
+    source = save(fftconv, with_cards(fits.PrimaryHDU(), **words), image, checksum=True)
+    header = convolve(fftconv, source, "--strip")["SCI"].header
+    assert b"secret" not in fftconv.files()["out.fits"]
+    assert {key: header[key] for key in SKY} == SKY and (header["BUNIT"], header["GAIN"]) == ("K", 2.5)

@@ -4,6 +4,7 @@
 #include "base/size.h"
 #include "io/descriptor.h"
 #include "io/draft.h"
+#include "io/gzip.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,6 +20,7 @@
 struct Outfile {
     Draft *draft;     /* of a file */
     int stream;       /* of anything else */
+    Gzip *gzip;       /* if set, it is the stream, and passes its bytes on to either of them */
     int spool;        /* holds the stream's bytes back, or -1 */
     int64_t streamed; /* how many bytes the stream has got */
     int64_t size;
@@ -130,11 +132,31 @@ Outfile *outfile_open(const char *path, Error *error)
     return NULL;
 }
 
+static bool is_plain_file(const Outfile *outfile)
+{
+    return outfile->draft && !outfile->gzip;
+}
+
 bool outfile_make_seekable(Outfile *outfile, Error *error)
 {
-    if (!outfile->draft && outfile->spool < 0)
+    if (!is_plain_file(outfile) && outfile->spool < 0)
         outfile->spool = temporary_open(error);
-    return outfile->draft || outfile->spool >= 0;
+    return is_plain_file(outfile) || outfile->spool >= 0;
+}
+
+static bool write_target(void *context, int64_t offset, const void *bytes, int64_t length, Error *error)
+{
+    const Outfile *outfile = context;
+    if (outfile->draft)
+        return draft_write(outfile->draft, offset, bytes, length, error);
+    return descriptor_write(outfile->stream, AT_CURRENT_OFFSET, bytes, length) ||
+           FAIL_ERRNO(error, "cannot write");
+}
+
+bool outfile_gzip(Outfile *outfile, int level, Error *error)
+{
+    outfile->gzip = gzip_open(level, write_target, outfile, error);
+    return outfile->gzip;
 }
 
 static bool write_stream(Outfile *outfile, int64_t offset, const void *bytes, int64_t length, Error *error)
@@ -142,14 +164,14 @@ static bool write_stream(Outfile *outfile, int64_t offset, const void *bytes, in
     if (offset != outfile->streamed)
         return FAIL(error, "cannot seek in a pipe");
     outfile->streamed += length;
-    return descriptor_write(outfile->stream, AT_CURRENT_OFFSET, bytes, length) ||
-           FAIL_ERRNO(error, "cannot write");
+    return outfile->gzip ? gzip_write(outfile->gzip, bytes, length, error)
+                         : write_target(outfile, offset, bytes, length, error);
 }
 
 bool outfile_write_at(Outfile *outfile, int64_t offset, const void *bytes, int64_t length, Error *error)
 {
     outfile->size = max64(outfile->size, size_sum(offset, length));
-    if (outfile->draft)
+    if (is_plain_file(outfile))
         return draft_write(outfile->draft, offset, bytes, length, error);
     if (outfile->spool >= 0)
         return temporary_write(outfile->spool, offset, bytes, length, error);
@@ -163,7 +185,7 @@ bool outfile_write(Outfile *outfile, const void *bytes, int64_t length, Error *e
 
 bool outfile_read_at(Outfile *outfile, int64_t offset, void *bytes, int64_t length, Error *error)
 {
-    const int descriptor = outfile->draft ? draft_descriptor(outfile->draft) : outfile->spool;
+    const int descriptor = is_plain_file(outfile) ? draft_descriptor(outfile->draft) : outfile->spool;
     errno = ENODATA; /* the cause of a short count */
     return descriptor_read_at(descriptor, offset, bytes, length) == length ||
            FAIL_ERRNO(error, "cannot read back what was written");
@@ -193,10 +215,10 @@ bool outfile_flush(Outfile *outfile, Error *error)
 
 bool outfile_commit(Outfile *outfile, const Infile *input, Error *error)
 {
+    if (!outfile_flush(outfile, error) || (outfile->gzip && !gzip_finish(outfile->gzip, error)))
+        return false;
     if (outfile->draft)
         return draft_publish(outfile->draft, input, error);
-    if (!outfile_flush(outfile, error))
-        return false;
     const int stream = outfile->stream;
     outfile->stream = -1;
     return close(stream) == 0 || FAIL_ERRNO(error, "cannot write");
@@ -211,6 +233,7 @@ void outfile_close(Outfile *outfile)
         close(outfile->stream);
     if (outfile->spool >= 0)
         close(outfile->spool);
+    free(outfile->gzip);
     free(outfile);
 }
 

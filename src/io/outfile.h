@@ -18,6 +18,9 @@ bool outfile_would_seek(const char *path);
 /* The name under which the file would appear, once symbolic links are followed. */
 bool outfile_destination(const char *path, char destination[PATH_MAX], Error *error);
 
+/* Before the first write: the bytes go through gzip, and a file then seeks no more than a pipe does. */
+bool outfile_gzip(Outfile *outfile, int level, Error *error);
+
 /* A pipe gets all further bytes through a nameless temporary file, at the next flush or the commit. */
 bool outfile_make_seekable(Outfile *outfile, Error *error);
 

@@ -1,7 +1,5 @@
 #include "io/fits/cards.h"
 
-#include "base/size.h"
-
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
@@ -34,6 +32,8 @@ static bool matches_pattern(const char *card, const char *pattern)
 {
     int place = 0;
     for (; *pattern && *pattern != ' '; pattern++) {
+        if (*pattern == '*')
+            return true;
         if (place == KEYWORD_BYTES || !matches_mark((unsigned char)card[place], (unsigned char)*pattern))
             return false;
         place++;
@@ -134,6 +134,12 @@ void cards_copy(Cards *cards, const char *card)
     cards->failed = cards->failed || !buffer_append(&cards->text, card, CARD_BYTES, cards->error);
 }
 
+void cards_copy_all(Cards *cards, const Cards *from, const char *patterns)
+{
+    for (const char *card = NULL; (card = cards_find_after(from, card, patterns));)
+        cards_copy(cards, card);
+}
+
 bool cards_read(Cards *cards, Infile *infile, int64_t offset)
 {
     for (char block[FITS_BLOCK_BYTES]; !cards->failed; offset += FITS_BLOCK_BYTES) {
@@ -185,14 +191,51 @@ void cards_add_text(Cards *cards, const char *keyword, const char *value)
     ADD_CARD(cards, "%-8s= '%-8s'", keyword, value);
 }
 
-void cards_set_real(Cards *cards, const char *keyword, double value)
+void cards_add_history(Cards *cards, const char *text)
 {
+    enum { ROOM = CARD_BYTES - KEYWORD_BYTES, ESCAPE_BYTES = 4 };
+    while (*text) {
+        char line[ROOM + ESCAPE_BYTES + 1];
+        int length = 0, last_blank = 0;
+        const char *after_blank = NULL;
+        for (; *text; text++) {
+            const unsigned char byte = (unsigned char)*text;
+            const int size = snprintf(line + length, ESCAPE_BYTES + 1,
+                                      byte >= ' ' && byte <= '~' ? "%c" : "\\x%02x", byte);
+            if (byte == ' ') {
+                last_blank = length;
+                after_blank = text + 1;
+            }
+            if (length + size > ROOM)
+                break;
+            length += size;
+        }
+        if (*text && after_blank) {
+            length = last_blank;
+            text = after_blank;
+        }
+        ADD_CARD(cards, "HISTORY %.*s", length, line);
+    }
+}
+
+void cards_set(Cards *cards, const char *keyword, const char *format, ...)
+{
+    CardValue value;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(value.text, sizeof value.text, format, arguments);
+    va_end(arguments);
     if (!cards_find(cards, keyword))
         cards_add_integer(cards, keyword, 0);
-    for (char *card = cards_find(cards, keyword); card; card = cards_find_after(cards, card, keyword)) {
+    for (char *card = NULL; (card = cards_find_after(cards, card, keyword));) {
         const char *slash = memchr(card, '/', CARD_BYTES), *comment = slash ? slash : card + CARD_BYTES;
-        print_card(card, "%-8s= %#20.16G %.*s", keyword, value, (int)(card + CARD_BYTES - comment), comment);
+        print_card(card, "%-8s= %s %.*s", keyword, value.text, (int)(card + CARD_BYTES - comment), comment);
     }
+}
+
+void cards_set_real(Cards *cards, const char *keyword, double value)
+{
+    cards_set(cards, keyword, "%#20.17G", value);
 }
 
 bool cards_end(Cards *cards)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "base/size.h"
 #include "io/infile.h"
 
 enum { CARD_BYTES = 80, FITS_BLOCK_BYTES = 2880 };
@@ -24,8 +25,8 @@ typedef struct {
 
 PRINTF_LIKE(1, 2) Keyword keyword_printed(const char *format, ...);
 
-/* Whether the card's keyword fits one of the blank-separated patterns, in which # stands for a number and @
- * for a letter. */
+/* Whether the card's keyword matches one of the blank-separated patterns, in which # stands for a number and
+ * @ for a letter. A pattern that ends in * matches whatever follows. */
 bool card_is(const char *card, const char *patterns);
 
 /* The first card that is one of `keyword`, as in card_is, or NULL. */
@@ -52,14 +53,25 @@ bool cards_reject(Cards *cards, const char *keyword);
 /* Adds the cards of the header that starts at `offset`, without its END. */
 bool cards_read(Cards *cards, Infile *infile, int64_t offset);
 
+/* Of a header that was read: with its END and padding. */
+static inline int64_t cards_stored_bytes(const Cards *cards)
+{
+    return round_up(cards->text.length + CARD_BYTES, FITS_BLOCK_BYTES);
+}
+
 void cards_copy(Cards *cards, const char *card);
+void cards_copy_all(Cards *cards, const Cards *from, const char *patterns);
 void cards_add_true(Cards *cards, const char *keyword);
 void cards_add_integer(Cards *cards, const char *keyword, int64_t value);
 
 /* `value` is our own: short, and without quotes. */
 void cards_add_text(Cards *cards, const char *keyword, const char *value);
 
+/* Wraps the text over as many HISTORY cards as it needs. Bytes that a card may not hold become \xNN. */
+void cards_add_history(Cards *cards, const char *text);
+
 /* Gives every card of this keyword the value and keeps its comment, or adds a card if there is none. */
+PRINTF_LIKE(3, 4) void cards_set(Cards *cards, const char *keyword, const char *format, ...);
 void cards_set_real(Cards *cards, const char *keyword, double value);
 
 /* Adds END and fills the last block. Returns whether all cards so far were added. */

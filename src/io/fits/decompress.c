@@ -183,8 +183,8 @@ static bool unpack(TileDecoder *decoder, const Tile *tile, const Buffer *packed,
 {
     const int64_t count = tile->count, bytes = packed->length / count;
     const SampleType type = tile->image->raster.type;
-    if (packed->length != bytes * count ||
-        (are_floats ? bytes != 4 && bytes != 8 : bytes != 1 && bytes != 2 && bytes != 4))
+    if (packed->length != bytes * count || (are_floats ? (bytes != 4 || tile->image->int64) && bytes != 8
+                                                       : bytes != 1 && bytes != 2 && bytes != 4))
         return fail_damaged(tile, error);
     if (are_floats) {
         unpack_reals(packed->data, count, (int)bytes, shuffled, type, decoder->samples.data);

@@ -1,5 +1,7 @@
 #include "io/fits/header.h"
 
+#include "io/fits/wcs.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -85,7 +87,10 @@ static void add_table(Cards *cards, const TileTable *table, SampleType type)
 static void add_sample_cards(Cards *cards, const Raster *raster)
 {
     const double sign_offset = fits_sign_offset(raster->type);
-    if (sign_offset != 0) {
+    if (raster->scales) {
+        cards_set_real(cards, "BSCALE", raster->scales[0]);
+        cards_set_real(cards, "BZERO", raster->offsets[0] + sign_offset * raster->scales[0]);
+    } else if (sign_offset != 0) {
         cards_add_integer(cards, "BSCALE", 1);
         cards_add_integer(cards, "BZERO", (int64_t)sign_offset);
     }
@@ -94,7 +99,7 @@ static void add_sample_cards(Cards *cards, const Raster *raster)
 }
 
 bool fits_compose_header(Cards *cards, const FitsOutput *output, const TileTable *table,
-                         const Cards *inherited)
+                         const Cards *description)
 {
     if (output->tile_rows && output->is_first)
         add_empty_primary(cards);
@@ -102,8 +107,7 @@ bool fits_compose_header(Cards *cards, const FitsOutput *output, const TileTable
         add_table(cards, table, output->page->raster.type);
     add_structure(cards, output);
     add_sample_cards(cards, &output->page->raster);
-    for (int64_t offset = 0; offset < inherited->text.length; offset += CARD_BYTES)
-        cards_copy(cards, (const char *)inherited->text.data + offset);
+    cards_copy_all(cards, description, "*");
     return cards_end(cards);
 }
 
@@ -114,80 +118,102 @@ static const char stale[] =
     "DATAKURT DATAP# GOODMIN GOODMAX GOODMEAN IRAF-MIN IRAF-MAX DATASIG DATAMIN# DATAMAX# DATAMEA# DATAMED# "
     "DATARMS# DATASKE# DATAKUR# SNRMIN SNRMAX SNRMEAN MEDIAN HISTWIDE SKEWNESS MEANC#";
 static const char of_compression[] =
-    "TFIELDS TTYPE# TFORM# TUNIT# THEAP ZIMAGE ZCMPTYPE ZBITPIX ZNAXIS ZNAXIS# ZTILE# ZNAME# ZVAL# ZMASKCMP "
+    "TFIELDS TTYPE# TFORM# TUNIT# TSCAL# TZERO# TNULL# TDIM# TDISP# TBCOL# "
+    "THEAP ZIMAGE ZCMPTYPE ZBITPIX ZNAXIS ZNAXIS# ZTILE# ZNAME# ZVAL# ZMASKCMP "
     "ZSIMPLE ZTENSION ZEXTEND ZBLOCKED ZPCOUNT ZGCOUNT ZHECKSUM ZDATASUM ZQUANTIZ ZDITHER# ZBLANK ZSCALE "
     "ZZERO";
 static const char of_sections[] = "DATASEC TRIMSEC BIASSEC CCDSEC AMPSEC DETSEC";
 
-static bool is_reframed(const OutputPage *page)
+/* The cards of text that --strip keeps: they say what the samples are and where. */
+static const char of_pixels[] =
+    "EXTNAME HDUNAME BUNIT BTYPE ROWORDER BAYERPAT CTYPE* CUNIT* PS#_* WCSNAME* RADESYS* RADECSYS EQUINOX* "
+    "SPECSYS* "
+    "SSYSOBS* TIMESYS DATE-OBS WAT#_# DP# DQ# CPDIS# CQDIS# D2IM# D2IMDIS# PLTDECSN";
+
+static bool holds_text(const char *card)
 {
-    return page->shift_x != 0 || page->shift_y != 0 || page_is_resized(page);
+    const char *value = memchr(card, '=', CARD_BYTES), *end = card + CARD_BYTES;
+    if (!value || card[0] == ' ' || card_is(card, "COMMENT HISTORY CONTINUE"))
+        return true;
+    while (++value < end && *value == ' ')
+        continue;
+    return value < end && *value == '\'';
 }
 
-static bool is_still_true(const char *card, const FitsOutput *output)
+static bool is_stripped(const char *card, const Writer *writer)
 {
-    return !card_is(card, rewritten) && !card_is(card, stale) &&
-           !(output->source->tile_format && card_is(card, of_compression)) &&
-           !(is_reframed(output->page) && card_is(card, of_sections));
+    return writer->options.strips && holds_text(card) && !card_is(card, of_pixels);
 }
 
-static bool copy_true_cards(Cards *cards, Infile *infile, const FitsOutput *output)
+static bool is_kept(const char *card, const Writer *writer, const FitsOutput *output)
+{
+    if (card_is(card, rewritten) || card_is(card, stale) || is_stripped(card, writer) ||
+        (page_is_reframed(output->page) && card_is(card, of_sections)))
+        return false;
+    const bool is_reserved =
+        (output->source->tile_format || output->tile_rows) && card_is(card, of_compression);
+    if (is_reserved && !output->source->tile_format)
+        warn_about(writer->options.warnings, writer->name,
+                   "%.*s is dropped: compressed images reserve that keyword", (int)strcspn(card, " ="), card);
+    return !is_reserved;
+}
+
+/* A long string goes on in CONTINUE cards, which stay or go with its first. */
+static bool copy_kept_cards(Cards *cards, const Writer *writer, const FitsOutput *output)
 {
     Cards all = {.error = cards->error};
-    const bool ok = cards_read(&all, infile, output->source->header_offset);
-    for (int64_t offset = 0; ok && offset < all.text.length; offset += CARD_BYTES)
-        if (is_still_true((const char *)all.text.data + offset, output))
-            cards_copy(cards, (const char *)all.text.data + offset);
-    buffer_free(&all.text);
-    return ok;
-}
-
-/* Under the INHERIT convention the primary header's cards count where an extension lacks its own. Those
- * that have to move are made its own. */
-static void adopt_primary_wcs(Cards *cards, const Cards *primary)
-{
-    for (const char *card = NULL; (card = cards_find_after(primary, card, "CRPIX# CRPIX#@ LTV# CNPIX#"));)
-        if (!cards_find(cards, keyword_printed("%.*s", (int)strcspn(card, " ="), card).text))
+    const bool ok = cards_read(&all, fits_contents(writer->origin)->infile, output->source->header_offset);
+    bool keeps = true;
+    for (const char *card = NULL; ok && (card = cards_find_after(&all, card, "*"));) {
+        keeps = card_is(card, "CONTINUE") ? keeps : is_kept(card, writer, output);
+        if (keeps)
             cards_copy(cards, card);
+    }
+    buffer_free(&all.text);
+    return ok || FAIL_IN(cards->error, writer->origin->name);
 }
 
-/* An absent keyword counts as 0 in a header that has one of its `companions`. */
-static void add_to(Cards *cards, Keyword keyword, const char *companions, int64_t amount)
+static void follow_frame(Cards *cards, const Writer *writer, const FitsOutput *output)
 {
-    if (cards_find(cards, keyword.text) || cards_find(cards, companions))
-        cards_set_real(cards, keyword.text, cards_number_or(cards, keyword.text, 0) + (double)amount);
-}
-
-static void move_wcs(Cards *cards, int axis, const char *version, int64_t shift)
-{
-    char companions[64];
-    snprintf(companions, sizeof companions, "CTYPE#%1$s CRVAL#%1$s CDELT#%1$s CD#_#%1$s", version);
-    add_to(cards, keyword_printed("CRPIX%d%s", axis, version), companions, -shift);
-}
-
-static void move_axis(Cards *cards, int axis, int64_t shift)
-{
-    if (shift == 0)
-        return;
-    move_wcs(cards, axis, "", shift);
-    for (char version[] = "A"; version[0] <= 'Z'; version[0]++)
-        move_wcs(cards, axis, version, shift);
-    add_to(cards, keyword_printed("LTV%d", axis), "LTV# LTM#_#", -shift); /* IRAF's physical pixels */
-    add_to(cards, keyword_printed("CNPIX%d", axis), "CNPIX#", shift);     /* the corner on a DSS plate */
-}
-
-bool fits_inherit_cards(Cards *cards, const Writer *writer, const FitsOutput *output)
-{
-    if (!copy_true_cards(cards, writer->origin->infile, output))
-        return FAIL_IN(cards->error, writer->origin->name);
-    if (output->source->inherits_wcs && is_reframed(output->page))
-        adopt_primary_wcs(cards, &fits_contents(writer->origin)->primary);
     const OutputPage *page = output->page;
-    move_axis(cards, 1, page->shift_x);
+    if (page->shift_x == 0 && page->shift_y == 0)
+        return;
+    if (cards_say(cards, "INHERIT", "T"))
+        wcs_adopt(cards, &fits_contents(writer->origin)->primary);
+    wcs_move(cards, 1, page->shift_x);
     if (output->source->axis_count > 1)
-        move_axis(cards, 2, page->shift_y);
-    if ((page->shift_x != 0 || page->shift_y != 0) && cards_find(cards, "CPDIS# D2IMDIS#"))
+        wcs_move(cards, 2, page->shift_y);
+    if (cards_find(cards, "CPDIS# D2IMDIS#"))
         warn_about(writer->options.warnings, writer->name,
                    "the WCS of HDU %d was moved, but its distortion tables were not", output->source->hdu);
+}
+
+bool fits_describe_image(Cards *cards, const Writer *writer, const FitsOutput *output)
+{
+    if (output->source) {
+        if (!copy_kept_cards(cards, writer, output))
+            return false;
+        follow_frame(cards, writer, output);
+    }
+    if (output->page->beam.major > 0)
+        wcs_set_beam(cards, &output->page->beam);
+    if (writer->options.history && !writer->options.strips)
+        cards_add_history(cards, writer->options.history);
     return !cards->failed;
+}
+
+bool fits_revise_primary(Cards *cards, const Writer *writer)
+{
+    const FitsContents *contents = fits_contents(writer->origin);
+    const Beam *beam = &writer->pages[0].beam;
+    const bool has_stale_beam = beam->major > 0 && cards_find(&contents->primary, "BMAJ") &&
+                                contents->picked_count == contents->image_count;
+    if (!has_stale_beam && !writer->options.strips)
+        return true;
+    for (const char *card = NULL; (card = cards_find_after(&contents->primary, card, "*"));)
+        if (!card_is(card, "CHECKSUM") && !is_stripped(card, writer))
+            cards_copy(cards, card);
+    if (has_stale_beam)
+        wcs_set_beam(cards, beam);
+    return cards_end(cards);
 }

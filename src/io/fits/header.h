@@ -19,10 +19,20 @@ typedef struct {
     int64_t heap_bytes, longest_tile_bytes;
 } TileTable;
 
-/* Adds the cards of the source's header that are still true, with its WCS moved. */
-bool fits_inherit_cards(Cards *cards, const Writer *writer, const FitsOutput *output);
+static inline bool page_is_reframed(const OutputPage *page)
+{
+    return page->shift_x != 0 || page->shift_y != 0 || page_is_resized(page);
+}
+
+/* Adds the cards that do not depend on how the image is stored: those of its source that are still true, with
+ * the WCS moved, then its beam and its history. */
+bool fits_describe_image(Cards *cards, const Writer *writer, const FitsOutput *output);
+
+/* For a primary HDU that is only copied: adds a whole new header if the origin's has text to strip, or a beam
+ * that no image has any more. Otherwise it adds nothing. */
+bool fits_revise_primary(Cards *cards, const Writer *writer);
 
 /* The whole header, whose size does not depend on the table's heap. A compressed image cannot be the first
  * HDU, and gets an empty one before it. */
 bool fits_compose_header(Cards *cards, const FitsOutput *output, const TileTable *table,
-                         const Cards *inherited);
+                         const Cards *description);

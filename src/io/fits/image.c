@@ -66,7 +66,7 @@ static bool add_hdu(Infile *infile, FitsContents *contents, Cards *cards)
     FitsImage image = {.hdu = cards->hdu, .header_offset = contents->end_offset};
     if (!cards_read(cards, infile, image.header_offset))
         return false;
-    image.data_offset = image.header_offset + round_up(cards->text.length + CARD_BYTES, FITS_BLOCK_BYTES);
+    image.data_offset = image.header_offset + cards_stored_bytes(cards);
     const int64_t bytes = data_bytes(cards);
     if (cards->failed || !infile_check_holds(infile, image.data_offset, bytes, cards->error))
         return false;
@@ -75,6 +75,7 @@ static bool add_hdu(Infile *infile, FitsContents *contents, Cards *cards)
     if (!holds_pixels(cards) || cards->failed)
         return !cards->failed;
     image.name = cards_text(cards, "EXTNAME");
+    image.version = (int)fmin(fmax(cards_number_or(cards, "EXTVER", 1), INT32_MIN), INT32_MAX);
     FitsImage *images = reallocate(contents->images, contents->image_count + 1, sizeof image, cards->error);
     if (images) {
         contents->images = images;
@@ -108,21 +109,44 @@ static bool fail_no_match(const FitsContents *contents, const char *wanted, Erro
                 used < sizeof list ? "" : "...");
 }
 
-static bool matches(const FitsImage *image, const char *wanted)
+/* Data quality flags are bits, which make no sense once they are smoothed. */
+static bool holds_flags(const FitsImage *image)
+{
+    return strcasecmp(image->name.text, "DQ") == 0;
+}
+
+static bool is_number(const char *text, int number)
 {
     char *end;
-    const int64_t number = strtoll(wanted, &end, 10);
-    if (end > wanted && !*end)
-        return number == image->hdu;
-    return strcasecmp(wanted, image->name.text) == 0 ||
+    return strtoll(text, &end, 10) == number && end > text && !*end;
+}
+
+static bool matches(const FitsImage *image, const char *wanted)
+{
+    if (strcasecmp(wanted, "all") == 0)
+        return !holds_flags(image);
+    if (*wanted && wanted[strspn(wanted, "0123456789")] == '\0')
+        return is_number(wanted, image->hdu);
+    const size_t length = strlen(image->name.text);
+    const char *rest = strncasecmp(wanted, image->name.text, length) == 0 ? wanted + length : NULL;
+    return (rest && (!*rest || (*rest == ',' && is_number(rest + 1, image->version)))) ||
            (image->hdu == 0 && strcasecmp(wanted, "PRIMARY") == 0);
+}
+
+/* A file that holds nothing but flags, such as a mask, can only be meant for them. */
+static FitsImage *default_image(const FitsContents *contents)
+{
+    for (int i = 0; i < contents->image_count; i++)
+        if (!holds_flags(&contents->images[i]))
+            return &contents->images[i];
+    return contents->images;
 }
 
 static bool pick_images(FitsContents *contents, const ReadOptions *options, Error *error)
 {
     if (contents->image_count == 0)
         return FAIL(error, "holds no image, only tables or headers");
-    contents->images[0].is_picked = options->hdu_count == 0;
+    default_image(contents)->is_picked = options->hdu_count == 0;
     for (int i = 0; i < options->hdu_count; i++) {
         bool found = false;
         for (FitsImage *image = contents->images; image < contents->images + contents->image_count; image++)
@@ -131,11 +155,14 @@ static bool pick_images(FitsContents *contents, const ReadOptions *options, Erro
         if (!found)
             return fail_no_match(contents, options->hdus[i], error);
     }
+    for (int i = 0; i < contents->image_count; i++)
+        contents->picked_count += contents->images[i].is_picked;
     return true;
 }
 
-bool fits_list_images(Infile *infile, const ReadOptions *options, FitsContents *contents, Error *error)
+bool fits_list_images(FitsContents *contents, const ReadOptions *options, Error *error)
 {
+    Infile *infile = contents->infile;
     Cards extension = {.error = error};
     contents->primary.error = error;
     bool ok = true, more = true;
@@ -186,21 +213,27 @@ static bool read_type(Cards *cards, const char *prefix, FitsImage *image)
     image->offset = cards_number(cards, "BZERO", 0);
     if (image->scale == 0)
         return cards_reject(cards, "BSCALE");
-    if (image->scale == 1 && find_type(bitpix, image->offset, &image->raster.type)) {
+    if (bitpix == 64) {
+        image->raster.type = SAMPLE_F64;
+        image->int64 = image->scale == 1 && image->offset == 0x1p63 ? INT64_UNSIGNED : INT64_SIGNED;
+        image->offset = image->int64 == INT64_UNSIGNED ? 0 : image->offset;
+    } else if (image->scale == 1 && find_type(bitpix, image->offset, &image->raster.type)) {
         image->offset = 0;
-        return true;
+    } else {
+        find_type(bitpix, 0, &image->raster.type);
     }
-    return find_type(bitpix, 0, &image->raster.type) ||
-           FAIL(cards->error, "64-bit integer samples are not supported; save them as floating point");
+    return true;
 }
 
 static void read_blank(Cards *cards, FitsImage *image)
 {
     const SampleType type = image->raster.type;
-    if (sample_is_float(type))
+    if (sample_is_float(type) && !image->int64)
         return;
     const char *keyword = image->tile_format && cards_find(cards, "ZBLANK") ? "ZBLANK" : "BLANK";
-    const double nodata = rint(cards_number(cards, keyword, NAN)) + fits_sign_offset(type);
+    double nodata = rint(cards_number(cards, keyword, NAN)) + fits_sign_offset(type);
+    if (image->int64 == INT64_UNSIGNED && !isnan(nodata)) /* a double has too few digits for the sum */
+        nodata = fits_from_int64(image, (uint64_t)strtoll(cards_text(cards, keyword).text, NULL, 10));
     if (nodata >= sample_lowest(type) && nodata <= sample_highest(type))
         image->raster.marking = (Marking){.has_nodata = true, .nodata = nodata};
 }

@@ -9,28 +9,30 @@
 /* The reader leaves one of these in each page's metadata, as `native`. */
 typedef struct {
     int hdu;
-    CardValue name;
+    CardValue name; /* EXTNAME */
+    int version;    /* EXTVER */
     int64_t header_offset, data_offset, end_offset;
     int axis_count;
     int64_t axes[FITS_MOST_AXES]; /* 1 beyond `axis_count` */
     int64_t first_page, page_count;
     Raster raster;
     double scale, offset; /* what is left of BSCALE and BZERO beside the raster's type */
-    bool has_wcs, inherits_wcs;
+    enum { INT64_NONE, INT64_SIGNED, INT64_UNSIGNED } int64; /* how samples of type f64 are stored */
     bool is_picked;
     bool was_primary;               /* before it was compressed */
     struct TileFormat *tile_format; /* NULL unless the image is compressed */
 } FitsImage;
 
 typedef struct {
+    Infile *infile;    /* the reader's, or what it inflates to */
     FitsImage *images; /* all that have pixels, picked or not */
-    int image_count;
+    int image_count, picked_count;
     Cards primary;      /* the first header, whose cards an extension may inherit */
     int64_t end_offset; /* of the last HDU, as far as the file has its padding */
 } FitsContents;
 
 /* Checks that every HDU is whole, lists the images, and marks those that the options pick. */
-bool fits_list_images(Infile *infile, const ReadOptions *options, FitsContents *contents, Error *error);
+bool fits_list_images(FitsContents *contents, const ReadOptions *options, Error *error);
 
 /* Fills in the rest of a picked image from its header: how the samples are stored. */
 bool fits_read_storage(Cards *cards, FitsImage *image);
@@ -51,6 +53,11 @@ static inline double fits_sign_offset(SampleType type)
     if (type == SAMPLE_U16 || type == SAMPLE_U32)
         return (sample_highest(type) + 1) / 2;
     return type == SAMPLE_I8 ? INT8_MIN : 0;
+}
+
+static inline double fits_from_int64(const FitsImage *image, uint64_t bits)
+{
+    return image->int64 == INT64_UNSIGNED ? (double)(bits ^ UINT64_C(1) << 63) : (double)(int64_t)bits;
 }
 
 /* Of a page that starts at `offset`, channel after channel. */

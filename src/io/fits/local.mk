@@ -6,4 +6,5 @@ libfftconv_a_SOURCES += \
     src/io/fits/header.c src/io/fits/header.h \
     src/io/fits/image.c src/io/fits/image.h \
     src/io/fits/read.c \
+    src/io/fits/wcs.c src/io/fits/wcs.h \
     src/io/fits/write.c

@@ -1,6 +1,10 @@
 /* Reads FITS: the planes of the picked images are the pages. */
 #include "io/fits/decompress.h"
+#include "io/fits/wcs.h"
 #include "io/format.h"
+#include "io/gzip.h"
+
+#include <string.h>
 
 typedef struct {
     FitsContents contents;
@@ -12,8 +16,53 @@ const FitsContents *fits_contents(const Reader *reader)
     return &((const FitsReader *)reader->state)->contents;
 }
 
-static bool add_pages(Reader *reader, FitsImage *image, Error *error)
+static Quantity quantity_of(const Cards *cards)
 {
+    if (cards_say(cards, "EXTNAME", "VAR") || cards_say(cards, "EXTNAME", "VARIANCE"))
+        return QUANTITY_VARIANCE;
+    return cards_say(cards, "EXTNAME", "ERR") ? QUANTITY_SIGMA : QUANTITY_AUTO;
+}
+
+/* The third axis, unless that is polarisation, which radio cubes may have before their spectrum. */
+static int z_axis(const Cards *cards, const FitsImage *image)
+{
+    return cards_say(cards, "CTYPE3", "STOKES") && image->axis_count > 3 ? 4 : 3;
+}
+
+/* Fills in what all the pages of an image have in common. */
+static void describe_pages(const Cards *cards, FitsImage *image, InputPage *page)
+{
+    const CardValue unit = cards_text(cards, "BUNIT");
+    image->raster.quantity = quantity_of(cards);
+    page->raster = image->raster;
+    page->blocking =
+        image->tile_format ? decompress_blocking(image) : raw_read_blocking(&image->raster, true);
+    page->hdu = image->hdu;
+    page->extver = image->version;
+    page->holds_integers = image->int64;
+    page->is_bottom_up = !cards_say(cards, "ROWORDER", "TOP-DOWN");
+    page->is_per_beam = strcasestr(unit.text, "beam") && strpbrk(unit.text, "/-"); /* Jy/beam, Jy beam-1 */
+    page->metadata.native = image;
+    page->metadata.placement = wcs_is_present(cards) ? "WCS" : NULL;
+    wcs_read_calibration(cards, z_axis(cards, image), &page->calibration);
+}
+
+static bool place_pages(Reader *reader, const Cards *cards, const FitsImage *image, Error *error)
+{
+    char letters[FITS_MOST_AXES] = "";
+    int64_t lengths[FITS_MOST_AXES];
+    for (int axis = image->axis_count, i = 0; axis > 2; axis--, i++) {
+        letters[i] = axis == z_axis(cards, image) ? 'z' : 't';
+        lengths[i] = image->axes[axis - 1];
+    }
+    return reader_place_pages(reader, image->first_page, letters, lengths, error);
+}
+
+static bool add_pages(Reader *reader, const Cards *cards, FitsImage *image, Error *error)
+{
+    InputPage model;
+    memset(&model, 0, sizeof model);
+    describe_pages(cards, image, &model);
     image->first_page = reader->page_count;
     if (!reader_check_page_count(size_sum(reader->page_count, image->page_count), error))
         return false;
@@ -21,66 +70,99 @@ static bool add_pages(Reader *reader, FitsImage *image, Error *error)
         InputPage *page = reader_add_page(reader, &image->raster, error);
         if (!page)
             return false;
-        page->blocking =
-            image->tile_format ? decompress_blocking(image) : raw_read_blocking(&image->raster, true);
-        page->hdu = image->hdu;
-        page->is_bottom_up = true;
-        page->metadata.native = image;
-        page->metadata.placement = image->has_wcs ? "WCS" : NULL;
+        memcpy(page, &model, sizeof model);
         if ((image->scale != 1 || image->offset != 0) &&
             !page_set_scale(page, image->scale, image->offset, error))
             return false;
     }
-    return true;
+    return place_pages(reader, cards, image, error);
+}
+
+/* Inherited cards come last, so that an extension's own are found first. Without INHERIT, a primary header
+ * that has no image of its own may still hold the beam. */
+static void inherit_cards(Cards *cards, const Cards *primary)
+{
+    if (cards_say(cards, "INHERIT", "T"))
+        cards_copy_all(cards, primary, "*");
+    else if (cards_say(primary, "NAXIS", "0"))
+        cards_copy_all(cards, primary, "BMAJ BMIN BPA BUNIT");
 }
 
 static bool add_image(Reader *reader, FitsImage *image, Error *error)
 {
-    static const char wcs_signs[] = "CTYPE1 CRPIX1 CRVAL1 CTYPE1A PLTRAH";
+    const FitsContents *contents = fits_contents(reader);
     Cards cards = {.hdu = image->hdu, .error = error};
-    const bool ok =
-        cards_read(&cards, reader->infile, image->header_offset) && fits_read_storage(&cards, image);
-    image->inherits_wcs =
-        cards_say(&cards, "INHERIT", "T") && cards_find(&fits_contents(reader)->primary, wcs_signs);
-    image->has_wcs = image->inherits_wcs || cards_find(&cards, wcs_signs);
+    bool ok = cards_read(&cards, contents->infile, image->header_offset) && fits_read_storage(&cards, image);
+    inherit_cards(&cards, &contents->primary);
+    ok = ok && !cards.failed && add_pages(reader, &cards, image, error);
     buffer_free(&cards.text);
-    return ok && add_pages(reader, image, error);
+    return ok;
+}
+
+static Infile *open_plain_bytes(Infile *infile, Error *error)
+{
+    char start[2] = "";
+    if (!infile_make_seekable(infile, error) || infile_peek(infile, start, sizeof start, error) < 0)
+        return NULL;
+    return memcmp(start, GZIP_SIGNATURE, sizeof start) == 0 ? gzip_inflate_file(infile, "SIMPLE  =", error)
+                                                            : infile;
 }
 
 static bool open_fits(Reader *reader, Error *error)
 {
     FitsReader *fits = reader->state = ALLOCATE(FitsReader, 1, error);
-    if (!fits || !infile_make_seekable(reader->infile, error) ||
-        !fits_list_images(reader->infile, &reader->options, &fits->contents, error))
+    if (!fits)
         return false;
-    reader->images_passed_over = reader->options.hdu_count ? 0 : fits->contents.image_count - 1;
-    for (int i = 0; i < fits->contents.image_count; i++)
-        if (fits->contents.images[i].is_picked && !add_image(reader, &fits->contents.images[i], error))
+    FitsContents *contents = &fits->contents;
+    contents->infile = open_plain_bytes(reader->infile, error);
+    if (!contents->infile || !fits_list_images(contents, &reader->options, error))
+        return false;
+    reader->images_passed_over = reader->options.hdu_count ? 0 : contents->image_count - 1;
+    for (int i = 0; i < contents->image_count; i++)
+        if (contents->images[i].is_picked && !add_image(reader, &contents->images[i], error))
             return false;
     fits->decoders = ALLOCATE(TileDecoder, reader->options.workers, error);
     return fits->decoders;
 }
 
+static void convert_int64(const FitsImage *image, const View *view)
+{
+    for (int64_t y = 0; y < view->height; y++)
+        for (int64_t x = 0; x < view->width; x++) {
+            uint8_t *sample = view_line(view, y, 0) + x * view->x_stride;
+            uint64_t bits;
+            memcpy(&bits, sample, sizeof bits);
+            sample_put(sample, SAMPLE_F64, 0, fits_from_int64(image, bits));
+        }
+}
+
 static bool read_fits(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error)
 {
+    FitsReader *fits = reader->state;
+    Infile *infile = fits->contents.infile;
     const FitsImage *image = reader->pages[reader->current_page].metadata.native;
     const int64_t plane = reader->current_page - image->first_page;
-    if (image->tile_format)
-        return decompress_area(&((FitsReader *)reader->state)->decoders[worker], reader->infile, image, plane,
-                               x, y, into, error);
-    const RawLayout layout =
-        fits_layout(&image->raster, image->data_offset + plane * raw_bytes(&image->raster));
-    return raw_read(reader->infile, &layout, x, y, into, error);
+    bool ok;
+    if (image->tile_format) {
+        ok = decompress_area(&fits->decoders[worker], infile, image, plane, x, y, into, error);
+    } else {
+        const RawLayout layout =
+            fits_layout(&image->raster, image->data_offset + plane * raw_bytes(&image->raster));
+        ok = raw_read(infile, &layout, x, y, into, error);
+    }
+    if (ok && image->int64)
+        convert_int64(image, into);
+    return ok;
 }
 
 static void close_fits(Reader *reader)
 {
     FitsReader *fits = reader->state;
-    if (!fits)
-        return;
     for (int worker = 0; fits->decoders && worker < reader->options.workers; worker++)
         tile_decoder_close(&fits->decoders[worker]);
     free(fits->decoders);
+    if (fits->contents.infile != reader->infile)
+        infile_close(fits->contents.infile);
     fits_free_contents(&fits->contents);
     free(fits);
 }

@@ -136,5 +136,11 @@ bool tile_format_read(Cards *cards, FitsImage *image)
         return false;
     const int64_t table_bytes = size_product(cards_size(cards, "NAXIS2", 0), format->row_bytes);
     format->heap_offset = size_sum(image->data_offset, cards_size(cards, "THEAP", table_bytes));
-    return read_quantization(cards, format, sample_is_float(image->raster.type));
+    if (!read_quantization(cards, format, sample_is_float(image->raster.type)))
+        return false;
+    /* 64-bit integers pass through the decoder as the bits of f64 samples. */
+    const bool keeps_bits = format->quantization == QUANTIZE_NONE &&
+                            (format->codec == TILES_GZIP || format->codec == TILES_SHUFFLED_GZIP ||
+                             format->codec == TILES_STORED);
+    return !image->int64 || keeps_bits || fail_unsupported(cards, "64-bit compression", "ZCMPTYPE");
 }
