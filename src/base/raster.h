@@ -40,6 +40,13 @@ static inline int raster_planes(const Raster *raster)
     return raster->channels + raster->marking.has_mask;
 }
 
+/* Where a page lies in a hyperstack or a cube. The pages of one volume are its slices, in any order. */
+typedef struct {
+    int64_t volume; /* the number of its first page */
+    int64_t z;      /* from 0 */
+    int channel;    /* what the file calls the page's first channel, from 0 */
+} StackPlace;
+
 /* Rectangles start on multiples of the block size, and end on one or at the page's edge. */
 typedef struct {
     int64_t width, height; /* 1 x 1 where any rectangle is cheap; the page's width where only rows are */

@@ -25,13 +25,6 @@ static inline double geotiff_opaque(SampleType type)
     return sample_bytes(type) > 2 ? UINT8_MAX : 0;
 }
 
-/* Where a page lies in a hyperstack or a cube. The pages of one volume are its slices, in any order. */
-typedef struct {
-    int64_t volume; /* the number of its first page */
-    int64_t z;      /* from 0 */
-    int channel;    /* what the file calls the page's first channel, from 0 */
-} StackPlace;
-
 typedef struct {
     Raster raster; /* its scales and offsets are from malloc */
     StackPlace place;

@@ -14,6 +14,7 @@ typedef struct {
     const Kernel *kernel; /* must live until the page has ended */
     uint64_t kernel_id;   /* tells apart the kernels that have had this address in one run */
     Geometry geometry;
+    int orientation;   /* that the geometry was planned with */
     Settings settings; /* how the page runs is not up to these, but to the request's `engine` */
 } StreamOutput;
 
@@ -21,6 +22,7 @@ typedef struct {
     /* A weight or a mask is absent if its `read` is NULL. Otherwise it has the image's size, and one channel
      * or as many as the image. */
     Source inputs[INPUTS];
+    StackPlace place;
     StreamOutput *outputs; /* the job's `output_count` */
     bool is_past_end;      /* of a job whose page count is unknown; nothing else is then set */
 } StreamPage;

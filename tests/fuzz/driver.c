@@ -23,6 +23,7 @@ static const struct {
     {"--target=tiff", fuzz_image},
     {"--target=jpeg", fuzz_image},
     {"--target=fits", fuzz_image},
+    {"--target=exr", fuzz_image},
 };
 
 static Target *target;
