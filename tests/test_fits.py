@@ -460,3 +460,10 @@ def test_strip_drops_text_and_keeps_coordinates(fftconv):
     header = convolve(fftconv, source, "--strip")["SCI"].header
     assert b"secret" not in fftconv.files()["out.fits"]
     assert {key: header[key] for key in SKY} == SKY and (header["BUNIT"], header["GAIN"]) == ("K", 2.5)
+
+
+@pytest.mark.parametrize("blocks", [2000, 4000])
+def test_a_huge_header_counts_as_memory(fftconv, blocks):
+    path = fftconv.folder / save(fftconv, fits.PrimaryHDU(fftconv.noise((5, 6))))
+    path.write_bytes(path.read_bytes().replace(b"END     ", b"HISTORY ".ljust(80) * 36 * blocks + b"END     ", 1))
+    fftconv.refuse("-k", "box:3", "--memory=24M", "-o", "out.fits", path.name, naming="--memory")

@@ -6,11 +6,13 @@
 #include "io/infile.h"
 
 enum { CARD_BYTES = 80, FITS_BLOCK_BYTES = 2880 };
+enum { HEADER_COPIES = 4 }; /* that exist at once while a header is read, revised and written */
 
 /* The first failure stays in `error` and sets `failed`, so that a run of calls needs one check. */
 typedef struct {
     Buffer text;
-    int hdu; /* for messages */
+    int hdu;              /* for messages */
+    int64_t memory_bytes; /* that the run may take; 0: no limit */
     Error *error;
     bool failed;
 } Cards;

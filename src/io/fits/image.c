@@ -163,8 +163,7 @@ static bool pick_images(FitsContents *contents, const ReadOptions *options, Erro
 bool fits_list_images(FitsContents *contents, const ReadOptions *options, Error *error)
 {
     Infile *infile = contents->infile;
-    Cards extension = {.error = error};
-    contents->primary.error = error;
+    Cards extension = contents->primary = (Cards){.memory_bytes = options->memory_bytes, .error = error};
     bool ok = true, more = true;
     for (; ok && more; extension.hdu++) {
         extension.text.length = 0;

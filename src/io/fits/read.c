@@ -5,6 +5,7 @@
 #include "io/gzip.h"
 
 #include <string.h>
+#include <strings.h>
 
 typedef struct {
     FitsContents contents;
@@ -16,11 +17,11 @@ const FitsContents *fits_contents(const Reader *reader)
     return &((const FitsReader *)reader->state)->contents;
 }
 
-static Quantity quantity_of(const Cards *cards)
+static Quantity quantity_of(const char *name)
 {
-    if (cards_say(cards, "EXTNAME", "VAR") || cards_say(cards, "EXTNAME", "VARIANCE"))
+    if (strcasecmp(name, "VAR") == 0 || strcasecmp(name, "VARIANCE") == 0)
         return QUANTITY_VARIANCE;
-    return cards_say(cards, "EXTNAME", "ERR") ? QUANTITY_SIGMA : QUANTITY_AUTO;
+    return strcasecmp(name, "ERR") == 0 ? QUANTITY_SIGMA : QUANTITY_AUTO;
 }
 
 /* The third axis, unless that is polarisation, which radio cubes may have before their spectrum. */
@@ -33,7 +34,7 @@ static int z_axis(const Cards *cards, const FitsImage *image)
 static void describe_pages(const Cards *cards, FitsImage *image, InputPage *page)
 {
     const CardValue unit = cards_text(cards, "BUNIT");
-    image->raster.quantity = quantity_of(cards);
+    image->raster.quantity = quantity_of(image->name.text);
     page->raster = image->raster;
     page->blocking =
         image->tile_format ? decompress_blocking(image) : raw_read_blocking(&image->raster, true);
@@ -63,6 +64,9 @@ static bool add_pages(Reader *reader, const Cards *cards, FitsImage *image, Erro
     InputPage model;
     memset(&model, 0, sizeof model);
     describe_pages(cards, image, &model);
+    const FitsContents *contents = fits_contents(reader);
+    model.blocking.fixed_bytes = HEADER_COPIES * max64(cards->text.length, contents->primary.text.length) +
+                                 contents->image_count * (int64_t)sizeof *image;
     image->first_page = reader->page_count;
     if (!reader_check_page_count(size_sum(reader->page_count, image->page_count), error))
         return false;
