@@ -1,5 +1,7 @@
 """Kernels as text: each way of saving gives the same weights, or an error that names the cause and the line."""
 
+import gzip
+
 import numpy as np
 import pytest
 
@@ -17,11 +19,13 @@ SAME_GRID = {
     "german.tsv": "0,5\t1\t-2\n3\t4,250\t5\n",
     "quoted-commas.csv": '"0,5",1,-2\n3,"4,25",5\n',
     "quoted-comment.csv": '"# blur, 3 2 1",,\n0.5,1,-2\n3,4.25,5\n',
-    "title.csv": "Measured blur, left camera\n3x2 kernel of 2024-05-01\n\n0.5, 1, -2\n3, 4.25, 5\n",
+    "title.csv": "Measured blur, left camera\nKernel 3x2 of 2024-05-01\n\n0.5, 1, -2\n3, 4.25, 5\n",
     "cyrillic.csv": "Ядро 3,,\n0.5,1,-2\n3,4.25,5\n",
     "chinese.csv": "高斯核 5,,\n0.5,1,-2\n3,4.25,5\n",
     "names.csv": '"V1","V2","V3"\n0.5,1,-2\n3,4.25,5\n',
     "from-b2.csv": ",,,\n,0.5,1,-2\n,3,4.25,5\n",
+    "title-in-b1.csv": ",Blur,,\n,0.5,1,-2\n,3,4.25,5\n",
+    "rows.m": "0.5 1 -2;\n3 4.25 5;\n",
     "printed.txt": "[[ 0.5   1.\n  -2.  ]\n [ 3.    4.25  5.  ]]\n",
     "list.json": "[\n [0.5, 1, -2],\n [3, 4.25, 5]\n]\n",
     "literal.m": "[0.5 1 -2\n 3 4.25 5];\n",
@@ -36,62 +40,37 @@ REFUSED = [  # suffix, text, line, cause
     ("txt", "1 2 3\n\n4 5\n", 3, "row 2 has 2 values where the first has 3"),
     ("txt", "1 2\r\n3 x\r\n", 2, "'x' is not a number"),
     ("txt", "1 2\n3 0x10\n", 2, "not a number"),
+    ("txt", "1 2\n3 1/0\n", 2, "not a number"),
     ("txt", "1 2\n3 inf\n", 2, "not a finite"),
     ("txt", "nan nan\n3 4\n", 1, "not a finite"),
     ("txt", "1 2\n3 1e999\n", 2, "not a finite"),
-    ("txt", "1 2\n3 1/0\n", 2, "not a finite"),
-    ("txt", "1 2 x\n4 5 6\n", 1, "may be a title"),
-    ("txt", "O.5 2\n4 5\n", 1, "may be a title"),
-    ("txt", "k = 1 2 3\n4 5 6\n", 1, "may be a title"),
+    ("txt", "2024 PSF\n4 5 6\n", 1, "put # before a title"),
     ("txt", "1 2\n3 4\nTotal 10\n", 3, "not a number"),
-    ("txt", "0,5 1 -2\n3 4,25 5\n", 1, "decimal commas"),
-    ("txt", "3 3 9\n1 1 1\n1 1 1\n1 1 1\n", 1, "libvips"),
-    ("txt", "words only\n", 1, "not a row of numbers"),
+    ("txt", "0,5 1 -2\n3 4,25 5\n", 1, "all by commas"),
+    ("txt", "1 2\n0,5\n", 2, "all by commas"),
     ("txt", "[1 2\n3 4\n", 2, "has no ']'"),
     ("txt", "3x2: 1 2 3\n4 5\n", 1, "5 values follow"),
     ("txt", OCTAVE.format("matrix") * 2, 11, "second variable"),
     ("txt", OCTAVE.format("diagonal matrix"), 3, "save -ascii"),
-    ("csv", "a,b,c\n1,2,\n3,4,\n", 1, "a name but no values"),
-    ("csv", "a,b,note\n1,2,good\n3,4,bad\n", 2, "'good' is not a number"),
-    ("txt", "[[1 2]]\n[[3 4]]\n", 2, "more follows"),
-    ("csv", "1 250,5;2 500,5\n", 1, "thousands"),
-    ("csv", "NA,NA\n3,4\n", 1, "not a finite"),
-    ("csv", "1,2\n#DIV/0!,4\n5,6\n", 2, "not a finite"),
-    ("csv", "1,2\n###,###\n3,4\n", 2, "###"),
-    ("csv", "Err:502,Err:502\n3,4\n", 1, "not a finite"),
-    ("csv", "#N/A,2\n3,4\n", 1, "not a finite"),
-    ("csv", "1,2,3\n4,,6\n", 2, "empty"),
-    ("csv", "25 %;50 %\n25 %;50 %\n", 1, "percentages"),
-    ("csv", ",0,1\n0,0.5,1\n1,3,4\n", 1, "labels"),
-    ("csv", "0,1\n0.5,1.0\n3.0,4.0\n", 1, "column numbers"),
-    ("csv", "0,1,2\n1,2,1\n2,4,2\n1,2,1\n", 1, "column numbers"),
-    ("csv", '"","a","b"\n"1",0.5,1\n"2",3,4\n', 1, "row numbers"),
-    ("csv", "0,25\n0,5\n0,25\n", 1, "decimal commas"),
-    ("csv", "1,2;3,4\n", 1, "decimal commas"),
-    ("csv", "0,5;1\n1.250;2\n", 1, "one decimal mark"),
-    ("csv", '1,2\n3,"1,000"\n', 2, "thousands"),
-    ("tsv", "1\t\t\n\t1\t\n\t\t1\n", 2, "empty"),
     ("txt", "\u20131 \u20132\n3 4\n", 1, "not a number"),
     ("txt", "1\u00a02\u00a03\n4 5 6\n", 1, "not a number"),
-    ("csv", "1月16日,1月8日\n3,4\n", 1, "may be a title"),
-    ("csv", "Jan-16,Jan-08,Jan-16\n0.1,0.2,0.1\n", 1, "dates"),
-    ("csv", "Blur\n16-Jan,0.5,16-Jan\n0.1,0.2,0.1\n", 2, "dates"),
-    ("csv", "16. Mrz;08. Mrz\n0,1;0,2\n", 1, "dates"),
-    ("csv", "0,1,2,3,4\n1,4,6,4,1\n2,8,12,8,2\n1,4,6,4,1\n", 1, "column numbers"),
-    ("csv", "0,1,2,3,4\n3,1,4,1,5\n", 1, "column numbers"),
-    ("csv", "0,1,2\n1,1,1\n", 1, "column numbers"),
-    ("csv", "0,1,2,3\n0,0.1,0.2,0.7\n", 1, "column numbers"),
-    ("txt", "0 1 2\n0.1 0.2 0.1\n0.2 0.4 0.2\n0.1 0.2 0.1\n", 1, "column numbers"),
-    ("txt", "0 1 2\n-1 0 1\n-1 0 1\n-1 0 1\n", 1, "column numbers"),
-    ("txt", "V1 V2\n1 3 1\n2 4 1\n3 5 9\n", 1, "row numbers"),
-    ("txt", "a b c\n1 3 1 4\n2 1 5 9\n", 1, "row numbers"),
-    ("txt", '"1" 3 1\n"2" 4 1\n', 1, "row numbers"),
-    ("csv", "0,0.1,0.2,0.1\n1,0.2,0.4,0.2\n2,0.1,0.2,0.1\n", 1, "row numbers"),
-    ("csv", "1,1,2,1\n2,0,0,0\n3,-1,-2,-1\n", 1, "row numbers"),
-    ("csv", "6,25E-02\n2,50E-01\n3,75E-01\n", 1, "decimal commas"),
-    ("csv", "0,25\n1,5\n0,25\n", 1, "decimal commas"),
-    ("csv", "-0,5\n2,0\n-0,5\n", 1, "decimal commas"),
-    ("csv", "1,333333\n2,5\n", 1, "decimal commas"),
+    ("csv", "\uff11,\uff12\n3,4\n", 1, "not a number"),
+    ("csv", "top,1,2\nbottom,3,4\n", 2, "starts with a word"),
+    ("csv", "a,b,note\n1,2,good\n3,4,bad\n", 2, "'good' is not a number"),
+    ("csv", "1 250,5;2 500,5\n", 1, "thousands"),
+    ("csv", "0,5;1\n1.250;2\n", 2, "one decimal mark"),
+    ("csv", "NA,NA\n3,4\n", 1, "not a finite"),
+    ("csv", "1,2\n#DIV/0!,4\n5,6\n", 2, "not a finite"),
+    ("csv", "#N/A,2\n3,4\n", 1, "not a finite"),
+    ("csv", "1,2,3\n4,,6\n", 2, "empty"),
+    ("tsv", "1\t\t\n\t1\t\n\t\t1\n", 2, "empty"),
+    ("csv", "25 %;50 %\n25 %;50 %\n", 1, "percentages"),
+    ("csv", ",0,1\n0,0.5,1\n1,3,4\n", 1, "labels"),
+    ("tsv", "\ta\tb\n0\t5\t1\n1\t3\t4\n", 2, "labels"),
+    ("csv", '"","a","b"\n"1",0.5,1\n"2",3,4\n', 2, "labels"),
+    ("txt", '"V1" "V2"\n"1" 3 1\n"2" 4 1\n', 2, "labels"),
+    ("csv", "0,1\n0.5,1.0\n3.0,4e-05\n", 1, "labels"),
+    ("csv", "0;0,1;0,2\n1;0,2;0,4\n2;0,1;0,2\n", 1, "labels"),
     ("mat", "1 2 1\n2 4 2\n1 2 1\n", 1, "libvips"),
     ("mat", "2 1 0\n1 2\n", 1, "scale"),
     ("conv", "CONV NROM\n1 2\n", 1, "NORM"),
@@ -129,9 +108,10 @@ def test_every_way_of_saving_gives_the_same_weights(fftconv, name):
         ("k.csv", "1.0,0.5\n2,0.1\n3,0.5\n", [[1, 0.5], [2, 0.1], [3, 0.5]]),
         ("k.csv", '"1","5"\n"2","7"\n', [[1, 5], [2, 7]]),
         ("k.txt", "My ramp\n1 4 7\n2 5 8\n3 6 9\n", [[1, 4, 7], [2, 5, 8], [3, 6, 9]]),
-        ("k.csv", "16-Jan,,\n1,2,1\n", [[1, 2, 1]]),
+        ("k.csv", "1,2;3,4\n", [[1.2, 3.4]]),
+        ("k.csv", '"0,5",1\n"2,5",3\n', [[0.5, 1], [2.5, 3]]),
         ("k.csv", "col-1,dec2,mark-3\n1,2,1\n", [[1, 2, 1]]),
-        ("k.txt", "2024 PSF of camera 3\n1 2 3\n", [[1, 2, 3]]),
+        ("k.txt", "0 0.5 0.5\n", [[0, 0.5, 0.5]]),
     ],
 )
 def test_headers_and_near_misses(fftconv, name, text, weights):
@@ -158,16 +138,8 @@ def test_whole_weights_may_count_up(fftconv, grid, separator):
         np.testing.assert_allclose(fftconv.weights("k.txt"), weights, atol=1e-12)
 
 
-@pytest.mark.parametrize("vector", [np.ones(30) / 30, np.ones(74, int), np.tile([1 / 3] * 5 + [0.5], 2)])
-def test_a_vector_that_numpy_wrapped_is_no_matrix(fftconv, vector):
-    (fftconv.folder / "k.txt").write_text(str(vector))
-    assert "NumPy wrapped" in refuse(fftconv, "k.txt", "k.txt: line 1: ", status=1)
-    rows = weights_in(fftconv, "k.txt", str(vector).replace("\n", ";\n"))
-    np.testing.assert_allclose(rows.ravel(), vector, 1e-6)
-
-
 @pytest.mark.parametrize(("suffix", "text", "line", "cause"), REFUSED)
-def test_doubtful_text_is_refused_by_line(fftconv, suffix, text, line, cause):
+def test_faulty_text_is_refused_by_line(fftconv, suffix, text, line, cause):
     (fftconv.folder / f"k.{suffix}").write_bytes(text.encode())
     assert cause in refuse(fftconv, f"k.{suffix}", f"k.{suffix}: line {line}: ", status=1)
 
@@ -179,7 +151,7 @@ def test_doubtful_text_is_refused_by_line(fftconv, suffix, text, line, cause):
         (b"# only a comment\n", "no weights"),
         ("1 2\n3 4\n".encode("utf-16"), "UTF-8"),
         (b"MATLAB 5.0 MAT-file" + bytes(200), "save -ascii"),
-        (b"\x1f\x8b\x08\x00", "zcat"),
+        (gzip.compress(b"1 2\n" * 999, mtime=0), "zcat"),
         (b"1e308 1e308\n", "too large"),
     ],
 )
@@ -209,6 +181,9 @@ def test_imagemagick_syntax_brings_its_origin(fftconv, spec, flags, first):
     [
         ("1,2;3", "row 2 has 1 value"),
         ("1,,2", "empty"),
+        ("0,25 0,5 0,25", "all by commas"),
+        ("[0,5 1; 2 0,5]", "all by commas"),
+        ("1 2;0,5", "all by commas"),
         ("1,2,x", "'x' is not a number"),
         ("1,nan", "not a finite"),
         ("[[[1]]]", "two dimensions"),

@@ -1,6 +1,6 @@
 #include "kernel/generators.h"
 
-#include "kernel/cells.h"
+#include "kernel/text.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -78,7 +78,7 @@ static bool read_with_unit(Span cell, ShapeArgument *argument)
             size = units[n].size;
         }
     }
-    if (cell_number(cell, false, &argument->value) != CELL_FINITE)
+    if (!text_read_number(cell, &argument->value))
         return false;
     argument->x = argument->y = argument->value *= size;
     return true;
@@ -107,7 +107,7 @@ static bool read_arguments(const Generator *generator, Span list, ShapeArgument 
 {
     const char *kinds = generator->arguments;
     int count = 0;
-    for (Span cell; next_cell(&list, ',', &cell);) {
+    for (Span cell; text_next_cell(&list, ',', &cell);) {
         const bool is_radius = strchr(kinds, 'r') && span_skip(&cell, "radius=");
         const bool is_z = !is_radius && strchr(kinds, 'z') && span_skip(&cell, "z=");
         const int place = is_radius ? ARGUMENT_RADIUS : is_z ? ARGUMENT_Z : count++;

@@ -1,23 +1,17 @@
 libfftconv_a_SOURCES += \
     src/kernel/beam.c \
     src/kernel/canvas.c src/kernel/canvas.h \
-    src/kernel/cells.c src/kernel/cells.h \
-    src/kernel/census.c src/kernel/census.h \
-    src/kernel/commas.c src/kernel/commas.h \
     src/kernel/file.c src/kernel/file.h \
     src/kernel/generators.c src/kernel/generators.h \
     src/kernel/join.c \
     src/kernel/kernel.c src/kernel/kernel.h \
-    src/kernel/labels.c src/kernel/labels.h \
     src/kernel/load.c \
     src/kernel/picture.c src/kernel/picture.h \
     src/kernel/plot.c src/kernel/plot.h \
     src/kernel/response.c src/kernel/response.h \
-    src/kernel/rows.c src/kernel/rows.h \
     src/kernel/shapes.c src/kernel/shapes.h \
     src/kernel/sketch.c src/kernel/sketch.h \
     src/kernel/spectrum.c src/kernel/spectrum.h \
-    src/kernel/table.c src/kernel/table.h \
     src/kernel/text.c src/kernel/text.h \
     src/kernel/transfer.c src/kernel/transfer.h \
     src/kernel/weights.c src/kernel/weights.h \

@@ -9,3 +9,11 @@ bool text_parse_inline(Sketch *sketch, const char *spec, Error *error);
 
 /* The contents of a text file, in any dialect. Only the suffix of `name` matters. Errors name the line. */
 bool text_parse_file(Sketch *sketch, Span text, const char *name, Error *error);
+
+/* Takes the next cell, without blanks around it, from `rest`, which has no start after the last. Separators
+ * in quotes do not count. A separator of ' ' stands for any run of blanks; only the others give empty cells.
+ */
+bool text_next_cell(Span *rest, char separator, Span *cell);
+
+/* A finite decimal number, or a fraction such as 1/9. */
+bool text_read_number(Span cell, double *value);
