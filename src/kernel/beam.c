@@ -81,10 +81,10 @@ static void put_bell(double *line, int64_t step, double sum, double mean, double
         line[n * step] *= sum / total;
 }
 
-static bool draw_upright(Sketch *sketch, Covariance pixels, Error *error)
+static bool draw_upright(KernelBuilder *builder, Covariance pixels, Error *error)
 {
-    const Kernel *kernel = &sketch->kernel;
-    if (!sketch_make_factors(sketch, 2 * bell_radius(pixels.xx) + 1, 2 * bell_radius(pixels.yy) + 1, error))
+    const Kernel *kernel = &builder->kernel;
+    if (!builder_make_factors(builder, 2 * bell_radius(pixels.xx) + 1, 2 * bell_radius(pixels.yy) + 1, error))
         return false;
     put_bell(kernel->planes->across + kernel->width / 2, 1, 1, 0, pixels.xx);
     put_bell(kernel->planes->down + kernel->height / 2, 1, 1, 0, pixels.yy);
@@ -93,18 +93,18 @@ static bool draw_upright(Sketch *sketch, Covariance pixels, Error *error)
 
 /* As a Gaussian along the longer stored axis, each of whose weights is spread across it about a slanted line.
  */
-static bool draw_slanted(Sketch *sketch, Covariance pixels, Error *error)
+static bool draw_slanted(KernelBuilder *builder, Covariance pixels, Error *error)
 {
     const bool is_wide = pixels.xx >= pixels.yy;
     const double along = fmax(pixels.xx, pixels.yy), slope = pixels.xy / along;
     const double across = fmax(fmin(pixels.xx, pixels.yy) - slope * pixels.xy, 0);
     const double length = 2 * bell_radius(along) + 1;
     const double breadth = 2 * (ceil(fabs(slope) * bell_radius(along)) + bell_radius(across)) + 1;
-    if (!sketch_make_grid(sketch, is_wide ? length : breadth, is_wide ? breadth : length, error))
+    if (!builder_make_grid(builder, is_wide ? length : breadth, is_wide ? breadth : length, error))
         return false;
-    const int64_t width = sketch->kernel.width, radius = (int64_t)bell_radius(along),
+    const int64_t width = builder->kernel.width, radius = (int64_t)bell_radius(along),
                   step = is_wide ? 1 : width;
-    double *centre = sketch->kernel.planes->grid + width * sketch->kernel.height / 2;
+    double *centre = builder->kernel.planes->grid + width * builder->kernel.height / 2;
     put_bell(centre, step, 1, 0, along);
     for (int64_t n = -radius; n <= radius; n++) {
         const double sum = centre[n * step];
@@ -124,7 +124,7 @@ static Beam target_beam(const ShapeArguments *arguments)
                   isnan(arguments->at[2].value) ? 0 : arguments->at[2].value};
 }
 
-bool draw_beam(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_beam(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const Calibration *image = arguments->image;
     const double area = pixel_area(image);
@@ -145,11 +145,11 @@ bool draw_beam(Sketch *sketch, const ShapeArguments *arguments, Error *error)
     const double to_pixels[2][2] = {{to_sky[1][1] / area, -to_sky[0][1] / area},
                                     {-to_sky[1][0] / area, to_sky[0][0] / area}};
     const Covariance pixels = transform(covariance_of(growth), to_pixels);
-    Kernel *kernel = &sketch->kernel;
+    Kernel *kernel = &builder->kernel;
     kernel->generated = false; /* it is drawn in the stored axes */
     kernel->is_gaussian = true;
     kernel->covariance = pixels;
     kernel->calibration.beam = target;
-    return (fabs(pixels.xy) <= 1e-6 * (pixels.xx + pixels.yy) ? draw_upright : draw_slanted)(sketch, pixels,
+    return (fabs(pixels.xy) <= 1e-6 * (pixels.xx + pixels.yy) ? draw_upright : draw_slanted)(builder, pixels,
                                                                                              error);
 }

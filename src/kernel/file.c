@@ -1,7 +1,7 @@
 #include "kernel/file.h"
 
 #include "io/format_table.h"
-#include "kernel/picture.h"
+#include "kernel/image.h"
 #include "kernel/text.h"
 
 #include <errno.h>
@@ -51,7 +51,7 @@ bool kernel_file_exists(const char *spec)
 }
 
 /* Stops at the first NUL, which no text holds, so that a device cannot feed it for ever. */
-static bool read_text(Sketch *sketch, Infile *infile, Buffer *text, Error *error)
+static bool read_text(KernelBuilder *builder, Infile *infile, Buffer *text, Error *error)
 {
     const int64_t step = 64 * KIB;
     for (;;) {
@@ -59,7 +59,7 @@ static bool read_text(Sketch *sketch, Infile *infile, Buffer *text, Error *error
             return false;
         uint8_t *fresh = text->data + text->length;
         const int64_t count = infile_read_some(infile, fresh, step, error);
-        if (count < 0 || !sketch_claim(sketch, (double)count, error))
+        if (count < 0 || !builder_claim(builder, (double)count, error))
             return false;
         text->length += count;
         if (count < step || memchr(fresh, '\0', (size_t)count))
@@ -79,15 +79,15 @@ static bool check_is_text(Span text, Error *error)
     return false;
 }
 
-static bool read_text_kernel(Sketch *sketch, Infile *infile, const Address *address, Error *error)
+static bool read_text_kernel(KernelBuilder *builder, Infile *infile, const Address *address, Error *error)
 {
     if (address->second || address->says_each || (address->first && strcmp(address->first, "0") != 0))
         return FAIL(error, "is text, which has no pages to choose from");
     Buffer bytes = {0};
-    bool parsed = read_text(sketch, infile, &bytes, error);
+    bool parsed = read_text(builder, infile, &bytes, error);
     if (parsed) {
         const Span text = {(char *)bytes.data, (char *)bytes.data + bytes.length};
-        parsed = check_is_text(text, error) && text_parse_file(sketch, text, address->path, error);
+        parsed = check_is_text(text, error) && text_parse_file(builder, text, address->path, error);
     }
     buffer_free(&bytes);
     return parsed;
@@ -118,7 +118,7 @@ static bool choose_pages(const Reader *reader, const Address *address, PageRange
 }
 
 /* Closes the infile. */
-static bool read_image_kernel(Sketch *sketch, Infile *infile, const Address *address, bool as_seen,
+static bool read_image_kernel(KernelBuilder *builder, Infile *infile, const Address *address, bool as_seen,
                               Error *error)
 {
     const ReadOptions options = {.hdus = (const char *[]){address->first},
@@ -127,14 +127,14 @@ static bool read_image_kernel(Sketch *sketch, Infile *infile, const Address *add
                                  .is_kernel = true};
     Reader *reader = reader_open_infile(infile, address->path, &options, error);
     PageRange pages;
-    sketch->kernel.is_per_plane = address->says_each;
+    builder->kernel.is_per_plane = address->says_each;
     const bool read = reader && choose_pages(reader, address, &pages, error) &&
-                      picture_read(sketch, reader, pages, as_seen, error);
+                      kernel_image_read(builder, reader, pages, as_seen, error);
     reader_close(reader);
     return read;
 }
 
-static bool read_address(Sketch *sketch, const Address *address, bool as_seen, Error *error)
+static bool read_address(KernelBuilder *builder, const Address *address, bool as_seen, Error *error)
 {
     Infile *infile = infile_open(address->path, error);
     if (!infile)
@@ -142,18 +142,18 @@ static bool read_address(Sketch *sketch, const Address *address, bool as_seen, E
     uint8_t start[SIGNATURE_BYTES];
     const int64_t length = infile_peek(infile, start, sizeof start, error);
     if (length >= 0 && format_by_signature(start, length, error) != FORMAT_AUTO)
-        return read_image_kernel(sketch, infile, address, as_seen, error);
-    const bool read = length >= 0 && read_text_kernel(sketch, infile, address, error);
+        return read_image_kernel(builder, infile, address, as_seen, error);
+    const bool read = length >= 0 && read_text_kernel(builder, infile, address, error);
     infile_close(infile);
     return read;
 }
 
-bool kernel_file_read(Sketch *sketch, const char *spec, bool as_seen, Error *error)
+bool kernel_file_read(KernelBuilder *builder, const char *spec, bool as_seen, Error *error)
 {
     Address address;
     if (!parse_address(&address, spec))
         return FAIL(error, "the name is too long");
-    sketch->kernel.path = duplicate(address.path, (int64_t)strlen(address.path), error);
-    return (sketch->kernel.path && read_address(sketch, &address, as_seen, error)) ||
+    builder->kernel.path = duplicate(address.path, (int64_t)strlen(address.path), error);
+    return (builder->kernel.path && read_address(builder, &address, as_seen, error)) ||
            FAIL_IN(error, address.path);
 }

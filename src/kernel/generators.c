@@ -161,7 +161,7 @@ static void convert_fwhm(ShapeArgument *width)
 }
 
 bool generator_draw(const Generator *generator, const char *spec, const KernelOptions *options,
-                    Sketch *sketch, Error *error)
+                    KernelBuilder *builder, Error *error)
 {
     const char *colon = strchr(spec, ':');
     Span list = colon ? span_of(colon + 1) : (Span){0};
@@ -171,15 +171,15 @@ bool generator_draw(const Generator *generator, const char *spec, const KernelOp
         arguments.at[n] = (ShapeArgument){NAN, NAN, NAN, UNIT_NONE};
     if (!read_arguments(generator, list, arguments.at, error))
         return false;
-    sketch->kernel.generated = true;
+    builder->kernel.generated = true;
     for (int n = 0; !options && n < SHAPE_ARGUMENTS; n++)
-        sketch->kernel.needs_image |= arguments.at[n].unit != UNIT_NONE || generator->draw == draw_beam;
-    if (sketch->kernel.needs_image)
+        builder->kernel.needs_image |= arguments.at[n].unit != UNIT_NONE || generator->draw == draw_beam;
+    if (builder->kernel.needs_image)
         return true;
     if (options && !convert_lengths(arguments.at, options, error))
         return false;
     for (int n = 0; by_fwhm && n < SHAPE_ARGUMENTS; n++)
         if (n < 2 || n == ARGUMENT_Z)
             convert_fwhm(&arguments.at[n]);
-    return generator->draw(sketch, &arguments, error);
+    return generator->draw(builder, &arguments, error);
 }

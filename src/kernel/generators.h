@@ -22,7 +22,7 @@ const Generator *generator_find(const char *spec);
 /* For a generator that has `draw`. `options` give the image; if they are NULL and the spec needs one, this
  * only checks the arguments and sets `needs_image`. */
 bool generator_draw(const Generator *generator, const char *spec, const KernelOptions *options,
-                    Sketch *sketch, Error *error);
+                    KernelBuilder *builder, Error *error);
 
 /* Says that there is no such generator or file, and lists the generators. */
 void generator_refuse_unknown(Error *error);

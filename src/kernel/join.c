@@ -1,7 +1,7 @@
 /* One kernel from a part for each channel. */
 #include "base/memory.h"
 #include "base/span.h"
-#include "kernel/sketch.h"
+#include "kernel/builder.h"
 #include "kernel/weights.h"
 
 #include <string.h>
@@ -77,23 +77,23 @@ static void copy_grid(const Kernel *joined, const KernelPlane *plane, const Plac
     }
 }
 
-static bool add_plane(Sketch *sketch, int index, const Placed *placed, Error *error)
+static bool add_plane(KernelBuilder *builder, int index, const Placed *placed, Error *error)
 {
     const KernelPlane *from = &placed->kernel->planes[placed->first_plane];
-    KernelPlane *plane = &sketch->kernel.planes[index];
+    KernelPlane *plane = &builder->kernel.planes[index];
     const bool has_grid = from->grid || placed->plane_count > 1;
-    if (!(has_grid ? sketch_add_grid : sketch_add_factors)(sketch, index, error))
+    if (!(has_grid ? builder_add_grid : builder_add_factors)(builder, index, error))
         return false;
-    (has_grid ? copy_grid : copy_factors)(&sketch->kernel, plane, placed);
+    (has_grid ? copy_grid : copy_factors)(&builder->kernel, plane, placed);
     plane->is_absent = from->is_absent;
-    plane_measure(&sketch->kernel, plane);
-    return plane_find_factors(&sketch->kernel, plane, error);
+    plane_measure(&builder->kernel, plane);
+    return plane_find_factors(&builder->kernel, plane, error);
 }
 
 /* Just large enough for all parts, with their origins on one another. */
-static bool set_extent(Sketch *sketch, const Placed *placed, int count, Error *error)
+static bool set_extent(KernelBuilder *builder, const Placed *placed, int count, Error *error)
 {
-    Kernel *joined = &sketch->kernel;
+    Kernel *joined = &builder->kernel;
     double size[AXES];
     joined->has_origin = joined->keeps_origin = true;
     for (int axis = 0; axis < AXES; axis++) {
@@ -105,18 +105,18 @@ static bool set_extent(Sketch *sketch, const Placed *placed, int count, Error *e
         joined->origin[axis] = before;
         size[axis] = (double)(before + rest);
     }
-    return sketch_set_size(sketch, size, count, error);
+    return builder_set_size(builder, size, count, error);
 }
 
-static bool join(Sketch *sketch, const Placed *placed, int count, Error *error)
+static bool join(KernelBuilder *builder, const Placed *placed, int count, Error *error)
 {
-    if (!set_extent(sketch, placed, count, error))
+    if (!set_extent(builder, placed, count, error))
         return false;
-    sketch->kernel.offset = placed->kernel->offset;
+    builder->kernel.offset = placed->kernel->offset;
     for (int n = 0; n < count; n++) {
-        if (placed[n].kernel->offset != sketch->kernel.offset)
+        if (placed[n].kernel->offset != builder->kernel.offset)
             return FAIL(error, "a libvips matrix's offset cannot differ from channel to channel; remove it");
-        if (!add_plane(sketch, n, &placed[n], error))
+        if (!add_plane(builder, n, &placed[n], error))
             return false;
     }
     return true;
@@ -125,11 +125,11 @@ static bool join(Sketch *sketch, const Placed *placed, int count, Error *error)
 bool kernel_join(Kernel *joined, const KernelPart *parts, int count, const Origin *origin,
                  const KernelOptions *options, Error *error)
 {
-    Sketch sketch = sketch_start(options);
+    KernelBuilder builder = builder_start(options);
     Placed *placed = ALLOCATE(Placed, count, error);
     for (int n = 0; placed && n < count; n++)
         placed[n] = place_part(parts[n], origin, options);
-    const bool made = placed && join(&sketch, placed, count, error);
+    const bool made = placed && join(&builder, placed, count, error);
     free(placed);
-    return sketch_finish(&sketch, made, joined);
+    return builder_finish(&builder, made, joined);
 }

@@ -3,8 +3,8 @@
 
 #include "kernel/file.h"
 #include "kernel/generators.h"
+#include "kernel/spectrum.h"
 #include "kernel/text.h"
-#include "kernel/transfer.h"
 #include "kernel/weights.h"
 #include "kernel/zoom.h"
 
@@ -12,12 +12,12 @@
 #include <math.h>
 #include <string.h>
 
-static bool read_transfer(Sketch *sketch, const Generator *generator, const char *spec, Error *error)
+static bool read_transfer(KernelBuilder *builder, const Generator *generator, const char *spec, Error *error)
 {
     const char *colon = strchr(spec, ':');
     if (!colon || !colon[1])
         return FAIL_USAGE(error, "too few arguments; write %s", generator->usage);
-    return kernel_file_read(sketch, colon + 1, false, error) && transfer_to_kernel(sketch, error);
+    return kernel_file_read(builder, colon + 1, false, error) && transfer_to_kernel(builder, error);
 }
 
 /* Nothing in it but what a matrix is made of, or it starts like one and has no suffix. */
@@ -35,13 +35,13 @@ static bool was_meant_as_generator(const char *spec)
     return strcspn(spec, "./") >= strcspn(spec, ":");
 }
 
-static bool read_spec(Sketch *sketch, const char *spec, Error *error)
+static bool read_spec(KernelBuilder *builder, const char *spec, Error *error)
 {
     const Generator *generator = generator_find(spec);
     if (generator)
-        return generator->draw ? generator_draw(generator, spec, NULL, sketch, error)
-                               : read_transfer(sketch, generator, spec, error);
-    if (text_parse_inline(sketch, spec, error))
+        return generator->draw ? generator_draw(generator, spec, NULL, builder, error)
+                               : read_transfer(builder, generator, spec, error);
+    if (text_parse_inline(builder, spec, error))
         return true;
     if (error->lacks_memory)
         return false;
@@ -53,8 +53,8 @@ static bool read_spec(Sketch *sketch, const char *spec, Error *error)
         generator_refuse_unknown(error);
         return false;
     }
-    kernel_free(&sketch->kernel);
-    return kernel_file_read(sketch, spec, true, error);
+    kernel_free(&builder->kernel);
+    return kernel_file_read(builder, spec, true, error);
 }
 
 static Normalization choose_normalization(const Kernel *kernel, const KernelOptions *options)
@@ -121,20 +121,20 @@ static void warn_of_gain(const Kernel *kernel, const Warnings *warnings)
     }
 }
 
-static bool zoom_in_place(Sketch *sketch, const KernelOptions *options, Error *error)
+static bool zoom_in_place(KernelBuilder *builder, const KernelOptions *options, Error *error)
 {
     if (options->zooms_to_image || options->zoom == 1)
         return true;
-    Kernel old = sketch->kernel;
-    const bool zoomed = zoom_kernel(sketch, &old, 0, options, error);
+    Kernel old = builder->kernel;
+    const bool zoomed = zoom_kernel(builder, &old, 0, options, error);
     kernel_free(&old);
     return zoomed;
 }
 
-static bool load(Sketch *sketch, const char *spec, const KernelOptions *options, Error *error)
+static bool load(KernelBuilder *builder, const char *spec, const KernelOptions *options, Error *error)
 {
-    Kernel *kernel = &sketch->kernel;
-    if (!read_spec(sketch, spec, error))
+    Kernel *kernel = &builder->kernel;
+    if (!read_spec(builder, spec, error))
         return false;
     kernel->spec = spec;
     if (kernel->source == KERNEL_FLOAT_IMAGE && options->normalization == NORMALIZE_BY_SOURCE)
@@ -145,37 +145,37 @@ static bool load(Sketch *sketch, const char *spec, const KernelOptions *options,
         kernel->needs_image = true;
     }
     return kernel->needs_image || kernel->is_per_plane ||
-           (zoom_in_place(sketch, options, error) && finish(kernel, options, error));
+           (zoom_in_place(builder, options, error) && finish(kernel, options, error));
 }
 
 bool kernel_load(Kernel *kernel, const char *spec, const KernelOptions *options, Error *error)
 {
-    Sketch sketch = sketch_start(options);
-    return sketch_finish(&sketch, load(&sketch, spec, options, error), kernel) ||
+    KernelBuilder builder = builder_start(options);
+    return builder_finish(&builder, load(&builder, spec, options, error), kernel) ||
            FAIL_IN(error, *spec ? spec : "--kernel");
 }
 
-static bool derive(Sketch *sketch, const Kernel *loaded, int64_t index, const KernelOptions *options,
+static bool derive(KernelBuilder *builder, const Kernel *loaded, int64_t index, const KernelOptions *options,
                    Error *error)
 {
     if (loaded->is_per_plane && index >= loaded->depth)
         return FAIL(error, "has %" PRId64 " planes, too few for the image", loaded->depth);
     if (loaded->needs_image && !options->image)
         return FAIL(error, "needs an image's pixel size");
-    sketch->kernel.spec = loaded->spec;
+    builder->kernel.spec = loaded->spec;
     const bool has_weights =
         loaded->generated
-            ? generator_draw(generator_find(loaded->spec), loaded->spec, options, sketch, error) &&
-                  zoom_in_place(sketch, options, error)
-            : zoom_kernel(sketch, loaded, loaded->is_per_plane ? index : 0, options, error);
-    return has_weights && finish(&sketch->kernel, options, error);
+            ? generator_draw(generator_find(loaded->spec), loaded->spec, options, builder, error) &&
+                  zoom_in_place(builder, options, error)
+            : zoom_kernel(builder, loaded, loaded->is_per_plane ? index : 0, options, error);
+    return has_weights && finish(&builder->kernel, options, error);
 }
 
 bool kernel_for_image(Kernel *made, const Kernel *loaded, int64_t index, const KernelOptions *options,
                       Error *error)
 {
-    Sketch sketch = sketch_start(options);
-    if (sketch_finish(&sketch, derive(&sketch, loaded, index, options, error), made))
+    KernelBuilder builder = builder_start(options);
+    if (builder_finish(&builder, derive(&builder, loaded, index, options, error), made))
         return true;
     error_name_file(error, loaded->spec);
     error->names_file = false;

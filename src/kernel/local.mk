@@ -1,19 +1,16 @@
 libfftconv_a_SOURCES += \
     src/kernel/beam.c \
-    src/kernel/canvas.c src/kernel/canvas.h \
+    src/kernel/builder.c src/kernel/builder.h \
     src/kernel/file.c src/kernel/file.h \
     src/kernel/generators.c src/kernel/generators.h \
+    src/kernel/image.c src/kernel/image.h \
     src/kernel/join.c \
     src/kernel/kernel.c src/kernel/kernel.h \
     src/kernel/load.c \
-    src/kernel/picture.c src/kernel/picture.h \
     src/kernel/plot.c src/kernel/plot.h \
-    src/kernel/response.c src/kernel/response.h \
     src/kernel/shapes.c src/kernel/shapes.h \
-    src/kernel/sketch.c src/kernel/sketch.h \
     src/kernel/spectrum.c src/kernel/spectrum.h \
     src/kernel/text.c src/kernel/text.h \
-    src/kernel/transfer.c src/kernel/transfer.h \
     src/kernel/weights.c src/kernel/weights.h \
     src/kernel/zoom.c src/kernel/zoom.h
 

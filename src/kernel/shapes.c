@@ -97,12 +97,12 @@ static void fill_grid(const Kernel *kernel, const Shape *shape)
     }
 }
 
-static bool draw_blur(Sketch *sketch, const Shape *shape, Vector sides, Error *error)
+static bool draw_blur(KernelBuilder *builder, const Shape *shape, Vector sides, Error *error)
 {
-    if (!sketch_make_grid(sketch, sides.x, sides.y, error))
+    if (!builder_make_grid(builder, sides.x, sides.y, error))
         return false;
-    fill_grid(&sketch->kernel, shape);
-    make_sum_one(sketch->kernel.planes->grid, sketch->kernel.width * sketch->kernel.height);
+    fill_grid(&builder->kernel, shape);
+    make_sum_one(builder->kernel.planes->grid, builder->kernel.width * builder->kernel.height);
     return true;
 }
 
@@ -125,10 +125,10 @@ static double true_variance(double sampled, double sigma)
     return sampled < 0.99 * square(sigma) ? sampled : square(sigma);
 }
 
-static bool draw_upright_gaussian(Sketch *sketch, Vector sigma, Vector sides, Error *error)
+static bool draw_upright_gaussian(KernelBuilder *builder, Vector sigma, Vector sides, Error *error)
 {
-    Kernel *kernel = &sketch->kernel;
-    if (!sketch_make_factors(sketch, sides.x, sides.y, error))
+    Kernel *kernel = &builder->kernel;
+    if (!builder_make_factors(builder, sides.x, sides.y, error))
         return false;
     kernel->covariance.xx = true_variance(fill_bell(kernel->planes->across, kernel->width, sigma.x), sigma.x);
     kernel->covariance.yy = true_variance(fill_bell(kernel->planes->down, kernel->height, sigma.y), sigma.y);
@@ -141,39 +141,39 @@ static double turned_gaussian(const Shape *shape, double x, double y)
 }
 
 /* `one` and `other` are the axes of the ellipse at one sigma. */
-static bool draw_turned_gaussian(Sketch *sketch, Vector one, Vector other, Vector sides, Error *error)
+static bool draw_turned_gaussian(KernelBuilder *builder, Vector one, Vector other, Vector sides, Error *error)
 {
     const double area = one.x * other.y - one.y * other.x;
     if (area == 0)
         return FAIL_USAGE(error, "a turned Gaussian needs both sigmas above 0; motion draws a line");
     const Shape shape = {
         turned_gaussian, {other.y / area, -other.x / area}, {-one.y / area, one.x / area}, .is_turned = true};
-    sketch->kernel.covariance = (Covariance){
+    builder->kernel.covariance = (Covariance){
         square(one.x) + square(other.x), one.x * one.y + other.x * other.y, square(one.y) + square(other.y)};
-    return draw_blur(sketch, &shape, sides, error);
+    return draw_blur(builder, &shape, sides, error);
 }
 
-static bool add_bell_along_z(Sketch *sketch, double sigma, Error *error)
+static bool add_bell_along_z(KernelBuilder *builder, double sigma, Error *error)
 {
     if (!(side_reaching(4 * sigma) > 1))
         return true;
-    if (!sketch_add_depth(sketch, side_reaching(4 * sigma), error))
+    if (!builder_add_depth(builder, side_reaching(4 * sigma), error))
         return false;
-    fill_bell(sketch->kernel.planes->through, sketch->kernel.depth, sigma);
+    fill_bell(builder->kernel.planes->through, builder->kernel.depth, sigma);
     return true;
 }
 
-bool draw_gaussian(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_gaussian(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const ShapeArgument first = arguments->at[0], second = or_else(arguments->at[1], first);
     const double degrees = first.x == second.x && first.y == second.y ? 0 : number_or(arguments->at[2], 0);
     const Vector one = laid_at(first, degrees), other = laid_at(second, degrees + 90);
     const Vector sigma = {hypot(one.x, other.x), hypot(one.y, other.y)},
                  sides = sides_for(arguments, sigma, 4);
-    sketch->kernel.is_gaussian = true;
-    return (fmod(degrees, 90) == 0 ? draw_upright_gaussian(sketch, sigma, sides, error)
-                                   : draw_turned_gaussian(sketch, one, other, sides, error)) &&
-           add_bell_along_z(sketch, arguments->at[ARGUMENT_Z].x, error);
+    builder->kernel.is_gaussian = true;
+    return (fmod(degrees, 90) == 0 ? draw_upright_gaussian(builder, sigma, sides, error)
+                                   : draw_turned_gaussian(builder, one, other, sides, error)) &&
+           add_bell_along_z(builder, arguments->at[ARGUMENT_Z].x, error);
 }
 
 /* A length in units need not be whole; the box is then centred on a pixel, and its ends weigh less. */
@@ -189,18 +189,18 @@ static void fill_box(double *weights, int64_t count, double length)
     make_sum_one(weights, count);
 }
 
-static bool draw_mean(Sketch *sketch, double width, double height, Error *error)
+static bool draw_mean(KernelBuilder *builder, double width, double height, Error *error)
 {
-    if (!sketch_make_factors(sketch, box_side(width), box_side(height), error))
+    if (!builder_make_factors(builder, box_side(width), box_side(height), error))
         return false;
-    fill_box(sketch->kernel.planes->across, sketch->kernel.width, width);
-    fill_box(sketch->kernel.planes->down, sketch->kernel.height, height);
+    fill_box(builder->kernel.planes->across, builder->kernel.width, width);
+    fill_box(builder->kernel.planes->down, builder->kernel.height, height);
     return true;
 }
 
-bool draw_box(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_box(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
-    return draw_mean(sketch, arguments->at[0].x, or_else(arguments->at[1], arguments->at[0]).y, error);
+    return draw_mean(builder, arguments->at[0].x, or_else(arguments->at[1], arguments->at[0]).y, error);
 }
 
 static double half_chord(double radius, double offset)
@@ -235,23 +235,24 @@ static double ring(const Shape *shape, double x, double y)
     return outer > 0 && shape->second.x > 0 ? fmax(outer - covered_share(shape->second, x, y), 0) : outer;
 }
 
-static bool draw_ring(Sketch *sketch, Vector inner, ShapeArgument outer, Error *error)
+static bool draw_ring(KernelBuilder *builder, Vector inner, ShapeArgument outer, Error *error)
 {
     const Shape shape = {ring, {fmax(outer.x, 1e-3), fmax(outer.y, 1e-3)}, .second = inner};
-    return draw_blur(sketch, &shape, (Vector){side_within(outer.x + 0.5), side_within(outer.y + 0.5)}, error);
+    return draw_blur(builder, &shape, (Vector){side_within(outer.x + 0.5), side_within(outer.y + 0.5)},
+                     error);
 }
 
-bool draw_disk(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_disk(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
-    return draw_ring(sketch, (Vector){0}, arguments->at[0], error);
+    return draw_ring(builder, (Vector){0}, arguments->at[0], error);
 }
 
-bool draw_annulus(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_annulus(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const ShapeArgument inner = arguments->at[0], outer = arguments->at[1];
     if (inner.x >= outer.x || inner.y >= outer.y)
         return FAIL_USAGE(error, "the inner radius must be less than the outer");
-    return draw_ring(sketch, pixels_of(inner), outer, error);
+    return draw_ring(builder, pixels_of(inner), outer, error);
 }
 
 /* A line one pixel wide whose sides and ends fade over one pixel. `size` is its direction, and `number` how
@@ -262,7 +263,7 @@ static double streak(const Shape *shape, double x, double y)
            between(shape->number - fabs(dot(shape->size, x, y)), 0, 1);
 }
 
-bool draw_motion(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_motion(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const ShapeArgument given = arguments->at[0];
     const double degrees = number_or(arguments->at[1], 0);
@@ -271,7 +272,7 @@ bool draw_motion(Sketch *sketch, const ShapeArguments *arguments, Error *error)
     const Vector step = given.x == given.y ? direction(degrees) : (Vector){line.x / length, line.y / length};
     const Vector sides = {side_within(reach * fabs(step.x) + fabs(step.y)),
                           side_within(reach * fabs(step.y) + fabs(step.x))};
-    return draw_blur(sketch, &(Shape){streak, step, .number = reach, .is_turned = true}, sides, error);
+    return draw_blur(builder, &(Shape){streak, step, .number = reach, .is_turned = true}, sides, error);
 }
 
 /* In units of the shape's size. */
@@ -286,12 +287,12 @@ static double moffat(const Shape *shape, double x, double y)
     return x == 0 && y == 0 ? 1 : exp(-shape->number * log1p(squared_distance(shape, x, y)));
 }
 
-bool draw_moffat(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_moffat(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const Vector fwhm = pixels_of(arguments->at[0]);
     const double beta = arguments->at[1].value, per_alpha = 2 * sqrt(fmin(expm1(M_LN2 / beta), 1e200));
     const Shape shape = {moffat, {fwhm.x / per_alpha, fwhm.y / per_alpha}, .number = beta};
-    return draw_blur(sketch, &shape, sides_for(arguments, fwhm, 4), error);
+    return draw_blur(builder, &shape, sides_for(arguments, fwhm, 4), error);
 }
 
 static double airy(const Shape *shape, double x, double y)
@@ -301,10 +302,10 @@ static double airy(const Shape *shape, double x, double y)
     return phase == 0 ? 1 : square(2 * j1(phase) / phase);
 }
 
-bool draw_airy(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_airy(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const Shape shape = {airy, .size = pixels_of(arguments->at[0])};
-    return draw_blur(sketch, &shape, sides_for(arguments, shape.size, 4), error);
+    return draw_blur(builder, &shape, sides_for(arguments, shape.size, 4), error);
 }
 
 static double exponential(const Shape *shape, double x, double y)
@@ -312,10 +313,10 @@ static double exponential(const Shape *shape, double x, double y)
     return exp(-sqrt(squared_distance(shape, x, y)));
 }
 
-bool draw_exponential(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_exponential(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const Shape shape = {exponential, .size = pixels_of(arguments->at[0])};
-    return draw_blur(sketch, &shape, sides_for(arguments, shape.size, 10), error);
+    return draw_blur(builder, &shape, sides_for(arguments, shape.size, 10), error);
 }
 
 /* The kernels below are sums of two products, each of a row and a column. These start as Gaussians. */
@@ -323,12 +324,12 @@ typedef struct {
     double *factor[2][2]; /* by product and axis; one allocation */
 } Products;
 
-static bool start_products(Products *products, Sketch *sketch, const ShapeArguments *arguments, Vector one,
-                           Vector other, Error *error)
+static bool start_products(Products *products, KernelBuilder *builder, const ShapeArguments *arguments,
+                           Vector one, Vector other, Error *error)
 {
     const Vector sides = sides_for(arguments, (Vector){fmax(one.x, other.x), fmax(one.y, other.y)}, 4);
-    const Kernel *kernel = &sketch->kernel;
-    if (!sketch_make_grid(sketch, sides.x, sides.y, error))
+    const Kernel *kernel = &builder->kernel;
+    if (!builder_make_grid(builder, sides.x, sides.y, error))
         return false;
     double *next = ALLOCATE(double, 2 * (kernel->width + kernel->height), error);
     if (!next)
@@ -369,105 +370,105 @@ static void fill_second_derivative(double *weights, int64_t count, double sigma)
         weights[n] *= (square(from_middle(n, count)) - variance) / square(sigma);
 }
 
-bool draw_log(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_log(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const Vector sigma = pixels_of(arguments->at[0]), sides = sides_for(arguments, sigma, 4);
     Products products;
     if (fmax(sigma.x, sigma.y) < 0.125 || sides.x * sides.y == 1)
         return FAIL_USAGE(error, "a sigma under 0.125 is too small to sample; use laplacian");
-    if (!start_products(&products, sketch, arguments, sigma, sigma, error))
+    if (!start_products(&products, builder, arguments, sigma, sigma, error))
         return false;
-    fill_second_derivative(products.factor[0][AXIS_X], sketch->kernel.width, sigma.x);
-    fill_second_derivative(products.factor[1][AXIS_Y], sketch->kernel.height, sigma.y);
-    add_products(&sketch->kernel, &products, 1 / (sigma.x * sigma.y), 1 / (sigma.x * sigma.y));
+    fill_second_derivative(products.factor[0][AXIS_X], builder->kernel.width, sigma.x);
+    fill_second_derivative(products.factor[1][AXIS_Y], builder->kernel.height, sigma.y);
+    add_products(&builder->kernel, &products, 1 / (sigma.x * sigma.y), 1 / (sigma.x * sigma.y));
     return true;
 }
 
-bool draw_dog(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_dog(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const Vector one = pixels_of(arguments->at[0]), other = pixels_of(arguments->at[1]);
     Products products;
     if ((one.x == other.x && one.y == other.y) || fmax(fmax(one.x, one.y), fmax(other.x, other.y)) < 0.125)
         return FAIL_USAGE(error, "the two sigmas must differ, and one must be at least 0.125");
-    if (!start_products(&products, sketch, arguments, one, other, error))
+    if (!start_products(&products, builder, arguments, one, other, error))
         return false;
-    add_products(&sketch->kernel, &products, 1, -1);
+    add_products(&builder->kernel, &products, 1, -1);
     return true;
 }
 
 /* cos(a + b) = cos(a) cos(b) - sin(a) sin(b). */
-bool draw_gabor(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_gabor(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const Vector sigma = pixels_of(arguments->at[0]), step = direction(arguments->at[2].value);
     const double cycles[] = {step.x / arguments->at[1].x, step.y / arguments->at[1].y};
     Products products;
-    if (!start_products(&products, sketch, arguments, sigma, sigma, error))
+    if (!start_products(&products, builder, arguments, sigma, sigma, error))
         return false;
     for (int axis = AXIS_X; axis <= AXIS_Y; axis++)
-        for (int64_t n = 0, count = kernel_side(&sketch->kernel, axis); n < count; n++) {
+        for (int64_t n = 0, count = kernel_side(&builder->kernel, axis); n < count; n++) {
             products.factor[0][axis][n] *= cos(2 * M_PI * cycles[axis] * from_middle(n, count));
             products.factor[1][axis][n] *= sin(2 * M_PI * cycles[axis] * from_middle(n, count));
         }
-    add_products(&sketch->kernel, &products, 1, -1);
+    add_products(&builder->kernel, &products, 1, -1);
     return true;
 }
 
-bool draw_unsharp(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_unsharp(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const double amount = number_or(arguments->at[1], 1);
     Products products;
-    if (!start_products(&products, sketch, arguments, (Vector){0}, pixels_of(arguments->at[0]), error))
+    if (!start_products(&products, builder, arguments, (Vector){0}, pixels_of(arguments->at[0]), error))
         return false;
-    add_products(&sketch->kernel, &products, 1 + amount, -amount);
+    add_products(&builder->kernel, &products, 1 + amount, -amount);
     return true;
 }
 
-static bool draw_cross(Sketch *sketch, double centre, double arm, Error *error)
+static bool draw_cross(KernelBuilder *builder, double centre, double arm, Error *error)
 {
     const double grid[] = {0, arm, 0, arm, centre, arm, 0, arm, 0};
-    if (!sketch_make_grid(sketch, 3, 3, error))
+    if (!builder_make_grid(builder, 3, 3, error))
         return false;
-    memcpy(sketch->kernel.planes->grid, grid, sizeof grid);
+    memcpy(builder->kernel.planes->grid, grid, sizeof grid);
     return true;
 }
 
-bool draw_sharpen(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_sharpen(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     (void)arguments;
-    return draw_cross(sketch, 5, -1, error);
+    return draw_cross(builder, 5, -1, error);
 }
 
-bool draw_laplacian(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_laplacian(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     (void)arguments;
-    return draw_cross(sketch, -4, 1, error);
+    return draw_cross(builder, -4, 1, error);
 }
 
-static bool draw_sobel(Sketch *sketch, int axis, Error *error)
+static bool draw_sobel(KernelBuilder *builder, int axis, Error *error)
 {
     /* Convolution mirrors the kernel, so this is the later sample minus the earlier. */
     static const double slope[] = {1, 0, -1}, smooth[] = {1, 2, 1};
-    if (!sketch_make_factors(sketch, 3, 3, error))
+    if (!builder_make_factors(builder, 3, 3, error))
         return false;
-    memcpy(sketch->kernel.planes->across, axis == AXIS_X ? slope : smooth, sizeof slope);
-    memcpy(sketch->kernel.planes->down, axis == AXIS_X ? smooth : slope, sizeof slope);
+    memcpy(builder->kernel.planes->across, axis == AXIS_X ? slope : smooth, sizeof slope);
+    memcpy(builder->kernel.planes->down, axis == AXIS_X ? smooth : slope, sizeof slope);
     return true;
 }
 
-bool draw_sobel_x(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_sobel_x(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     (void)arguments;
-    return draw_sobel(sketch, AXIS_X, error);
+    return draw_sobel(builder, AXIS_X, error);
 }
 
-bool draw_sobel_y(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_sobel_y(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     (void)arguments;
-    return draw_sobel(sketch, AXIS_Y, error);
+    return draw_sobel(builder, AXIS_Y, error);
 }
 
-bool draw_identity(Sketch *sketch, const ShapeArguments *arguments, Error *error)
+bool draw_identity(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     (void)arguments;
-    return draw_mean(sketch, 1, 1, error);
+    return draw_mean(builder, 1, 1, error);
 }

@@ -1,7 +1,7 @@
 /* Draws the generated kernels, with y downward. Angles are degrees, counter-clockwise. */
 #pragma once
 
-#include "kernel/sketch.h"
+#include "kernel/builder.h"
 
 #include <math.h>
 
@@ -28,7 +28,7 @@ static inline double side_reaching(double distance)
     return 2 * floor(distance + 0.5) + 1;
 }
 
-typedef bool DrawShape(Sketch *sketch, const ShapeArguments *arguments, Error *error);
+typedef bool DrawShape(KernelBuilder *builder, const ShapeArguments *arguments, Error *error);
 
 DrawShape draw_gaussian, draw_box, draw_disk, draw_annulus, draw_motion, draw_moffat, draw_airy,
     draw_exponential, draw_beam, draw_log, draw_dog, draw_gabor, draw_unsharp, draw_sharpen, draw_laplacian,

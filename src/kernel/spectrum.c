@@ -1,13 +1,23 @@
 #include "kernel/spectrum.h"
 
+#include "base/memory.h"
+#include "kernel/weights.h"
+
 #include <fftw3.h>
 
-int64_t spectrum_bytes(int64_t width, int64_t height)
+/* The Fourier transform of a real grid. */
+typedef struct {
+    int64_t width, height;
+    Slab half; /* the columns up to width / 2 */
+} Spectrum;
+
+static int64_t spectrum_bytes(int64_t width, int64_t height)
 {
     return (width / 2 + 1) * height * (int64_t)sizeof(fftw_complex);
 }
 
-bool spectrum_of(Spectrum *spectrum, double *grid, int64_t width, int64_t height, Error *error)
+/* Leaves the grid as it is. */
+static bool spectrum_of(Spectrum *spectrum, double *grid, int64_t width, int64_t height, Error *error)
 {
     *spectrum = (Spectrum){.width = width, .height = height};
     if (!slab_reserve(&spectrum->half, spectrum_bytes(width, height), error))
@@ -15,7 +25,7 @@ bool spectrum_of(Spectrum *spectrum, double *grid, int64_t width, int64_t height
     fftw_plan plan = fftw_plan_dft_r2c_2d((int)height, (int)width, grid, (void *)spectrum->half.data,
                                           FFTW_ESTIMATE | FFTW_PRESERVE_INPUT);
     if (!plan) {
-        spectrum_free(spectrum);
+        slab_free(&spectrum->half);
         return FAIL(error, "FFTW cannot transform a grid of this size");
     }
     fftw_execute(plan);
@@ -23,7 +33,127 @@ bool spectrum_of(Spectrum *spectrum, double *grid, int64_t width, int64_t height
     return true;
 }
 
-void spectrum_free(Spectrum *spectrum)
+/* The real and imaginary part at u and v cycles across and down, which are at most half the size from 0.
+ * The imaginary part has the wrong sign where u is negative. */
+static const double *spectrum_at(const Spectrum *spectrum, int64_t u, int64_t v)
 {
-    slab_free(&spectrum->half);
+    const int64_t column = u < 0 ? -u : u, row = u < 0 ? -v : v;
+    const int64_t place = (row < 0 ? row + spectrum->height : row) * (spectrum->width / 2 + 1) + column;
+    return (const double *)(const void *)spectrum->half.data + 2 * place;
+}
+
+/* Weights that are only round-off would make every kernel signed, and as large as the response. */
+static void clear_round_off(double *grid, int64_t count)
+{
+    const Totals totals = weights_total(grid, count);
+    const double noise = DBL_EPSILON * fmax(totals.highest, -totals.lowest);
+    for (int64_t n = 0; n < count; n++)
+        grid[n] = fabs(grid[n]) < noise ? 0 : grid[n];
+}
+
+/* For real data the inverse transform has the real part of the forward one. */
+static bool transform_grid(const Kernel *kernel, double *grid, Error *error)
+{
+    const int64_t width = kernel->width, height = kernel->height;
+    Spectrum spectrum;
+    if (!spectrum_of(&spectrum, grid, width, height, error))
+        return false;
+    for (int64_t j = 0; j < height; j++)
+        for (int64_t i = 0; i < width; i++)
+            grid[j * width + i] =
+                spectrum_at(&spectrum, i - kernel->origin[AXIS_X], j - kernel->origin[AXIS_Y])[0] /
+                (double)(width * height);
+    slab_free(&spectrum.half);
+    clear_round_off(grid, width * height);
+    return true;
+}
+
+bool transfer_to_kernel(KernelBuilder *builder, Error *error)
+{
+    Kernel *kernel = &builder->kernel;
+    if (kernel->depth > 1 && !kernel->is_per_plane)
+        return FAIL(error, "holds several responses; choose one with FILE[N], or write FILE[each]");
+    if (!builder_claim(builder, (double)spectrum_bytes(kernel->width, kernel->height), error))
+        return false;
+    kernel->source = KERNEL_AS_WRITTEN;
+    kernel->calibration = (Calibration){0};
+    kernel->has_origin = true;
+    kernel->origin[AXIS_X] = kernel->width / 2;
+    kernel->origin[AXIS_Y] = kernel->height / 2;
+    for (int plane = 0; plane < kernel->plane_count; plane++)
+        for (int64_t z = 0; z < kernel->depth; z++)
+            if (!transform_grid(kernel, kernel->planes[plane].grid + z * kernel->width * kernel->height,
+                                error))
+                return false;
+    return true;
+}
+
+/* The sum of the steps between neighbours along one axis, from 0 before the kernel to 0 after it. */
+static double variation(const Kernel *kernel, int plane, int64_t step_x, int64_t step_y)
+{
+    double total = 0;
+    for (int64_t j = 0; j < kernel->height + step_y; j++)
+        for (int64_t i = 0; i < kernel->width + step_x; i++) {
+            const double here =
+                i < kernel->width && j < kernel->height ? kernel_weight(kernel, plane, i, j) : 0;
+            const double before =
+                i >= step_x && j >= step_y ? kernel_weight(kernel, plane, i - step_x, j - step_y) : 0;
+            total += fabs(here - before);
+        }
+    return total;
+}
+
+/* A power of two by which the low frequencies can be enlarged. |H| is at most the variation over
+ * 2 sin(pi f), so what is cut off stays under a tenth of sum(|k|). */
+static int64_t choose_magnification(const Kernel *kernel, int plane)
+{
+    const double roughness = fmax(kernel->width > 1 ? variation(kernel, plane, 1, 0) : 0,
+                                  kernel->height > 1 ? variation(kernel, plane, 0, 1) : 0);
+    int64_t magnification = 1;
+    while (roughness > 0 && 8 * (double)magnification * roughness <= kernel->planes[plane].magnitude)
+        magnification *= 2;
+    return magnification;
+}
+
+/* Wrapping a kernel round a period leaves its response at that period's frequencies as it is. */
+static void wrap_and_bin(const Kernel *kernel, int plane, int64_t bin, int64_t period, double *grid)
+{
+    for (int64_t j = 0; j < kernel->height; j++) {
+        double *row = grid + j / bin % period * period;
+        for (int64_t start = 0; start < kernel->width; start += bin) {
+            double *cell = row + start / bin % period;
+            for (int64_t i = start; i < min64(start + bin, kernel->width); i++)
+                *cell += kernel_weight(kernel, plane, i, j);
+        }
+    }
+}
+
+static void take_gains(const Spectrum *spectrum, int64_t side, double *gains)
+{
+    for (int64_t y = 0; y < side; y++)
+        for (int64_t x = 0; x < side; x++) {
+            const double *value = spectrum_at(spectrum, x - side / 2, y - side / 2);
+            gains[y * side + x] = hypot(value[0], value[1]);
+        }
+}
+
+bool response_of(Response *response, const Kernel *kernel, int plane, int64_t side, Error *error)
+{
+    /* Bins of an eighth of the shortest wavelength shown change its gain by under 3%. */
+    const int64_t magnification = choose_magnification(kernel, plane), bin = max64(magnification / 4, 1);
+    const int64_t period = side * magnification / bin;
+    *response = (Response){.reach = 0.5 / (double)magnification};
+    double *grid = allocate(period * period, sizeof *grid, error);
+    if (!grid)
+        return false;
+    wrap_and_bin(kernel, plane, bin, period, grid);
+    Spectrum spectrum;
+    if (!spectrum_of(&spectrum, grid, period, period, error)) {
+        free(grid);
+        return false;
+    }
+    take_gains(&spectrum, side, grid);
+    slab_free(&spectrum.half);
+    response->gains = grid;
+    return true;
 }

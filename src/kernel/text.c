@@ -13,7 +13,7 @@
 #define PUNCTUATION " \t,;\"[]"
 
 typedef struct {
-    Sketch *sketch;
+    KernelBuilder *builder;
     Span rest, line;     /* the current line has lost its comment, and is empty at the end */
     int64_t line_number; /* from 1; the one that an error names */
     bool is_inline, is_octave;
@@ -178,7 +178,7 @@ static bool add_weight(Parser *parser, double weight, Error *error)
 {
     if (weight_count(parser) == MAX_KERNEL_WEIGHTS)
         return FAIL(error, "past the limit of 2^28 (%" PRId64 ") weights", MAX_KERNEL_WEIGHTS);
-    return sketch_claim(parser->sketch, sizeof weight, error) &&
+    return builder_claim(parser->builder, sizeof weight, error) &&
            buffer_append(&parser->weights, &weight, sizeof weight, error);
 }
 
@@ -416,7 +416,7 @@ static bool read_magick_values(Parser *parser, Error *error)
 
 static bool read_magick(Parser *parser, Rect geometry, Error *error)
 {
-    Kernel *kernel = &parser->sketch->kernel;
+    Kernel *kernel = &parser->builder->kernel;
     const int64_t header_line = parser->line_number;
     parser->width = geometry.width;
     parser->height = geometry.height;
@@ -451,7 +451,7 @@ static bool read_vips(Parser *parser, Error *error)
         return FAIL(error, "the size is %g x %g, but %" PRId64 " x %" PRId64 " values follow; %s",
                     header[WIDTH], header[HEIGHT], parser->width, parser->height, advice);
     weights_divide((double *)(void *)parser->weights.data, weight_count(parser), header[SCALE]);
-    parser->sketch->kernel.offset = header[OFFSET];
+    parser->builder->kernel.offset = header[OFFSET];
     return true;
 }
 
@@ -459,7 +459,7 @@ static bool read_vips(Parser *parser, Error *error)
 static bool read_sextractor(Parser *parser, Span word, Error *error)
 {
     if (span_is_empty(word) || span_is(word, "NORM"))
-        parser->sketch->kernel.source = KERNEL_BY_MAGNITUDE;
+        parser->builder->kernel.source = KERNEL_BY_MAGNITUDE;
     else if (!span_is(word, "NONORM"))
         return FAIL(error, "expected CONV NORM or CONV NONORM");
     return next_line(parser, error) && read_rows(parser, "", error);
@@ -489,21 +489,21 @@ static bool parse(Parser *parser, const char *name, Error *error)
     }
     const double size[] = {(double)parser->width, (double)parser->height, 1};
     parsed = parsed && (parser->height > 0 || FAIL(error, "holds no weights")) &&
-             sketch_set_size(parser->sketch, size, 1, error);
+             builder_set_size(parser->builder, size, 1, error);
     if (parsed)
-        parser->sketch->kernel.planes->grid = (double *)(void *)parser->weights.data;
+        parser->builder->kernel.planes->grid = (double *)(void *)parser->weights.data;
     else
         buffer_free(&parser->weights);
     return parsed;
 }
 
-bool text_parse_inline(Sketch *sketch, const char *spec, Error *error)
+bool text_parse_inline(KernelBuilder *builder, const char *spec, Error *error)
 {
-    return parse(&(Parser){.sketch = sketch, .rest = span_of(spec), .is_inline = true}, "", error);
+    return parse(&(Parser){.builder = builder, .rest = span_of(spec), .is_inline = true}, "", error);
 }
 
-bool text_parse_file(Sketch *sketch, Span text, const char *name, Error *error)
+bool text_parse_file(KernelBuilder *builder, Span text, const char *name, Error *error)
 {
     span_skip(&text, "\xEF\xBB\xBF");
-    return parse(&(Parser){.sketch = sketch, .rest = text}, name, error);
+    return parse(&(Parser){.builder = builder, .rest = text}, name, error);
 }

@@ -99,13 +99,13 @@ static bool zoom_grid(const Scaling scalings[AXES], const double *from, double *
     return true;
 }
 
-static bool zoom_plane(Sketch *sketch, int index, const KernelPlane *old, const Scaling scalings[AXES],
-                       Error *error)
+static bool zoom_plane(KernelBuilder *builder, int index, const KernelPlane *old,
+                       const Scaling scalings[AXES], Error *error)
 {
-    const KernelPlane *plane = &sketch->kernel.planes[index];
+    const KernelPlane *plane = &builder->kernel.planes[index];
     if (old->grid)
-        return sketch_add_grid(sketch, index, error) && zoom_grid(scalings, old->grid, plane->grid, error);
-    if (!sketch_add_factors(sketch, index, error))
+        return builder_add_grid(builder, index, error) && zoom_grid(scalings, old->grid, plane->grid, error);
+    if (!builder_add_factors(builder, index, error))
         return false;
     for (int axis = 0; axis < AXES && plane_factor(plane, axis); axis++)
         zoom_line(&scalings[axis], plane_factor(old, axis), plane_factor(plane, axis));
@@ -156,16 +156,16 @@ static bool choose_zoom(double zoom[AXES], const Kernel *old, const KernelOption
     return true;
 }
 
-static bool zoom_planes(Sketch *sketch, const Kernel *old, const KernelOptions *options, Error *error)
+static bool zoom_planes(KernelBuilder *builder, const Kernel *old, const KernelOptions *options, Error *error)
 {
-    Kernel *kernel = &sketch->kernel;
+    Kernel *kernel = &builder->kernel;
     double zoom[AXES];
     Scaling scalings[AXES];
     if (!choose_zoom(zoom, old, options, error))
         return false;
     plan_axes(scalings, old, zoom);
     const double size[] = {scalings[AXIS_X].size, scalings[AXIS_Y].size, scalings[AXIS_Z].size};
-    if (!sketch_set_size(sketch, size, old->plane_count, error))
+    if (!builder_set_size(builder, size, old->plane_count, error))
         return false;
     for (int axis = 0; axis < AXES; axis++) {
         kernel->origin[axis] = (int64_t)scalings[axis].origin;
@@ -176,14 +176,15 @@ static bool zoom_planes(Sketch *sketch, const Kernel *old, const KernelOptions *
         (Covariance){old->covariance.xx * square, old->covariance.xy * square, old->covariance.yy * square};
     kernel->calibration.beam = (Beam){0};
     for (int plane = 0; plane < old->plane_count; plane++)
-        if (!zoom_plane(sketch, plane, &old->planes[plane], scalings, error))
+        if (!zoom_plane(builder, plane, &old->planes[plane], scalings, error))
             return false;
     return true;
 }
 
-bool zoom_kernel(Sketch *sketch, const Kernel *old, int64_t index, const KernelOptions *options, Error *error)
+bool zoom_kernel(KernelBuilder *builder, const Kernel *old, int64_t index, const KernelOptions *options,
+                 Error *error)
 {
-    Kernel chosen = *old, *kernel = &sketch->kernel;
+    Kernel chosen = *old, *kernel = &builder->kernel;
     *kernel = *old;
     kernel->planes = NULL;
     kernel->plane_count = 0;
@@ -194,7 +195,7 @@ bool zoom_kernel(Sketch *sketch, const Kernel *old, int64_t index, const KernelO
         chosen.planes[plane].grid += index * old->width * old->height;
     chosen.depth = old->is_per_plane ? 1 : old->depth;
     const bool zoomed =
-        chosen.planes && (kernel->path || !old->path) && zoom_planes(sketch, &chosen, options, error);
+        chosen.planes && (kernel->path || !old->path) && zoom_planes(builder, &chosen, options, error);
     free(chosen.planes);
     return zoomed;
 }

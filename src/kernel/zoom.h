@@ -1,10 +1,10 @@
 /* --kernel-zoom. */
 #pragma once
 
-#include "kernel/sketch.h"
+#include "kernel/builder.h"
 
-/* Replaces the sketch's kernel by `old`, resampled by area as the options say; of a kernel for each plane, by
- * number `index`. `old` has grids or factors, not both. The sum is kept, and the centre or the kernel's own
- * origin ends up in the middle of a pixel. */
-bool zoom_kernel(Sketch *sketch, const Kernel *old, int64_t index, const KernelOptions *options,
+/* Replaces the builder's kernel by `old`, resampled by area as the options say; of a kernel for each plane,
+ * by number `index`. `old` has grids or factors, not both. The sum is kept, and the centre or the kernel's
+ * own origin ends up in the middle of a pixel. */
+bool zoom_kernel(KernelBuilder *builder, const Kernel *old, int64_t index, const KernelOptions *options,
                  Error *error);

@@ -32,10 +32,10 @@ static bool stands_alone(const char *spec)
     const Generator *generator = generator_find(spec);
     if (generator)
         return generator->draw;
-    Sketch sketch = {.memory_bytes = FUZZ_KERNEL_BYTES};
+    KernelBuilder builder = {.memory_bytes = FUZZ_KERNEL_BYTES};
     Error error = {0};
-    const bool is_matrix = checked(text_parse_inline(&sketch, spec, &error), &error);
-    kernel_free(&sketch.kernel);
+    const bool is_matrix = checked(text_parse_inline(&builder, spec, &error), &error);
+    kernel_free(&builder.kernel);
     return is_matrix;
 }
 
@@ -44,12 +44,12 @@ void fuzz_kernel(char *input, size_t length)
     static const char *const names[] = {"kernel.txt", "kernel.mat"};
     if (stands_alone(input))
         load_kernel(input, length);
-    Sketch sketch = {.memory_bytes = FUZZ_KERNEL_BYTES};
+    KernelBuilder builder = {.memory_bytes = FUZZ_KERNEL_BYTES};
     Error error = {0};
     const char *name = names[length % (sizeof names / sizeof *names)];
     const bool is_kernel =
-        checked(text_parse_file(&sketch, (Span){input, input + length}, name, &error), &error);
-    kernel_free(&sketch.kernel);
+        checked(text_parse_file(&builder, (Span){input, input + length}, name, &error), &error);
+    kernel_free(&builder.kernel);
     if (is_kernel) {
         put_input(input, length);
         load_kernel(length % 3 == 0 ? "transfer:" INPUT_FILE : INPUT_FILE, length);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/reader.h"
-#include "kernel/sketch.h"
+#include "kernel/builder.h"
 
 typedef struct {
     int64_t first, count;
@@ -10,4 +10,4 @@ typedef struct {
 
 /* Reads the pages as slices, with a plane for each colour channel unless they are equal. Alpha and the file's
  * own scale are applied; nodata and hidden pixels weigh 0. With `as_seen`, an orientation tag turns them. */
-bool picture_read(Sketch *sketch, Reader *reader, PageRange pages, bool as_seen, Error *error);
+bool kernel_image_read(KernelBuilder *builder, Reader *reader, PageRange pages, bool as_seen, Error *error);
