@@ -95,20 +95,20 @@ bool xmp_adopt(Metadata *metadata, const void *packet, int64_t length, Error *er
 
 typedef struct {
     int64_t start, end;
-} Span;
+} Range;
 
 /* Where "BEFORE NAME AFTER" first stands from `from` on; a start of -1 if nowhere. */
-static Span find_text(const Buffer *packet, int64_t from, const char *before, const char *name,
-                      const char *after)
+static Range find_text(const Buffer *packet, int64_t from, const char *before, const char *name,
+                       const char *after)
 {
     char text[64];
     const int length = snprintf(text, sizeof text, "%s%s%s", before, name, after);
     const uint8_t *found = memmem(packet->data + from, (size_t)(packet->length - from), text, (size_t)length);
-    return found ? (Span){found - packet->data, found - packet->data + length} : (Span){-1, -1};
+    return found ? (Range){found - packet->data, found - packet->data + length} : (Range){-1, -1};
 }
 
 /* A property is an element or an attribute. Gives the marks before and after its value. */
-static bool find_property(const Buffer *packet, const char *name, Span *opening, Span *closing)
+static bool find_property(const Buffer *packet, const char *name, Range *opening, Range *closing)
 {
     static const char *const forms[][4] = {
         {"<", ">", "</", ">"}, {"<", " ", "</", ">"}, {"", "=\"", NULL, "\""}, {"", "='", NULL, "'"}};
@@ -124,14 +124,15 @@ static bool find_property(const Buffer *packet, const char *name, Span *opening,
     return false;
 }
 
-static bool replace_span(Buffer *packet, Span span, const char *text, Error *error)
+static bool replace_range(Buffer *packet, Range range, const char *text, Error *error)
 {
     const int64_t length = (int64_t)strlen(text);
     if (!buffer_reserve(packet, length, error))
         return false;
-    memmove(packet->data + span.start + length, packet->data + span.end, (size_t)(packet->length - span.end));
-    memcpy(packet->data + span.start, text, (size_t)length);
-    packet->length += length - (span.end - span.start);
+    memmove(packet->data + range.start + length, packet->data + range.end,
+            (size_t)(packet->length - range.end));
+    memcpy(packet->data + range.start, text, (size_t)length);
+    packet->length += length - (range.end - range.start);
     return true;
 }
 
@@ -139,9 +140,9 @@ static bool correct_property(Buffer *packet, const char *name, int64_t number, E
 {
     char digits[24];
     snprintf(digits, sizeof digits, "%" PRId64, number);
-    Span opening, closing;
+    Range opening, closing;
     return !find_property(packet, name, &opening, &closing) || packet->data[opening.end - 1] == ' ' ||
-           replace_span(packet, (Span){opening.end, closing.start}, digits, error);
+           replace_range(packet, (Range){opening.end, closing.start}, digits, error);
 }
 
 bool xmp_for_output(const Metadata *metadata, int64_t width, int64_t height, Buffer *packet, Error *error)
@@ -155,10 +156,10 @@ bool xmp_for_output(const Metadata *metadata, int64_t width, int64_t height, Buf
         return true;
     if (!buffer_append(packet, metadata->xmp.data, metadata->xmp.length, error))
         return false;
-    Span opening, closing;
+    Range opening, closing;
     for (size_t i = 0; i < COUNT_OF(stale); i++)
         if (find_property(packet, stale[i], &opening, &closing) &&
-            !replace_span(packet, (Span){opening.start, closing.end}, "", error))
+            !replace_range(packet, (Range){opening.start, closing.end}, "", error))
             return false;
     return correct_property(packet, "tiff:ImageWidth", width, error) &&
            correct_property(packet, "tiff:ImageLength", height, error) &&

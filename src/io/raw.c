@@ -49,7 +49,7 @@ static void recode(const RawLayout *layout, uint8_t *data, int64_t length, Sampl
 typedef struct {
     View view;
     RawLayout file;
-} Transfer;
+} Mapping;
 
 /* How many planes lie together in each pixel of the file. */
 static int planes_per_pixel(const RawLayout *layout, const View *view)
@@ -70,20 +70,20 @@ static View transposed(View v)
 }
 
 /* The planes from `plane` on that share pixels, turned so that the file runs along rows, downward. */
-static Transfer in_file_order(const RawLayout *layout, int64_t x, int64_t y, const View *view, int plane)
+static Mapping in_file_order(const RawLayout *layout, int64_t x, int64_t y, const View *view, int plane)
 {
-    Transfer transfer = {view_planes(*view, plane, planes_per_pixel(layout, view)), *layout};
-    transfer.file.offset += x * layout->x_stride + y * layout->y_stride + plane * layout->plane_stride;
+    Mapping mapping = {view_planes(*view, plane, planes_per_pixel(layout, view)), *layout};
+    mapping.file.offset += x * layout->x_stride + y * layout->y_stride + plane * layout->plane_stride;
     if (layout->y_stride < 0) {
-        transfer.view = upside_down(transfer.view);
-        transfer.file.offset += (view->height - 1) * layout->y_stride;
-        transfer.file.y_stride = -layout->y_stride;
+        mapping.view = upside_down(mapping.view);
+        mapping.file.offset += (view->height - 1) * layout->y_stride;
+        mapping.file.y_stride = -layout->y_stride;
     } else if (layout->y_stride < layout->x_stride) {
-        transfer.view = transposed(transfer.view);
-        transfer.file.x_stride = layout->y_stride;
-        transfer.file.y_stride = layout->x_stride;
+        mapping.view = transposed(mapping.view);
+        mapping.file.x_stride = layout->y_stride;
+        mapping.file.y_stride = layout->x_stride;
     }
-    return transfer;
+    return mapping;
 }
 
 static int64_t row_bytes(const View *view)
@@ -98,10 +98,10 @@ static bool has_packed_rows(const View *view)
 }
 
 /* How many rows follow one another without a gap, in both the view and the file. */
-static int64_t rows_per_run(const Transfer *transfer)
+static int64_t rows_per_run(const Mapping *mapping)
 {
-    const View *view = &transfer->view;
-    return view_is_packed(view) && transfer->file.y_stride == row_bytes(view) ? view->height : 1;
+    const View *view = &mapping->view;
+    return view_is_packed(view) && mapping->file.y_stride == row_bytes(view) ? view->height : 1;
 }
 
 static bool read_run(Infile *infile, const RawLayout *layout, int64_t offset, uint8_t *data, int64_t length,
@@ -117,23 +117,23 @@ static bool read_run(Infile *infile, const RawLayout *layout, int64_t offset, ui
     return true;
 }
 
-static bool read_directly(Infile *infile, const Transfer *transfer, Error *error)
+static bool read_directly(Infile *infile, const Mapping *mapping, Error *error)
 {
-    const View *view = &transfer->view;
-    const int64_t rows = rows_per_run(transfer);
+    const View *view = &mapping->view;
+    const int64_t rows = rows_per_run(mapping);
     for (int64_t y = 0; y < view->height; y += rows)
-        if (!read_run(infile, &transfer->file, transfer->file.offset + y * transfer->file.y_stride,
+        if (!read_run(infile, &mapping->file, mapping->file.offset + y * mapping->file.y_stride,
                       view_line(view, y, 0), rows * row_bytes(view), view->type, error))
             return false;
     return true;
 }
 
 /* Through a buffer, which takes several rows at once if the gaps between them are small. */
-static bool read_staged(Infile *infile, const Transfer *transfer, Error *error)
+static bool read_staged(Infile *infile, const Mapping *mapping, Error *error)
 {
     _Alignas(64) uint8_t stage[STAGE_BYTES];
-    const View *view = &transfer->view;
-    const RawLayout *file = &transfer->file;
+    const View *view = &mapping->view;
+    const RawLayout *file = &mapping->file;
     const int64_t columns = min64(view->width, STAGE_BYTES / file->x_stride);
     const bool small_gaps = file->y_stride - columns * file->x_stride <= CALL_COST_BYTES;
     const int64_t rows = small_gaps ? max64(STAGE_BYTES / file->y_stride, 1) : 1;
@@ -155,10 +155,10 @@ static bool read_staged(Infile *infile, const Transfer *transfer, Error *error)
 bool raw_read(Infile *infile, const RawLayout *layout, int64_t x, int64_t y, const View *into, Error *error)
 {
     for (int plane = 0; plane < into->planes; plane += planes_per_pixel(layout, into)) {
-        const Transfer transfer = in_file_order(layout, x, y, into, plane);
-        const bool direct = has_packed_rows(&transfer.view) &&
-                            rows_per_run(&transfer) * row_bytes(&transfer.view) >= CALL_COST_BYTES;
-        if (!(direct ? read_directly : read_staged)(infile, &transfer, error))
+        const Mapping mapping = in_file_order(layout, x, y, into, plane);
+        const bool direct = has_packed_rows(&mapping.view) &&
+                            rows_per_run(&mapping) * row_bytes(&mapping.view) >= CALL_COST_BYTES;
+        if (!(direct ? read_directly : read_staged)(infile, &mapping, error))
             return false;
     }
     return true;
@@ -197,11 +197,11 @@ bool raw_append(Outfile *outfile, const RawLayout *layout, const Piece *piece, E
     const View view =
         piece->packet.length > 0 ? packed_like_file(layout, &piece->view, piece->packet.data) : piece->view;
     for (int plane = 0; plane < view.planes; plane += planes_per_pixel(layout, &view)) {
-        const Transfer transfer = in_file_order(layout, piece->x, piece->y, &view, plane);
-        const int64_t rows = rows_per_run(&transfer);
+        const Mapping mapping = in_file_order(layout, piece->x, piece->y, &view, plane);
+        const int64_t rows = rows_per_run(&mapping);
         for (int64_t y = 0; y < view.height; y += rows)
-            if (!outfile_write_at(outfile, transfer.file.offset + y * transfer.file.y_stride,
-                                  view_line(&transfer.view, y, 0), rows * row_bytes(&transfer.view), error))
+            if (!outfile_write_at(outfile, mapping.file.offset + y * mapping.file.y_stride,
+                                  view_line(&mapping.view, y, 0), rows * row_bytes(&mapping.view), error))
                 return false;
     }
     return true;

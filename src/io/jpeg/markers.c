@@ -17,14 +17,14 @@ typedef struct {
     int marker;
     const char *label;
     unsigned label_bytes;
-} Kind;
+} SegmentKind;
 
 #define LABEL(text) text, sizeof(text)
-static const Kind exif_kind = {"EXIF", JPEG_APP0 + 1, LABEL(EXIF_LABEL)};
-static const Kind xmp_kind = {"XMP", JPEG_APP0 + 1, LABEL("http://ns.adobe.com/xap/1.0/")};
-static const Kind iptc_kind = {"IPTC", JPEG_APP0 + 13, LABEL("Photoshop 3.0")};
-static const Kind index_kind = {"MPF", MARKER_PROFILE, LABEL("MPF")};
-static const Kind comment_kind = {"text", JPEG_COM, "", 0};
+static const SegmentKind exif_kind = {"EXIF", JPEG_APP0 + 1, LABEL(EXIF_LABEL)};
+static const SegmentKind xmp_kind = {"XMP", JPEG_APP0 + 1, LABEL("http://ns.adobe.com/xap/1.0/")};
+static const SegmentKind iptc_kind = {"IPTC", JPEG_APP0 + 13, LABEL("Photoshop 3.0")};
+static const SegmentKind index_kind = {"MPF", MARKER_PROFILE, LABEL("MPF")};
+static const SegmentKind comment_kind = {"text", JPEG_COM, "", 0};
 
 /* Reading */
 
@@ -35,7 +35,7 @@ void jpeg_request_markers(j_decompress_ptr decoder)
         jpeg_save_markers(decoder, markers[i], UINT16_MAX);
 }
 
-static bool is_kind(jpeg_saved_marker_ptr segment, const Kind *kind)
+static bool is_kind(jpeg_saved_marker_ptr segment, const SegmentKind *kind)
 {
     return segment->marker == kind->marker && segment->data_length > kind->label_bytes &&
            memcmp(segment->data, kind->label, kind->label_bytes) == 0;
@@ -162,8 +162,8 @@ static void warn_too_large(const Writer *writer, const char *title)
 }
 
 /* Empties the block, which `is_ready` unless the session's error says why not. */
-static void write_segment(j_compress_ptr encoder, const Writer *writer, const Kind *kind, Buffer *block,
-                          bool is_ready)
+static void write_segment(j_compress_ptr encoder, const Writer *writer, const SegmentKind *kind,
+                          Buffer *block, bool is_ready)
 {
     jpeg_session_require((JpegSession *)encoder->err, is_ready);
     if (kind->label_bytes + block->length > MOST_SEGMENT_BYTES) {

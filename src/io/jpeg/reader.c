@@ -12,7 +12,7 @@ enum { BUFFERED_ROWS = 48 }; /* of a channel in libjpeg: a row of the tallest bl
 typedef struct {
     struct jpeg_decompress_struct decoder; /* first, so that its address is ours */
     JpegSession session;
-    struct jpeg_source_mgr supply;
+    struct jpeg_source_mgr source;
     struct jpeg_progress_mgr progress;
     Infile *infile;
     Reader *opener; /* while the header is read */
@@ -32,19 +32,19 @@ static boolean refill(j_decompress_ptr decoder)
 {
     JpegInput *input = (JpegInput *)decoder;
     Error *error = input->session.error;
-    const int64_t count = infile_borrow(input->infile, &input->supply.next_input_byte, error);
+    const int64_t count = infile_borrow(input->infile, &input->source.next_input_byte, error);
     jpeg_session_require(&input->session, count > 0 || (count == 0 && fail_truncated(error)));
-    input->supply.bytes_in_buffer = (size_t)count;
+    input->source.bytes_in_buffer = (size_t)count;
     return TRUE;
 }
 
 static void skip(j_decompress_ptr decoder, long count)
 {
-    struct jpeg_source_mgr *supply = decoder->src;
-    for (; count > (long)supply->bytes_in_buffer; refill(decoder))
-        count -= (long)supply->bytes_in_buffer;
-    supply->next_input_byte += max64(count, 0);
-    supply->bytes_in_buffer -= (size_t)max64(count, 0);
+    struct jpeg_source_mgr *source = decoder->src;
+    for (; count > (long)source->bytes_in_buffer; refill(decoder))
+        count -= (long)source->bytes_in_buffer;
+    source->next_input_byte += max64(count, 0);
+    source->bytes_in_buffer -= (size_t)max64(count, 0);
 }
 
 static void limit_scans(j_common_ptr handle)
@@ -59,8 +59,8 @@ static void limit_scans(j_common_ptr handle)
 static bool run_step(JpegInput *input, void (*step)(void *input), Error *error)
 {
     const bool done = jpeg_session_run(&input->session, step, input, error);
-    const int64_t unused = (int64_t)input->supply.bytes_in_buffer;
-    input->supply.bytes_in_buffer = 0;
+    const int64_t unused = (int64_t)input->source.bytes_in_buffer;
+    input->source.bytes_in_buffer = 0;
     return done && infile_seek(input->infile, infile_position(input->infile) - unused, error);
 }
 
@@ -157,7 +157,7 @@ static void read_header(void *context)
     JpegInput *input = context;
     j_decompress_ptr decoder = &input->decoder;
     jpeg_create_decompress(decoder);
-    decoder->src = &input->supply;
+    decoder->src = &input->source;
     decoder->progress = &input->progress;
     jpeg_request_markers(decoder);
     jpeg_read_header(decoder, TRUE);
@@ -188,7 +188,7 @@ static bool open_jpeg(Reader *reader, Error *error)
     input->opener = reader;
     input->decoder.err = jpeg_session_open(&input->session);
     input->progress.progress_monitor = limit_scans;
-    input->supply = (struct jpeg_source_mgr){
+    input->source = (struct jpeg_source_mgr){
         .init_source = do_nothing,
         .fill_input_buffer = refill,
         .skip_input_data = skip,

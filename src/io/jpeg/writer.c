@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     struct jpeg_compress_struct encoder; /* first, so that its address is ours */
     JpegSession session;
-    struct jpeg_destination_mgr outlet;
+    struct jpeg_destination_mgr destination;
     const Writer *writer;
     const View *rows;
     Buffer *bytes, scratch;
@@ -68,36 +68,37 @@ static bool prepare_jpeg(Writer *writer, Error *error)
 
 /* What libjpeg calls */
 
-static void open_outlet(j_compress_ptr encoder)
+static void open_destination(j_compress_ptr encoder)
 {
-    Compression *run = (Compression *)encoder;
-    jpeg_session_require(&run->session, buffer_reserve(run->bytes, OUTPUT_STEP_BYTES, run->session.error));
-    run->outlet.next_output_byte = run->bytes->data + run->bytes->length;
-    run->outlet.free_in_buffer = OUTPUT_STEP_BYTES;
+    Compression *compression = (Compression *)encoder;
+    jpeg_session_require(&compression->session,
+                         buffer_reserve(compression->bytes, OUTPUT_STEP_BYTES, compression->session.error));
+    compression->destination.next_output_byte = compression->bytes->data + compression->bytes->length;
+    compression->destination.free_in_buffer = OUTPUT_STEP_BYTES;
 }
 
-static boolean extend_outlet(j_compress_ptr encoder)
+static boolean extend_destination(j_compress_ptr encoder)
 {
     ((Compression *)encoder)->bytes->length += OUTPUT_STEP_BYTES;
-    open_outlet(encoder);
+    open_destination(encoder);
     return TRUE;
 }
 
-static void close_outlet(j_compress_ptr encoder)
+static void close_destination(j_compress_ptr encoder)
 {
-    Compression *run = (Compression *)encoder;
-    run->bytes->length += OUTPUT_STEP_BYTES - (int64_t)run->outlet.free_in_buffer;
+    Compression *compression = (Compression *)encoder;
+    compression->bytes->length += OUTPUT_STEP_BYTES - (int64_t)compression->destination.free_in_buffer;
 }
 
 /* Steps */
 
-static void configure(Compression *run, int64_t height)
+static void configure(Compression *compression, int64_t height)
 {
-    j_compress_ptr encoder = &run->encoder;
-    const Raster *raster = &run->writer->pages[0].raster;
-    const JpegOutput *output = run->writer->state;
+    j_compress_ptr encoder = &compression->encoder;
+    const Raster *raster = &compression->writer->pages[0].raster;
+    const JpegOutput *output = compression->writer->state;
     jpeg_create_compress(encoder);
-    encoder->dest = &run->outlet;
+    encoder->dest = &compression->destination;
     encoder->image_width = (JDIMENSION)raster->width;
     encoder->image_height = (JDIMENSION)height;
     encoder->input_components = raster->channels;
@@ -105,7 +106,7 @@ static void configure(Compression *run, int64_t height)
                               : raster->channels == 3 ? JCS_RGB
                                                       : JCS_CMYK;
     jpeg_set_defaults(encoder);
-    jpeg_set_quality(encoder, quality_of(run->writer), TRUE);
+    jpeg_set_quality(encoder, quality_of(compression->writer), TRUE);
     encoder->comp_info[0].h_samp_factor = output->chroma_step[AXIS_X];
     encoder->comp_info[0].v_samp_factor = output->chroma_step[AXIS_Y];
     encoder->restart_in_rows = 1;
@@ -115,59 +116,60 @@ static void configure(Compression *run, int64_t height)
 static void complete_header(j_compress_ptr encoder)
 {
     jpeg_write_scanlines(encoder, NULL, 0);
-    close_outlet(encoder);
+    close_destination(encoder);
 }
 
 static void make_header(void *context)
 {
-    Compression *run = context;
-    const OutputPage *page = &run->writer->pages[0];
-    configure(run, page->raster.height);
+    Compression *compression = context;
+    const OutputPage *page = &compression->writer->pages[0];
+    configure(compression, page->raster.height);
     if (page->source)
-        jpeg_set_resolution(&run->encoder, &page->source->metadata);
-    jpeg_start_compress(&run->encoder, TRUE);
+        jpeg_set_resolution(&compression->encoder, &page->source->metadata);
+    jpeg_start_compress(&compression->encoder, TRUE);
     if (page->source)
-        jpeg_write_markers(&run->encoder, run->writer, &run->scratch);
-    complete_header(&run->encoder);
+        jpeg_write_markers(&compression->encoder, compression->writer, &compression->scratch);
+    complete_header(&compression->encoder);
 }
 
 static void make_scan(void *context)
 {
-    Compression *run = context;
-    const View *rows = run->rows;
-    configure(run, rows->height);
-    jpeg_start_compress(&run->encoder, TRUE);
-    complete_header(&run->encoder);
-    run->bytes->length = 0; /* the file has its header */
-    open_outlet(&run->encoder);
-    jpeg_session_require(&run->session,
-                         buffer_reserve(&run->scratch, rows->width * rows->planes, run->session.error));
-    const View row = view_interleaved(run->scratch.data, SAMPLE_U8, rows->width, 1, rows->planes);
+    Compression *compression = context;
+    const View *rows = compression->rows;
+    configure(compression, rows->height);
+    jpeg_start_compress(&compression->encoder, TRUE);
+    complete_header(&compression->encoder);
+    compression->bytes->length = 0; /* the file has its header */
+    open_destination(&compression->encoder);
+    jpeg_session_require(
+        &compression->session,
+        buffer_reserve(&compression->scratch, rows->width * rows->planes, compression->session.error));
+    const View row = view_interleaved(compression->scratch.data, SAMPLE_U8, rows->width, 1, rows->planes);
     for (int64_t y = 0; y < rows->height; y++) {
         const View from = view_row(rows, y);
         view_copy(&row, &from);
-        if (run->encoder.in_color_space == JCS_CMYK)
+        if (compression->encoder.in_color_space == JCS_CMYK)
             jpeg_invert_ink(&row);
-        jpeg_write_scanlines(&run->encoder, &run->scratch.data, 1);
+        jpeg_write_scanlines(&compression->encoder, &compression->scratch.data, 1);
     }
-    jpeg_finish_compress(&run->encoder);
+    jpeg_finish_compress(&compression->encoder);
 }
 
 static bool run_libjpeg(const Writer *writer, void (*step)(void *), const View *rows, Buffer *bytes,
                         Error *error)
 {
-    Compression run = {
-        .outlet = {.init_destination = open_outlet,
-                   .empty_output_buffer = extend_outlet,
-                   .term_destination = close_outlet},
+    Compression compression = {
+        .destination = {.init_destination = open_destination,
+                        .empty_output_buffer = extend_destination,
+                        .term_destination = close_destination},
         .writer = writer,
         .rows = rows,
         .bytes = bytes,
     };
-    run.encoder.err = jpeg_session_open(&run.session);
-    const bool done = jpeg_session_run(&run.session, step, &run, error);
-    jpeg_destroy_compress(&run.encoder);
-    buffer_free(&run.scratch);
+    compression.encoder.err = jpeg_session_open(&compression.session);
+    const bool done = jpeg_session_run(&compression.session, step, &compression, error);
+    jpeg_destroy_compress(&compression.encoder);
+    buffer_free(&compression.scratch);
     return done;
 }
 

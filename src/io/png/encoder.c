@@ -1,41 +1,28 @@
 #include "io/png/encoder.h"
 
-#include "io/png/deflater.h"
 #include "io/png/filter.h"
 
 #include <endian.h>
+#include <isa-l/igzip_lib.h>
+#include <zlib.h>
 
 #define BATCH_BYTES (128 * KIB)
+#define OUTPUT_STEP_BYTES (32 * KIB)
+#define ZLIB_STATE_BYTES (288 * KIB)
 
-/* A sample of the rows is a few strips, spread along their diagonal. */
-#define STRIP_BYTES (4 * KIB)
-#define LEAST_SAMPLE_BYTES (12 * KIB)
-enum { SAMPLE_SHARE = 32 };
+enum { WINDOW_BITS = 15, ZLIB_MEMORY_LEVEL = 8 };
 
-enum { WHOLE_WINDOW = DEFLATE_WINDOW_BITS, RUNS_ONLY = 2, DRAWING_LEVEL = 6 };
-
-typedef struct {
-    PngFilter filter;
-    int window_bits;
-    double drawing_ratio; /* rows that shrink this much have long matches, which only zlib finds */
-} Recipe;
-
-/* In a photograph, matches are chance and cost more than the bytes that they replace. In drawings and
- * screenshots they are everything, and a filter may only hide them. */
-static const Recipe photograph = {FILTER_PAETH, RUNS_ONLY, 60};
-static const Recipe rivals[] = {
-    {FILTER_PAETH, WHOLE_WINDOW, 10}, {FILTER_UP, WHOLE_WINDOW, 10}, {FILTER_NONE, WHOLE_WINDOW, 3}};
-
-#define PHOTOGRAPH_HANDICAP 1.03 /* a short sample has fewer matches than the whole */
-#define CLEAR_LEAD 1.1           /* over the first rival: matches do harm, so the others need no trial */
+/* Finds only runs. In a photograph, farther matches are chance and cost more than the bytes they replace. */
+enum { RUN_WINDOW_BITS = 2 };
 
 struct PngEncoder {
-    Codec codec;
-    int level;
+    bool uses_zlib; /* ISA-L is many times faster, but zlib finds more matches */
+    int level;      /* zlib's */
     RowRing ring;
     uint8_t *batch; /* filtered rows */
-    int64_t batch_length;
-    PngDeflater deflater;
+    z_stream zlib;
+    struct isal_zstream isal;
+    uint8_t isal_memory[ISAL_DEF_LVL1_MEDIUM];
     uint8_t memory[]; /* the ring, then the batch */
 };
 
@@ -61,17 +48,67 @@ PngEncoder *png_encoder_open(const Raster *raster, const WriteOptions *options, 
     PngEncoder *encoder = allocate(own_bytes(raster), 1, error);
     if (!encoder)
         return NULL;
-    encoder->codec = options->codec;
-    encoder->level = (int)min64(options->level, Z_BEST_COMPRESSION);
+    encoder->uses_zlib = options->codec == CODEC_NONE || options->level > 0;
+    encoder->level = options->codec == CODEC_NONE ? 0 : (int)min64(options->level, Z_BEST_COMPRESSION);
     encoder->ring = row_ring_in(encoder->memory, row_bytes_of(raster));
     encoder->batch = encoder->memory + row_ring_bytes(row_bytes_of(raster));
     return encoder;
 }
 
-/* Rows */
+static void *zlib_allocate(void *error, unsigned count, unsigned item_bytes)
+{
+    return allocate(count, item_bytes, error);
+}
 
-/* Makes row `y` the current one, in PNG's layout. Returns its size. */
-static int64_t load_row(PngEncoder *encoder, const View *rows, int64_t y)
+static bool start_deflating(PngEncoder *encoder, Error *error)
+{
+    if (encoder->uses_zlib) {
+        encoder->zlib = (z_stream){.zalloc = zlib_allocate, .opaque = error};
+        const int status = deflateInit2(&encoder->zlib, encoder->level, Z_DEFLATED, -WINDOW_BITS,
+                                        ZLIB_MEMORY_LEVEL, Z_FILTERED);
+        return status == Z_OK ||
+               (status != Z_MEM_ERROR && FAIL(error, "zlib cannot start: %s", zError(status)));
+    }
+    isal_deflate_init(&encoder->isal);
+    encoder->isal.level = 1;
+    encoder->isal.level_buf = encoder->isal_memory;
+    encoder->isal.level_buf_size = sizeof encoder->isal_memory;
+    encoder->isal.hist_bits = RUN_WINDOW_BITS;
+    return true;
+}
+
+/* One call of the library, with room for OUTPUT_STEP_BYTES. Returns the room that is left, or -1. */
+static int64_t deflate_step(PngEncoder *encoder, uint8_t *to, bool flush)
+{
+    if (encoder->uses_zlib) {
+        encoder->zlib.next_out = to;
+        encoder->zlib.avail_out = OUTPUT_STEP_BYTES;
+        const int status = deflate(&encoder->zlib, flush ? Z_SYNC_FLUSH : Z_NO_FLUSH);
+        return status == Z_OK || status == Z_BUF_ERROR ? (int64_t)encoder->zlib.avail_out : -1;
+    }
+    encoder->isal.next_out = to;
+    encoder->isal.avail_out = OUTPUT_STEP_BYTES;
+    encoder->isal.flush = flush ? SYNC_FLUSH : NO_FLUSH;
+    return isal_deflate(&encoder->isal) == COMP_OK ? (int64_t)encoder->isal.avail_out : -1;
+}
+
+/* A flush ends on a whole byte, with the stream left open. */
+static bool deflate_batch(PngEncoder *encoder, int64_t length, bool flush, Buffer *deflated, Error *error)
+{
+    encoder->zlib.next_in = encoder->isal.next_in = encoder->batch;
+    encoder->zlib.avail_in = encoder->isal.avail_in = (uint32_t)length;
+    for (int64_t room = 0; room == 0; deflated->length += OUTPUT_STEP_BYTES - room) {
+        if (!buffer_reserve(deflated, OUTPUT_STEP_BYTES, error))
+            return false;
+        room = deflate_step(encoder, deflated->data + deflated->length, flush);
+        if (room < 0)
+            return FAIL(error, "cannot deflate the image data");
+    }
+    return true;
+}
+
+/* Rows are filtered in turn. Returns the size of the result. */
+static int64_t filter_row(PngEncoder *encoder, const View *rows, int64_t y, uint8_t *filtered)
 {
     const View from = view_row(rows, y);
     const View to =
@@ -79,137 +116,24 @@ static int64_t load_row(PngEncoder *encoder, const View *rows, int64_t y)
     view_copy(&to, &from);
     if (rows->type == SAMPLE_U16 && BYTE_ORDER == LITTLE_ENDIAN)
         samples_swap_bytes(to.data, to.data, to.width * to.planes, sizeof(uint16_t));
-    return to.y_stride;
-}
-
-/* Adds row `y` to the batch. The row above, unless `y` is 0, was the last to be loaded. */
-static void filter_row(PngEncoder *encoder, const View *rows, int64_t y, PngFilter filter)
-{
-    const int64_t bytes = load_row(encoder, rows, y);
-    if (y == 0 && filter != FILTER_NONE)
-        filter = FILTER_SUB; /* the row above is another piece's */
-    png_filter_row(&encoder->ring, filter, encoder->batch + encoder->batch_length, bytes,
-                   (int)(bytes / rows->width));
-    encoder->batch_length += 1 + bytes;
-}
-
-/* Empties the batch. */
-static bool deflate_batch(PngEncoder *encoder, bool is_last, Buffer *deflated, Error *error)
-{
-    const uint32_t length = (uint32_t)encoder->batch_length;
-    encoder->batch_length = 0;
-    return png_deflater_feed(&encoder->deflater, encoder->batch, length, is_last, deflated, error);
-}
-
-static bool deflate_rows(PngEncoder *encoder, const View *rows, PngFilter filter, Buffer *deflated,
-                         uint32_t *adler, Error *error)
-{
-    *adler = 1;
-    for (int64_t y = 0; y < rows->height; y++) {
-        filter_row(encoder, rows, y, filter);
-        const bool is_last = y + 1 == rows->height;
-        if (encoder->batch_length < BATCH_BYTES && !is_last)
-            continue;
-        *adler = isal_adler32(*adler, encoder->batch, (uint64_t)encoder->batch_length);
-        if (!deflate_batch(encoder, is_last, deflated, error))
-            return false;
-    }
-    return true;
-}
-
-/* Choosing */
-
-/* A search for the recipe that suits some rows. */
-typedef struct {
-    const View *rows;
-    int64_t sample_bytes; /* at most a batch */
-    Buffer *scratch;      /* its end is borrowed */
-    Recipe best;
-    double best_ratio; /* by which it shrinks the sample */
-} Contest;
-
-static bool is_drawing(const Contest *contest)
-{
-    return contest->best_ratio >= contest->best.drawing_ratio;
-}
-
-static void filter_sample(PngEncoder *encoder, const Contest *contest, PngFilter filter)
-{
-    const View *rows = contest->rows;
-    const int64_t pixel_bytes = (int64_t)rows->planes * sample_bytes(rows->type);
-    const int64_t width = min64(rows->width, STRIP_BYTES / pixel_bytes);
-    const int64_t strips = min64(contest->sample_bytes / (1 + width * pixel_bytes), rows->height);
-    for (int64_t i = 0; i < strips; i++) {
-        const int64_t x = (rows->width - width) * (2 * i + 1) / (2 * strips);
-        const int64_t y = rows->height * (2 * i + 1) / (2 * strips);
-        const View column = view_crop(*rows, (Rect){x, 0, width, rows->height});
-        load_row(encoder, &column, max64(y - 1, 0));
-        filter_row(encoder, &column, y, filter);
-    }
-}
-
-/* Returns by how much the recipe shrinks the sample, or 0. */
-static double try_recipe(PngEncoder *encoder, const Contest *contest, Recipe recipe, Error *error)
-{
-    filter_sample(encoder, contest, recipe.filter);
-    const int64_t filtered_bytes = encoder->batch_length, start = contest->scratch->length;
-    png_deflater_start_isal(&encoder->deflater, recipe.window_bits);
-    if (!deflate_batch(encoder, true, contest->scratch, error))
-        return 0;
-    const int64_t deflated_bytes = contest->scratch->length - start;
-    contest->scratch->length = start;
-    return (double)filtered_bytes / (double)deflated_bytes;
-}
-
-static bool hold_contest(PngEncoder *encoder, Contest *contest, Error *error)
-{
-    contest->best = photograph;
-    contest->best_ratio = try_recipe(encoder, contest, photograph, error) / PHOTOGRAPH_HANDICAP;
-    for (size_t i = 0; i < COUNT_OF(rivals) && contest->best_ratio > 0; i++) {
-        const double ratio = try_recipe(encoder, contest, rivals[i], error);
-        if (ratio == 0)
-            return false;
-        if (i == 0 && ratio * CLEAR_LEAD < contest->best_ratio && !is_drawing(contest))
-            break;
-        if (ratio > contest->best_ratio) {
-            contest->best = rivals[i];
-            contest->best_ratio = ratio;
-        }
-    }
-    return contest->best_ratio > 0;
-}
-
-/* Drawings vary more from row to row, and zlib's time pays for a second look. */
-static bool choose_recipe(PngEncoder *encoder, Contest *contest, Error *error)
-{
-    const View *rows = contest->rows;
-    const int64_t bytes = rows->width * rows->height * rows->planes * sample_bytes(rows->type);
-    contest->sample_bytes = clamp64(bytes / SAMPLE_SHARE, LEAST_SAMPLE_BYTES, BATCH_BYTES);
-    if (!hold_contest(encoder, contest, error))
-        return false;
-    contest->sample_bytes = BATCH_BYTES;
-    return !is_drawing(contest) || hold_contest(encoder, contest, error);
-}
-
-static bool start_deflater(PngEncoder *encoder, const Contest *contest, Error *error)
-{
-    if (encoder->codec == CODEC_NONE)
-        return png_deflater_start_zlib(&encoder->deflater, Z_NO_COMPRESSION, Z_DEFAULT_STRATEGY, error);
-    if (encoder->level > 0 || is_drawing(contest))
-        return png_deflater_start_zlib(
-            &encoder->deflater, encoder->level > 0 ? encoder->level : DRAWING_LEVEL,
-            contest->best.window_bits == RUNS_ONLY ? Z_FILTERED : Z_DEFAULT_STRATEGY, error);
-    png_deflater_start_isal(&encoder->deflater, contest->best.window_bits);
-    return true;
+    const PngFilter filter =
+        y == 0 ? FILTER_SUB : FILTER_PAETH; /* the row above the first is another piece's */
+    png_filter_row(&encoder->ring, filter, filtered, to.y_stride, (int)to.x_stride);
+    return 1 + to.y_stride;
 }
 
 bool png_encode_rows(PngEncoder *encoder, const View *rows, Buffer *deflated, uint32_t *adler, Error *error)
 {
-    Contest contest = {.rows = rows, .scratch = deflated, .best.filter = FILTER_NONE};
-    if ((encoder->codec != CODEC_NONE && !choose_recipe(encoder, &contest, error)) ||
-        !start_deflater(encoder, &contest, error))
-        return false;
-    const bool done = deflate_rows(encoder, rows, contest.best.filter, deflated, adler, error);
-    png_deflater_stop(&encoder->deflater);
+    *adler = 1;
+    bool done = start_deflating(encoder, error);
+    for (int64_t y = 0; done && y < rows->height;) {
+        int64_t length = 0;
+        while (length < BATCH_BYTES && y < rows->height)
+            length += filter_row(encoder, rows, y++, encoder->batch + length);
+        *adler = isal_adler32(*adler, encoder->batch, (uint64_t)length);
+        done = deflate_batch(encoder, length, y == rows->height, deflated, error);
+    }
+    if (encoder->uses_zlib)
+        deflateEnd(&encoder->zlib);
     return done;
 }
