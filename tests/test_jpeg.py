@@ -90,9 +90,14 @@ def test_truncation_is_refused(fftconv, rng, progressive, end):
     fftconv.refuse(*COPY, "-o", "out.png", stdin=cut, naming="premature" if end else "truncated", status=1)
 
 
-def test_data_left_over_is_refused_but_padding_is_not(fftconv, rng):
+def test_spare_bytes_change_no_pixel(fftconv, rng):
     file = saved(picture(rng))
-    fftconv.refuse(*COPY, "-o", "out.png", stdin=file[:-2] + b"left over" * 9 + END_OF_IMAGE, naming="extraneous")
+    spare = file[:-2] + b"left over" * 9 + END_OF_IMAGE
+    assert np.array_equal(decode(fftconv, spare), decode(fftconv, file))
+    assert "left over" in fftconv.run(*COPY, stdin=spare).stderr
+    with_restarts = fftconv.run(*COPY, stdin=file).stdout
+    lost_its_way = with_restarts.replace(b"\xff\xd1", b"left over" * 9 + b"\xff\xd1")
+    fftconv.refuse(*COPY, "-o", "out.png", stdin=lost_its_way, naming="extraneous")
     padded = file[:-2].replace(START_OF_FRAME, b"between segments" + START_OF_FRAME) + bytes(99) + END_OF_IMAGE
     assert np.array_equal(decode(fftconv, padded + b"appended"), decode(fftconv, file))
 
@@ -108,7 +113,7 @@ def test_header_that_promises_too_much_is_refused_before_planning(fftconv, rng):
 
 
 def test_progressive_image_counts_against_the_memory(fftconv, rng):
-    file = with_size(saved(picture(rng), progressive=True), b"\xff\xc2", 8000, 8000)
+    file = with_size(saved(picture(rng), progressive=True), b"\xff\xc2", 8000, 8000) + bytes(200_000)
     fftconv.refuse(*COPY, "--memory=100M", "-o", "out.jpg", stdin=file, naming="memory")
 
 

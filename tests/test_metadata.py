@@ -176,6 +176,7 @@ ADOBE_RGB = struct.pack(">8I", 31270, 32900, 64000, 33000, 21000, 71000, 15000, 
     [
         {b"gAMA": struct.pack(">I", 70000), b"cHRM": ADOBE_RGB},
         {b"sRGB": b"\1", b"pHYs": struct.pack(">IIB", 4, 3, 0)},
+        {b"mDCV": bytes(range(24)), b"cLLI": bytes(range(8))},
         {b"cICP": bytes([9, 16, 0, 1]), b"sCAL": b"\x010.5\x000.25"},
     ],
 )

@@ -1,7 +1,11 @@
 """NumPy's .npy files."""
 
+import io
+import itertools
+
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from reference import agree_all
 
@@ -26,6 +30,72 @@ def test_shapes_in_both_orders(fftconv, shape, order):
     result = identity(fftconv, np.asarray(pixels, order=order))
     assert np.array_equal(result, pixels) and result.flags.c_contiguous
     assert np.array_equal(identity(fftconv, np.asarray(pixels, order=order), "--region=3x1+2+0"), pixels[:1, 2:5])
+
+
+LENGTHS = {"t": 2, "z": 3, "c": 5, "y": 7, "x": 6}
+ORDERS = [
+    "xy",
+    *map("".join, itertools.permutations("zyx")),
+    "cyx",
+    "ycx",
+    "xyc",
+    "zcyx",
+    "yxcz",
+    "yxzc",
+    "ztxyc",
+    "cytxz",
+]
+
+
+@pytest.mark.parametrize("axes", ORDERS)
+def test_axes_in_any_order_are_kept(fftconv, axes):
+    array, kernel = fftconv.noise([LENGTHS[axis] for axis in axes]), fftconv.kernel((3, 5))
+    spread = np.einsum(f"tzcyx->{axes}", kernel[None, None, None])
+    flags = ["-k", fftconv.put("k.npy", kernel), f"--axes={axes}"]
+    expected = ndimage.convolve(array, spread, mode="nearest")
+    fftconv.run(*flags, "-o", "out.npy", fftconv.put("in.npy", array))
+    np.testing.assert_allclose(fftconv.get("out.npy"), expected, 1e-5)
+    fftconv.put("in.npy", np.asfortranarray(array))
+    piped = fftconv.run(*flags, "--region=4x2+1+3", stdin=fftconv.files()["in.npy"]).stdout
+    window = tuple({"y": slice(3, 5), "x": slice(1, 5)}.get(axis, slice(None)) for axis in axes)
+    np.testing.assert_allclose(np.load(io.BytesIO(piped)), expected[window], 1e-5)
+
+
+@pytest.mark.parametrize("shape", [(700, 600, 2), (30, 20, 700), (1, 9, 4), (9, 1, 4)])
+def test_interleaved_pages_of_many_tiles(fftconv, shape):
+    array = fftconv.noise(shape, "f8")
+    assert np.array_equal(identity(fftconv, array, "--axes=yxz"), array)
+
+
+def test_pages_pass_between_formats(fftconv):
+    stack = fftconv.noise((5, 8, 9), "u2")
+    fftconv.run("-k", "identity", "--axes=yxz", "-o", "out.tif", fftconv.put("in.npy", np.moveaxis(stack, 0, 2).copy()))
+    assert np.array_equal(np.load(io.BytesIO(fftconv.run("-k", "identity", "-f", "npy", "out.tif").stdout)), stack)
+    fftconv.refuse("-k", "identity", "-o", "out.npy", stdin=b"P5 1 1 255 aP5 2 1 255 bc", naming="differ in size")
+    fftconv.refuse("-k", "identity", "--axes=tzyx", "-o", "out.npy", "in.npy", naming="has 3 axes")
+
+
+@pytest.mark.parametrize("dtype", ["i8", ">u8"])
+def test_one_axis_of_64_bit_integers(fftconv, dtype):
+    result = fftconv.convolve(np.array([0, 3 * 2**40, 0, 0], dtype), "1,2,1", "--method=direct", suffix=".npy")
+    assert result.dtype == "f8" and result.tolist() == [3 * 2**40, 6 * 2**40, 3 * 2**40, 0]
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_halves_are_rounded_to_even_and_saturate(fftconv, channels):
+    halves = np.arange(0x7C00, dtype="u2").view("f2").astype("f4")
+    ties = (halves[:-1] + halves[1:]) / 2
+    floats = np.concatenate([halves, -ties, np.nextafter(ties, 0), np.nextafter(ties, 1e9), [7e4, -3e38, np.nan]])
+    pixels = np.resize(floats.astype("f4"), (256, 500, channels))
+    result = identity(fftconv, pixels, "--type=f16", "--method=direct", "--precision=single")
+    assert result.dtype == "f2"
+    assert np.array_equal(result, pixels.clip(-65504, 65504).astype("f2"), equal_nan=True)
+
+
+def test_only_holes_become_a_half_precision_nodata(fftconv):
+    pixels = np.float32([[np.nan, -1024.1, -1023.9, 5]])
+    assert identity(fftconv, pixels, "--type=f16", "--output-nodata=-1024").tolist() == [[-1024, -1025, -1023.5, 5]]
+    fftconv.refuse("-k", "identity", "--type=f16", "--output-nodata=-9999", "-o", "out.npy", "in.npy", naming="f16")
 
 
 def test_every_half_float_widens_exactly(fftconv):
@@ -67,13 +137,13 @@ def test_headers_of_other_writers(fftconv):
 @pytest.mark.parametrize(
     ("array", "cause"),
     [
-        (np.zeros((3, 3), "i8"), "64-bit integer"),
         (np.zeros((3, 3), "c8"), "complex"),
         (np.zeros((3, 3), "U2"), "non-numeric"),
         (np.zeros((3, 3), "O"), "non-numeric"),
         (np.zeros((3, 3), "f4,f4"), "structured"),
-        (np.zeros(3), "1-dimensional"),
-        (np.zeros((2, 2, 2, 2)), "4-dimensional"),
+        (np.zeros(()), "0 axes"),
+        (np.zeros((9, 40, 50)), "--axes"),
+        (np.zeros((2, 2, 2, 2)), "--axes"),
         (np.zeros((0, 3)), "empty"),
     ],
 )

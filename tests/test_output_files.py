@@ -179,3 +179,34 @@ def test_an_input_that_shrinks_is_an_error(fftconv):
         os.truncate(source, 1000)
         message = child.communicate(timeout=20)[1]
     assert child.returncode == 1 and b"in.pgm" in message and b"shrank" in message
+
+
+def test_a_replaced_file_keeps_its_extended_attributes(fftconv):
+    source = fftconv.put("in.png", fftconv.noise((9, 9), "u1"))
+    try:
+        os.setxattr(fftconv.folder / source, "user.label", b"keep\0this")
+    except OSError:
+        pytest.skip("this file system has no extended attributes")
+    fftconv.run("-k", "box:3", "--in-place", "-o", source, source)
+    assert os.getxattr(fftconv.folder / source, "user.label") == b"keep\0this"
+
+
+@pytest.mark.parametrize("change", ["overwritten", "replaced"])
+def test_an_input_that_changes_is_an_error_and_the_newer_file_stays(fftconv, change):
+    source, header = fftconv.folder / "in.pgm", b"P5 2000 2000 255\n"
+    source.write_bytes(header + bytes(4_000_000))
+    os.utime(source, (0, 0))
+    os.mkfifo(fftconv.folder / "out2.pgm")
+    os.symlink("in.pgm", fftconv.folder / "out1.pgm")
+    command = fftconv.command("-k", "box:3", "-k", "box:5", "--in-place", "-o", "out{kernel}.pgm", source.name)
+    newer = header + b"n" * 4_000_000
+    with subprocess.Popen(command, cwd=fftconv.folder, stderr=subprocess.PIPE) as child:
+        with open(fftconv.folder / "out2.pgm", "rb", buffering=0) as pipe:
+            pipe.read(1)  # the full pipe now holds the run up
+            with open(source, "r+b") if change == "overwritten" else open(fftconv.folder / "new", "wb") as file:
+                file.write(newer)
+            if change == "replaced":
+                os.replace(fftconv.folder / "new", source)
+            pipe.readall()
+        message = child.communicate(timeout=20)[1]
+    assert child.returncode == 1 and b"changed" in message and source.read_bytes() == newer

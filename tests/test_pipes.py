@@ -52,9 +52,9 @@ def test_a_file_of_which_the_shell_has_read_a_line(fftconv):
 
 def test_a_large_pnm_streams_and_a_second_one_is_not_dropped(fftconv):
     image = b"P5\n8200 8200\n255\n" + bytes(8200 * 8200)
-    flags = ["-k", "identity", "--region=1x1+0+8199", "-o", "out.pgm"]
+    flags = ["-k", "identity", "--region=1x1+0+8199", "-o", "out.npy"]
     fftconv.run(*flags, stdin=image, env={"TMPDIR": "nowhere"})
-    fftconv.refuse(*flags, stdin=image + b"P5 1 1 255 x", naming="only one image")
+    fftconv.refuse(*flags, stdin=image + b"P5 1 1 255 x", naming="only one page")
 
 
 def test_a_truncated_pipe_is_an_error(fftconv):
@@ -82,7 +82,7 @@ def test_a_failed_output_does_not_wait_for_a_stalled_input(fftconv):
 @pytest.mark.parametrize(
     ("content", "description"),
     [
-        (gzip.compress(b"P5 1 1 255 x"), "gzip"),
+        (gzip.compress(b"P5 99 1 255 " + bytes(99)), "zcat"),
         (b"GIF89a" + bytes(20), "GIF"),
         (b"RIFF\1\2\3\4WEBPVP8 ", "WebP"),
         (b"Photo list\n", "not a PNG"),
@@ -117,7 +117,7 @@ def test_format_goes_by_option_then_suffix_then_input(fftconv, flags, magic):
     [
         (["-o", "a.webp"], (4, 4), "u1", "--format"),
         (["-o", "a.png"], (4, 4), "f4", "--type"),
-        (["-o", "a.png"], (4, 4, 5), "u1", "TIFF"),
+        (["-o", "a.png"], (6, 4, 5), "u1", "TIFF"),
         (["-o", "a.png", "--compress=lzw"], (4, 4), "u1", "deflate"),
         (["-o", "a.npy", "--compress=deflate"], (4, 4), "u1", "--compress"),
         (["-o", "a.png", "--quality=80"], (4, 4), "u1", "JPEG"),
@@ -128,4 +128,4 @@ def test_what_a_format_cannot_do_is_refused(fftconv, flags, shape, dtype, cure):
 
 
 def test_pages_need_a_format_that_holds_them(fftconv):
-    fftconv.refuse("-k", "box:3", "-o", "out.npy", stdin=2 * b"P5 1 1 255 x", naming="page")
+    fftconv.refuse("-k", "box:3", "--axes=zyx", "-o", "out.png", fftconv.put("in.npy", np.zeros((2, 3, 3), "u1")), naming="page")

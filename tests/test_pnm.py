@@ -140,7 +140,7 @@ def test_the_suffix_picks_the_kind(fftconv):
     ("name", "shape", "dtype", "cure"),
     [
         ("a.pgm", (4, 4, 3), "u1", ".ppm"),
-        ("a.ppm", (4, 4, 5), "u1", ".pam"),
+        ("a.ppm", (6, 4, 5), "u1", ".pam"),
         ("a.pbm", (4, 4), "u1", ".pgm"),
         ("a.pgm", (4, 4), "f4", ".pfm"),
         ("a.pfm", (4, 4), "u1", "--type f32"),
@@ -166,7 +166,6 @@ def test_what_a_kind_cannot_hold_is_refused(fftconv, name, shape, dtype, cure):
         (b"P5 1 1 15\nx", "maxval"),
         (b"P2 2 1 255\n1 256", "0 to 255"),
         (b"P2 2 1 255\n1 2.5", "0 to 255"),
-        (b"P2 1 1 255\n1\nP2 1 1 255\n2\n", "one image"),
         (b"P7\nWIDTH 1\nHEIGHT 1\nCOLOURS 3\nENDHDR\nx", "COLOURS"),
         (b"Pf 1 1 0\nxxxx", "scale"),
     ],

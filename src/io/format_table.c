@@ -84,7 +84,7 @@ const Format formats[] = {
             .signatures = {{BYTES("\x93NUMPY")}},
             .reader = &npy_reader,
             .writer = &npy_writer,
-            .traits = HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK,
+            .traits = HOLDS_PAGES | HOLDS_BANDS | HOLDS_ALPHA | HOLDS_CMYK,
             .types = ALL,
             .codecs = BIT(CODEC_NONE),
         },

@@ -126,7 +126,7 @@ Outfile *outfile_open(const char *path, Error *error)
     if (!outfile)
         return NULL;
     outfile->stream = outfile->spool = -1;
-    if (open_target(outfile, path, error))
+    if (path ? open_target(outfile, path, error) : outfile_make_seekable(outfile, error))
         return outfile;
     outfile_close(outfile);
     return NULL;
@@ -135,6 +135,13 @@ Outfile *outfile_open(const char *path, Error *error)
 static bool is_plain_file(const Outfile *outfile)
 {
     return outfile->draft && !outfile->gzip;
+}
+
+Infile *outfile_reread(Outfile *temporary, Error *error)
+{
+    const int descriptor = temporary->spool;
+    temporary->spool = -1;
+    return infile_adopt(descriptor, error);
 }
 
 bool outfile_make_seekable(Outfile *outfile, Error *error)

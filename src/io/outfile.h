@@ -9,8 +9,11 @@
 
 typedef struct Outfile Outfile;
 
-/* "-" is standard output. */
+/* "-" is standard output, and NULL a seekable temporary file. */
 Outfile *outfile_open(const char *path, Error *error);
+
+/* Hands over what has been written to a temporary outfile, which must still be closed. */
+Infile *outfile_reread(Outfile *temporary, Error *error);
 
 /* Whether an outfile for this path would take outfile_write_at without a spool. */
 bool outfile_would_seek(const char *path);

@@ -57,6 +57,11 @@ static int planes_per_pixel(const RawLayout *layout, const View *view)
     return layout->plane_stride < min64(layout->x_stride, llabs(layout->y_stride)) ? view->planes : 1;
 }
 
+static bool runs_along_columns(const RawLayout *layout)
+{
+    return llabs(layout->y_stride) < layout->x_stride;
+}
+
 static View upside_down(View view)
 {
     view.data = view_line(&view, view.height - 1, 0);
@@ -78,7 +83,7 @@ static Mapping in_file_order(const RawLayout *layout, int64_t x, int64_t y, cons
         mapping.view = upside_down(mapping.view);
         mapping.file.offset += (view->height - 1) * layout->y_stride;
         mapping.file.y_stride = -layout->y_stride;
-    } else if (layout->y_stride < layout->x_stride) {
+    } else if (runs_along_columns(layout)) {
         mapping.view = transposed(mapping.view);
         mapping.file.x_stride = layout->y_stride;
         mapping.file.y_stride = layout->x_stride;
@@ -168,19 +173,21 @@ bool raw_read(Infile *infile, const RawLayout *layout, int64_t x, int64_t y, con
 static View packed_like_file(const RawLayout *layout, const View *piece, uint8_t *data)
 {
     const int together = planes_per_pixel(layout, piece);
-    View view = view_interleaved(data, piece->type, piece->width, piece->height, together);
+    const bool by_columns = runs_along_columns(layout);
+    const View shape = by_columns ? transposed(*piece) : *piece;
+    View view = view_interleaved(data, shape.type, shape.width, shape.height, together);
     if (together < piece->planes)
         view.plane_stride = view.y_stride * view.height;
     view.planes = piece->planes;
-    return layout->y_stride < 0 ? upside_down(view) : view;
+    return by_columns ? transposed(view) : layout->y_stride < 0 ? upside_down(view) : view;
 }
 
 bool raw_encode(const RawLayout *layout, Piece *piece, Error *error)
 {
     const View *view = &piece->view;
     const int64_t length = row_bytes(view) * view->height;
-    const bool in_order =
-        view_is_packed(view) && planes_per_pixel(layout, view) == view->planes && layout->y_stride > 0;
+    const bool in_order = view_is_packed(view) && planes_per_pixel(layout, view) == view->planes &&
+                          layout->y_stride >= layout->x_stride;
     if (!in_order) {
         if (!buffer_reserve(&piece->packet, length, error))
             return false;
@@ -199,10 +206,32 @@ bool raw_append(Outfile *outfile, const RawLayout *layout, const Piece *piece, E
     for (int plane = 0; plane < view.planes; plane += planes_per_pixel(layout, &view)) {
         const Mapping mapping = in_file_order(layout, piece->x, piece->y, &view, plane);
         const int64_t rows = rows_per_run(&mapping);
-        for (int64_t y = 0; y < view.height; y += rows)
+        for (int64_t y = 0; y < mapping.view.height; y += rows)
             if (!outfile_write_at(outfile, mapping.file.offset + y * mapping.file.y_stride,
                                   view_line(&mapping.view, y, 0), rows * row_bytes(&mapping.view), error))
                 return false;
     }
     return true;
+}
+
+bool raw_transpose(Outfile *to, Infile *from, int64_t offset, SampleType type, int64_t rows, int64_t columns,
+                   Error *error)
+{
+    enum { LEAST_SIDE = 512 }; /* of a tile, where the matrix allows */
+    const int64_t bytes = sample_bytes(type), room = RAW_TRANSPOSE_BYTES / bytes;
+    const int64_t width = min64(rows, max64(room / columns, LEAST_SIDE)),
+                  height = min64(columns, room / width);
+    const RawLayout source = {offset, columns * bytes, bytes, INT64_MAX, false, false};
+    const RawLayout result = {offset, bytes, rows * bytes, INT64_MAX, false, false};
+    uint8_t *tile = allocate(width * height, bytes, error);
+    bool ok = tile;
+    for (int64_t y = 0; ok && y < columns; y += height)
+        for (int64_t x = 0; ok && x < rows; x += width) {
+            const View view =
+                view_interleaved(tile, type, min64(width, rows - x), min64(height, columns - y), 1);
+            ok = raw_read(from, &source, x, y, &view, error) &&
+                 raw_append(to, &result, &(Piece){.x = x, .y = y, .view = view}, error);
+        }
+    free(tile);
+    return ok;
 }

@@ -30,3 +30,8 @@ bool raw_read(Infile *infile, const RawLayout *layout, int64_t x, int64_t y, con
 /* A format's `encode` and `append`. Samples that need no change are not copied. */
 bool raw_encode(const RawLayout *layout, Piece *piece, Error *error);
 bool raw_append(Outfile *outfile, const RawLayout *layout, const Piece *piece, Error *error);
+
+/* Copies a matrix of samples at `offset` to the same offset, with rows and columns exchanged. Both seek. */
+#define RAW_TRANSPOSE_BYTES (2 * MIB) /* that it allocates */
+bool raw_transpose(Outfile *to, Infile *from, int64_t offset, SampleType type, int64_t rows, int64_t columns,
+                   Error *error);

@@ -220,17 +220,27 @@ static bool open_pages(Reader *reader, Error *error)
     return reader->has_places || reader_place_pages(reader, 0, "z", &reader->page_count, error);
 }
 
-bool reader_next_frame(Reader *reader, bool *found, Error *error)
+bool reader_next_frame(Reader *before, Reader **next, Error *error)
 {
-    *found = false;
-    if (format_of(reader)->skip_frame && reader->options.frame_by_frame &&
-        !find_next_frame(reader, found, error))
-        return FAIL_IN(error, reader->name);
-    if (!*found)
+    bool found = false;
+    *next = NULL;
+    if (format_of(before)->skip_frame && before->options.frame_by_frame &&
+        !find_next_frame(before, &found, error))
+        return FAIL_IN(error, before->name);
+    if (!found)
         return true;
-    close_format(reader);
-    free_pages(reader);
-    return open_pages(reader, error) || FAIL_IN(error, reader->name);
+    Reader *reader = ALLOCATE(Reader, 1, error);
+    if (reader)
+        *reader = (Reader){.name = before->name,
+                           .format = before->format,
+                           .options = before->options,
+                           .infile = before->infile,
+                           .is_later_frame = true};
+    if (reader && open_pages(reader, error))
+        *next = reader;
+    else
+        reader_close(reader);
+    return *next || FAIL_IN(error, before->name);
 }
 
 static bool open_format(Reader *reader, Error *error)
@@ -312,6 +322,7 @@ void reader_close(Reader *reader)
     close_format(reader);
     free_pages(reader);
     buffer_free(&reader->frame_offsets);
-    infile_close(reader->infile);
+    if (!reader->is_later_frame)
+        infile_close(reader->infile);
     free(reader);
 }

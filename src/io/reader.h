@@ -11,8 +11,7 @@ typedef struct {
     int workers;             /* every `worker` passed later is under this */
     bool frame_by_frame;     /* images that follow one another come through reader_next_frame, not as pages */
     int64_t memory_bytes;    /* the most that opening the file may take; 0: no limit */
-    bool takes_64_bit_integers;
-    bool is_kernel; /* so an array of three axes whose last is no channel axis is a volume */
+    bool is_kernel;          /* so an array of three axes whose last is no channel axis is a volume */
     const Warnings *warnings;
 } ReadOptions;
 
@@ -24,6 +23,7 @@ typedef struct Reader {
     int64_t current_page;
     int64_t images_passed_over; /* FITS images that are no pages because no HDU was named */
     bool loses_pictures;        /* the file holds full-size images that no output carries over */
+    bool is_later_frame;        /* borrows the first frame's infile */
     bool has_places;            /* the format has set each page's StackPlace */
     ReadOptions options;
     struct Infile *infile;
@@ -52,9 +52,9 @@ bool reader_read(Reader *reader, int worker, int64_t x, int64_t y, const View *i
  * to the metadata. Fails if the file has changed since it was opened. */
 bool reader_finish(Reader *reader, Error *error);
 
-/* After reader_finish. Waits for an image that follows; if there is one, it replaces the reader's page.
- * Finds none unless the reader was opened `frame_by_frame`. */
-bool reader_next_frame(Reader *reader, bool *found, Error *error);
+/* After reader_finish. Waits for the image that follows and gives it a reader of its own, or NULL if there is
+ * none or `before` was not opened `frame_by_frame`. The first frame's reader must be closed last. */
+bool reader_next_frame(Reader *before, Reader **next, Error *error);
 
 /* From any thread: a read that waits on a pipe fails now. */
 void reader_interrupt(Reader *reader);

@@ -139,27 +139,43 @@ static bool prepare(Writer *writer, Error *error)
     return true;
 }
 
+static Writer *create(const Writer *fields, Error *error)
+{
+    Writer *writer = duplicate(fields, sizeof *fields, error);
+    if (writer && prepare(writer, error))
+        return writer;
+    error_name_file(error, fields->name);
+    writer_close(writer);
+    return NULL;
+}
+
 Writer *writer_prepare(const char *path, const OutputPage *pages, int64_t page_count, Reader *origin,
                        const WriteOptions *options, Error *error)
 {
-    const char *name = strcmp(path, "-") == 0 ? "standard output" : path;
-    Writer *writer = ALLOCATE(Writer, 1, error);
-    if (writer) {
-        *writer = (Writer){
-            .path = path,
-            .name = name,
-            .format = writer_format(path, options->format, origin ? origin->format : FORMAT_AUTO),
-            .pages = pages,
-            .page_count = page_count,
-            .origin = origin,
-            .options = *options,
-        };
-        if (prepare(writer, error))
-            return writer;
-    }
-    error_name_file(error, name);
-    writer_close(writer);
-    return NULL;
+    const Writer fields = {
+        .path = path,
+        .name = strcmp(path, "-") == 0 ? "standard output" : path,
+        .format = writer_format(path, options->format, origin ? origin->format : FORMAT_AUTO),
+        .pages = pages,
+        .page_count = page_count,
+        .origin = origin,
+        .options = *options,
+    };
+    return create(&fields, error);
+}
+
+Writer *writer_next_frame(Writer *first, const OutputPage *page, Reader *origin, Error *error)
+{
+    Writer fields = {.path = first->path,
+                     .name = first->name,
+                     .format = first->format,
+                     .pages = page,
+                     .page_count = 1,
+                     .origin = origin,
+                     .options = first->options,
+                     .first_frame = first};
+    fields.options.warnings = NULL; /* they would repeat the first frame's */
+    return create(&fields, error);
 }
 
 static const FormatWriter *format_of(const Writer *writer)
@@ -170,7 +186,8 @@ static const FormatWriter *format_of(const Writer *writer)
 bool writer_begin_page(Writer *writer, int64_t page, Error *error)
 {
     if (!writer->outfile)
-        writer->outfile = outfile_open(writer->path, error);
+        writer->outfile =
+            writer->first_frame ? writer->first_frame->outfile : outfile_open(writer->path, error);
     writer->current_page = page;
     return (writer->outfile && format_of(writer)->begin_page(writer, error)) || FAIL_IN(error, writer->name);
 }
@@ -207,29 +224,20 @@ bool writer_append(Writer *writer, const Piece *piece, Error *error)
     return format_of(writer)->append(writer, piece, error) || FAIL_IN(error, writer->name);
 }
 
-bool writer_finish(Writer *writer, Error *error)
-{
-    if (writer->options.strips && writer->origin) /* again, for text that follows the pixels */
-        reader_strip_metadata(writer->origin);
-    writer->is_finished = (!format_of(writer)->finish || format_of(writer)->finish(writer, error)) &&
-                          outfile_flush(writer->outfile, error);
-    return writer->is_finished || FAIL_IN(error, writer->name);
-}
-
 static void close_format(Writer *writer)
 {
-    if (writer->blockings) /* the format was asked to prepare */
+    if (writer->blockings && !writer->is_finished) /* the format was asked to prepare */
         format_of(writer)->close(writer);
-    free(writer->blockings);
-    writer->blockings = writer->state = NULL;
 }
 
-bool writer_next_frame(Writer *writer, const OutputPage *page, Error *error)
+bool writer_finish(Writer *writer, Error *error)
 {
+    if ((format_of(writer)->finish && !format_of(writer)->finish(writer, error)) ||
+        !outfile_flush(writer->outfile, error))
+        return FAIL_IN(error, writer->name);
     close_format(writer);
-    writer->pages = page;
-    writer->is_finished = false;
-    return prepare(writer, error) || FAIL_IN(error, writer->name);
+    writer->is_finished = true;
+    return true;
 }
 
 bool writer_commit(Writer *writer, Error *error)
@@ -245,6 +253,8 @@ void writer_close(Writer *writer)
     if (!writer)
         return;
     close_format(writer);
-    outfile_close(writer->outfile);
+    if (!writer->first_frame)
+        outfile_close(writer->outfile);
+    free(writer->blockings);
     free(writer);
 }

@@ -30,6 +30,7 @@ typedef struct Writer {
     Reader *origin; /* where the pages came from, open until the writer is closed; may be NULL */
     WriteOptions options;
     struct Outfile *outfile;
+    struct Writer *first_frame; /* owns the outfile; NULL if this writer does */
     bool is_finished;
     void *state; /* the format's */
 } Writer;
@@ -70,9 +71,9 @@ bool writer_append(Writer *writer, const Piece *piece, Error *error);
 /* After reader_finish of the origin: completes the image, which a pipe then has whole. */
 bool writer_finish(Writer *writer, Error *error);
 
-/* After writer_finish and reader_next_frame: prepares an image that follows in the same file, as
- * writer_prepare does. The format holds frames. */
-bool writer_next_frame(Writer *writer, const OutputPage *page, Error *error);
+/* Prepares an image that goes on in the file of `first`, whose format holds frames. It begins once the frame
+ * before is finished. Only `first` is committed, and it is closed last. */
+Writer *writer_next_frame(Writer *first, const OutputPage *page, Reader *origin, Error *error);
 
 /* Finishes the image, unless that is done, and gives the file its name. */
 bool writer_commit(Writer *writer, Error *error);

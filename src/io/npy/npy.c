@@ -1,4 +1,5 @@
-/* Reads and writes NumPy arrays of shape (H, W) or (H, W, C). */
+/* Reads and writes NumPy arrays. Their axes are named by letters: y and x span a page, c is its channels, and
+ * t and z count the pages. */
 #include "io/format.h"
 #include "io/raw.h"
 
@@ -6,17 +7,31 @@
 #include <stdio.h>
 #include <string.h>
 
+#define BLANKS " \t\r\n"
+#define MOST_DICTIONARY_BYTES (64 * KIB)
+
+/* Where y runs faster than x, each column of a rectangle is a system call, so flat rectangles are dear. */
+#define COLUMN_BLOCK_HEIGHT 128
+
+enum { MOST_AXES = 5 };
+
 typedef enum { NPY_AS_SAMPLES, NPY_BOOL, NPY_HALF, NPY_INT64, NPY_UINT64 } NpyStorage;
 
 typedef struct {
-    Raster raster;
+    int rank;
+    char letters[MOST_AXES + 1];
+    int64_t lengths[MOST_AXES];
+    SampleType type; /* once it is read */
     NpyStorage storage;
     bool big_endian, fortran_order;
-    bool has_channel_axis; /* even if it is of length 1 */
-} NpyHeader;
+    int64_t offset, bytes;      /* of the samples */
+    int64_t strides[MOST_AXES]; /* in bytes */
+    /* If pages are interleaved sample by sample, this many samples follow one another at each pixel. The
+     * strides then describe a temporary copy in which the pages lie apart. Otherwise 1. */
+    int64_t interleaving;
+} Array;
 
-#define BLANKS " \t\r\n"
-#define MOST_DICTIONARY_BYTES (64 * KIB)
+/* The header */
 
 static const char *const type_codes[] = {"u1", "i1", "u2", "i2", "u4",
                                          "i4", "f4", "f8", "f2"}; /* by SampleType */
@@ -37,7 +52,7 @@ static const char *value_of(const char *dictionary, const char *key)
     return *after == ':' ? after + 1 + strspn(after + 1, BLANKS) : "";
 }
 
-static bool set_type(NpyHeader *header, const char *code, Error *error)
+static bool set_type(Array *array, const char *code, Error *error)
 {
     static const struct {
         const char *code;
@@ -49,20 +64,20 @@ static bool set_type(NpyHeader *header, const char *code, Error *error)
                      {"u8", NPY_UINT64, SAMPLE_F64}};
     for (size_t n = 0; n < COUNT_OF(converted); n++)
         if (strcmp(code, converted[n].code) == 0) {
-            header->storage = converted[n].storage;
-            header->raster.type = converted[n].type;
+            array->storage = converted[n].storage;
+            array->type = converted[n].type;
             return true;
         }
     for (SampleType type = 0; type < COUNT_OF(type_codes); type++)
         if (strcmp(code, type_codes[type]) == 0) {
-            header->raster.type = type;
+            array->type = type;
             return true;
         }
     const char *what = code[0] == 'c' ? "complex" : code[0] == 'f' ? "extended-precision" : "non-numeric";
     return FAIL(error, "%s samples ('%s') are not supported; save the array with .astype(float)", what, code);
 }
 
-static bool parse_type(const char *value, NpyHeader *header, Error *error)
+static bool parse_type(const char *value, Array *array, Error *error)
 {
     if (*value == '[')
         return FAIL(error, "structured arrays are not supported; save one field");
@@ -70,47 +85,39 @@ static bool parse_type(const char *value, NpyHeader *header, Error *error)
     if ((*value != '\'' && *value != '"') || !value[1])
         return fail_corrupt(error);
     const char order = value[1];
-    header->big_endian = order == '>' || (order != '<' && HOST_IS_BIG_ENDIAN);
+    array->big_endian = order == '>' || (order != '<' && HOST_IS_BIG_ENDIAN);
     if (sscanf(value + (strchr("<>|=", order) ? 2 : 1), "%7[a-zA-Z0-9]", code) != 1)
         return fail_corrupt(error);
-    return set_type(header, code, error);
+    return set_type(array, code, error);
 }
 
-static bool parse_shape(const char *value, NpyHeader *header, Error *error)
+static bool parse_shape(const char *value, Array *array, Error *error)
 {
     if (*value++ != '(')
         return fail_corrupt(error);
-    int64_t lengths[] = {1, 1, 1};
-    size_t axes = 0;
-    for (value += strspn(value, BLANKS); isdigit((unsigned char)*value); axes++) {
+    for (value += strspn(value, BLANKS); isdigit((unsigned char)*value); array->rank++) {
         char *end = NULL;
-        lengths[axes % COUNT_OF(lengths)] = strtoll(value, &end, 10);
+        array->lengths[array->rank % MOST_AXES] = strtoll(value, &end, 10);
         value = end + strspn(end, "L," BLANKS); /* Python 2 wrote 480L */
     }
     if (*value != ')')
         return fail_corrupt(error);
-    if (axes != 2 && axes != 3)
-        return FAIL(error, "the array is %zu-dimensional; reshape it to (H, W) or (H, W, C)", axes);
-    header->raster.height = lengths[0];
-    header->raster.width = lengths[1];
-    header->raster.channels = (int)min64(lengths[2], INT_MAX);
-    header->raster.colour = lengths[2] == 3 ? COLOUR_RGB : COLOUR_GREY;
-    header->has_channel_axis = axes == 3;
-    return true;
+    return (array->rank >= 1 && array->rank <= MOST_AXES) ||
+           FAIL(error, "the array has %d axes; reshape it to have from 1 to 5", array->rank);
 }
 
-static bool parse_dictionary(const char *dictionary, NpyHeader *header, Error *error)
+static bool parse_dictionary(const char *dictionary, Array *array, Error *error)
 {
     const char *order = value_of(dictionary, "fortran_order");
-    *header = (NpyHeader){.fortran_order = strncmp(order, "True", 4) == 0};
-    if (!header->fortran_order && strncmp(order, "False", 5) != 0)
+    array->fortran_order = strncmp(order, "True", 4) == 0;
+    if (!array->fortran_order && strncmp(order, "False", 5) != 0)
         return fail_corrupt(error);
-    return parse_type(value_of(dictionary, "descr"), header, error) &&
-           parse_shape(value_of(dictionary, "shape"), header, error);
+    return parse_type(value_of(dictionary, "descr"), array, error) &&
+           parse_shape(value_of(dictionary, "shape"), array, error);
 }
 
 /* A magic string, a length and a Python dictionary. */
-static bool read_header(Infile *infile, NpyHeader *header, Error *error)
+static bool read_header(Infile *infile, Array *array, Error *error)
 {
     uint8_t start[8], size[4] = {0};
     if (!infile_read(infile, start, sizeof start, error))
@@ -125,63 +132,184 @@ static bool read_header(Infile *infile, NpyHeader *header, Error *error)
         return fail_corrupt(error);
     char *dictionary = allocate(length + 1, 1, error);
     const bool ok = dictionary && infile_read(infile, dictionary, length, error) &&
-                    parse_dictionary(dictionary, header, error);
+                    parse_dictionary(dictionary, array, error);
     free(dictionary);
     return ok;
 }
 
-static bool write_header(Outfile *outfile, const Raster *raster, bool has_channel_axis, Error *error)
+/* For samples in C order and this machine's byte order. */
+static bool write_header(Outfile *outfile, const Array *array, Error *error)
 {
     enum { PREFIX_BYTES = 10, HEADER_BYTES = 128 }; /* a multiple of 64 that holds the longest dictionary */
-    char channels[16] = "", dictionary[HEADER_BYTES - PREFIX_BYTES];
-    if (has_channel_axis)
-        snprintf(channels, sizeof channels, ", %d", raster->channels);
-    const char order = sample_bytes(raster->type) == 1 ? '|' : HOST_IS_BIG_ENDIAN ? '>' : '<';
-    snprintf(dictionary, sizeof dictionary,
-             "{'descr': '%c%s', 'fortran_order': False, 'shape': (%d, %d%s), }", order,
-             type_codes[raster->type], (int)raster->height, (int)raster->width, channels);
+    char shape[64] = "", dictionary[HEADER_BYTES - PREFIX_BYTES];
+    for (int axis = 0, at = 0; axis < array->rank; axis++)
+        at += snprintf(shape + at, sizeof shape - (size_t)at, "%s%d%s", axis ? ", " : "",
+                       (int)array->lengths[axis], array->rank == 1 ? "," : "");
+    const char order = sample_bytes(array->type) == 1 ? '|' : HOST_IS_BIG_ENDIAN ? '>' : '<';
+    snprintf(dictionary, sizeof dictionary, "{'descr': '%c%.2s', 'fortran_order': False, 'shape': (%.50s), }",
+             order, type_codes[array->type], shape);
     char text[HEADER_BYTES + 1] = {'\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, sizeof dictionary, 0};
     snprintf(text + PREFIX_BYTES, sizeof dictionary + 1, "%-*s\n", (int)sizeof dictionary - 1, dictionary);
     return outfile_write(outfile, text, HEADER_BYTES, error);
 }
 
-/* In Fortran order each column of a rectangle is a read of its own, so flat rectangles are dear. */
-#define FORTRAN_BLOCK_HEIGHT 128
+/* Where the samples lie */
+
+static SampleType stored_type(const Array *array)
+{
+    return array->storage == NPY_HALF ? SAMPLE_U16 : array->type;
+}
+
+static int64_t along(const Array *array, char letter, const int64_t *values, int64_t if_absent)
+{
+    const char *found = strchr(array->letters, letter);
+    return found ? values[found - array->letters] : if_absent;
+}
+
+static bool counts_pages(char letter)
+{
+    return letter == 't' || letter == 'z';
+}
+
+static void lay_out(Array *array)
+{
+    int fastest[MOST_AXES] = {0}, inner = 0; /* `inner` axes run faster than both y and x */
+    for (int n = 0; n < array->rank; n++)
+        fastest[n] = array->fortran_order ? n : array->rank - 1 - n;
+    int64_t inner_samples = 1;
+    array->interleaving = 1;
+    for (; !strchr("yx", array->letters[fastest[inner]]); inner++)
+        inner_samples = size_product(inner_samples, array->lengths[fastest[inner]]);
+    for (int n = 0; n < inner; n++)
+        if (counts_pages(array->letters[fastest[n]]) && array->lengths[fastest[n]] > 1)
+            array->interleaving = inner_samples;
+    array->bytes = sample_bytes(stored_type(array));
+    for (int n = 0; n < array->rank; n++) {
+        const int axis = fastest[(n + (array->interleaving > 1 ? inner : 0)) % array->rank];
+        array->strides[axis] = array->bytes;
+        array->bytes = size_product(array->bytes, array->lengths[axis]);
+    }
+}
+
+static RawLayout page_layout(const Array *array, int64_t page)
+{
+    RawLayout layout = {.offset = array->offset,
+                        .x_stride = along(array, 'x', array->strides, 0),
+                        .y_stride = along(array, 'y', array->strides, array->bytes),
+                        .plane_stride = along(array, 'c', array->strides, array->bytes),
+                        .swapped = array->big_endian != HOST_IS_BIG_ENDIAN};
+    for (int axis = array->rank - 1; axis >= 0; axis--)
+        if (counts_pages(array->letters[axis])) {
+            layout.offset += page % array->lengths[axis] * array->strides[axis];
+            page /= array->lengths[axis];
+        }
+    return layout;
+}
+
+/* Whether pages, rows and pixels come in the order in which a pipe can carry them. */
+static bool is_sequential(const Array *array)
+{
+    const char *within_page = array->letters + strspn(array->letters, "tz");
+    return !array->fortran_order && strstr("yxc", within_page);
+}
+
+static Blocking with_tall_blocks(Blocking blocking, const Array *array, int64_t height)
+{
+    const RawLayout layout = page_layout(array, 0);
+    if (layout.y_stride < layout.x_stride)
+        blocking.height = min64(COLUMN_BLOCK_HEIGHT, height);
+    if (array->interleaving > 1)
+        blocking.fixed_bytes = RAW_TRANSPOSE_BYTES;
+    return blocking;
+}
+
+/* Reading */
 
 typedef struct {
-    NpyHeader header;
-    RawLayout layout;
+    Array array;
+    Infile *apart; /* the copy of an array whose pages are interleaved */
 } NpyReader;
 
-static SampleType stored_type(const NpyHeader *header)
+static bool name_axes(Array *array, const ReadOptions *options, Error *error)
 {
-    return header->storage == NPY_HALF ? SAMPLE_U16 : header->raster.type;
+    const int64_t height = array->lengths[0], last = array->lengths[2];
+    const bool may_be_channels = options->is_kernel ? last <= 4 && last < height : last <= 4 || last < height;
+    const char *letters = options->axes                            ? options->axes
+                          : array->rank < 3                        ? &"yx"[2 - array->rank]
+                          : array->rank == 3 && may_be_channels    ? "yxc"
+                          : array->rank == 3 && options->is_kernel ? "zyx"
+                                                                   : NULL;
+    if (!letters && options->is_kernel)
+        return FAIL(error, "the array has %d axes, and a kernel has at most 3", array->rank);
+    if (!letters)
+        return FAIL(error,
+                    "the array's shape does not tell which axes span the image; name them, as in --axes %s",
+                    array->rank == 3   ? "zyx or --axes yxc"
+                    : array->rank == 4 ? "zyxc"
+                                       : "tzcyx");
+    if (strlen(letters) != (size_t)array->rank)
+        return FAIL(error, "the array has %d axes, and --axes %s names %zu", array->rank, letters,
+                    strlen(letters));
+    memcpy(array->letters, letters, (size_t)array->rank);
+    return true;
+}
+
+static bool add_pages(Reader *reader, const Array *array, Error *error)
+{
+    const int64_t channels = along(array, 'c', array->lengths, 1);
+    const Raster raster = {.width = along(array, 'x', array->lengths, 1),
+                           .height = along(array, 'y', array->lengths, 1),
+                           .channels = (int)min64(channels, INT_MAX),
+                           .type = array->type,
+                           .colour = channels == 3 ? COLOUR_RGB : COLOUR_GREY};
+    char letters[MOST_AXES] = "";
+    int64_t lengths[MOST_AXES] = {0}, count = 1;
+    for (int axis = 0, n = 0; axis < array->rank; axis++)
+        if (counts_pages(array->letters[axis])) {
+            letters[n] = array->letters[axis];
+            count = size_product(count, lengths[n++] = array->lengths[axis]);
+        }
+    const bool seekable = infile_size(reader->infile) >= 0 || !is_sequential(array);
+    if (!reader_check_page_count(count, error))
+        return false;
+    for (int64_t n = 0; n < count; n++) {
+        InputPage *page = reader_add_page(reader, &raster, error);
+        if (!page)
+            return false;
+        page->holds_integers = array->storage == NPY_INT64 || array->storage == NPY_UINT64;
+        page->blocking = with_tall_blocks(raw_read_blocking(&raster, seekable), array, raster.height);
+    }
+    reader_set_places(reader, 0, letters, lengths);
+    return true;
 }
 
 static bool open_npy(Reader *reader, Error *error)
 {
     NpyReader *npy = reader->state = ALLOCATE(NpyReader, 1, error);
-    if (!npy || !read_header(reader->infile, &npy->header, error))
+    if (!npy || !read_header(reader->infile, &npy->array, error) ||
+        !name_axes(&npy->array, &reader->options, error))
         return false;
-    InputPage *page = reader_add_page(reader, &npy->header.raster, error);
-    if (!page || (npy->header.fortran_order && !infile_make_seekable(reader->infile, error)))
-        return false;
-    page->holds_integers = npy->header.storage == NPY_INT64 || npy->header.storage == NPY_UINT64;
-    if (page->holds_integers && !reader->options.takes_64_bit_integers)
-        return FAIL(error, "64-bit integer samples are not supported; save the array with .astype(float)");
-    Raster stored = page->raster;
-    stored.type = stored_type(&npy->header);
-    RawLayout *layout = &npy->layout;
-    *layout = raw_interleaved(&stored, infile_position(reader->infile));
-    layout->swapped = npy->header.big_endian != HOST_IS_BIG_ENDIAN;
-    page->blocking = raw_read_blocking(&stored, infile_size(reader->infile) >= 0);
-    if (npy->header.fortran_order) {
-        layout->y_stride = sample_bytes(stored.type);
-        layout->x_stride = layout->y_stride * stored.height;
-        layout->plane_stride = layout->x_stride * stored.width;
-        page->blocking.height = min64(FORTRAN_BLOCK_HEIGHT, stored.height);
-    }
-    return infile_check_holds(reader->infile, layout->offset, raw_bytes(&stored), error);
+    Array *array = &npy->array;
+    array->offset = infile_position(reader->infile);
+    lay_out(array);
+    return add_pages(reader, array, error) &&
+           (is_sequential(array) || infile_make_seekable(reader->infile, error)) &&
+           infile_check_holds(reader->infile, array->offset, array->bytes, error);
+}
+
+static bool select_npy(Reader *reader, Error *error)
+{
+    NpyReader *npy = reader->state;
+    const Array *array = &npy->array;
+    if (array->interleaving == 1 || npy->apart)
+        return true;
+    const int64_t pixels = array->bytes / sample_bytes(stored_type(array)) / array->interleaving;
+    Outfile *copy = outfile_open(NULL, error);
+    if (copy && raw_transpose(copy, reader->infile, array->offset, stored_type(array), pixels,
+                              array->interleaving, error))
+        npy->apart = outfile_reread(copy, error);
+    outfile_close(copy);
+    return npy->apart;
 }
 
 /* Each stored value stands at the start of its sample's place. */
@@ -210,61 +338,125 @@ static bool read_npy(Reader *reader, int worker, int64_t x, int64_t y, const Vie
 {
     (void)worker;
     const NpyReader *npy = reader->state;
+    const RawLayout layout = page_layout(&npy->array, reader->current_page);
     View stored = *into;
-    stored.type = stored_type(&npy->header);
-    if (!raw_read(reader->infile, &npy->layout, x, y, &stored, error))
+    stored.type = stored_type(&npy->array);
+    if (!raw_read(npy->apart ? npy->apart : reader->infile, &layout, x, y, &stored, error))
         return false;
-    if (npy->header.storage != NPY_AS_SAMPLES)
-        widen(into, npy->header.storage);
+    if (npy->array.storage != NPY_AS_SAMPLES)
+        widen(into, npy->array.storage);
     return true;
 }
 
 static void close_reader(Reader *reader)
 {
+    infile_close(((NpyReader *)reader->state)->apart);
     free(reader->state);
 }
 
-const FormatReader npy_reader = {.open = open_npy, .read = read_npy, .close = close_reader};
+const FormatReader npy_reader = {
+    .open = open_npy, .select_page = select_npy, .read = read_npy, .close = close_reader};
+
+/* Writing */
+
+typedef struct {
+    Array array;
+    Outfile *apart; /* holds the pages until they can be interleaved */
+} NpyWriter;
+
+static bool check_pages_alike(const Writer *writer, Error *error)
+{
+    const Raster *first = &writer->pages[0].raster;
+    for (int64_t n = 1; n < writer->page_count; n++) {
+        const Raster *raster = &writer->pages[n].raster;
+        if (raster->width != first->width || raster->height != first->height ||
+            raster->channels != first->channels || raster->type != first->type)
+            return FAIL(error, "NPY cannot hold pages that differ in size or type; write TIFF instead");
+    }
+    return true;
+}
+
+/* An array keeps its axes. Other images become ([pages,] height, width[, channels]). */
+static void shape_output(Array *array, const Writer *writer)
+{
+    const Raster *raster = &writer->pages[0].raster;
+    const Reader *origin = writer->origin;
+    *array = (Array){.type = raster->type, .big_endian = HOST_IS_BIG_ENDIAN, .lengths = {writer->page_count}};
+    snprintf(array->letters, sizeof array->letters, "%syx%s", writer->page_count > 1 ? "z" : "",
+             raster->channels > 1 ? "c" : "");
+    const NpyReader *source = origin && origin->format == FORMAT_NPY ? origin->state : NULL;
+    if (source && (source->array.rank > 1 || raster->height == 1)) {
+        memcpy(array->letters, source->array.letters, sizeof array->letters);
+        memcpy(array->lengths, source->array.lengths, sizeof array->lengths);
+    }
+    for (char letter; (letter = array->letters[array->rank]); array->rank++)
+        if (letter == 'y' || letter == 'x' || letter == 'c')
+            array->lengths[array->rank] = letter == 'y'   ? raster->height
+                                          : letter == 'x' ? raster->width
+                                                          : raster->channels;
+    lay_out(array);
+}
 
 static bool prepare_npy(Writer *writer, Error *error)
 {
-    writer->blockings[0] = raw_write_blocking(&writer->pages[0].raster, outfile_would_seek(writer->path));
-    writer->state = ALLOCATE(RawLayout, 1, error);
-    return writer->state;
+    NpyWriter *npy = writer->state = ALLOCATE(NpyWriter, 1, error);
+    if (!npy || !check_pages_alike(writer, error))
+        return false;
+    shape_output(&npy->array, writer);
+    const Raster *raster = &writer->pages[0].raster;
+    const bool seekable = !is_sequential(&npy->array) || outfile_would_seek(writer->path);
+    for (int64_t n = 0; n < writer->page_count; n++)
+        writer->blockings[n] =
+            with_tall_blocks(raw_write_blocking(raster, seekable), &npy->array, raster->height);
+    return true;
 }
 
 static bool begin_npy(Writer *writer, Error *error)
 {
-    const Raster *raster = &writer->pages[0].raster;
-    const Reader *origin = writer->origin;
-    const NpyReader *npy = origin && origin->format == FORMAT_NPY ? origin->state : NULL;
-    if (!write_header(writer->outfile, raster, raster->channels > 1 || (npy && npy->header.has_channel_axis),
-                      error))
+    NpyWriter *npy = writer->state;
+    Array *array = &npy->array;
+    if (writer->current_page > 0)
+        return true;
+    if (!(is_sequential(array) || outfile_make_seekable(writer->outfile, error)) ||
+        !write_header(writer->outfile, array, error))
         return false;
-    *(RawLayout *)writer->state = raw_interleaved(raster, outfile_size(writer->outfile));
-    return true;
+    array->offset = outfile_size(writer->outfile);
+    return array->interleaving == 1 || (npy->apart = outfile_open(NULL, error));
 }
 
 static bool encode_npy(Writer *writer, int worker, Piece *piece, Error *error)
 {
     (void)worker;
-    return raw_encode(writer->state, piece, error);
+    const RawLayout layout = page_layout(&((NpyWriter *)writer->state)->array, writer->current_page);
+    return raw_encode(&layout, piece, error);
 }
 
 static bool append_npy(Writer *writer, const Piece *piece, Error *error)
 {
-    return raw_append(writer->outfile, writer->state, piece, error);
+    const NpyWriter *npy = writer->state;
+    const RawLayout layout = page_layout(&npy->array, writer->current_page);
+    return raw_append(npy->apart ? npy->apart : writer->outfile, &layout, piece, error);
+}
+
+static bool finish_npy(Writer *writer, Error *error)
+{
+    const NpyWriter *npy = writer->state;
+    const Array *array = &npy->array;
+    if (!npy->apart)
+        return true;
+    const int64_t pixels = array->bytes / sample_bytes(array->type) / array->interleaving;
+    Infile *pages = outfile_reread(npy->apart, error);
+    const bool done = pages && raw_transpose(writer->outfile, pages, array->offset, array->type,
+                                             array->interleaving, pixels, error);
+    infile_close(pages);
+    return done;
 }
 
 static void close_writer(Writer *writer)
 {
+    if (writer->state)
+        outfile_close(((NpyWriter *)writer->state)->apart);
     free(writer->state);
 }
 
-const FormatWriter npy_writer = {
-    .prepare = prepare_npy,
-    .begin_page = begin_npy,
-    .encode = encode_npy,
-    .append = append_npy,
-    .close = close_writer,
-};
+const FormatWriter npy_writer = {prepare_npy, begin_npy, encode_npy, append_npy, finish_npy, close_writer};

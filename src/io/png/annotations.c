@@ -16,30 +16,40 @@
 
 enum { NAME_BYTES = 5, MOST_KEY_BYTES = 79 };
 
-/* Chunks that libpng hands over as bytes: EXIF, animation, video and HDR colour spaces, a pixel's size. */
-enum { RAW_EXIF, RAW_ANIMATION, RAW_CODE_POINTS, RAW_SCALE };
-static const uint8_t raw_chunks[][NAME_BYTES] = {"eXIf", "acTL", "cICP", "sCAL"};
+/* Chunks that libpng hands over as bytes. It would let one faulty colour chunk void the others, and the
+ * profile too. Those from RAW_CODE_POINTS on are copied to a PNG output as they are. */
+enum { RAW_EXIF, RAW_ANIMATION, RAW_GAMMA, RAW_CHROMATICITIES, RAW_SRGB, RAW_CODE_POINTS };
+static const uint8_t raw_chunks[][NAME_BYTES] = {"eXIf", "acTL", "gAMA", "cHRM", "sRGB",
+                                                 "cICP", "mDCV", "cLLI", "sCAL"};
 
-static bool is_named(const png_unknown_chunk *chunk, int raw_chunk)
+/* Its place in raw_chunks, or -1. */
+static int raw_kind(const png_unknown_chunk *chunk)
 {
-    return memcmp(chunk->name, raw_chunks[raw_chunk], NAME_BYTES) == 0;
+    int kind = COUNT_OF(raw_chunks) - 1;
+    while (kind >= 0 && memcmp(chunk->name, raw_chunks[kind], NAME_BYTES) != 0)
+        kind--;
+    return kind;
 }
 
 /* Reading */
+
+/* Nonzero drops the chunk. libpng refuses a critical one that it does not know. */
+static int is_unwanted(png_structp png, png_unknown_chunkp chunk)
+{
+    const PngSession *session = png_get_error_ptr(png);
+    return islower(chunk->name[0]) &&
+           (raw_kind(chunk) < 0 || memcmp(chunk->name, session->damaged_chunk, NAME_BYTES) == 0);
+}
 
 void png_request_annotations(png_structp png)
 {
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS, (const uint8_t *)raw_chunks,
                                 COUNT_OF(raw_chunks));
+    png_set_read_user_chunk_fn(png, NULL, is_unwanted);
 }
 
-static bool read_colour_space(png_structp png, png_infop info, Metadata *metadata, Error *error)
+static bool read_profile(png_structp png, png_infop info, Metadata *metadata, Error *error)
 {
-    double *xy = metadata->chromaticities;
-    png_get_gAMA(png, info, &metadata->gamma);
-    metadata->has_chromaticities |=
-        png_get_cHRM(png, info, &xy[0], &xy[1], &xy[2], &xy[3], &xy[4], &xy[5], &xy[6], &xy[7]) != 0;
-    metadata->is_srgb |= png_get_sRGB(png, info, &metadata->srgb_intent) != 0;
     char *name;
     int compression;
     uint8_t *profile;
@@ -60,20 +70,33 @@ static void read_resolution(png_structp png, png_infop info, Metadata *metadata)
     metadata->resolution[AXIS_Y] = per_metre ? y / 100.0 : y;
 }
 
-static bool read_raw_chunks(png_structp png, png_infop info, Metadata *metadata, Error *error)
+/* Fills in nothing unless the chunk holds `count` fixed-point numbers. */
+static bool read_numbers(const png_unknown_chunk *chunk, double *numbers, size_t count)
 {
-    png_unknown_chunkp chunks;
-    const int count = png_get_unknown_chunks(png, info, &chunks);
-    for (int i = 0; i < count; i++) {
-        const png_unknown_chunk *chunk = &chunks[i];
-        if (is_named(chunk, RAW_EXIF) && !exif_adopt(metadata, chunk->data, (int64_t)chunk->size, error))
-            return false;
-        if (is_named(chunk, RAW_ANIMATION) && chunk->size >= 4 && png_get_uint_32(chunk->data) > 1)
-            return FAIL(error,
-                        "is an animated PNG of %u frames; split it first, as by ffmpeg -i FILE frame%%d.png",
-                        png_get_uint_32(chunk->data));
+    for (size_t i = 0; chunk->size == 4 * count && i < count; i++)
+        numbers[i] = png_get_uint_32(chunk->data + 4 * i) / (double)PNG_FP_1;
+    return chunk->size == 4 * count;
+}
+
+static bool read_raw_chunk(const png_unknown_chunk *chunk, Metadata *metadata, Error *error)
+{
+    const int kind = raw_kind(chunk);
+    double *xy = metadata->chromaticities;
+    if (kind == RAW_GAMMA && metadata->gamma == 0)
+        read_numbers(chunk, &metadata->gamma, 1);
+    if (kind == RAW_CHROMATICITIES && !metadata->has_chromaticities)
+        metadata->has_chromaticities =
+            read_numbers(chunk, xy, COUNT_OF(metadata->chromaticities)) && xy[1] > 0;
+    if (kind == RAW_SRGB && chunk->size == 1 && *chunk->data < PNG_sRGB_INTENT_LAST) {
+        metadata->is_srgb = true;
+        metadata->srgb_intent = *chunk->data;
     }
-    return true;
+    if (kind == RAW_ANIMATION && chunk->size >= 4 && png_get_uint_32(chunk->data) > 1)
+        return FAIL(
+            error,
+            "is an animated PNG of %u frames; pipe them in, as by ffmpeg -i FILE -c:v png -f image2pipe -",
+            png_get_uint_32(chunk->data));
+    return kind != RAW_EXIF || exif_adopt(metadata, chunk->data, (int64_t)chunk->size, error);
 }
 
 /* ImageMagick and GIMP keep a block as text: its name, its length and its bytes in hexadecimal, each on a new
@@ -119,8 +142,13 @@ bool png_read_annotations(png_structp png, png_infop info, Metadata *metadata, E
     if (!info)
         return true;
     read_resolution(png, info, metadata);
-    if (!read_colour_space(png, info, metadata, error) || !read_raw_chunks(png, info, metadata, error))
+    if (!read_profile(png, info, metadata, error))
         return false;
+    png_unknown_chunkp chunks;
+    const int chunk_count = png_get_unknown_chunks(png, info, &chunks);
+    for (int i = 0; i < chunk_count; i++)
+        if (!read_raw_chunk(&chunks[i], metadata, error))
+            return false;
     png_textp texts;
     const int count = png_get_text(png, info, &texts, NULL);
     for (int i = 0; i < count; i++)
@@ -158,13 +186,8 @@ bool png_set_annotations(PngSession *session, const Metadata *metadata)
 {
     png_structp png = session->png;
     png_infop info = session->info;
-    const double *xy = metadata->chromaticities;
     const Buffer *profile = &metadata->icc_profile;
     set_resolution(session, metadata);
-    if (all_between(&metadata->gamma, 1, 0.001, 100))
-        png_set_gAMA(png, info, metadata->gamma);
-    if (metadata->has_chromaticities && all_between(xy, COUNT_OF(metadata->chromaticities), 0, 1))
-        png_set_cHRM(png, info, xy[0], xy[1], xy[2], xy[3], xy[4], xy[5], xy[6], xy[7]);
     /* A profile starts with its size. JPEG files may have padding after it, which libpng rejects. */
     if (profile->length >= 4)
         png_set_iCCP(png, info, "ICC profile", PNG_COMPRESSION_TYPE_BASE, profile->data,
@@ -181,15 +204,26 @@ static bool repeats_srgb(const png_unknown_chunk *chunk, const Metadata *metadat
     return metadata->is_srgb && chunk->size == sizeof srgb && memcmp(chunk->data, srgb, sizeof srgb) == 0;
 }
 
-void png_copy_annotations(PngSession *session, const Metadata *metadata)
+static void write_numbers(png_structp png, int kind, const double *numbers, size_t count)
 {
-    const PngSession *origin = metadata->native;
+    uint8_t data[4 * 8];
+    for (size_t i = 0; i < count; i++)
+        png_save_uint_32(data + 4 * i, (png_uint_32)rint(numbers[i] * PNG_FP_1));
+    png_write_chunk(png, raw_chunks[kind], data, 4 * count);
+}
+
+void png_write_colour_chunks(PngSession *session, const Metadata *metadata, const PngSession *origin)
+{
+    if (all_between(&metadata->gamma, 1, 0.001, 100))
+        write_numbers(session->png, RAW_GAMMA, &metadata->gamma, 1);
+    if (metadata->has_chromaticities && all_between(metadata->chromaticities, 8, 0, 1))
+        write_numbers(session->png, RAW_CHROMATICITIES, metadata->chromaticities, 8);
     png_unknown_chunkp chunks;
-    const int count = png_get_unknown_chunks(origin->png, origin->info, &chunks);
+    const int count = origin ? png_get_unknown_chunks(origin->png, origin->info, &chunks) : 0;
     for (int i = 0; i < count; i++) {
         const png_unknown_chunk *chunk = &chunks[i];
-        if (is_named(chunk, RAW_SCALE) ||
-            (is_named(chunk, RAW_CODE_POINTS) && !repeats_srgb(chunk, metadata)))
+        if (raw_kind(chunk) > RAW_CODE_POINTS ||
+            (raw_kind(chunk) == RAW_CODE_POINTS && !repeats_srgb(chunk, metadata)))
             png_write_chunk(session->png, chunk->name, chunk->data, chunk->size);
     }
 }
@@ -266,33 +300,26 @@ static bool is_stale_text(const TextEntry *entry, const OutputPage *page)
            (page_is_resized(page) && fnmatch("exif:Pixel[XY]Dimension", entry->key, 0) == 0);
 }
 
-void png_write_annotations(PngSession *session, const OutputPage *page, PngWritten *written)
+void png_write_annotations(PngSession *session, const OutputPage *page, const Metadata *metadata,
+                           Buffer *scratch)
 {
-    const Metadata *metadata = &page->source->metadata;
     const int64_t width = page->raster.width, height = page->raster.height;
-    if (written->exif.length == 0) {
-        png_session_require(session,
-                            exif_for_output(metadata, width, height, &written->exif, session->error));
-        if (written->exif.length > 0)
-            png_write_chunk(session->png, raw_chunks[RAW_EXIF], written->exif.data,
-                            (size_t)written->exif.length);
+    buffer_free(scratch);
+    png_session_require(session, exif_for_output(metadata, width, height, scratch, session->error));
+    if (scratch->length > 0)
+        png_write_chunk(session->png, raw_chunks[RAW_EXIF], scratch->data, (size_t)scratch->length);
+    buffer_free(scratch);
+    png_session_require(session, xmp_for_output(metadata, width, height, scratch, session->error));
+    if (scratch->length > 4 && !memchr(scratch->data, '\0', 4)) /* PNG cannot hold UTF-16 */
+        write_text(session->png, &(TextEntry){XMP_KEY, (char *)scratch->data, .language = ""},
+                   strnlen((char *)scratch->data, (size_t)scratch->length));
+    buffer_free(scratch);
+    if (metadata->iptc.length > 0) {
+        png_session_require(session, encode_raw_iptc(metadata, scratch, session->error));
+        write_text(session->png, &(TextEntry){.key = RAW_PROFILE_KEY "iptc", .value = (char *)scratch->data},
+                   (size_t)scratch->length);
     }
-    if (written->xmp.length == 0) {
-        png_session_require(session, xmp_for_output(metadata, width, height, &written->xmp, session->error));
-        char *packet = (char *)written->xmp.data;
-        if (written->xmp.length > 4 && !memchr(packet, '\0', 4)) /* PNG cannot hold UTF-16 */
-            write_text(session->png, &(TextEntry){XMP_KEY, packet, .language = ""},
-                       strnlen(packet, (size_t)written->xmp.length));
-    }
-    if (written->iptc.length == 0 && metadata->iptc.length > 0) {
-        png_session_require(session, encode_raw_iptc(metadata, &written->iptc, session->error));
-        write_text(session->png,
-                   &(TextEntry){.key = RAW_PROFILE_KEY "iptc", .value = (char *)written->iptc.data},
-                   (size_t)written->iptc.length);
-    }
-    for (; written->text_count < metadata->text_count; written->text_count++) {
-        const TextEntry *entry = &metadata->texts[written->text_count];
-        if (!is_stale_text(entry, page))
-            write_text(session->png, entry, strlen(entry->value));
-    }
+    for (int i = 0; i < metadata->text_count; i++)
+        if (!is_stale_text(&metadata->texts[i], page))
+            write_text(session->png, &metadata->texts[i], strlen(metadata->texts[i].value));
 }

@@ -12,17 +12,12 @@ bool png_read_annotations(png_structp png, png_infop info, Metadata *metadata, E
 
 /* The rest are called within a step of a session that writes. */
 
-/* Colour space and resolution, for png_write_info. Returns false if libpng rejects the ICC profile. */
+/* Profile and resolution, for png_write_info. Returns false if libpng rejects the ICC profile. */
 bool png_set_annotations(PngSession *session, const Metadata *metadata);
 
-/* Copies the chunks that only PNG has, and that a convolution leaves true, for a page read from PNG. */
-void png_copy_annotations(PngSession *session, const Metadata *metadata);
+/* After it: gamma, chromaticities, and the chunks that only PNG has. `origin` is NULL for other formats. */
+void png_write_colour_chunks(PngSession *session, const Metadata *metadata, const PngSession *origin);
 
-/* What has been written so far. A pipe's text may arrive after its pixels. */
-typedef struct {
-    Buffer exif, xmp, iptc;
-    int text_count;
-} PngWritten;
-
-/* Writes the EXIF, XMP, IPTC and text that are not yet in `written`. */
-void png_write_annotations(PngSession *session, const OutputPage *page, PngWritten *written);
+/* Writes the EXIF, XMP, IPTC and text of `metadata`. Each block is put together in `scratch`. */
+void png_write_annotations(PngSession *session, const OutputPage *page, const Metadata *metadata,
+                           Buffer *scratch);

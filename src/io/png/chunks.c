@@ -50,7 +50,7 @@ static void read_header(void *context)
     PngChunks *chunks = context;
     png_structp png = chunks->session.png;
     png_set_read_fn(png, chunks, feed_libpng);
-    png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
+    png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_WARN_DISCARD);
     png_set_chunk_cache_max(png, 0); /* the session has a limit that drops nothing in silence */
     png_set_chunk_malloc_max(png, 0);
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS, data_name, 1);
@@ -164,6 +164,7 @@ bool png_chunks_finish_chunk(PngChunks *chunks, Error *error)
 
 void png_chunks_close(PngChunks *chunks)
 {
+    metadata_free(&chunks->late);
     png_destroy_info_struct(chunks->session.png, &chunks->trailer);
     png_session_close(&chunks->session);
 }

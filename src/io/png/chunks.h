@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/infile.h"
+#include "io/metadata.h"
 #include "io/png/session.h"
 
 /* A chunk is its length, its name, the data, and a CRC of name and data. */
@@ -10,6 +11,7 @@ enum { CHUNK_WORD_BYTES = 4, CHUNK_HEADER_BYTES = 8, CHUNK_FRAME_BYTES = 12 };
 typedef struct {
     PngSession session; /* its info holds the chunks before the image data */
     png_infop trailer;  /* the chunks after it; NULL until they are read */
+    Metadata late;      /* what a pipe's trailer says, kept apart because the page's is in use by then */
     Infile *infile;
     int64_t data_offset; /* of the first IDAT chunk; 0 until it is met */
     int64_t end_offset;  /* of the image, once the trailer is read */

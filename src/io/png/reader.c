@@ -45,9 +45,13 @@ static int64_t even_rows_bytes(const PngInput *input)
 static void tabulate_palette(PngInput *input, const uint8_t *alphas, int alpha_count)
 {
     png_colorp palette = NULL;
-    png_get_PLTE(input->chunks.session.png, input->chunks.session.info, &palette, &input->table_size);
+    int colours = 0;
+    png_get_PLTE(input->chunks.session.png, input->chunks.session.info, &palette, &colours);
+    input->table_size = 1 << input->depth;
     for (int i = 0; i < input->table_size; i++) {
-        const uint8_t entry[] = {palette[i].red, palette[i].green, palette[i].blue,
+        /* The standard makes an index beyond the palette opaque black. */
+        const png_color colour = i < colours ? palette[i] : (png_color){0};
+        const uint8_t entry[] = {colour.red, colour.green, colour.blue,
                                  i < alpha_count ? alphas[i] : UINT8_MAX};
         memcpy(input->table[i], entry, sizeof entry);
     }
@@ -128,7 +132,7 @@ static bool open_png(Reader *reader, Error *error)
         !png_read_annotations(session->png, session->info, &page->metadata, error) ||
         !png_read_annotations(session->png, input->chunks.trailer, &page->metadata, error))
         return false;
-    page->metadata.native = &input->chunks.session;
+    page->metadata.native = &input->chunks;
     const int64_t width = input->raster.width;
     page->blocking = (Blocking){
         .width = width,
@@ -143,18 +147,14 @@ static bool open_png(Reader *reader, Error *error)
 
 /* Rows */
 
-static bool look_up(const PngInput *input, const uint8_t *stored, int64_t width, Error *error)
+static void look_up(const PngInput *input, const uint8_t *stored, int64_t width)
 {
     const int depth = input->depth, channels = input->raster.channels;
     uint8_t *to = input->pixels.data;
     for (int64_t bit = 0; bit < width * depth; bit += depth, to += channels) {
         const int index = stored[bit >> 3] >> (8 - depth - (bit & 7)) & ((1 << depth) - 1);
-        if (index >= input->table_size)
-            return FAIL(error, "corrupt PNG: a pixel has index %d in a palette of %d colours", index,
-                        input->table_size);
         memcpy(to, input->table[index], MOST_CHANNELS);
     }
-    return true;
 }
 
 static void add_keyed_alpha(const PngInput *input, const uint8_t *stored, int64_t width)
@@ -175,8 +175,10 @@ static void add_keyed_alpha(const PngInput *input, const uint8_t *stored, int64_
 static bool decode_row(PngInput *input, const View *into, Error *error)
 {
     const uint8_t *samples = png_decoder_next_row(input->decoder, error);
-    if (!samples || (input->table_size && !look_up(input, samples, into->width, error)))
+    if (!samples)
         return false;
+    if (input->table_size)
+        look_up(input, samples, into->width);
     if (input->has_key)
         add_keyed_alpha(input, samples, into->width);
     if (input->table_size || input->has_key)
@@ -254,12 +256,11 @@ static bool read_png(Reader *reader, int worker, int64_t x, int64_t y, const Vie
 
 static bool read_late_annotations(Reader *reader, PngChunks *chunks, Error *error)
 {
-    Metadata *metadata = &reader->pages[0].metadata;
-    const int orientation = metadata->orientation;
+    Metadata *metadata = &chunks->late;
     if (!png_chunks_read_trailer(chunks, error) ||
         !png_read_annotations(chunks->session.png, chunks->trailer, metadata, error))
         return false;
-    if (metadata->orientation > 1 && metadata->orientation != orientation)
+    if (metadata->orientation > 1 && reader->pages[0].metadata.exif.length == 0)
         warn_about(
             reader->options.warnings, reader->name,
             "the orientation comes after the pixels, too late to turn the kernel; read a file, not a pipe");
@@ -269,6 +270,9 @@ static bool read_late_annotations(Reader *reader, PngChunks *chunks, Error *erro
 static bool finish_png(Reader *reader, Error *error)
 {
     PngInput *input = reader->state;
+    const char *damaged = input->chunks.session.damaged_chunk;
+    if (*damaged)
+        warn_about(reader->options.warnings, reader->name, "its %s chunk has a wrong checksum", damaged);
     if (input->next_row < input->raster.height)
         return png_chunks_finish_chunk(&input->chunks, error);
     return png_decoder_finish(input->decoder, error) &&

@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "base/size.h"
 
+#include <string.h>
+
 #define MOST_ALLOCATED_BYTES (128 * MIB) /* a few compressed text chunks can inflate to any size */
 
 static void on_error(png_structp png, const char *message)
@@ -14,11 +16,15 @@ static void on_error(png_structp png, const char *message)
     png_longjmp(png, 1);
 }
 
-/* Warnings are about harmless faults in chunks that libpng then passes over. */
+/* Warnings are about faults in chunks that libpng then passes over. Only two of those can change pixels. */
 static void on_warning(png_structp png, const char *message)
 {
-    (void)png;
-    (void)message;
+    PngSession *session = png_get_error_ptr(png);
+    if (strlen(message) < 4 || strcmp(message + 4, ": CRC error") != 0)
+        return;
+    if (strncmp(message, "tRNS", 4) == 0 || strncmp(message, "acTL", 4) == 0)
+        png_error(png, message);
+    memcpy(session->damaged_chunk, message, 4);
 }
 
 /* libpng would drop a chunk that it has no memory for, so the failure is remembered here. */

@@ -11,6 +11,7 @@ typedef struct {
     png_structp png;
     png_infop info;
     bool writes;
+    char damaged_chunk[5];   /* the name of the last one that was passed over for its CRC, or "" */
     int64_t allocated_bytes; /* in all, freed or not */
     Error *error;            /* of the call under way */
     bool failed;             /* `error` holds the cause */

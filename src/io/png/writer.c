@@ -11,7 +11,7 @@
 
 typedef struct {
     PngSession session;
-    PngWritten written;
+    Buffer scratch;
     uint32_t adler;
     PngEncoder *encoders[]; /* by worker, each from its first piece on */
 } PngOutput;
@@ -38,6 +38,12 @@ static void drain_libpng(png_structp png, uint8_t *bytes, size_t length)
     png_session_require(session, outfile_write(writer->outfile, bytes, (int64_t)length, session->error));
 }
 
+static const PngChunks *origin_chunks(const Writer *writer)
+{
+    return writer->origin && writer->origin->format == FORMAT_PNG ? writer->pages[0].source->metadata.native
+                                                                  : NULL;
+}
+
 static void write_header(void *context)
 {
     Writer *writer = context;
@@ -57,9 +63,10 @@ static void write_header(void *context)
     png_write_info(session->png, session->info);
     if (!page->source)
         return;
-    if (writer->origin && writer->origin->format == FORMAT_PNG && page->source->metadata.native)
-        png_copy_annotations(session, &page->source->metadata);
-    png_write_annotations(session, page, &output->written);
+    const Metadata *metadata = &page->source->metadata;
+    const PngChunks *origin = origin_chunks(writer);
+    png_write_colour_chunks(session, metadata, origin ? &origin->session : NULL);
+    png_write_annotations(session, page, metadata, &output->scratch);
 }
 
 static bool begin_png(Writer *writer, Error *error)
@@ -113,8 +120,9 @@ static void write_trailer(void *context)
     uint8_t end[2 + CHUNK_WORD_BYTES] = {0x03, 0x00}; /* an empty last block */
     png_save_uint_32(end + 2, output->adler);
     png_write_chunk(output->session.png, (const uint8_t *)"IDAT", end, sizeof end);
-    if (writer->pages[0].source)
-        png_write_annotations(&output->session, &writer->pages[0], &output->written);
+    if (origin_chunks(writer) && !writer->options.strips)
+        png_write_annotations(&output->session, &writer->pages[0], &origin_chunks(writer)->late,
+                              &output->scratch);
     png_write_chunk(output->session.png, (const uint8_t *)"IEND", NULL, 0);
 }
 
@@ -131,9 +139,7 @@ static void close_png(Writer *writer)
     for (int worker = 0; worker < writer->options.workers; worker++)
         free(output->encoders[worker]);
     png_session_close(&output->session);
-    buffer_free(&output->written.exif);
-    buffer_free(&output->written.xmp);
-    buffer_free(&output->written.iptc);
+    buffer_free(&output->scratch);
     free(output);
 }
 
