@@ -204,7 +204,7 @@ static bool unzip(ExrDecoder *decoder, const exr_chunk_info_t *chunk, Error *err
 static bool decode_with_library(const ExrPart *part, const exr_chunk_info_t *chunk, uint8_t *plain,
                                 Error *error)
 {
-    exr_decode_pipeline_t pipeline = EXR_DECODE_PIPELINE_INITIALIZER;
+    exr_decode_pipeline_t pipeline = {0};
     bool done = exr_check(exr_decoding_initialize(part->context, part->index, chunk, &pipeline), error) &&
                 exr_check(exr_decoding_choose_default_routines(part->context, part->index, &pipeline), error);
     pipeline.unpack_and_convert_fn = NULL;

@@ -153,7 +153,7 @@ static bool zip(ExrEncoder *encoder, int level, const exr_chunk_info_t *chunk, B
 static bool encode_with_library(const ExrPart *part, const exr_chunk_info_t *chunk, void *plain,
                                 Buffer *packet, Error *error)
 {
-    exr_encode_pipeline_t pipeline = EXR_ENCODE_PIPELINE_INITIALIZER;
+    exr_encode_pipeline_t pipeline = {0};
     bool done = exr_check(exr_encoding_initialize(part->context, part->index, chunk, &pipeline), error) &&
                 exr_check(exr_encoding_choose_default_routines(part->context, part->index, &pipeline), error);
     pipeline.packed_buffer = plain; /* stays ours, since packed_alloc_size is 0 */
