@@ -1,6 +1,7 @@
 /* Reads OpenEXR. Of a mipmap, only the first level. */
 #include "io/exr/part.h"
 #include "io/raw.h"
+#include "io/tiff/predictor.h"
 
 #include <libdeflate.h>
 #include <string.h>
@@ -179,12 +180,16 @@ static bool open_exr(Reader *reader, Error *error)
 /* Chunks */
 
 /* ZIP deflates the even bytes, then the odd ones, each as its difference from the one before, plus 128. */
-static void undo_zip_predictor(uint8_t *restrict to, const uint8_t *restrict from, int64_t length)
+VECTORISED static void undo_zip_predictor(uint8_t *restrict to, uint8_t *restrict from, int64_t length)
 {
-    uint8_t sum = 128;
-    for (int64_t first = 0; first < 2; first++)
-        for (int64_t i = first; i < length; i += 2)
-            to[i] = sum += *from++ ^ 128;
+    const View differences = view_by_lines(from, SAMPLE_U8, length, 1, 1);
+    predictor_undo(&differences);
+    const int64_t half = length / 2;
+    uint8_t even_bias = 0, odd_bias = (uint8_t)(128 * half);
+    for (int64_t i = 0; i < half; i++, even_bias += 128, odd_bias += 128) {
+        to[2 * i] = (uint8_t)(from[i] - even_bias);
+        to[2 * i + 1] = (uint8_t)(from[half + i] - odd_bias);
+    }
 }
 
 /* `plain` holds the chunk as stored, and gets it decoded. */
