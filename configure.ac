@@ -20,7 +20,7 @@ PKG_PROG_PKG_CONFIG
 AC_SEARCH_LIBS([pow], [m])
 AC_SEARCH_LIBS([dlopen], [dl])
 PKG_CHECK_MODULES([FFTW], [fftw3f fftw3])
-PKG_CHECK_MODULES([CODECS], [libtiff-4 >= 4.5 libpng >= 1.6 libdeflate libisal zlib])
+PKG_CHECK_MODULES([CODECS], [libtiff-4 >= 4.5 libpng >= 1.6 libdeflate libisal libzstd zlib])
 
 FFTCONV_OPTIONAL_FORMAT([jpeg], [JPEG], [libjpeg], [JPEG])
 FFTCONV_OPTIONAL_FORMAT([openexr], [OPENEXR], [OpenEXR >= 3.1.5], [EXR])
