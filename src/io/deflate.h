@@ -8,8 +8,8 @@ enum { HIGHEST_DEFLATE_LEVEL = 12 };
 /* All zero is a new one. It serves one thread at a time. */
 typedef struct {
     struct libdeflate_compressor *at_level[HIGHEST_DEFLATE_LEVEL + 1];
-    struct QuickDeflater *quick;
-    bool gzip; /* wrap the stream as gzip does, not as zlib */
+    struct isal_zstream *isal; /* its working memory follows it */
+    bool gzip;                 /* wrap the stream as gzip does, not as zlib */
 } Deflater;
 
 /* Appends a whole stream. Level 0 is the fastest way to a size near that of zlib's usual level.
