@@ -91,7 +91,7 @@ void fuzz_description(char *input, size_t length)
     Buffer text = {0};
     Error error = {0};
     description_planes(input, &source.raster);
-    const Restatement change = {pages, PAGES, pages, &(Exif){0}, length % 5 == 0};
+    const PageChange change = {pages, PAGES, pages, &(Exif){0}, length % 5 == 0};
     check_restatement(description_restate(input, &change, &text, &error), &text, &error);
     check_restatement(gdal_restate(input, &text, &error), &text, &error);
 

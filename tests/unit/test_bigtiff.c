@@ -1,5 +1,5 @@
 /* The choice of BigTIFF, which files small enough for a test never reach. */
-#include "io/tiff/directory.h"
+#include "io/tiff/plan.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -15,13 +15,13 @@ static int version_after(int64_t samples_end)
     const Writer writer = {.pages = &page, .page_count = 1};
     PagePlan plan = plan_page(&writer, 0);
     plan.image.chunks = &(Chunk){samples_end - 1, 1};
-    Buffer tail = {0};
-    TiffDraft draft = {.tail_offset = samples_end, .tail = &tail};
     Error error;
-    assert_true(directories_draft(&draft, &writer, &plan, false, &error));
-    buffer_free(&tail);
+    DirectoryWriter directories = {samples_end, .error = &error};
+    plan_directories(&directories, &writer, &plan, false);
+    assert_false(directories.failed);
+    buffer_free(&directories.bytes);
     uint16_t version;
-    memcpy(&version, draft.header + 2, sizeof version);
+    memcpy(&version, directories.header + 2, sizeof version);
     return version;
 }
 

@@ -94,7 +94,7 @@ static bool open_decoder(Cursor *cursor, const TiffLayer *layer, Infile *infile,
     TiffHandle *handle = &cursor->handle;
     if (handle->tiff)
         return true;
-    if (!handle_open_infile(handle, infile, layer->directory, error))
+    if (!handle_open_infile(handle, infile, true, error) || !handle_select(handle, layer->directory, error))
         return false;
     if (layer->layout.predictor != PREDICTOR_NONE) /* ours are faster */
         TIFFSetField(handle->tiff, TIFFTAG_PREDICTOR, PREDICTOR_NONE);
@@ -154,7 +154,7 @@ static uint8_t *decode_rows(Cursor *cursor, const TiffLayer *layer, Infile *infi
     if (layer->access == ACCESS_WHOLE) {
         if (layer_is_subsampled(layer))
             return cursor->rows.data;
-        cursor->next_row = first_row + row_count; /* the caller may spoil these rows */
+        cursor->next_row = first_row + row_count; /* the caller may overwrite these rows */
         return cursor->rows.data + layer_decoded_bytes(layer, first_row);
     }
     while (cursor->started && cursor->next_row < first_row)

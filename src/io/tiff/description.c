@@ -72,7 +72,7 @@ static PlaneGrid shape_grid(const char *text, const Raster *raster, bool planar)
     return grid;
 }
 
-static bool restate_shape(const char *text, const Restatement *change, Buffer *result, Error *error)
+static bool restate_shape(const char *text, const PageChange *change, Buffer *result, Error *error)
 {
     const OutputPage *page = change->page;
     const Shape shape = read_shape(text);
@@ -203,7 +203,7 @@ void calibrate_in_metres(Calibration *calibration, double width, double height, 
         }
 }
 
-bool description_restate(const char *text, const Restatement *change, Buffer *result, Error *error)
+bool description_restate(const char *text, const PageChange *change, Buffer *result, Error *error)
 {
     switch (description_dialect(text)) {
     case DIALECT_IMAGEJ:

@@ -20,7 +20,7 @@ typedef struct {
     const Exif *kept;   /* the tags of its source, if that is TIFF; all pages then have a source */
     bool one_directory; /* its directory stands for all pages */
     bool planar;
-} Restatement;
+} PageChange;
 
 /* How the planes that a description counts are arranged: the arguments of reader_place_pages. */
 enum { MOST_AXES = 32 };
@@ -46,4 +46,4 @@ int64_t description_planes(const char *text, const Raster *plane);
 
 /* Fills an empty buffer with the text as it is true of the result, and a NUL; with nothing if it cannot be.
  */
-bool description_restate(const char *text, const Restatement *change, Buffer *result, Error *error);
+bool description_restate(const char *text, const PageChange *change, Buffer *result, Error *error);

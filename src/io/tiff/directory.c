@@ -1,114 +1,289 @@
 #include "io/tiff/directory.h"
 
-#include "base/settings.h"
-#include "io/tiff/entries.h"
-#include "io/tiff/field.h"
-#include "io/tiff/tags.h"
+#include "io/raw.h"
 
-void directory_set_layout(TIFF *tiff, const TiffLayout *layout)
+#include <math.h>
+#include <string.h>
+#include <tiffio.h>
+
+/* A directory is a count, the entries and a link to the next. An entry is a tag, a type, a count and the
+ * values or, if they need more than a word, their offset. */
+enum { TAG_AND_TYPE_BYTES = 4, LARGEST_ENTRY_BYTES = 20, USUAL_DIRECTORY_BYTES = 512 };
+
+typedef struct {
+    int count, word, entry; /* in bytes */
+} Widths;
+
+static Widths widths_of(bool is_big)
 {
-    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, (uint32_t)layout->width);
-    TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, (uint32_t)layout->height);
-    TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, layout->samples);
-    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, layout->bits);
-    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, layout->sample_format);
-    TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, layout->planar ? PLANARCONFIG_SEPARATE : PLANARCONFIG_CONTIG);
-    TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, layout->photometric);
-    TIFFSetField(tiff, TIFFTAG_COMPRESSION, layout->compression);
-    if (layout->predictor != PREDICTOR_NONE)
-        TIFFSetField(tiff, TIFFTAG_PREDICTOR, layout->predictor);
-    if (layout->tiled)
-        TIFFSetField(tiff, TIFFTAG_TILEWIDTH, (uint32_t)layout->chunk_width);
-    TIFFSetField(tiff, layout->tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP,
-                 (uint32_t)layout->chunk_height);
+    return is_big ? (Widths){8, 8, LARGEST_ENTRY_BYTES} : (Widths){2, 4, 12};
 }
 
-static void set_channels(TIFF *tiff, const PagePlan *plan, const Raster *raster)
+static int64_t get_word(const uint8_t *place, int bytes, bool swapped)
 {
-    const bool is_lab = raster->colour == COLOUR_OTHER && plan->image.photometric != PHOTOMETRIC_MINISBLACK;
-    const int colours = is_lab ? 3 : colour_channels(raster->colour);
-    uint16_t extras[MAX_CHANNELS] = {EXTRASAMPLE_UNSPECIFIED};
-    if (raster->transparency != TRANSPARENCY_NONE && raster->alpha_channel >= colours)
-        extras[raster->alpha_channel - colours] =
-            raster->transparency == TRANSPARENCY_STRAIGHT ? EXTRASAMPLE_UNASSALPHA : EXTRASAMPLE_ASSOCALPHA;
-    if (raster->channels > colours)
-        TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, raster->channels - colours, extras);
-    if (plan->image.photometric == PHOTOMETRIC_PALETTE) {
-        const uint16_t *table = plan->display_table->values;
-        const int64_t entries = plan->display_table->count / 3;
-        TIFFSetField(tiff, TIFFTAG_COLORMAP, table, table + entries, table + 2 * entries);
-    }
+    uint64_t word = 0;
+    for (int i = 0; i < bytes; i++)
+        word = word << 8 | place[swapped == HOST_IS_BIG_ENDIAN ? bytes - 1 - i : i];
+    return word > INT64_MAX / 4 ? INT64_MAX / 4 : (int64_t)word;
 }
 
-/* Fills libtiff's own table, as it would have done had it written the chunks. */
-static bool finish_directory(TiffHandle *handle, const TiffLayout *layout, Error *error)
+static void put_word(uint8_t *place, int bytes, int64_t word)
 {
-    uint64_t *offsets = NULL, *lengths = NULL;
-    if (!TIFFSetupStrips(handle->tiff) || !TIFFGetField(handle->tiff, TIFFTAG_STRIPOFFSETS, &offsets) ||
-        !TIFFGetField(handle->tiff, TIFFTAG_STRIPBYTECOUNTS, &lengths))
-        return handle_check(handle, false, error);
-    for (int64_t i = 0; i < layout_chunk_count(layout); i++) {
-        offsets[i] = (uint64_t)layout->chunks[i].offset;
-        lengths[i] = (uint64_t)layout->chunks[i].bytes;
-    }
-    return handle_check(handle, TIFFWriteDirectory(handle->tiff), error);
+    for (int i = 0; i < bytes; i++)
+        place[HOST_IS_BIG_ENDIAN ? bytes - 1 - i : i] = (uint8_t)(word >> 8 * i);
 }
 
-/* libtiff takes no ColorMap of ImageJ's length, so that goes in under a free tag close by, and is renamed. */
-static bool finish_image(TiffHandle *handle, const PagePlan *plan, const InputPage *source, Error *error)
+static int64_t value_bytes(const ExifField *field)
 {
-    enum { FREE_TAG = 331 };
-    if (plan->display_table && plan->image.photometric != PHOTOMETRIC_PALETTE) {
-        ExifField table = *plan->display_table;
-        table.tag = FREE_TAG;
-        if (!field_put(handle, &table, error))
-            return false;
-    }
-    const int64_t directory = draft_even_end(handle->draft);
-    if (!finish_directory(handle, &plan->image, error))
+    return size_product(field->count, TIFFDataWidth((TIFFDataType)field->type));
+}
+
+const char *field_text(const Exif *fields, int tag)
+{
+    const ExifField *field = exif_find(fields, EXIF_IMAGE, tag);
+    return field && exif_type_bytes(field->type) == 1 ? field->values : NULL;
+}
+
+/* Reading */
+
+bool directory_read_header(Directory *directory, int64_t offset, Error *error)
+{
+    uint8_t header[TIFF_HEADER_BYTES];
+    if (!infile_read_at(directory->infile, offset, header, sizeof header, error))
         return false;
-    entries_rename_tag(handle, directory, FREE_TAG, TIFFTAG_COLORMAP);
-    for (int axis = AXIS_X; source && axis <= AXIS_Y; axis++)
-        entries_refine_fraction(handle, directory, TIFFTAG_XRESOLUTION + axis,
-                                source->metadata.resolution[axis]);
+    directory->swapped = (header[0] == 'M') != HOST_IS_BIG_ENDIAN;
+    directory->is_big = get_word(header + 2, 2, directory->swapped) == TIFF_VERSION_BIG;
+    const int word = widths_of(directory->is_big).word;
+    directory->next = get_word(header + word, word, directory->swapped);
     return true;
 }
 
-static bool draft_page(TiffHandle *handle, const Writer *writer, const PagePlan *plan, int64_t page,
-                       bool one_directory, Error *error)
+static const uint8_t *entry_at(const Directory *directory, int64_t index)
 {
-    const TiffPage *source = plan_source(writer, page);
-    const Restatement change = {writer->pages,        writer->page_count,
-                                &writer->pages[page], source ? &source->kept : NULL,
-                                one_directory,        plan->image.planar};
-    directory_set_layout(handle->tiff, &plan->image);
-    set_channels(handle->tiff, plan, &writer->pages[page].raster);
-    if (!tags_write(handle, &change, error) || !finish_image(handle, plan, change.page->source, error))
-        return false;
-    if (plan->mask.samples == 0)
-        return true;
-    TIFFSetField(handle->tiff, TIFFTAG_SUBFILETYPE, FILETYPE_MASK);
-    directory_set_layout(handle->tiff, &plan->mask);
-    return finish_directory(handle, &plan->mask, error);
+    const Widths widths = widths_of(directory->is_big);
+    return directory->entries.data + widths.count + index * widths.entry;
 }
 
-static bool draft_as(TiffDraft *draft, bool bigtiff, const Writer *writer, const PagePlan *plans,
-                     bool one_directory, Error *error)
+ExifField directory_entry(const Directory *directory, int index)
 {
-    TiffHandle handle;
-    draft->tail->length = 0;
-    bool done = handle_open_draft(&handle, draft, bigtiff, error);
-    for (int64_t page = 0; done && page < (one_directory ? 1 : writer->page_count); page++)
-        done = draft_page(&handle, writer, &plans[page], page, one_directory, error);
-    handle_close(&handle);
+    const uint8_t *entry = entry_at(directory, index);
+    const bool swapped = directory->swapped;
+    return (ExifField){EXIF_IMAGE, (int)get_word(entry, 2, swapped), (int)get_word(entry + 2, 2, swapped),
+                       get_word(entry + TAG_AND_TYPE_BYTES, widths_of(directory->is_big).word, swapped),
+                       NULL};
+}
+
+static bool read_entries(Directory *directory, int64_t length, Error *error)
+{
+    return buffer_reserve(&directory->entries, length, error) &&
+           infile_read_at(directory->infile, directory->offset, directory->entries.data, length, error);
+}
+
+bool directory_read(Directory *directory, int64_t offset, Error *error)
+{
+    const Widths widths = widths_of(directory->is_big);
+    const int64_t size = infile_size(directory->infile);
+    const int64_t usual = clamp64(size - offset, widths.count, USUAL_DIRECTORY_BYTES);
+    directory->offset = offset;
+    directory->count = 0;
+    if (!read_entries(directory, usual, error))
+        return false;
+    const int64_t count = get_word(directory->entries.data, widths.count, directory->swapped);
+    if (count > UINT16_MAX)
+        return FAIL(error, "corrupt TIFF: a directory has too many entries");
+    const int64_t length = widths.count + count * widths.entry + widths.word;
+    if (length > usual && !read_entries(directory, length, error))
+        return false;
+    directory->count = (int)count;
+    directory->next = get_word(entry_at(directory, count), widths.word, directory->swapped);
+    directory->value_bytes = 0;
+    for (int i = 0; i < count; i++) {
+        const ExifField field = directory_entry(directory, i);
+        directory->value_bytes += value_bytes(&field) > widths.word ? min64(value_bytes(&field), size) : 0;
+    }
+    return true;
+}
+
+/* -1 if there is none. */
+static int find_entry(const Directory *directory, int tag)
+{
+    for (int i = 0; i < directory->count; i++)
+        if (get_word(entry_at(directory, i), 2, directory->swapped) == tag)
+            return i;
+    return -1;
+}
+
+/* Some of the bytes of an entry's values. */
+static bool read_values(const Directory *directory, int index, int64_t start, void *bytes, int64_t length)
+{
+    const ExifField field = directory_entry(directory, index);
+    const int word = widths_of(directory->is_big).word;
+    const uint8_t *slot = entry_at(directory, index) + TAG_AND_TYPE_BYTES + word;
+    Error ignored;
+    if (length == 0 || start + length > value_bytes(&field))
+        return false;
+    if (value_bytes(&field) > word)
+        return infile_read_at(directory->infile, get_word(slot, word, directory->swapped) + start, bytes,
+                              length, &ignored);
+    memcpy(bytes, slot + start, (size_t)length);
+    return true;
+}
+
+double directory_number(const Directory *directory, int tag, int64_t index)
+{
+    const int entry = find_entry(directory, tag);
+    const int type = entry < 0 ? TIFF_NOTYPE : directory_entry(directory, entry).type;
+    const int bytes = TIFFDataWidth((TIFFDataType)type);
+    _Alignas(double) uint8_t value[8];
+    if (entry < 0 || !read_values(directory, entry, index * bytes, value, bytes))
+        return 0;
+    if (type == TIFF_RATIONAL || type == TIFF_SRATIONAL) {
+        const int64_t denominator = get_word(value + 4, 4, directory->swapped);
+        return denominator ? (double)get_word(value, 4, directory->swapped) / (double)denominator : 0;
+    }
+    if (type != TIFF_FLOAT && type != TIFF_DOUBLE)
+        return (double)get_word(value, bytes, directory->swapped);
+    if (directory->swapped)
+        samples_swap_bytes(value, value, 1, bytes);
+    const double number = sample_get(value, type == TIFF_FLOAT ? SAMPLE_F32 : SAMPLE_F64, 0);
+    return number > 0 && number <= UINT32_MAX ? number : 0;
+}
+
+static bool copy_entry(const Directory *directory, int index, Buffer *bytes, Error *error)
+{
+    const ExifField field = directory_entry(directory, index);
+    const int64_t length = value_bytes(&field);
+    if (length > infile_size(directory->infile))
+        return true;
+    if (!buffer_reserve(bytes, length + 1, error))
+        return false;
+    bytes->data[length] = '\0';
+    bytes->length = read_values(directory, index, 0, bytes->data, length) ? length : 0;
+    return true;
+}
+
+bool directory_copy(const Directory *directory, int tag, Buffer *bytes, Error *error)
+{
+    const int index = find_entry(directory, tag);
+    return index < 0 || copy_entry(directory, index, bytes, error);
+}
+
+bool directory_keep(const Directory *directory, int index, ExifDirectory kind, Exif *fields, Error *error)
+{
+    ExifField field = directory_entry(directory, index);
+    Buffer bytes = {0};
+    bool done = exif_find(fields, kind, field.tag) || copy_entry(directory, index, &bytes, error);
+    if (bytes.length > 0) {
+        const bool is_fraction = field.type == TIFF_RATIONAL || field.type == TIFF_SRATIONAL;
+        const int word = is_fraction ? 4 : TIFFDataWidth((TIFFDataType)field.type);
+        if (directory->swapped)
+            samples_swap_bytes(bytes.data, bytes.data, bytes.length / word, word);
+        field.directory = kind;
+        field.values = bytes.data;
+        field.count += field.type == TIFF_ASCII && bytes.data[bytes.length - 1] != '\0';
+        done = exif_set(fields, &field, error);
+    }
+    buffer_free(&bytes);
     return done;
 }
 
-bool directories_draft(TiffDraft *draft, const Writer *writer, const PagePlan *plans, bool one_directory,
-                       Error *error)
+/* Writing */
+
+static bool append(DirectoryWriter *writer, Buffer *to, const void *bytes, int64_t length)
 {
-    /* Near the limit, only the attempt tells whether the directories still fit. */
-    const bool is_near_limit = draft->tail_offset > UINT32_MAX / 2;
-    return (draft->tail_offset < UINT32_MAX && draft_as(draft, false, writer, plans, one_directory, error)) ||
-           (is_near_limit && draft_as(draft, true, writer, plans, one_directory, error));
+    writer->failed = writer->failed || !buffer_append(to, bytes, length, writer->error);
+    return !writer->failed;
+}
+
+/* Returns the offset, which is even. */
+static int64_t append_aligned(DirectoryWriter *writer, const void *bytes, int64_t length)
+{
+    append(writer, &writer->bytes, "", (writer->offset + writer->bytes.length) % 2);
+    const int64_t offset = writer->offset + writer->bytes.length;
+    append(writer, &writer->bytes, bytes, length);
+    return offset;
+}
+
+void directory_add(DirectoryWriter *writer, int tag, int type, int64_t count, const void *values)
+{
+    const Widths widths = widths_of(writer->is_big);
+    const int64_t bytes = value_bytes(&(ExifField){.type = type, .count = count});
+    uint8_t entry[LARGEST_ENTRY_BYTES] = {0}, *slot = entry + TAG_AND_TYPE_BYTES + widths.word;
+    put_word(entry, 2, tag);
+    put_word(entry + 2, 2, type);
+    put_word(entry + TAG_AND_TYPE_BYTES, widths.word, count);
+    if (bytes > widths.word)
+        put_word(slot, widths.word, append_aligned(writer, values, bytes));
+    else if (bytes > 0)
+        memcpy(slot, values, (size_t)bytes);
+    if (bytes == 0 || !append(writer, &writer->entries, entry, widths.entry))
+        return;
+    /* Entries are sorted by tag. */
+    uint8_t *place = writer->entries.data + writer->entries.length - widths.entry;
+    for (; place > writer->entries.data && get_word(place - widths.entry, 2, false) > tag;
+         place -= widths.entry) {
+        memcpy(place, place - widths.entry, (size_t)widths.entry);
+        memcpy(place - widths.entry, entry, (size_t)widths.entry);
+    }
+}
+
+void directory_add_number(DirectoryWriter *writer, int tag, int type, int64_t value)
+{
+    uint8_t word[8];
+    put_word(word, TIFFDataWidth((TIFFDataType)type), value);
+    directory_add(writer, tag, type, 1, word);
+}
+
+/* By continued fractions: the simplest that equals the value, or else the closest that fits. */
+static void find_fraction(double value, uint32_t fraction[2])
+{
+    double last[2] = {1, 0}, before[2] = {0, 1};
+    double rest = value;
+    while (last[1] == 0 || last[0] / last[1] != value) {
+        const double next[2] = {floor(rest) * last[0] + before[0], floor(rest) * last[1] + before[1]};
+        if (!(next[0] <= UINT32_MAX && next[1] <= UINT32_MAX))
+            break;
+        memcpy(before, last, sizeof last);
+        memcpy(last, next, sizeof next);
+        rest = 1 / (rest - floor(rest));
+    }
+    fraction[0] = (uint32_t)last[0];
+    fraction[1] = (uint32_t)last[1];
+}
+
+void directory_add_fractions(DirectoryWriter *writer, int tag, int count, const double *values)
+{
+    enum { MOST_FRACTIONS = 6 };
+    uint32_t fractions[MOST_FRACTIONS][2];
+    for (int i = 0; i < count; i++)
+        find_fraction(fmin(fmax(values[i], 0), UINT32_MAX), fractions[i]);
+    directory_add(writer, tag, TIFF_RATIONAL, count, fractions);
+}
+
+int64_t directory_end(DirectoryWriter *writer)
+{
+    const Widths widths = widths_of(writer->is_big);
+    uint8_t count[8], link[8] = {0};
+    put_word(count, widths.count, writer->entries.length / widths.entry);
+    const int64_t offset = append_aligned(writer, count, widths.count);
+    append(writer, &writer->bytes, writer->entries.data, writer->entries.length);
+    append(writer, &writer->bytes, link, widths.word);
+    writer->entries.length = 0;
+    return offset;
+}
+
+void directory_end_page(DirectoryWriter *writer)
+{
+    const int word = widths_of(writer->is_big).word;
+    const int64_t offset = directory_end(writer);
+    if (writer->last_link == 0) {
+        put_word(writer->header, 2, HOST_IS_BIG_ENDIAN ? TIFF_BIGENDIAN : TIFF_LITTLEENDIAN);
+        put_word(writer->header + 2, 2, writer->is_big ? TIFF_VERSION_BIG : TIFF_VERSION_CLASSIC);
+        put_word(writer->header + 4, 2, word);
+        put_word(writer->header + 6, 2, 0);
+        put_word(writer->header + word, word, offset);
+    } else if (!writer->failed) {
+        put_word(writer->bytes.data + writer->last_link, word, offset);
+    }
+    writer->last_link = writer->bytes.length - word;
 }

@@ -1,7 +1,7 @@
 #include "io/tiff/encode.h"
 
-#include "io/tiff/directory.h"
 #include "io/tiff/predictor.h"
+#include "io/tiff/unpack.h"
 
 #include <string.h>
 
@@ -58,33 +58,33 @@ static bool append_rows(Encoder *encoder, const TiffLayout *layout, int64_t rows
     return true;
 }
 
-static void set_effort(TIFF *tiff, int codec, int level)
+static void describe_strip(TIFF *tiff, const TiffLayout *layout, int64_t rows, int level)
 {
-    if (codec == COMPRESSION_ZSTD)
+    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, (uint32_t)layout->chunk_width);
+    TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, (uint32_t)rows);
+    TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, (uint32_t)rows);
+    TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, layout_chunk_samples(layout));
+    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, layout->bits);
+    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, layout->sample_format);
+    TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
+    TIFFSetField(tiff, TIFFTAG_COMPRESSION, layout->compression);
+    if (layout->compression == COMPRESSION_ZSTD)
         TIFFSetField(tiff, TIFFTAG_ZSTD_LEVEL, level ? level : ZSTD_LEVEL);
-    else if (codec == COMPRESSION_LZMA)
+    else if (layout->compression == COMPRESSION_LZMA)
         TIFFSetField(tiff, TIFFTAG_LZMAPRESET, LZMA_PRESET);
-    else if (codec == COMPRESSION_WEBP)
+    else if (layout->compression == COMPRESSION_WEBP)
         TIFFSetField(tiff, TIFFTAG_WEBP_LOSSLESS, true);
 }
 
-/* libtiff only encodes into files, so the chunk becomes the one strip of a file whose tail is the packet. */
+/* libtiff only encodes into files, so the chunk becomes the one strip of a file whose header is dropped. */
 static bool encode_by_libtiff(Encoder *encoder, const TiffLayout *layout, int64_t rows, Buffer *packet,
                               Error *error)
 {
-    TiffLayout strip = *layout;
-    strip.width = layout->chunk_width;
-    strip.height = strip.chunk_height = rows;
-    strip.samples = layout_chunk_samples(layout);
-    strip.planar = strip.tiled = false;
-    strip.photometric = PHOTOMETRIC_MINISBLACK;
-    strip.predictor = PREDICTOR_NONE;
-    TiffDraft draft = {.tail_offset = TIFF_HEADER_BYTES, .tail = packet};
     TiffHandle handle;
-    bool done = handle_open_draft(&handle, &draft, true, error);
+    bool done = handle_open_encoder(&handle, error);
     if (done) {
-        directory_set_layout(handle.tiff, &strip);
-        set_effort(handle.tiff, strip.compression, encoder->level);
+        describe_strip(handle.tiff, layout, rows, encoder->level);
+        handle.encoded = packet;
         done = handle_check(
             &handle, TIFFWriteEncodedStrip(handle.tiff, 0, encoder->rows.data, encoder->rows.length) > 0,
             error);

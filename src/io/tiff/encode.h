@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/deflate.h"
-#include "io/tiff/layout.h"
+#include "io/tiff/layer.h"
 
 /* All zero but `level` is a new one. One thread uses it at a time. */
 typedef struct {

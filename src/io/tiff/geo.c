@@ -1,8 +1,10 @@
 #include "io/tiff/geo.h"
 
-#include "io/tiff/field.h"
-
 #include <math.h>
+#include <tiff.h>
+
+enum { TAG_GEO_PIXEL_SCALE = 33550, TAG_GEO_TIEPOINTS = 33922, TAG_GEO_MATRIX = 34264, TAG_GEO_RPC = 50844 };
+enum { TAG_GEO_KEYS = 34735, TAG_GEO_DOUBLES, TAG_GEO_TEXTS };
 
 typedef struct {
     double column, row, layer, east, north, height;
@@ -15,6 +17,12 @@ static const ExifField *find_doubles(const Exif *fields, int tag, int64_t least)
 {
     const ExifField *field = exif_find(fields, EXIF_IMAGE, tag);
     return field && field->type == TIFF_DOUBLE && field->count >= least ? field : NULL;
+}
+
+bool geo_has_tag(int tag)
+{
+    return tag == TAG_GEO_PIXEL_SCALE || tag == TAG_GEO_TIEPOINTS || tag == TAG_GEO_MATRIX ||
+           tag == TAG_GEO_RPC || (tag >= TAG_GEO_KEYS && tag <= TAG_GEO_TEXTS);
 }
 
 bool geo_is_placed(const Exif *fields)

@@ -4,6 +4,7 @@
 #include "io/exif.h"
 #include "io/map.h"
 
+bool geo_has_tag(int tag);
 bool geo_is_placed(const Exif *fields);
 
 MapGrid geo_grid(const Exif *fields);

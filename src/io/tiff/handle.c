@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-/* Complaints */
+/* Messages */
 
 /* Only the first cause is kept: later ones are its consequences. */
 static void note_failure(TiffHandle *handle, const Error *cause)
@@ -32,9 +32,8 @@ static bool means_damage(const TiffHandle *handle, const char *text, bool is_war
 {
     /* A directory's warnings are about tags that we can do without, except these. libtiff pads a short
      * table of chunks with zeros, which would pass for sparse chunks. */
-    static const char *const grave[] = {"count for \"Strip", "count for \"Tile", "for \"Predictor", "looping",
-                                        NULL};
-    /* Slips of some writers, which cost no pixel. */
+    static const char *const fatal[] = {"count for \"Strip", "count for \"Tile", "for \"Predictor", NULL};
+    /* Mistakes of some writers that change no pixel. */
     static const char *const harmless[] = {"Old-style LZW",
                                            "old-style JPEG",
                                            "strip size exceeds",
@@ -49,12 +48,12 @@ static bool means_damage(const TiffHandle *handle, const char *text, bool is_war
                                            "Null count",
                                            NULL};
     if (is_warning && !handle->decoding)
-        return mentions_any(text, grave);
+        return mentions_any(text, fatal);
     return !mentions_any(text, harmless);
 }
 
 PRINTF_LIKE(3, 0)
-static int hear(TiffHandle *handle, bool is_warning, const char *format, va_list arguments)
+static int judge_message(TiffHandle *handle, bool is_warning, const char *format, va_list arguments)
 {
     char text[256];
     vsnprintf(text, sizeof text, format, arguments);
@@ -74,14 +73,14 @@ PRINTF_LIKE(4, 0)
 static int on_error(TIFF *tiff, void *handle, const char *module, const char *format, va_list arguments)
 {
     (void)tiff, (void)module;
-    return hear(handle, false, format, arguments);
+    return judge_message(handle, false, format, arguments);
 }
 
 PRINTF_LIKE(4, 0)
 static int on_warning(TIFF *tiff, void *handle, const char *module, const char *format, va_list arguments)
 {
     (void)tiff, (void)module;
-    return hear(handle, true, format, arguments);
+    return judge_message(handle, true, format, arguments);
 }
 
 bool handle_check(const TiffHandle *handle, bool succeeded, Error *error)
@@ -98,8 +97,7 @@ bool handle_check(const TiffHandle *handle, bool succeeded, Error *error)
 static toff_t file_size(thandle_t context)
 {
     const TiffHandle *handle = context;
-    return handle->infile ? infile_size(handle->infile)
-                          : handle->draft->tail_offset + handle->draft->tail->length;
+    return handle->infile ? infile_size(handle->infile) : handle->position;
 }
 
 static toff_t seek(thandle_t context, toff_t offset, int whence)
@@ -110,26 +108,6 @@ static toff_t seek(thandle_t context, toff_t offset, int whence)
     return offset;
 }
 
-/* The draft's bytes at the position. The tail grows to hold them. */
-static uint8_t *draft_bytes(const TiffHandle *handle, int64_t length, Error *error)
-{
-    TiffDraft *draft = handle->draft;
-    if (handle->position + length <= TIFF_HEADER_BYTES)
-        return draft->header + handle->position;
-    Buffer *tail = draft->tail;
-    const int64_t start = handle->position - draft->tail_offset;
-    const int64_t growth = max64(start + length - tail->length, 0);
-    if (start < 0) {
-        error_set(error, "cannot write TIFF: libtiff reached into the samples");
-        return NULL;
-    }
-    if (!buffer_reserve(tail, growth, error))
-        return NULL;
-    memset(tail->data + tail->length, 0, (size_t)growth);
-    tail->length += growth;
-    return tail->data + start;
-}
-
 static tmsize_t advance(TiffHandle *handle, tmsize_t length, bool moved, const Error *cause)
 {
     if (!moved) {
@@ -137,7 +115,6 @@ static tmsize_t advance(TiffHandle *handle, tmsize_t length, bool moved, const E
         return 0;
     }
     handle->position += length;
-    handle->bytes_moved += length;
     return length;
 }
 
@@ -150,24 +127,12 @@ static tmsize_t read_infile(thandle_t context, void *bytes, tmsize_t length)
                    &cause);
 }
 
-static tmsize_t read_draft(thandle_t handle, void *bytes, tmsize_t length)
+static tmsize_t write_encoded(thandle_t context, void *bytes, tmsize_t length)
 {
+    TiffHandle *handle = context;
     Error cause;
-    const uint8_t *from = draft_bytes(handle, length, &cause);
-    return advance(handle, length, from && memcpy(bytes, from, (size_t)length), &cause);
-}
-
-static tmsize_t write_draft(thandle_t handle, void *bytes, tmsize_t length)
-{
-    Error cause;
-    uint8_t *to = draft_bytes(handle, length, &cause);
-    return advance(handle, length, to && memcpy(to, bytes, (size_t)length), &cause);
-}
-
-static tmsize_t write_nothing(thandle_t handle, void *bytes, tmsize_t length)
-{
-    (void)handle, (void)bytes, (void)length;
-    return 0;
+    return advance(handle, length, !handle->encoded || buffer_append(handle->encoded, bytes, length, &cause),
+                   &cause);
 }
 
 static int close_nothing(thandle_t handle)
@@ -185,28 +150,28 @@ static bool open_in_mode(TiffHandle *handle, const char *mode, Error *error)
         return FAIL(error, "out of memory");
     TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, handle);
     TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, handle);
-    handle->tiff = TIFFClientOpenExt("TIFF", mode, handle, handle->infile ? read_infile : read_draft,
-                                     handle->infile ? write_nothing : write_draft, seek, close_nothing,
+    handle->tiff = TIFFClientOpenExt("TIFF", mode, handle, read_infile, write_encoded, seek, close_nothing,
                                      file_size, NULL, NULL, options);
     TIFFOpenOptionsFree(options);
     return handle_check(handle, handle->tiff, error);
 }
 
-bool handle_open_infile(TiffHandle *handle, Infile *infile, int64_t directory, Error *error)
+bool handle_open_infile(TiffHandle *handle, Infile *infile, bool is_lazy, Error *error)
 {
     *handle = (TiffHandle){.infile = infile};
-    /* m: no mapping, which counts as memory. c: strips as they are. h: only the header.
-     * O: only those entries of the table of chunks that are used. */
-    if (directory == 0)
-        return open_in_mode(handle, "rmc", error);
-    return open_in_mode(handle, "rmchO", error) &&
-           handle_check(handle, TIFFSetSubDirectory(handle->tiff, (uint64_t)directory), error);
+    /* m: no mapping, which counts as memory. c: strips as they are. h: only the header. */
+    return open_in_mode(handle, is_lazy ? "rmchO" : "rmch", error);
 }
 
-bool handle_open_draft(TiffHandle *handle, TiffDraft *draft, bool bigtiff, Error *error)
+bool handle_open_encoder(TiffHandle *handle, Error *error)
 {
-    *handle = (TiffHandle){.draft = draft};
-    return open_in_mode(handle, bigtiff ? "w8" : "w", error);
+    *handle = (TiffHandle){0};
+    return open_in_mode(handle, "w8", error);
+}
+
+bool handle_select(TiffHandle *handle, int64_t directory_offset, Error *error)
+{
+    return handle_check(handle, TIFFSetSubDirectory(handle->tiff, (uint64_t)directory_offset), error);
 }
 
 void handle_close(TiffHandle *handle)

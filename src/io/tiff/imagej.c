@@ -1,6 +1,6 @@
 #include "io/tiff/imagej.h"
 
-#include "io/tiff/field.h"
+#include "io/tiff/directory.h"
 #include "io/xml.h"
 
 #include <math.h>

@@ -4,6 +4,8 @@
 
 #include "io/tiff/description.h"
 
+enum { TAG_IMAGEJ_LENGTHS = 50838, TAG_IMAGEJ_EXTRAS = 50839 };
+
 bool imagej_is_description(const char *text);
 
 /* At least 1. */

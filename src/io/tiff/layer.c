@@ -6,6 +6,26 @@
 #define LARGEST_WHOLE_STRIP (8 * MIB)
 #define LARGEST_BLANK_CHUNK (256 * MIB)
 
+bool layout_next_chunk(const TiffLayout *layout, Rect area, ChunkVisit *visit)
+{
+    const int64_t right = area.x + area.width, bottom = area.y + area.height;
+    Rect *part = &visit->part;
+    if (part->width == 0) {
+        *part = area;
+    } else if (++visit->plane == layout_planes(layout)) {
+        visit->plane = 0;
+        part->x += part->width;
+        if (part->x == right) {
+            part->x = area.x;
+            part->y += part->height;
+        }
+    }
+    part->width = min64(round_up(part->x + 1, layout->chunk_width), right) - part->x;
+    part->height = min64(round_up(part->y + 1, layout->chunk_height), bottom) - part->y;
+    visit->chunk = layout_chunk_at(layout, part->x, part->y, visit->plane);
+    return part->width > 0 && part->height > 0;
+}
+
 static int short_field(TIFF *tiff, uint32_t tag, uint16_t fallback)
 {
     uint16_t value = 0;
@@ -235,7 +255,7 @@ static int64_t window_bytes(const TiffLayout *layout, const uint8_t *start)
     return layout->compression == COMPRESSION_LZMA ? 64 * MIB : 64 * layout_row_bytes(layout);
 }
 
-static bool size_up_codec(TiffLayer *layer, Infile *infile, Error *error)
+static bool estimate_codec_bytes(TiffLayer *layer, Infile *infile, Error *error)
 {
     const TiffLayout *layout = &layer->layout;
     Chunk largest = {0};
@@ -263,5 +283,5 @@ bool layer_find_chunks(TiffLayer *layer, TiffHandle *handle, Error *error)
     choose_access(layer);
     if (layer->access == ACCESS_STORED)
         return layer->layout.tiled || join_strips(layer, error);
-    return layer->access == ACCESS_INFLATE || size_up_codec(layer, handle->infile, error);
+    return layer->access == ACCESS_INFLATE || estimate_codec_bytes(layer, handle->infile, error);
 }

@@ -1,9 +1,109 @@
-/* One directory of an input, an image or its mask: where its chunks lie, and how they are best read. */
+/* How the samples of one directory are stored, and how those of an input are best read.
+ * A chunk is a strip or a tile. A layer is a directory of an input: an image, or its mask. */
 #pragma once
 
-#include "base/sample.h"
+#include "base/view.h"
 #include "io/tiff/handle.h"
-#include "io/tiff/layout.h"
+
+typedef struct {
+    int64_t offset, bytes; /* no bytes: a sparse chunk, which was never written */
+} Chunk;
+
+typedef struct {
+    int64_t width, height;
+    int samples, bits;
+    bool planar, tiled;
+    int64_t chunk_width, chunk_height;
+    int sample_format, photometric, compression, predictor; /* TIFF's numbers */
+    Chunk *chunks;                                          /* row by row, then plane by plane */
+} TiffLayout;
+
+static inline int layout_planes(const TiffLayout *layout)
+{
+    return layout->planar ? layout->samples : 1;
+}
+
+/* For each pixel of a chunk. */
+static inline int layout_chunk_samples(const TiffLayout *layout)
+{
+    return layout->planar ? 1 : layout->samples;
+}
+
+/* Of a chunk's row before compression. */
+static inline int64_t layout_row_bytes(const TiffLayout *layout)
+{
+    return divide_up(layout->chunk_width * layout_chunk_samples(layout) * layout->bits, 8);
+}
+
+static inline int64_t layout_chunk_bytes(const TiffLayout *layout)
+{
+    return size_product(layout_row_bytes(layout), layout->chunk_height);
+}
+
+static inline int64_t layout_chunks_across(const TiffLayout *layout)
+{
+    return divide_up(layout->width, layout->chunk_width);
+}
+
+static inline int64_t layout_chunks_down(const TiffLayout *layout)
+{
+    return divide_up(layout->height, layout->chunk_height);
+}
+
+static inline int64_t layout_chunk_count(const TiffLayout *layout)
+{
+    return layout_chunks_across(layout) * layout_chunks_down(layout) * layout_planes(layout);
+}
+
+static inline int64_t layout_chunk_at(const TiffLayout *layout, int64_t x, int64_t y, int plane)
+{
+    const int64_t row = plane * layout_chunks_down(layout) + y / layout->chunk_height;
+    return row * layout_chunks_across(layout) + x / layout->chunk_width;
+}
+
+/* The pixels of the image that a chunk holds. Tiles are padded beyond them; the last strip is not. */
+static inline Rect layout_chunk_area(const TiffLayout *layout, int64_t chunk)
+{
+    const int64_t across = layout_chunks_across(layout);
+    const int64_t x = chunk % across * layout->chunk_width;
+    const int64_t y = chunk / across % layout_chunks_down(layout) * layout->chunk_height;
+    return (Rect){x, y, min64(layout->chunk_width, layout->width - x),
+                  min64(layout->chunk_height, layout->height - y)};
+}
+
+static inline int64_t layout_stored_rows(const TiffLayout *layout, int64_t chunk)
+{
+    return layout->tiled ? layout->chunk_height : layout_chunk_area(layout, chunk).height;
+}
+
+/* A chunk, and the part of a rectangle that lies in it. */
+typedef struct {
+    int64_t chunk;
+    int plane;
+    Rect part;
+} ChunkVisit;
+
+/* Steps through the chunks that `area` overlaps: the planes of each, left to right, then downward.
+ * `visit` starts as all zero. Returns false after the last. */
+bool layout_next_chunk(const TiffLayout *layout, Rect area, ChunkVisit *visit);
+
+/* The visited part of a view whose corner is (x, y). */
+static inline View chunk_part(const ChunkVisit *visit, int64_t x, int64_t y, const View *view)
+{
+    const Rect part = visit->part;
+    return view_crop(*view, (Rect){part.x - x, part.y - y, part.width, part.height});
+}
+
+static inline bool codec_is_deflate(int compression)
+{
+    return compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE;
+}
+
+static inline bool codec_takes_predictor(int compression)
+{
+    return codec_is_deflate(compression) || compression == COMPRESSION_LZW ||
+           compression == COMPRESSION_LZMA || compression == COMPRESSION_ZSTD;
+}
 
 typedef enum {
     ACCESS_STORED,   /* uncompressed: any rows */

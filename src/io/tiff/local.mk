@@ -4,22 +4,17 @@ libfftconv_a_SOURCES += \
     src/io/tiff/description.c src/io/tiff/description.h \
     src/io/tiff/directory.c src/io/tiff/directory.h \
     src/io/tiff/encode.c src/io/tiff/encode.h \
-    src/io/tiff/entries.c src/io/tiff/entries.h \
-    src/io/tiff/field.c src/io/tiff/field.h \
     src/io/tiff/gdal.c src/io/tiff/gdal.h \
     src/io/tiff/geo.c src/io/tiff/geo.h \
     src/io/tiff/handle.c src/io/tiff/handle.h \
     src/io/tiff/imagej.c src/io/tiff/imagej.h \
     src/io/tiff/layer.c src/io/tiff/layer.h \
-    src/io/tiff/layout.c src/io/tiff/layout.h \
     src/io/tiff/ome.c src/io/tiff/ome.h \
     src/io/tiff/page.c src/io/tiff/page.h \
     src/io/tiff/plan.c src/io/tiff/plan.h \
     src/io/tiff/predictor.c src/io/tiff/predictor.h \
     src/io/tiff/read.c \
-    src/io/tiff/tags.h \
-    src/io/tiff/tags_read.c \
-    src/io/tiff/tags_write.c \
+    src/io/tiff/tags.c src/io/tiff/tags.h \
     src/io/tiff/unpack.c src/io/tiff/unpack.h \
     src/io/tiff/write.c
 

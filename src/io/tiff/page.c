@@ -1,7 +1,7 @@
 #include "io/tiff/page.h"
 
 #include "io/format.h"
-#include "io/tiff/field.h"
+#include "io/tiff/directory.h"
 #include "io/tiff/gdal.h"
 #include "io/tiff/geo.h"
 
@@ -66,28 +66,13 @@ static bool expand_palette(TiffPage *page, Raster *raster, uint16_t *const table
     return true;
 }
 
-static bool keep_display_table(TiffPage *page, uint16_t *const table[3], Error *error)
-{
-    const int64_t bytes = (int64_t)sizeof **table << page->image.layout.bits;
-    Buffer joined = {0};
-    bool done = true;
-    for (int i = 0; done && i < 3; i++)
-        done = buffer_append(&joined, table[i], bytes, error);
-    const ExifField field = {EXIF_IMAGE, TIFFTAG_COLORMAP, TIFF_SHORT, joined.length / 2, joined.data};
-    done = done && exif_set(&page->kept, &field, error);
-    buffer_free(&joined);
-    return done;
-}
-
 static bool interpret_palette(TiffPage *page, Raster *raster, TIFF *tiff, Error *error)
 {
     uint16_t *table[3];
     page->photometric = PHOTOMETRIC_MINISBLACK;
-    if (!TIFFGetField(tiff, TIFFTAG_COLORMAP, &table[0], &table[1], &table[2]))
-        return true;
-    if (page->file.dialect == DIALECT_IMAGEJ || page->file.dialect == DIALECT_OME)
-        return keep_display_table(page, table, error);
-    return expand_palette(page, raster, table, error);
+    return page->file.dialect == DIALECT_IMAGEJ || page->file.dialect == DIALECT_OME ||
+           !TIFFGetField(tiff, TIFFTAG_COLORMAP, &table[0], &table[1], &table[2]) ||
+           expand_palette(page, raster, table, error);
 }
 
 static bool prepare_ycbcr(TiffPage *page, TIFF *tiff, Error *error)

@@ -1,5 +1,7 @@
 #include "io/tiff/plan.h"
 
+#include "io/tiff/tags.h"
+
 #define STRIP_BYTES (256 * KIB)
 #define STRIP_BYTES_OF_ALL_PLANES (4 * MIB)
 #define LARGEST_TILE_BYTES (16 * MIB)
@@ -97,7 +99,9 @@ static int choose_photometric(PagePlan *plan, const TiffPage *source, const Rast
     if (raster->colour == COLOUR_OTHER && source->photometric != PHOTOMETRIC_SEPARATED)
         return choose_lab_encoding(plan, source, raster->type);
     const ExifField *table = exif_find(&source->kept, EXIF_IMAGE, TIFFTAG_COLORMAP);
-    const int64_t colours = table && table->type == TIFF_SHORT ? table->count / 3 : 0;
+    const bool is_shown =
+        source->file.dialect == DIALECT_IMAGEJ || source->image.layout.photometric == PHOTOMETRIC_PALETTE;
+    const int64_t colours = is_shown && table && table->type == TIFF_SHORT ? table->count / 3 : 0;
     if (sample_is_unsigned(raster->type) && colours == INT64_C(1) << plan->image.bits) {
         plan->display_table = table;
         return PHOTOMETRIC_PALETTE;
@@ -146,4 +150,106 @@ PagePlan plan_page(const Writer *writer, int64_t page)
         plan.mask = mask_for(image);
     plan.is_raw = image->compression == COMPRESSION_NONE && !image->tiled && !raster->marking.has_mask;
     return plan;
+}
+
+/* Directories */
+
+static void add_for_each_sample(DirectoryWriter *directory, int tag, int samples, int value)
+{
+    uint16_t values[MAX_CHANNELS];
+    for (int i = 0; i < samples; i++)
+        values[i] = (uint16_t)value;
+    directory_add(directory, tag, TIFF_SHORT, samples, values);
+}
+
+/* The offsets of the chunks, or their lengths. */
+static void add_table(DirectoryWriter *directory, const TiffLayout *layout, int tag, bool of_offsets)
+{
+    const int64_t count = layout_chunk_count(layout);
+    void *words = directory->failed ? NULL : ALLOCATE(int64_t, count, directory->error);
+    directory->failed = !words;
+    for (int64_t i = 0; words && i < count; i++) {
+        const int64_t word = of_offsets ? layout->chunks[i].offset : layout->chunks[i].bytes;
+        if (directory->is_big)
+            ((int64_t *)words)[i] = word;
+        else
+            ((uint32_t *)words)[i] = (uint32_t)word;
+    }
+    if (words)
+        directory_add(directory, tag, directory->is_big ? TIFF_LONG8 : TIFF_LONG, count, words);
+    free(words);
+}
+
+static void add_layout(DirectoryWriter *directory, const TiffLayout *layout)
+{
+    const bool tiled = layout->tiled;
+    directory_add_number(directory, TIFFTAG_IMAGEWIDTH, TIFF_LONG, layout->width);
+    directory_add_number(directory, TIFFTAG_IMAGELENGTH, TIFF_LONG, layout->height);
+    add_for_each_sample(directory, TIFFTAG_BITSPERSAMPLE, layout->samples, layout->bits);
+    directory_add_number(directory, TIFFTAG_COMPRESSION, TIFF_SHORT, layout->compression);
+    directory_add_number(directory, TIFFTAG_PHOTOMETRIC, TIFF_SHORT, layout->photometric);
+    add_table(directory, layout, tiled ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS, true);
+    directory_add_number(directory, TIFFTAG_SAMPLESPERPIXEL, TIFF_SHORT, layout->samples);
+    directory_add_number(directory, tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP, TIFF_LONG,
+                         layout->chunk_height);
+    add_table(directory, layout, tiled ? TIFFTAG_TILEBYTECOUNTS : TIFFTAG_STRIPBYTECOUNTS, false);
+    directory_add_number(directory, TIFFTAG_PLANARCONFIG, TIFF_SHORT,
+                         layout->planar ? PLANARCONFIG_SEPARATE : PLANARCONFIG_CONTIG);
+    add_for_each_sample(directory, TIFFTAG_SAMPLEFORMAT, layout->samples, layout->sample_format);
+    if (tiled)
+        directory_add_number(directory, TIFFTAG_TILEWIDTH, TIFF_LONG, layout->chunk_width);
+    if (layout->predictor != PREDICTOR_NONE)
+        directory_add_number(directory, TIFFTAG_PREDICTOR, TIFF_SHORT, layout->predictor);
+    if (layout->compression == COMPRESSION_LERC)
+        directory_add(directory, TIFFTAG_LERC_PARAMETERS, TIFF_LONG, 2,
+                      (uint32_t[]){LERC_VERSION_2_4, LERC_ADD_COMPRESSION_NONE});
+}
+
+static void add_channels(DirectoryWriter *directory, const PagePlan *plan, const Raster *raster)
+{
+    const bool is_lab = raster->colour == COLOUR_OTHER && plan->image.photometric != PHOTOMETRIC_MINISBLACK;
+    const int colours = is_lab ? 3 : colour_channels(raster->colour);
+    const int alpha =
+        raster->transparency == TRANSPARENCY_STRAIGHT ? EXTRASAMPLE_UNASSALPHA : EXTRASAMPLE_ASSOCALPHA;
+    uint16_t extras[MAX_CHANNELS];
+    for (int i = colours; i < raster->channels; i++)
+        extras[i - colours] = raster->transparency != TRANSPARENCY_NONE && i == raster->alpha_channel
+                                  ? alpha
+                                  : EXTRASAMPLE_UNSPECIFIED;
+    if (raster->channels > colours)
+        directory_add(directory, TIFFTAG_EXTRASAMPLES, TIFF_SHORT, raster->channels - colours, extras);
+    if (plan->display_table)
+        directory_add(directory, TIFFTAG_COLORMAP, TIFF_SHORT, plan->display_table->count,
+                      plan->display_table->values);
+}
+
+static void add_page(DirectoryWriter *directories, const Writer *writer, const PagePlan *plan, int64_t page,
+                     bool one_directory)
+{
+    const TiffPage *source = plan_source(writer, page);
+    tags_write(directories, &(PageChange){writer->pages, writer->page_count, &writer->pages[page],
+                                          source ? &source->kept : NULL, one_directory, plan->image.planar});
+    add_layout(directories, &plan->image);
+    add_channels(directories, plan, &writer->pages[page].raster);
+    directory_end_page(directories);
+    if (plan->mask.samples == 0)
+        return;
+    directory_add_number(directories, TIFFTAG_SUBFILETYPE, TIFF_LONG, FILETYPE_MASK);
+    add_layout(directories, &plan->mask);
+    directory_end_page(directories);
+}
+
+void plan_directories(DirectoryWriter *directories, const Writer *writer, const PagePlan *plans,
+                      bool one_directory)
+{
+    for (int is_big = directories->offset > UINT32_MAX; is_big < 2; is_big++) {
+        directories->is_big = is_big;
+        directories->bytes.length = directories->last_link = 0;
+        for (int64_t page = 0; !directories->failed && page < (one_directory ? 1 : writer->page_count);
+             page++)
+            add_page(directories, writer, &plans[page], page, one_directory);
+        if (directories->offset + directories->bytes.length <= UINT32_MAX)
+            break;
+    }
+    buffer_free(&directories->entries);
 }

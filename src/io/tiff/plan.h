@@ -1,6 +1,7 @@
-/* How a page of an output will be stored. */
+/* How a page of an output will be stored, and the directory that says so. */
 #pragma once
 
+#include "io/tiff/directory.h"
 #include "io/tiff/page.h"
 #include "io/writer.h"
 
@@ -16,3 +17,8 @@ const TiffPage *plan_source(const Writer *writer, int64_t page);
 
 /* Leaves the tables of chunks NULL. */
 PagePlan plan_page(const Writer *writer, int64_t page);
+
+/* Fills `directories`, which has its offset and error, with those of all pages or of the first alone.
+ * They are BigTIFF's only if classic TIFF cannot reach their end. */
+void plan_directories(DirectoryWriter *directories, const Writer *writer, const PagePlan *plans,
+                      bool one_directory);

@@ -1,8 +1,6 @@
 /* Finds the pages of a TIFF file, and hands each read to the right decoder. */
 #include "io/format.h"
 #include "io/tiff/decode.h"
-#include "io/tiff/entries.h"
-#include "io/tiff/field.h"
 #include "io/tiff/imagej.h"
 #include "io/tiff/ome.h"
 #include "io/tiff/page.h"
@@ -18,10 +16,10 @@ enum { IMAGE, MASK, LAYERS };
 typedef struct {
     Cursor cursors[LAYERS];
     Buffer scratch;
-} Worker;
+} WorkerDecoders;
 
 typedef struct {
-    Worker *workers;
+    WorkerDecoders *workers;
     Cursor *streams[LAYERS]; /* for each plane of the current page's streamed layers */
     int stream_counts[LAYERS];
 } TiffReader;
@@ -38,15 +36,16 @@ static FileFacts read_description(const TiffPage *first)
     return facts;
 }
 
-static void share_geometry(Metadata *plane, const Metadata *first)
-{
-    plane->orientation = first->orientation;
-    plane->resolution_unit = first->resolution_unit;
-    memcpy(plane->resolution, first->resolution, sizeof first->resolution);
-}
+/* The walk along the directories. libtiff reads the layouts, since it knows the mistakes of many writers. */
+typedef struct {
+    Directory directory;
+    int64_t number;
+    TiffHandle handle;
+} Walk;
 
-static bool add_page(Reader *reader, TiffHandle *handle, int64_t number, bool is_stacked, Error *error)
+static bool add_page(Reader *reader, Walk *walk, bool is_stacked, Error *error)
 {
+    TiffHandle *handle = &walk->handle;
     TiffLayer image;
     if (!layer_describe(&image, handle, error))
         return false;
@@ -58,18 +57,12 @@ static bool add_page(Reader *reader, TiffHandle *handle, int64_t number, bool is
     TiffPage *page = input ? ALLOCATE(TiffPage, 1, error) : NULL;
     if (!page)
         return false;
-    *page = (TiffPage){.number = number, .image = image, .is_stacked = is_stacked};
+    *page = (TiffPage){.number = walk->number, .image = image, .is_stacked = is_stacked};
     input->metadata.native = page;
-    if (is_stacked)
-        share_geometry(&input->metadata, &reader->pages[0].metadata);
     if (!layer_find_chunks(&page->image, handle, error) ||
-        (!is_stacked && !tags_read(handle, &page->kept, &input->metadata, error)))
+        !tags_read(&walk->directory, is_stacked, &page->kept, &input->metadata, error))
         return false;
     page->file = reader->page_count > 1 ? page_at(reader, 0)->file : read_description(page);
-    /* ImageJ gives deeper samples a display table of 256 colours too. */
-    if (reader->page_count == 1 && page->file.dialect == DIALECT_IMAGEJ && image.layout.bits > 8 &&
-        !entries_read_tag(handle, TIFFTAG_COLORMAP, &page->kept, error))
-        return false;
     return page_interpret(page, input, handle->tiff, error);
 }
 
@@ -89,20 +82,20 @@ static bool add_mask(Reader *reader, TiffHandle *handle, Error *error)
 }
 
 /* MetaMorph has one entry of this tag for each plane. */
-static int64_t promised_planes(const Reader *reader, TIFF *tiff)
+static int64_t promised_planes(const Reader *reader, const Directory *directory)
 {
     enum { METAMORPH_PLANES = 33629 };
-    ExifField planes;
-    if (field_get(tiff, METAMORPH_PLANES, &planes))
-        return planes.count;
+    for (int i = 0; i < directory->count; i++)
+        if (directory_entry(directory, i).tag == METAMORPH_PLANES)
+            return directory_entry(directory, i).count;
     return description_planes(page_description(page_at(reader, 0)), &reader->pages[0].raster);
 }
 
 /* The planes of a stack may follow the first with no directories of their own. */
-static bool add_stacked_planes(Reader *reader, TiffHandle *handle, Error *error)
+static bool add_stacked_planes(Reader *reader, Walk *walk, Error *error)
 {
     const TiffLayer *first = &page_at(reader, 0)->image;
-    const int64_t planes = promised_planes(reader, handle->tiff);
+    const int64_t planes = promised_planes(reader, &walk->directory);
     const int parts = layout_planes(&first->layout);
     if (planes < 2 || first->access != ACCESS_STORED || layout_chunk_count(&first->layout) > parts)
         return true;
@@ -117,7 +110,8 @@ static bool add_stacked_planes(Reader *reader, TiffHandle *handle, Error *error)
     if (!reader_check_page_count(planes, error))
         return false;
     for (int64_t i = 1; i < planes; i++) {
-        if (!add_page(reader, handle, i, true, error))
+        walk->number = i;
+        if (!add_page(reader, walk, true, error))
             return false;
         for (int part = 0; part < parts; part++)
             page_at(reader, i)->image.layout.chunks[part].offset += i * plane_bytes;
@@ -133,24 +127,45 @@ static bool is_ome_image(const Reader *reader, int64_t directory)
            ome_names_directory(page_description(first), directory);
 }
 
-static bool add_directories(Reader *reader, TiffHandle *handle, Error *error)
+static int64_t subfile_type(const Directory *directory)
 {
-    for (int64_t index = 0;; index++) {
-        uint32_t kind = 0;
-        TIFFGetField(handle->tiff, TIFFTAG_SUBFILETYPE, &kind);
-        if ((!(kind & FILETYPE_REDUCEDIMAGE) || is_ome_image(reader, index)) &&
-            !(kind & FILETYPE_MASK ? add_mask(reader, handle, error)
-                                   : add_page(reader, handle, index, false, error)))
+    const bool was_reduced = directory_number(directory, TIFFTAG_OSUBFILETYPE, 0) == OFILETYPE_REDUCEDIMAGE;
+    return (int64_t)directory_number(directory, TIFFTAG_SUBFILETYPE, 0) |
+           (was_reduced ? FILETYPE_REDUCEDIMAGE : 0);
+}
+
+static bool add_directory(Reader *reader, Walk *walk, Error *error)
+{
+    const int64_t type = subfile_type(&walk->directory);
+    if (type & FILETYPE_REDUCEDIMAGE && !is_ome_image(reader, walk->number))
+        return true;
+    return handle_select(&walk->handle, walk->directory.offset, error) &&
+           (type & FILETYPE_MASK ? add_mask(reader, &walk->handle, error)
+                                 : add_page(reader, walk, false, error));
+}
+
+static bool add_directories(Reader *reader, Walk *walk, Error *error)
+{
+    Directory *directory = &walk->directory;
+    int64_t bytes_left = infile_size(reader->infile) + MOST_SHARED_BYTES, landmark = 0;
+    for (; directory->next != 0; walk->number++) {
+        if (directory->next == landmark)
+            return FAIL(error, "corrupt TIFF: its directories form a loop");
+        if ((walk->number & (walk->number - 1)) == 0) /* Brent's way of finding a loop */
+            landmark = directory->next;
+        if (!directory_read(directory, directory->next, error))
             return false;
-        if (TIFFLastDirectory(handle->tiff) && reader->page_count == 0)
-            return FAIL(error, "its pages are all marked as reduced-resolution copies of another image");
-        if (TIFFLastDirectory(handle->tiff))
-            return index > 0 || add_stacked_planes(reader, handle, error);
-        if (!handle_check(handle, TIFFReadDirectory(handle->tiff), error))
-            return false;
-        if (handle->bytes_moved > infile_size(reader->infile) + MOST_SHARED_BYTES)
+        bytes_left -= directory->count + directory->value_bytes;
+        if (bytes_left < 0)
             return FAIL(error, "corrupt TIFF: its directories hold far more than the file does");
+        if (!add_directory(reader, walk, error))
+            return false;
     }
+    if (reader->page_count == 0)
+        return FAIL(error, walk->number
+                               ? "its pages are all marked as reduced-resolution copies of another image"
+                               : "corrupt TIFF: it has no directory");
+    return walk->number > 1 || add_stacked_planes(reader, walk, error);
 }
 
 static void fit_blocking(Blocking *blocking, const TiffLayer *layer, const Meaning *meaning)
@@ -189,13 +204,15 @@ static void choose_blockings(Reader *reader)
 static bool open_tiff(Reader *reader, Error *error)
 {
     TiffReader *state = reader->state = ALLOCATE(TiffReader, 1, error);
-    if (!state || !(state->workers = ALLOCATE(Worker, reader->options.workers, error)) ||
+    if (!state || !(state->workers = ALLOCATE(WorkerDecoders, reader->options.workers, error)) ||
         !infile_make_seekable(reader->infile, error))
         return false;
-    TiffHandle handle;
-    const bool opened =
-        handle_open_infile(&handle, reader->infile, 0, error) && add_directories(reader, &handle, error);
-    handle_close(&handle);
+    Walk walk = {.directory.infile = reader->infile};
+    const bool opened = handle_open_infile(&walk.handle, reader->infile, false, error) &&
+                        directory_read_header(&walk.directory, 0, error) &&
+                        add_directories(reader, &walk, error);
+    handle_close(&walk.handle);
+    buffer_free(&walk.directory.entries);
     if (opened)
         choose_blockings(reader);
     return opened && description_interpret(reader, error);
@@ -240,7 +257,7 @@ static Decoder decoder_for(const Reader *reader, int worker, int layer)
 {
     const TiffReader *state = reader->state;
     const TiffPage *page = page_at(reader, reader->current_page);
-    Worker *own = &state->workers[worker];
+    WorkerDecoders *own = &state->workers[worker];
     return (Decoder){layer == MASK ? &page->mask : &page->image,
                      layer == MASK ? &mask_meaning : &page->meaning, reader->infile,
                      state->streams[layer] ? state->streams[layer] : &own->cursors[layer], &own->scratch};

@@ -2,20 +2,12 @@
 #pragma once
 
 #include "io/tiff/description.h"
-#include "io/tiff/handle.h"
+#include "io/tiff/directory.h"
 
-/* `kept` takes the tags that a writer of TIFF will want as they are. */
-bool tags_read(TiffHandle *handle, Exif *kept, Metadata *metadata, Error *error);
+/* `kept` takes the tags that a writer of TIFF will want as they are. A further plane of a stack that has
+ * only this directory gets none of the texts. */
+bool tags_read(const Directory *directory, bool is_further_plane, Exif *kept, Metadata *metadata,
+               Error *error);
 
-/* Sets the metadata of the handle's next directory, as it is true of the page. */
-bool tags_write(TiffHandle *handle, const Restatement *change, Error *error);
-
-/* The text tags that other formats have too. Where two keys share a tag, the first is the one it reads as. */
-typedef struct {
-    int tag;
-    const char *key;
-} TextTag;
-extern const TextTag text_tags[]; /* ends with a tag of 0 */
-
-/* The tags of the image's own directory that belong to EXIF. */
-extern const int camera_tags[]; /* likewise */
+/* Adds the page's metadata, as it is true of the result. Comes before the directory's other tags. */
+void tags_write(DirectoryWriter *writer, const PageChange *change);

@@ -2,11 +2,11 @@
  * ImageJ wants, metadata may come late, and the choice of BigTIFF is exact. */
 #include "io/format.h"
 #include "io/raw.h"
-#include "io/tiff/directory.h"
 #include "io/tiff/encode.h"
+#include "io/tiff/plan.h"
 
-/* Our table of chunks, libtiff's and the draft's, and the rest of a directory. */
-enum { BYTES_PER_CHUNK = 80, BYTES_PER_DIRECTORY = 1024 };
+/* Our table of chunks and the directory's, and the rest of a directory. */
+enum { BYTES_PER_CHUNK = 48, BYTES_PER_DIRECTORY = 1024 };
 
 typedef struct {
     PagePlan *plans;
@@ -97,13 +97,14 @@ static bool prepare_tiff(Writer *writer, Error *error)
 static bool write_directories(Writer *writer, int64_t offset, int64_t *end, Error *error)
 {
     const TiffWriter *state = writer->state;
-    Buffer tail = {0};
-    TiffDraft draft = {.tail_offset = offset, .tail = &tail};
-    const bool done = directories_draft(&draft, writer, state->plans, state->one_directory, error) &&
-                      outfile_write_at(writer->outfile, offset, tail.data, tail.length, error) &&
-                      outfile_write_at(writer->outfile, 0, draft.header, sizeof draft.header, error);
-    *end = offset + tail.length;
-    buffer_free(&tail);
+    DirectoryWriter directories = {offset, .error = error};
+    plan_directories(&directories, writer, state->plans, state->one_directory);
+    const bool done =
+        !directories.failed &&
+        outfile_write_at(writer->outfile, offset, directories.bytes.data, directories.bytes.length, error) &&
+        outfile_write_at(writer->outfile, 0, directories.header, TIFF_HEADER_BYTES, error);
+    *end = offset + directories.bytes.length;
+    buffer_free(&directories.bytes);
     return done;
 }
 

@@ -1,0 +1,303 @@
+#include "io/tiff/tags.h"
+
+#include "base/settings.h"
+#include "io/embedded.h"
+#include "io/raw.h"
+#include "io/tiff/gdal.h"
+#include "io/tiff/geo.h"
+#include "io/tiff/imagej.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#define MOST_EXIF_BYTES (4 * MIB)
+
+/* The texts that other formats have too. Where two keys share a tag, the first is the one it reads as. */
+static const struct TextTag {
+    int tag;
+    const char *key;
+} text_tags[] = {
+    {TIFFTAG_DOCUMENTNAME, "Title"},       {TIFFTAG_IMAGEDESCRIPTION, "Description"},
+    {TIFFTAG_IMAGEDESCRIPTION, "Comment"}, {TIFFTAG_ARTIST, "Author"},
+    {TIFFTAG_COPYRIGHT, "Copyright"},      {TIFFTAG_SOFTWARE, "Software"},
+    {TIFFTAG_DATETIME, "Creation Time"},   {0, NULL},
+};
+
+static const int links[] = {[EXIF_PHOTO] = TIFFTAG_EXIFIFD, [EXIF_GPS] = TIFFTAG_GPSIFD};
+
+typedef enum {
+    ROLE_NONE,
+    ROLE_CAMERA, /* it stands in the image's own directory, but belongs to EXIF */
+    ROLE_TEXT,
+    ROLE_MEANING, /* it says what the samples are, or where */
+} TagRole;
+
+static TagRole role_of(const ExifField *field)
+{
+    enum { RATING = 18246, FIRST_WINDOWS_TEXT = 40091, LAST_WINDOWS_TEXT = 40095 };
+    switch (field->tag) {
+    case TIFFTAG_MAKE:
+    case TIFFTAG_MODEL:
+    case TIFFTAG_DATETIME:
+    case TIFFTAG_ARTIST:
+    case TIFFTAG_COPYRIGHT:
+    case TIFFTAG_SOFTWARE:
+    case TIFFTAG_IMAGEDESCRIPTION:
+    case RATING:
+        return ROLE_CAMERA;
+    case TIFFTAG_DOCUMENTNAME:
+    case TIFFTAG_PAGENAME:
+    case TIFFTAG_HOSTCOMPUTER:
+        return ROLE_TEXT;
+    case TIFFTAG_COLORMAP:
+    case TIFFTAG_GDAL_METADATA:
+    case TIFFTAG_GDAL_NODATA:
+    case TAG_IMAGEJ_LENGTHS:
+    case TAG_IMAGEJ_EXTRAS:
+        return ROLE_MEANING;
+    default:
+        if (field->tag >= FIRST_WINDOWS_TEXT && field->tag <= LAST_WINDOWS_TEXT)
+            return ROLE_CAMERA;
+        return geo_has_tag(field->tag) ? ROLE_MEANING : ROLE_NONE;
+    }
+}
+
+/* Reading */
+
+static void read_numbers(const Directory *directory, Metadata *metadata)
+{
+    const double orientation = directory_number(directory, TIFFTAG_ORIENTATION, 0);
+    metadata->orientation = orientation <= ORIENTATION_LEFTBOT ? (int)orientation : 0;
+    const double x = directory_number(directory, TIFFTAG_XRESOLUTION, 0);
+    const double y = directory_number(directory, TIFFTAG_YRESOLUTION, 0);
+    if (x > 0 && y > 0) {
+        const double unit = directory_number(directory, TIFFTAG_RESOLUTIONUNIT, 0);
+        metadata->resolution_unit = unit == RESUNIT_NONE         ? RESOLUTION_ASPECT
+                                    : unit == RESUNIT_CENTIMETER ? RESOLUTION_PER_CM
+                                                                 : RESOLUTION_PER_INCH;
+        metadata->resolution[AXIS_X] = x;
+        metadata->resolution[AXIS_Y] = y;
+    }
+    metadata->has_chromaticities = directory_number(directory, TIFFTAG_WHITEPOINT, 1) > 0 &&
+                                   directory_number(directory, TIFFTAG_PRIMARYCHROMATICITIES, 0) > 0;
+    for (int i = 0; metadata->has_chromaticities && i < 8; i++)
+        metadata->chromaticities[i] = i < 2
+                                          ? directory_number(directory, TIFFTAG_WHITEPOINT, i)
+                                          : directory_number(directory, TIFFTAG_PRIMARYCHROMATICITIES, i - 2);
+}
+
+/* A description of the file's structure would be false of any other format. */
+static const char *portable_text(const Exif *kept, int tag)
+{
+    const char *text = field_text(kept, tag);
+    return text && *text && description_dialect(text) == DIALECT_PLAIN ? text : NULL;
+}
+
+static bool read_texts(const Exif *kept, Metadata *metadata, Error *error)
+{
+    for (const struct TextTag *entry = text_tags; entry->tag; entry++) {
+        const char *text = portable_text(kept, entry->tag);
+        const bool is_first_key = entry == text_tags || entry[-1].tag != entry->tag;
+        if (text && is_first_key && !metadata_add_text(metadata, entry->key, text, error))
+            return false;
+    }
+    return true;
+}
+
+/* A directory that is damaged is passed over. */
+static bool read_linked(const Directory *parent, ExifDirectory kind, Exif *exif, Error *error)
+{
+    const int64_t offset = (int64_t)directory_number(parent, links[kind], 0);
+    Directory child = {.infile = parent->infile, .swapped = parent->swapped, .is_big = parent->is_big};
+    bool done = offset == 0 || directory_read(&child, offset, error) || !error->lacks_memory;
+    for (int i = 0; done && i < child.count && child.value_bytes <= MOST_EXIF_BYTES; i++)
+        done = directory_keep(&child, i, kind, exif, error);
+    buffer_free(&child.entries);
+    return done;
+}
+
+static bool read_exif(const Directory *directory, const Exif *kept, Metadata *metadata, Error *error)
+{
+    Exif exif = {.big_endian = directory->swapped != HOST_IS_BIG_ENDIAN};
+    bool done =
+        read_linked(directory, EXIF_PHOTO, &exif, error) && read_linked(directory, EXIF_GPS, &exif, error);
+    const bool has_exif = exif.count > 0 || field_text(kept, TIFFTAG_MAKE) || field_text(kept, TIFFTAG_MODEL);
+    for (int i = 0; done && has_exif && i < kept->count; i++) {
+        const ExifField *field = &kept->fields[i];
+        if (role_of(field) == ROLE_CAMERA && (field->type != TIFF_ASCII || portable_text(kept, field->tag)))
+            done = exif_set(&exif, field, error);
+    }
+    done = done && exif_build(&exif, &metadata->exif, error);
+    exif_free(&exif);
+    return done;
+}
+
+bool tags_read(const Directory *directory, bool is_further_plane, Exif *kept, Metadata *metadata,
+               Error *error)
+{
+    read_numbers(directory, metadata);
+    for (int i = 0; i < directory->count; i++) {
+        const ExifField field = directory_entry(directory, i);
+        if ((is_further_plane ? field.tag == TIFFTAG_COLORMAP : role_of(&field) != ROLE_NONE) &&
+            !directory_keep(directory, i, EXIF_IMAGE, kept, error))
+            return false;
+    }
+    if (directory->swapped)
+        imagej_swap_extras(kept);
+    if (geo_is_placed(kept))
+        metadata->placement = "georeference";
+    return is_further_plane ||
+           (directory_copy(directory, TIFFTAG_ICCPROFILE, &metadata->icc_profile, error) &&
+            directory_copy(directory, TIFFTAG_XMLPACKET, &metadata->xmp, error) &&
+            directory_copy(directory, TIFFTAG_RICHTIFFIPTC, &metadata->iptc, error) &&
+            read_texts(kept, metadata, error) && read_exif(directory, kept, metadata, error));
+}
+
+/* Writing. The tags are gathered in a list, where a later one replaces an earlier, and an empty one cancels
+ * it. */
+
+static bool gather_bytes(Exif *fields, int tag, int type, const Buffer *bytes, Error *error)
+{
+    return (bytes->length == 0 && !exif_find(fields, EXIF_IMAGE, tag)) ||
+           exif_set(fields, &(ExifField){EXIF_IMAGE, tag, type, bytes->length, bytes->data}, error);
+}
+
+static bool gather_text(Exif *fields, int tag, const char *text, Error *error)
+{
+    return gather_bytes(fields, tag, TIFF_ASCII,
+                        &(Buffer){.data = (uint8_t *)text, .length = (int64_t)strlen(text) + 1}, error);
+}
+
+static bool gather_exif(Exif *fields, const OutputPage *page, Error *error)
+{
+    Buffer structure = {0};
+    Exif exif = {0};
+    bool done = exif_for_output(&page->source->metadata, page->raster.width, page->raster.height, &structure,
+                                error) &&
+                exif_parse(&exif, &structure, error);
+    for (int i = 0; done && i < exif.count; i++)
+        if (exif.fields[i].directory != EXIF_IMAGE || role_of(&exif.fields[i]) == ROLE_CAMERA)
+            done = exif_set(fields, &exif.fields[i], error);
+    exif_free(&exif);
+    buffer_free(&structure);
+    return done;
+}
+
+static bool suits_tag(int tag, const char *text)
+{
+    return tag != TIFFTAG_DATETIME || (strlen(text) == strlen("YYYY:MM:DD HH:MM:SS") && text[4] == ':');
+}
+
+static bool gather_texts(Exif *fields, const Metadata *metadata, Error *error)
+{
+    for (const struct TextTag *entry = text_tags; entry->tag; entry++)
+        for (int i = 0; i < metadata->text_count && !field_text(fields, entry->tag); i++) {
+            const TextEntry *text = &metadata->texts[i];
+            if (strcasecmp(text->key, entry->key) == 0 && suits_tag(entry->tag, text->value) &&
+                !gather_text(fields, entry->tag, text->value, error))
+                return false;
+        }
+    return true;
+}
+
+static bool gather_blocks(Exif *fields, const OutputPage *page, Error *error)
+{
+    const Metadata *metadata = &page->source->metadata;
+    Buffer xmp = {0};
+    const bool done =
+        xmp_for_output(metadata, page->raster.width, page->raster.height, &xmp, error) &&
+        gather_bytes(fields, TIFFTAG_XMLPACKET, TIFF_BYTE, &xmp, error) &&
+        gather_bytes(fields, TIFFTAG_ICCPROFILE, TIFF_UNDEFINED, &metadata->icc_profile, error) &&
+        gather_bytes(fields, TIFFTAG_RICHTIFFIPTC, TIFF_UNDEFINED, &metadata->iptc, error);
+    buffer_free(&xmp);
+    return done;
+}
+
+static bool restate_texts(Exif *fields, const PageChange *change, Error *error)
+{
+    const char *old_description = field_text(fields, TIFFTAG_IMAGEDESCRIPTION);
+    const char *old_items = field_text(fields, TIFFTAG_GDAL_METADATA);
+
+    Buffer description = {0}, items = {0};
+    const bool done =
+        (!old_description || description_restate(old_description, change, &description, error)) &&
+        (!old_items || gdal_restate(old_items, &items, error)) &&
+        gather_bytes(fields, TIFFTAG_IMAGEDESCRIPTION, TIFF_ASCII, &description, error) &&
+        gather_bytes(fields, TIFFTAG_GDAL_METADATA, TIFF_ASCII, &items, error);
+    buffer_free(&description);
+    buffer_free(&items);
+    return done;
+}
+
+static bool gather_kept(Exif *fields, const PageChange *change, Error *error)
+{
+    const OutputPage *page = change->page;
+    const Exif *kept = change->kept;
+    for (int i = 0; i < kept->count; i++)
+        if (kept->fields[i].tag != TIFFTAG_GDAL_NODATA && kept->fields[i].tag != TIFFTAG_COLORMAP &&
+            !exif_set(fields, &kept->fields[i], error))
+            return false;
+    geo_move(fields, page->shift_x, page->shift_y);
+    return restate_texts(fields, change, error) && imagej_restate_extras(fields, page, error);
+}
+
+static bool gather_all(Exif *fields, const PageChange *change, Error *error)
+{
+    const OutputPage *page = change->page;
+    char nodata[32];
+    if (page->raster.marking.has_nodata)
+        snprintf(nodata, sizeof nodata, "%.17g", page->raster.marking.nodata);
+    if (page->raster.marking.has_nodata && !gather_text(fields, TIFFTAG_GDAL_NODATA, nodata, error))
+        return false;
+    if (!page->source)
+        return true;
+    return gather_exif(fields, page, error) && gather_blocks(fields, page, error) &&
+           (change->kept ? gather_kept(fields, change, error)
+                         : gather_texts(fields, &page->source->metadata, error));
+}
+
+static void write_numbers(DirectoryWriter *writer, const Metadata *metadata)
+{
+    static const int units[] = {[RESOLUTION_ASPECT] = RESUNIT_NONE,
+                                [RESOLUTION_PER_INCH] = RESUNIT_INCH,
+                                [RESOLUTION_PER_CM] = RESUNIT_CENTIMETER};
+    if (metadata->orientation > 0)
+        directory_add_number(writer, TIFFTAG_ORIENTATION, TIFF_SHORT, metadata->orientation);
+    if (metadata->resolution_unit != RESOLUTION_NONE) {
+        directory_add_fractions(writer, TIFFTAG_XRESOLUTION, 1, &metadata->resolution[AXIS_X]);
+        directory_add_fractions(writer, TIFFTAG_YRESOLUTION, 1, &metadata->resolution[AXIS_Y]);
+        directory_add_number(writer, TIFFTAG_RESOLUTIONUNIT, TIFF_SHORT, units[metadata->resolution_unit]);
+    }
+    if (metadata->has_chromaticities) {
+        directory_add_fractions(writer, TIFFTAG_WHITEPOINT, 2, metadata->chromaticities);
+        directory_add_fractions(writer, TIFFTAG_PRIMARYCHROMATICITIES, 6, metadata->chromaticities + 2);
+    }
+}
+
+static void write_fields(DirectoryWriter *writer, const Exif *fields, ExifDirectory kind)
+{
+    for (int i = 0; i < fields->count; i++) {
+        const ExifField *field = &fields->fields[i];
+        if (field->directory == kind)
+            directory_add(writer, field->tag, field->type, field->count, field->values);
+    }
+}
+
+void tags_write(DirectoryWriter *writer, const PageChange *change)
+{
+    Exif fields = {0};
+    writer->failed = writer->failed || !gather_all(&fields, change, writer->error);
+    int64_t offsets[COUNT_OF(links)] = {0};
+    for (ExifDirectory kind = EXIF_PHOTO; kind <= EXIF_GPS; kind++) {
+        write_fields(writer, &fields, kind);
+        offsets[kind] = writer->entries.length > 0 ? directory_end(writer) : 0;
+    }
+    write_fields(writer, &fields, EXIF_IMAGE);
+    for (ExifDirectory kind = EXIF_PHOTO; kind <= EXIF_GPS; kind++)
+        if (offsets[kind] > 0)
+            directory_add_number(writer, links[kind], writer->is_big ? TIFF_IFD8 : TIFF_LONG, offsets[kind]);
+    if (change->page->source)
+        write_numbers(writer, &change->page->source->metadata);
+    exif_free(&fields);
+}
