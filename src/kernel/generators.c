@@ -174,8 +174,10 @@ bool generator_draw(const Generator *generator, const char *spec, const KernelOp
     builder->kernel.generated = true;
     for (int n = 0; !options && n < SHAPE_ARGUMENTS; n++)
         builder->kernel.needs_image |= arguments.at[n].unit != UNIT_NONE || generator->draw == draw_beam;
-    if (builder->kernel.needs_image)
+    if (builder->kernel.needs_image) {
+        builder->kernel.depth = arguments.at[ARGUMENT_Z].value > 0 ? 2 : 1; /* for kernel_has_depth */
         return true;
+    }
     if (options && !convert_lengths(arguments.at, options, error))
         return false;
     for (int n = 0; by_fwhm && n < SHAPE_ARGUMENTS; n++)

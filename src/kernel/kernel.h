@@ -76,6 +76,12 @@ static inline double kernel_weight(const Kernel *kernel, int plane, int64_t i, i
     return weights->through ? weight * weights->through[j / kernel->height] : weight;
 }
 
+/* Also of an unfinished kernel, although its `z=` may then turn out to be less than a slice. */
+static inline bool kernel_has_depth(const Kernel *kernel)
+{
+    return kernel->depth > 1 && !kernel->is_per_plane;
+}
+
 bool kernel_sums_to_zero(const KernelPlane *plane);
 
 /* From a generator, an inline matrix or a file; zoomed and normalised, unless it is left unfinished. Reads

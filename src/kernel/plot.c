@@ -35,12 +35,12 @@ static const uint64_t glyphs[128] = {
     ['4'] = 0x1814127f10, ['5'] = 0x2745454539, ['6'] = 0x3e49494930, ['7'] = 0x0161190503,
     ['8'] = 0x3649494936, ['9'] = 0x064949493e, ['+'] = 0x08083e0808, ['-'] = 0x0008080800,
     ['.'] = 0x0060600000, [','] = 0x00a0600000, [':'] = 0x0066660000, ['/'] = 0x6010080403,
-    ['a'] = 0x2054545478, ['c'] = 0x3844444444, ['e'] = 0x3854545418, ['f'] = 0x047e050500,
-    ['g'] = 0x18a4a4a47c, ['h'] = 0x7f04040478, ['i'] = 0x00447d4000, ['k'] = 0x7f10182440,
-    ['l'] = 0x00417f4000, ['m'] = 0x7c047c0478, ['n'] = 0x7c04040478, ['o'] = 0x3844444438,
-    ['p'] = 0xfc24242418, ['q'] = 0x18242424fc, ['r'] = 0x7c08040408, ['s'] = 0x4854545424,
-    ['t'] = 0x043f444420, ['u'] = 0x3c4040407c, ['w'] = 0x3c4030403c, ['x'] = 0x4428102844,
-    ['y'] = 0x1ca0a0a07c,
+    ['a'] = 0x2054545478, ['c'] = 0x3844444444, ['d'] = 0x384444447f, ['e'] = 0x3854545418,
+    ['f'] = 0x047e050500, ['g'] = 0x18a4a4a47c, ['h'] = 0x7f04040478, ['i'] = 0x00447d4000,
+    ['k'] = 0x7f10182440, ['l'] = 0x00417f4000, ['m'] = 0x7c047c0478, ['n'] = 0x7c04040478,
+    ['o'] = 0x3844444438, ['p'] = 0xfc24242418, ['q'] = 0x18242424fc, ['r'] = 0x7c08040408,
+    ['s'] = 0x4854545424, ['t'] = 0x043f444420, ['u'] = 0x3c4040407c, ['v'] = 0x1c2040201c,
+    ['w'] = 0x3c4030403c, ['x'] = 0x4428102844, ['y'] = 0x1ca0a0a07c, ['z'] = 0x4464544c44,
 };
 
 /* Whatever falls outside the canvas is dropped. */
@@ -161,10 +161,9 @@ static void draw_bar(const Canvas *row, int64_t left, const Ramp ramp, double lo
 }
 
 typedef struct {
-    const Kernel *kernel;
-    int plane;
-    Rect area;   /* of the row */
-    double peak; /* the largest magnitude */
+    const Kernel *kernel; /* one plane, without depth */
+    Rect area;            /* of the row */
+    double peak;          /* the largest magnitude */
 } WeightPanel;
 
 static Rect fit_kernel(const Kernel *kernel)
@@ -189,15 +188,23 @@ static Rect all_weights(const Kernel *kernel)
     return (Rect){0, 0, kernel->width, kernel->height};
 }
 
-/* Where weights share a pixel this one is shown, so that a lone spike is not averaged away. */
-static double strongest_weight(const Kernel *kernel, int plane, Rect part)
+static double strongest_of(const double *weights, int64_t count, double strongest)
 {
+    for (int64_t n = 0; n < count; n++)
+        strongest = fabs(weights[n]) > fabs(strongest) ? weights[n] : strongest;
+    return strongest;
+}
+
+/* Where weights share a pixel this one is shown, so that a lone spike is not averaged away. */
+static double strongest_weight(const Kernel *kernel, Rect part)
+{
+    const KernelPlane *plane = kernel->planes;
+    if (!plane->grid)
+        return strongest_of(plane->across + part.x, part.width, 0) *
+               strongest_of(plane->down + part.y, part.height, 0);
     double strongest = 0;
     for (int64_t j = part.y; j < part.y + part.height; j++)
-        for (int64_t i = part.x; i < part.x + part.width; i++) {
-            const double weight = kernel_weight(kernel, plane, i, j);
-            strongest = fabs(weight) > fabs(strongest) ? weight : strongest;
-        }
+        strongest = strongest_of(plane->grid + j * kernel->width + part.x, part.width, strongest);
     return strongest;
 }
 
@@ -222,8 +229,7 @@ static void draw_cells(const Canvas *row, const WeightPanel *panel)
                         min64(weights.height, panel->area.height)};
     for (int64_t j = 0; j < cells.height; j++)
         for (int64_t i = 0; i < cells.width; i++) {
-            const double weight =
-                strongest_weight(panel->kernel, panel->plane, stretch(cells, weights, i, j));
+            const double weight = strongest_weight(panel->kernel, stretch(cells, weights, i, j));
             const double strength = weight == 0 ? 0 : sqrt(fabs(weight) / panel->peak);
             const Rect cell = stretch(cells, panel->area, i, j);
             canvas_fill(row, cell, ramp_at(signed_ramp, 0.5 + copysign(strength, weight) / 2));
@@ -250,13 +256,12 @@ static void mark_origin(const Canvas *row, const WeightPanel *panel, int64_t x, 
     }
 }
 
-static void draw_weights(const Canvas *row, const Kernel *kernel, int plane, const Origin *origin)
+static void draw_weights(const Canvas *row, const Kernel *kernel, const char *heading)
 {
-    const WeightPanel panel = {kernel, plane, fit_kernel(kernel),
-                               fabs(strongest_weight(kernel, plane, all_weights(kernel)))};
-    int64_t x, y;
-    kernel_origin(kernel, origin, &x, &y);
-    canvas_print(row, label_pen(ALIGN_LEFT), MARGIN, PANEL_TOP - LINE, "weights");
+    const WeightPanel panel = {kernel, fit_kernel(kernel),
+                               fabs(strongest_weight(kernel, all_weights(kernel)))};
+    const int64_t x = kernel->origin[AXIS_X], y = kernel->origin[AXIS_Y];
+    canvas_print(row, label_pen(ALIGN_LEFT), MARGIN, PANEL_TOP - LINE, "%s", heading);
     draw_cells(row, &panel);
     canvas_outline(row, panel.area, 1, faint);
     mark_origin(row, &panel, x, y);
@@ -265,11 +270,11 @@ static void draw_weights(const Canvas *row, const Kernel *kernel, int plane, con
     draw_bar(row, MARGIN, signed_ramp, -panel.peak, "root scale", panel.peak);
 }
 
-static bool draw_response(const Canvas *row, const Kernel *kernel, int plane, Error *error)
+static bool draw_response(const Canvas *row, const Kernel *kernel, Error *error)
 {
     const int64_t left = PLOT_WIDTH - MARGIN - PANEL;
     Response response;
-    if (!response_of(&response, kernel, plane, PANEL, error))
+    if (!response_of(&response, kernel, PANEL, error))
         return false;
     const Totals range = weights_total(response.gains, (int64_t)PANEL * PANEL);
     /* At least a factor of 2, or a flat response would show its round-off. */
@@ -289,17 +294,76 @@ static bool draw_response(const Canvas *row, const Kernel *kernel, int plane, Er
 static void draw_title(const Canvas *row, const Kernel *kernel, int place, int plane)
 {
     const KernelPlane *weights = &kernel->planes[plane];
-    char channel[48] = "";
+    char channel[48] = "", depth[32] = "";
+    if (kernel->depth > 1)
+        snprintf(depth, sizeof depth, " x %" PRId64, kernel->depth);
     if (kernel->plane_count > 1)
         snprintf(channel, sizeof channel, ", channel %d of %d", plane + 1, kernel->plane_count);
     canvas_print(row, label_pen(ALIGN_LEFT), MARGIN, MARGIN - 6,
-                 "kernel %d%s: %" PRId64 " x %" PRId64 ", sum %.6g", place + 1, channel, kernel->width,
-                 kernel->height, kernel_sums_to_zero(weights) ? 0 : weights->sum);
+                 "kernel %d%s: %" PRId64 " x %" PRId64 "%s, sum %.6g", place + 1, channel, kernel->width,
+                 kernel->height, depth, kernel_sums_to_zero(weights) ? 0 : weights->sum);
 }
 
-static int64_t planes_shown(const Kernel *kernel)
+/* Sums a plane with depth over y or z, and leaves the other as the rows. The frequency response of the sum is
+ * the section through 0 of the whole response. */
+static bool project(KernelBuilder *builder, const Kernel *kernel, int plane, int row_axis, Error *error)
 {
-    return min64(kernel->plane_count, MOST_PLANES);
+    const KernelPlane *from = &kernel->planes[plane];
+    const int summed_axis = AXIS_Y + AXIS_Z - row_axis;
+    const int64_t width = kernel->width, height = kernel_side(kernel, row_axis);
+    if (!(from->grid ? builder_make_grid : builder_make_factors)(builder, (double)width, (double)height,
+                                                                 error))
+        return false;
+    KernelPlane *to = builder->kernel.planes;
+    if (from->grid) {
+        for (int64_t j = 0; j < kernel->height * kernel->depth; j++)
+            for (int64_t i = 0, row = row_axis == AXIS_Y ? j % height : j / kernel->height; i < width; i++)
+                to->grid[row * width + i] += kernel_weight(kernel, plane, i, j);
+    } else {
+        const double sum =
+            weights_total(plane_factor(from, summed_axis), kernel_side(kernel, summed_axis)).sum;
+        memcpy(to->across, from->across, (size_t)width * sizeof(double));
+        for (int64_t j = 0; j < height; j++)
+            to->down[j] = plane_factor(from, row_axis)[j] * sum;
+    }
+    plane_measure(&builder->kernel, to);
+    return true;
+}
+
+static bool draw_panels(const Canvas *row, const Kernel *kernel, int plane, const Origin *origin,
+                        int row_axis, Error *error)
+{
+    int64_t at[AXES];
+    kernel_find_origin(kernel, origin, at);
+    KernelBuilder projection = {0};
+    Kernel shown = {kernel->width,
+                    kernel_side(kernel, row_axis),
+                    1,
+                    &kernel->planes[plane],
+                    1,
+                    .origin = {at[AXIS_X], at[row_axis]}};
+    bool drawn = kernel->depth == 1 || project(&projection, kernel, plane, row_axis, error);
+    if (drawn) {
+        shown.planes = kernel->depth == 1 ? shown.planes : projection.kernel.planes;
+        draw_weights(row, &shown,
+                     kernel->depth == 1   ? "weights"
+                     : row_axis == AXIS_Y ? "x and y, summed over z"
+                                          : "x and z, summed over y");
+        drawn = draw_response(row, &shown, error);
+    }
+    kernel_free(&projection.kernel);
+    return drawn;
+}
+
+/* A plane with depth takes two. */
+static int rows_per_plane(const Kernel *kernel)
+{
+    return kernel->depth > 1 ? 2 : 1;
+}
+
+static int64_t row_count(const Kernel *kernel)
+{
+    return min64(kernel->plane_count, MOST_PLANES) * rows_per_plane(kernel);
 }
 
 static bool draw_rows(const Canvas *canvas, const Kernel *kernels, int kernel_count, const Origin *origin,
@@ -307,14 +371,15 @@ static bool draw_rows(const Canvas *canvas, const Kernel *kernels, int kernel_co
 {
     Canvas row = {canvas->pixels, canvas->width, ROW_HEIGHT};
     canvas_fill(canvas, (Rect){0, 0, canvas->width, canvas->height}, paper);
-    for (int place = 0; place < kernel_count; place++)
-        for (int plane = 0; plane < planes_shown(&kernels[place]); plane++) {
-            draw_title(&row, &kernels[place], place, plane);
-            draw_weights(&row, &kernels[place], plane, origin);
-            if (!draw_response(&row, &kernels[place], plane, error))
+    for (int place = 0; place < kernel_count; place++) {
+        const Kernel *kernel = &kernels[place];
+        for (int n = 0; n < row_count(kernel); n++, row.pixels += row.width * row.height) {
+            const int plane = n / rows_per_plane(kernel);
+            draw_title(&row, kernel, place, plane);
+            if (!draw_panels(&row, kernel, plane, origin, AXIS_Y + n % rows_per_plane(kernel), error))
                 return false;
-            row.pixels += row.width * row.height;
         }
+    }
     return true;
 }
 
@@ -323,7 +388,7 @@ bool kernel_plot(const Kernel *kernels, int kernel_count, const Origin *origin, 
 {
     Canvas canvas = {.width = PLOT_WIDTH};
     for (int place = 0; place < kernel_count; place++)
-        canvas.height += ROW_HEIGHT * planes_shown(&kernels[place]);
+        canvas.height += ROW_HEIGHT * row_count(&kernels[place]);
     canvas.pixels = allocate(canvas.width * canvas.height, sizeof(Colour), error);
     const bool plotted = canvas.pixels && draw_rows(&canvas, kernels, kernel_count, origin, error) &&
                          canvas_write(&canvas, path, error);

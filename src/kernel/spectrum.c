@@ -88,44 +88,65 @@ bool transfer_to_kernel(KernelBuilder *builder, Error *error)
     return true;
 }
 
-/* The sum of the steps between neighbours along one axis, from 0 before the kernel to 0 after it. */
-static double variation(const Kernel *kernel, int plane, int64_t step_x, int64_t step_y)
+/* The sum of the steps between neighbours, from 0 before the first weight to 0 after the last. */
+static double variation(const double *weights, int64_t count, int64_t step)
 {
-    double total = 0;
-    for (int64_t j = 0; j < kernel->height + step_y; j++)
-        for (int64_t i = 0; i < kernel->width + step_x; i++) {
-            const double here =
-                i < kernel->width && j < kernel->height ? kernel_weight(kernel, plane, i, j) : 0;
-            const double before =
-                i >= step_x && j >= step_y ? kernel_weight(kernel, plane, i - step_x, j - step_y) : 0;
-            total += fabs(here - before);
-        }
+    double total = fabs(weights[0]) + fabs(weights[(count - 1) * step]);
+    for (int64_t n = 1; n < count; n++)
+        total += fabs(weights[n * step] - weights[(n - 1) * step]);
     return total;
+}
+
+/* The variation of all rows, or of all columns, over sum(|k|). */
+static double roughness(const Kernel *kernel, int axis)
+{
+    const KernelPlane *plane = kernel->planes;
+    const int64_t count = kernel_side(kernel, axis), steps[] = {1, kernel->width};
+    if (count == 1 || plane->magnitude == 0)
+        return 0;
+    if (!plane->grid)
+        return variation(plane_factor(plane, axis), count, 1) /
+               weights_total(plane_factor(plane, axis), count).magnitude;
+    double total = 0;
+    for (int64_t line = 0; line < kernel_side(kernel, 1 - axis); line++)
+        total += variation(plane->grid + line * steps[1 - axis], count, steps[axis]);
+    return total / plane->magnitude;
 }
 
 /* A power of two by which the low frequencies can be enlarged. |H| is at most the variation over
  * 2 sin(pi f), so what is cut off stays under a tenth of sum(|k|). */
-static int64_t choose_magnification(const Kernel *kernel, int plane)
+static int64_t choose_magnification(const Kernel *kernel)
 {
-    const double roughness = fmax(kernel->width > 1 ? variation(kernel, plane, 1, 0) : 0,
-                                  kernel->height > 1 ? variation(kernel, plane, 0, 1) : 0);
+    const double roughest = fmax(roughness(kernel, AXIS_X), roughness(kernel, AXIS_Y));
     int64_t magnification = 1;
-    while (roughness > 0 && 8 * (double)magnification * roughness <= kernel->planes[plane].magnitude)
+    while (roughest > 0 && 8 * (double)magnification * roughest <= 1)
         magnification *= 2;
     return magnification;
 }
 
-/* Wrapping a kernel round a period leaves its response at that period's frequencies as it is. */
-static void wrap_and_bin(const Kernel *kernel, int plane, int64_t bin, int64_t period, double *grid)
+static void wrap_line(const double *weights, int64_t count, int64_t bin, int64_t period, double *line)
 {
-    for (int64_t j = 0; j < kernel->height; j++) {
-        double *row = grid + j / bin % period * period;
-        for (int64_t start = 0; start < kernel->width; start += bin) {
-            double *cell = row + start / bin % period;
-            for (int64_t i = start; i < min64(start + bin, kernel->width); i++)
-                *cell += kernel_weight(kernel, plane, i, j);
-        }
+    for (int64_t start = 0; start < count; start += bin)
+        for (int64_t n = start; n < min64(start + bin, count); n++)
+            line[start / bin % period] += weights[n];
+}
+
+/* Wrapping a kernel round a period leaves its response at that period's frequencies as it is. `grid` has two
+ * spare rows, for factors. */
+static void wrap_and_bin(const Kernel *kernel, int64_t bin, int64_t period, double *grid)
+{
+    const KernelPlane *plane = kernel->planes;
+    if (plane->grid) {
+        for (int64_t j = 0; j < kernel->height; j++)
+            wrap_line(plane->grid + j * kernel->width, kernel->width, bin, period,
+                      grid + j / bin % period * period);
+        return;
     }
+    double *across = grid + period * period, *down = across + period;
+    wrap_line(plane->across, kernel->width, bin, period, across);
+    wrap_line(plane->down, kernel->height, bin, period, down);
+    for (int64_t n = 0; n < period * period; n++)
+        grid[n] = across[n % period] * down[n / period];
 }
 
 static void take_gains(const Spectrum *spectrum, int64_t side, double *gains)
@@ -137,16 +158,16 @@ static void take_gains(const Spectrum *spectrum, int64_t side, double *gains)
         }
 }
 
-bool response_of(Response *response, const Kernel *kernel, int plane, int64_t side, Error *error)
+bool response_of(Response *response, const Kernel *kernel, int64_t side, Error *error)
 {
     /* Bins of an eighth of the shortest wavelength shown change its gain by under 3%. */
-    const int64_t magnification = choose_magnification(kernel, plane), bin = max64(magnification / 4, 1);
+    const int64_t magnification = choose_magnification(kernel), bin = max64(magnification / 4, 1);
     const int64_t period = side * magnification / bin;
     *response = (Response){.reach = 0.5 / (double)magnification};
-    double *grid = allocate(period * period, sizeof *grid, error);
+    double *grid = allocate((period + 2) * period, sizeof *grid, error);
     if (!grid)
         return false;
-    wrap_and_bin(kernel, plane, bin, period, grid);
+    wrap_and_bin(kernel, bin, period, grid);
     Spectrum spectrum;
     if (!spectrum_of(&spectrum, grid, period, period, error)) {
         free(grid);

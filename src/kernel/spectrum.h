@@ -13,4 +13,5 @@ typedef struct {
     double reach;  /* the frequency at the edges, in cycles a pixel: less than 0.5 for a smooth kernel */
 } Response;
 
-bool response_of(Response *response, const Kernel *kernel, int plane, int64_t side, Error *error);
+/* Of a kernel with one plane and no depth. */
+bool response_of(Response *response, const Kernel *kernel, int64_t side, Error *error);

@@ -81,7 +81,7 @@ static void millions_of_weights_sum_accurately(void **state)
     kernel_free(&kernel);
 }
 
-static void the_centroid_is_measured_from_the_origin(void **state)
+static void the_centroid_is_that_of_k_or_its_magnitudes(void **state)
 {
     (void)state;
     const struct {
@@ -91,11 +91,112 @@ static void the_centroid_is_measured_from_the_origin(void **state)
         {"0,0,1;0,2,1", 0.5, -0.25}, {"0,0,-2;0,1,1", 0.75, -0.5}, {"box:4,3", 0.5, 0}, {"sobel-x", 0, 0}};
     for (size_t n = 0; n < COUNT_OF(cases); n++) {
         Kernel kernel = load(cases[n].spec, 1);
-        double offset[2];
-        kernel_centroid_offset(&kernel, 1, 1, offset);
-        assert_true(offset[AXIS_X] == cases[n].x && offset[AXIS_Y] == cases[n].y);
+        double centroid[AXES];
+        kernel_centroid(&kernel, centroid);
+        assert_true(centroid[AXIS_X] == 1 + cases[n].x && centroid[AXIS_Y] == 1 + cases[n].y);
         kernel_free(&kernel);
     }
+}
+
+static void assert_near(double got, double wanted, double tolerance)
+{
+    if (!(fabs(got - wanted) <= tolerance))
+        fail_msg("%.15g is not %.15g", got, wanted);
+}
+
+static void a_gaussian_with_depth_is_three_factors(void **state)
+{
+    (void)state;
+    Kernel kernel = load("gaussian:2048,z=1000", 1);
+    int64_t peak[AXES];
+    double centroid[AXES];
+    kernel_find_origin(&kernel, &(Origin){.rule = ORIGIN_PEAK}, peak);
+    kernel_centroid(&kernel, centroid);
+    assert_true(kernel.width == 16385 && kernel.depth == 8001 && !kernel.planes->grid);
+    assert_true(peak[AXIS_X] == 8192 && peak[AXIS_Y] == 8192 && peak[AXIS_Z] == 4000 &&
+                centroid[AXIS_Z] == 4000);
+    assert_near(kernel.planes->sum, 1, 1e-14);
+    assert_near(kernel_weight(&kernel, 0, 5, 5000 * kernel.height + 7) /
+                    kernel_weight(&kernel, 0, 5, 4000 * kernel.height + 7),
+                exp(-0.5), 1e-14);
+    kernel_free(&kernel);
+}
+
+static double moment(const Kernel *kernel, int x_power, int y_power)
+{
+    double total = 0;
+    for (int64_t j = 0; j < kernel->height; j++)
+        for (int64_t i = 0; i < kernel->width; i++)
+            total += kernel_weight(kernel, 0, i, j) * pow(from_middle(i, kernel->width), x_power) *
+                     pow(from_middle(j, kernel->height), y_power);
+    return total;
+}
+
+/* East is to the left and north up, as in most maps; pixels are 1 arcsec. */
+static const Calibration radio_map = {
+    UNIT_DEGREE, {1.0 / 3600, 1.0 / 3600}, {{-1.0 / 3600, 0}, {0, 1.0 / 3600}}, {8.0 / 3600, 4.0 / 3600, 30}};
+
+static Kernel load_for_map(const char *spec, const KernelOptions *options)
+{
+    Kernel loaded = load(spec, 1), kernel;
+    Error error;
+    assert_true(loaded.needs_image);
+    if (!kernel_for_image(&kernel, &loaded, 0, options, &error))
+        fail_msg("%s", error.message);
+    kernel_free(&loaded);
+    return kernel;
+}
+
+static void rounding_a_beam_takes_a_slanted_line_with_the_right_moments(void **state)
+{
+    (void)state;
+    Kernel kernel = load_for_map("beam:8arcsec", &(KernelOptions){.zoom = 1, .image = &radio_map});
+    const double variance = (64 - 16) / (8 * M_LN2), x = -sin(120 * M_PI / 180), y = cos(120 * M_PI / 180);
+    assert_near(moment(&kernel, 0, 0), 1, 1e-14);
+    assert_near(moment(&kernel, 2, 0), variance * x * x, 0.01);
+    assert_near(moment(&kernel, 1, 1), variance * x * y, 0.01);
+    assert_near(moment(&kernel, 0, 2), variance * y * y, 0.01);
+    kernel_free(&kernel);
+}
+
+static void a_gaussian_along_the_beam_lengthens_it_as_seen(void **state)
+{
+    (void)state;
+    const KernelOptions options = {.zoom = 1, .image = &radio_map, .image_is_bottom_up = true};
+    Kernel kernel = load_for_map("gaussian:fwhm=6arcsec,3arcsec,120", &options);
+    Beam beam;
+    double area_ratio;
+    assert_true(kernel_convolved_beam(&kernel, &options, &beam, &area_ratio));
+    assert_near(beam.major * 3600, 10, 1e-9);
+    assert_near(beam.minor * 3600, 5, 1e-9);
+    assert_near(beam.angle, 30, 1e-9);
+    assert_near(area_ratio, 50.0 / 32, 1e-9);
+    kernel_free(&kernel);
+}
+
+static void joined_kernels_share_an_origin_and_keep_their_factors(void **state)
+{
+    (void)state;
+    Kernel grid = load("2x2+0+1: 1,2,3,5", 1), deep = load("gaussian:1,0,z=0.5", 1),
+           slope = load("sobel-y", 1), joined;
+    const KernelPart parts[] = {{&grid, 0}, {NULL, 0}, {&deep, 0}, {&slope, 0}};
+    const KernelOptions options = {.image_is_bottom_up = true};
+    Error error;
+    int64_t at[AXES];
+    assert_true(kernel_join(&joined, parts, 4, &(Origin){0}, &options, &error));
+    kernel_find_origin(&joined, &(Origin){.rule = ORIGIN_PEAK}, at);
+    assert_true(joined.width == 9 && joined.height == 3 && joined.depth == 5);
+    assert_true(at[AXIS_X] == 4 && at[AXIS_Y] == 1 && at[AXIS_Z] == 2);
+    const int64_t row = 2 * 3 + 1;
+    assert_true(kernel_weight(&joined, 0, 4, row) == 3 && kernel_weight(&joined, 0, 5, row - 1) == 2);
+    assert_true(joined.planes[0].sum == 11 && joined.planes[0].through);
+    assert_true(joined.planes[1].is_absent && kernel_weight(&joined, 1, 4, row) == 1);
+    assert_true(!joined.planes[2].grid &&
+                kernel_weight(&joined, 2, 3, row + 3) == kernel_weight(&deep, 0, 3, 3));
+    assert_true(kernel_weight(&joined, 3, 4, row - 1) == -2);
+    Kernel *const all[] = {&grid, &deep, &slope, &joined};
+    for (size_t n = 0; n < COUNT_OF(all); n++)
+        kernel_free(all[n]);
 }
 
 int main(void)
@@ -105,7 +206,11 @@ int main(void)
         cmocka_unit_test(rank_one_is_found_and_not_imagined),
         cmocka_unit_test(a_float32_gaussian_has_rank_one_though_its_corners_underflow),
         cmocka_unit_test(millions_of_weights_sum_accurately),
-        cmocka_unit_test(the_centroid_is_measured_from_the_origin),
+        cmocka_unit_test(the_centroid_is_that_of_k_or_its_magnitudes),
+        cmocka_unit_test(a_gaussian_with_depth_is_three_factors),
+        cmocka_unit_test(rounding_a_beam_takes_a_slanted_line_with_the_right_moments),
+        cmocka_unit_test(a_gaussian_along_the_beam_lengthens_it_as_seen),
+        cmocka_unit_test(joined_kernels_share_an_origin_and_keep_their_factors),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
