@@ -31,9 +31,10 @@ struct Pair {
     int x[2], y[2]; /* in the band's area; y[0] <= y[1] */
     Survey survey;  /* its counts only tell none from some */
 
-    /* Of the latest attempt at the results: */
-    double least_sum, least_cover; /* to hold against Demands */
-    bool meets_nodata;             /* a plain result needs step_off_nodata() */
+    /* Of the latest round: */
+    Limits limits;
+    double least_sum; /* of a plain round, which learns its limits only afterwards */
+    bool is_declined; /* some result needs a later round */
     Tally tally;
 };
 
@@ -44,7 +45,7 @@ struct Batch {
     RoundOff round_off;
     bool surveys_origin; /* the samples under the origin are among a tile's */
     Band band;
-    /* For each column that a tile covers, counted from the first tile's: its place in a source line, or
+    /* For each column that a tile covers, counted from the first tile's: the source's column, or
      * OUTSIDE. Columns that no result needs repeat the last one that is needed. */
     const int *columns;
     Tile tile;
@@ -77,10 +78,11 @@ struct Batch {
         return result_rows(pair, part) + (int)stencil.height - 1;
     }
 
-    /* NULL is OUTSIDE. Rows that no result needs repeat the last one that is needed. */
-    __device__ const uint8_t *source_row(const Pair &pair, int part, int row) const
+    /* Rows that no result needs repeat the last one that is needed. */
+    __device__ SourceRow source_row(const Pair &pair, int part, int row) const
     {
-        return band.inputs[INPUT_IMAGE].rows[pair.y[part] + fewer(row, source_rows(pair, part) - 1)];
+        return {&convolution, &band, pair.channel, false,
+                pair.y[part] + fewer(row, source_rows(pair, part) - 1)};
     }
 
     /* Unlike min64(), one instruction on the device. */

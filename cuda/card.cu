@@ -71,7 +71,7 @@ static int64_t spectra_bytes(const Convolution &convolution, Tile tile)
 
 static int64_t lane_bytes(const Convolution &convolution, Tile tile)
 {
-    const int64_t planes = MOST_TERMS * Transformer::batch_size(tile) * tile.points() * sizeof(double2);
+    const int64_t planes = TERM_COUNT * Transformer::batch_size(tile) * tile.points() * sizeof(double2);
     const int64_t row = row_bytes(convolution, convolution.source_width, convolution.width);
     return planes + 2 * SLICE_BYTES +
            min64(tile.height, max64(convolution.source_height, convolution.height)) * row;

@@ -9,9 +9,6 @@ using Pairs = std::vector<Pair>;
 /* The most that a grid can have along y. */
 constexpr int64_t MOST_PAIRS = 65535;
 
-constexpr StencilForm TERM_FORMS[MOST_TERMS] = {STENCIL_WEIGHTS,    STENCIL_WEIGHTS, STENCIL_MAGNITUDES,
-                                                STENCIL_MAGNITUDES, STENCIL_SUPPORT, STENCIL_MAGNITUDES};
-
 static __global__ void map_columns(const Batch batch, int *columns, int64_t count)
 {
     if (item_index() >= count)
@@ -19,9 +16,8 @@ static __global__ void map_columns(const Batch batch, int *columns, int64_t coun
     const Convolution &convolution = batch.convolution;
     const int64_t last = batch.band.area.width + batch.stencil.width - 2;
     const int64_t position = convolution.left + batch.band.area.x + min64(item_index(), last);
-    const int64_t index =
-        boundary_index(convolution.boundary[AXIS_X].rule, position, convolution.source_width);
-    columns[item_index()] = (int)(index == OUTSIDE ? index : index - batch.band.inputs[INPUT_IMAGE].x);
+    columns[item_index()] =
+        (int)boundary_index(convolution.boundary[AXIS_X].rule, position, convolution.source_width);
 }
 
 /* The channels of one stencil on their way through the rounds. Each round takes pairs and leaves those that
@@ -40,30 +36,26 @@ struct Convolver::Rounds {
 
     void run()
     {
-        const bool tries_single =
-            convolution.precision == PRECISION_SINGLE ||
-            (convolution.precision == PRECISION_AUTO && convolution.result_type != SAMPLE_F64);
         Pairs pairs, others, copied;
         for (int c = 0; c < convolution.channel_count; c++) {
             const Channel &channel = convolution.channels[c];
-            const bool plain = tries_single && spectra.fused && fused_takes_plainly(convolution, channel);
+            const bool plain = spectra.fused && fused_takes_plainly(convolution, channel);
             if (channel.stencil == stencil_index)
                 add_pairs(plain ? pairs : channel.role == ROLE_ALPHA_COPIED ? copied : others, c);
         }
-        copy_alpha(copied);
+        if (!copied.empty())
+            in_batches(copied, Transformer::batch_size(whole.tile),
+                       [&](const Batch &batch) { finish_pairs(stream, batch, Terms<double>{}); });
         try_plain(pairs);
         pairs.insert(pairs.end(), others.begin(), others.end());
         survey(pairs);
-        if (tries_single)
-            try_single(pairs);
-        try_double(pairs);
+        try_terms<float>(pairs);
+        try_terms<double>(pairs);
         for (const Pair &pair : pairs)
             leave(pair);
     }
 
   private:
-    static constexpr Survey NOTHING_SEEN = {0, INFINITY, INFINITY, false, 0, 0};
-
     void add_pairs(Pairs &pairs, int channel) const
     {
         const int64_t across = divide_up(whole.band.area.width, whole.step_x());
@@ -77,7 +69,7 @@ struct Convolver::Rounds {
                 pair.x[part] = (int)(tile % across) * whole.step_x();
                 pair.y[part] = (int)(tile / across) * whole.step_y();
             }
-            pair.survey = NOTHING_SEEN;
+            pair.survey = empty_survey();
             pairs.push_back(pair);
         }
     }
@@ -86,7 +78,8 @@ struct Convolver::Rounds {
     template <typename Work> void in_batches(Pairs &pairs, int64_t most, Work work)
     {
         for (Pair &pair : pairs) {
-            pair.least_sum = pair.least_cover = INFINITY;
+            pair.least_sum = INFINITY;
+            pair.is_declined = false;
             pair.tally = {};
         }
         const int64_t count = pairs.size();
@@ -131,30 +124,10 @@ struct Convolver::Rounds {
         }
     }
 
-    const Channel *channel_of(const Pair &pair) const
+    template <typename Real> Limits limits_on(const Pair &pair) const
     {
-        return &convolution.channels[pair.channel];
-    }
-
-    Demands demands_on(const Pair &pair) const
-    {
-        if (convolution.precision == PRECISION_SINGLE)
-            return {true, 0, 0};
-        return single_precision_demands(&convolution, channel_of(pair), &stencil, &pair.survey, round_off);
-    }
-
-    bool single_was_enough(const Pair &pair) const
-    {
-        const Demands demands = demands_on(pair);
-        return demands.possible && pair.least_sum >= demands.least_sum &&
-               pair.least_cover >= demands.least_cover;
-    }
-
-    void copy_alpha(Pairs &pairs)
-    {
-        if (!pairs.empty())
-            in_batches(pairs, Transformer::batch_size(whole.tile),
-                       [&](const Batch &batch) { store_results(stream, batch, Terms<double>{}); });
+        const auto rung = std::is_same_v<Real, float> ? limits_in_single : limits_in_double;
+        return rung(&convolution, &convolution.channels[pair.channel], &stencil, &pair.survey, round_off);
     }
 
     void try_plain(Pairs &pairs)
@@ -167,61 +140,38 @@ struct Convolver::Rounds {
         float2 *planes = owner.transformer.planes<float>(whole.tile, size);
         in_batches(pairs, size,
                    [&](const Batch &batch) { fused_convolve_plain(stream, batch, planes, spectrum); });
-        accept(take(pairs,
-                    [&](const Pair &pair) {
-                        return !is_hole(pair.survey.largest) && !pair.meets_nodata && single_was_enough(pair);
-                    }),
-               false);
+        const auto is_done = [&](const Pair &pair) {
+            const Limits limits = limits_on<float>(pair);
+            return !is_hole(pair.survey.largest) && !pair.is_declined && limits.is_possible &&
+                   pair.least_sum >= limits.least_sum;
+        };
+        accept(take(pairs, is_done), false);
     }
 
     void survey(Pairs &pairs)
     {
         for (Pair &pair : pairs)
-            pair.survey = NOTHING_SEEN;
+            pair.survey = empty_survey();
         if (!pairs.empty())
             in_batches(pairs, MOST_PAIRS, [&](const Batch &batch) { survey_pairs(stream, batch); });
     }
 
-    void try_single(Pairs &pairs)
+    template <typename Real> void try_terms(Pairs &pairs)
     {
-        Pairs hopeful = take(pairs, [&](const Pair &pair) { return demands_on(pair).possible; });
-        convolve_terms<float>(hopeful);
-        accept(take(hopeful, [&](const Pair &pair) { return single_was_enough(pair); }), false);
+        for (Pair &pair : pairs)
+            pair.limits = limits_on<Real>(pair);
+        Pairs hopeful = take(pairs, [](const Pair &pair) { return pair.limits.is_possible; });
+        convolve_terms<Real>(hopeful);
+        accept(take(hopeful, [](const Pair &pair) { return !pair.is_declined; }),
+               std::is_same_v<Real, double>);
         pairs.insert(pairs.end(), hopeful.begin(), hopeful.end());
     }
 
-    void try_double(Pairs &pairs)
+    bool wants_term(const Pair &pair, Term term) const
     {
-        Pairs hopeful = take(pairs, [&](const Pair &pair) {
-            return !may_need_layers(&convolution, channel_of(pair), &stencil, &pair.survey);
-        });
-        convolve_terms<double>(hopeful);
-        accept(take(hopeful,
-                    [&](const Pair &pair) {
-                        return pair.least_cover >= double_precision_least_cover(&convolution,
-                                                                                channel_of(pair), &stencil,
-                                                                                &pair.survey, round_off);
-                    }),
-               true);
-        pairs.insert(pairs.end(), hopeful.begin(), hopeful.end());
-    }
-
-    bool needs_term(const Pair &pair, int term, bool in_single) const
-    {
-        const Recipe recipe = recipe_for(channel_of(pair), &stencil, &pair.survey);
-        switch (term) {
-        case TERM_SUM:
-            return true;
-        case TERM_LACK:
-            return recipe.weights;
-        case TERM_REACH:
-            return recipe.reach;
-        case TERM_SCALE:
-            return in_single && (stencil.has_negative || pair.survey.has_negative) &&
-                   demands_on(pair).least_sum > 0;
-        default:
-            return recipe.magnitudes;
-        }
+        if (term == TERM_SCALE)
+            return pair.limits.least_sum > 0 && (stencil.has_negative || pair.survey.has_negative);
+        return needs_term(term, &convolution.channels[pair.channel], &stencil, &pair.survey);
     }
 
     /* Every pair gets the terms that any of them needs. */
@@ -230,12 +180,11 @@ struct Convolver::Rounds {
         if (pairs.empty())
             return;
         std::vector<std::pair<int, const Complex<Real> *>> needed; /* terms and their spectra */
-        for (int term = 0; term < MOST_TERMS; term++)
-            if (std::any_of(pairs.begin(), pairs.end(), [&](const Pair &pair) {
-                    return needs_term(pair, term, std::is_same_v<Real, float>);
-                }))
-                needed.emplace_back(
-                    term, owner.transformer.spectrum<Real>(spectra, stencil_index, TERM_FORMS[term]));
+        for (int term = 0; term < TERM_COUNT; term++)
+            if (std::any_of(pairs.begin(), pairs.end(),
+                            [&](const Pair &pair) { return wants_term(pair, (Term)term); }))
+                needed.emplace_back(term, owner.transformer.spectrum<Real>(spectra, stencil_index,
+                                                                           term_form((Term)term, &stencil)));
 
         const int size = Transformer::batch_size(whole.tile);
         Complex<Real> *planes = owner.transformer.planes<Real>(whole.tile, needed.size() * size);
@@ -247,7 +196,7 @@ struct Convolver::Rounds {
             fill_terms(stream, batch, terms);
             for (const auto &[term, spectrum] : needed)
                 owner.transformer.convolve<Real>(spectra, batch, terms.planes[term], spectrum);
-            store_results(stream, batch, terms);
+            finish_pairs(stream, batch, terms);
         });
     }
 };

@@ -124,9 +124,9 @@ void fused_convolve_planes(const Stream &stream, const Batch &batch, float2 *pla
 
 bool fused_takes_plainly(const Convolution &convolution, const Channel &channel)
 {
-    return is_plain_type(convolution.source_type) && is_plain_type(convolution.result_type) &&
-           !convolution.source_marking.has_mask && channel.role == ROLE_COLOUR && !channel.linear &&
-           channel.scale == 1 && channel.offset == 0;
+    return convolution.precision != PRECISION_DOUBLE && is_plain_type(convolution.source_type) &&
+           is_plain_type(convolution.result_type) && !convolution.source_marking.has_mask &&
+           channel.role == ROLE_COLOUR && !channel.linear && channel.scale == 1 && channel.offset == 0;
 }
 
 void fused_convolve_plain(const Stream &stream, const Batch &batch, float2 *planes, const float2 *spectrum)

@@ -4,17 +4,24 @@
 
 #include "passes.cuh"
 
-/* Calls `action` with a value of the C type. */
+namespace in_single
+{
+using Real = float;
+#include "base/finish.h"
+#include "base/load.h"
+} // namespace in_single
+
+/* Calls `action` with a value of the C type, and the type as a constant. */
 template <typename Action> __device__ __forceinline__ void with_plain_type(SampleType type, Action action)
 {
     if (type == SAMPLE_F32)
-        action(float());
+        action(float(), SAMPLE_F32);
     else if (type == SAMPLE_U16)
-        action(uint16_t());
+        action(uint16_t(), SAMPLE_U16);
     else if (type == SAMPLE_I16)
-        action(int16_t());
+        action(int16_t(), SAMPLE_I16);
     else
-        action(uint8_t());
+        action(uint8_t(), SAMPLE_U8);
 }
 
 inline bool is_plain_type(SampleType type)
@@ -22,30 +29,19 @@ inline bool is_plain_type(SampleType type)
     return type == SAMPLE_F32 || type == SAMPLE_U16 || type == SAMPLE_I16 || type == SAMPLE_U8;
 }
 
-/* What these passes need of a Convolution, ready in single precision. NaN stands for "none". */
+/* What these passes need of a Convolution, ready in single precision. */
 struct PlainRules {
-    float source_nodata, result_nodata;
-    float outside[2]; /* by axis */
+    float outside[2]; /* by axis; NaN where the edge has no weight */
     float lowest, highest;
 
     explicit PlainRules(const Convolution &convolution)
-        : source_nodata(nodata_of(convolution.source_marking)),
-          result_nodata(nodata_of(convolution.result_marking)), outside{beyond(convolution.boundary[AXIS_X]),
-                                                                        beyond(convolution.boundary[AXIS_Y])},
-          lowest((float)sample_lowest(convolution.result_type)),
+        : lowest((float)sample_lowest(convolution.result_type)),
           highest((float)sample_highest(convolution.result_type))
     {
-    }
-
-  private:
-    static float nodata_of(const Marking &marking)
-    {
-        return marking.has_nodata ? (float)marking.nodata : NAN;
-    }
-
-    static float beyond(const Boundary &edge)
-    {
-        return edge_is_weightless(&edge, ROLE_COLOUR) ? NAN : (float)edge.value;
+        for (int axis : {AXIS_X, AXIS_Y}) {
+            const Boundary &edge = convolution.boundary[axis];
+            outside[axis] = edge_is_weightless(&edge, ROLE_COLOUR) ? NAN : (float)edge.value;
+        }
     }
 };
 
@@ -59,22 +55,27 @@ template <int Threads> struct PlainRow {
     /* Both tiles' samples. Whatever needs a weight becomes NaN. */
     __device__ __forceinline__ void load(float2 (&points)[POINTS]) const
     {
-        const uint8_t *rows[2] = {batch.source_row(pair, 0, row), batch.source_row(pair, 1, row)};
+        const SourceRow rows[2] = {batch.source_row(pair, 0, row), batch.source_row(pair, 1, row)};
+        const uint8_t *samples[2] = {source_samples(&rows[0], INPUT_IMAGE),
+                                     source_samples(&rows[1], INPUT_IMAGE)};
         unsigned outside[2];
-        with_plain_type(batch.convolution.source_type, [&](auto type) {
+        with_plain_type(batch.convolution.source_type, [&](auto sample, SampleType type) {
             /* Nothing looks at a sample until all the loads are under way. */
-            decltype(type) stored[2][POINTS];
-            outside[0] = fetch(rows[0], pair.x[0], stored[0]);
-            outside[1] = fetch(rows[1], pair.x[1], stored[1]);
+            decltype(sample) stored[2][POINTS];
+            float numbers[2][POINTS];
+            outside[0] = fetch(samples[0], pair.x[0], stored[0]);
+            outside[1] = fetch(samples[1], pair.x[1], stored[1]);
+            in_single::decode(numbers[0], stored[0], type, POINTS, &batch.convolution.source_marking, 1, 0);
+            in_single::decode(numbers[1], stored[1], type, POINTS, &batch.convolution.source_marking, 1, 0);
 #pragma unroll
             for (int i = 0; i < POINTS; i++)
-                points[i] = {(float)stored[0][i], (float)stored[1][i]};
+                points[i] = {numbers[0][i], numbers[1][i]};
         });
-        if (isnan(rules.source_nodata) && !outside[0] && !outside[1])
+        if (!outside[0] && !outside[1])
             return;
 #pragma unroll
         for (int i = 0; i < POINTS; i++)
-            points[i] = {number_of(points[i].x, outside[0], i), number_of(points[i].y, outside[1], i)};
+            points[i] = {or_edge(points[i].x, outside[0], i), or_edge(points[i].y, outside[1], i)};
     }
 
     /* A hole makes the largest magnitude infinite. */
@@ -99,9 +100,9 @@ template <int Threads> struct PlainRow {
         float least = INFINITY;
         const int64_t first = pair.channel * batch.band.area.width + pair.x[part] + place;
         uint8_t *result = batch.band.result_rows[pair.y[part] + row];
-        with_plain_type(batch.convolution.result_type, [&](auto stored) {
-            least = store_line((decltype(stored) *)result + first, batch.result_columns(pair, part) - place,
-                               sums);
+        with_plain_type(batch.convolution.result_type, [&](auto sample, SampleType type) {
+            least = store_line((decltype(sample) *)result + first, type,
+                               batch.result_columns(pair, part) - place, sums);
         });
         return least;
     }
@@ -111,10 +112,10 @@ template <int Threads> struct PlainRow {
     template <typename Stored>
     __device__ __forceinline__ unsigned fetch(const uint8_t *source, int x, Stored (&stored)[POINTS]) const
     {
-        const Stored *line = (const Stored *)source + pair.channel * batch.band.inputs[INPUT_IMAGE].span;
-        const int64_t first =
-            batch.convolution.left + batch.band.area.x + x - batch.band.inputs[INPUT_IMAGE].x;
-        if (source && first >= 0 && first + Threads * POINTS <= batch.band.inputs[INPUT_IMAGE].span) {
+        const InputRows &input = batch.band.inputs[INPUT_IMAGE];
+        const Stored *line = (const Stored *)source + pair.channel * input.span - input.x;
+        const int64_t first = batch.convolution.left + batch.band.area.x + x;
+        if (source && first >= input.x && first + Threads * POINTS <= input.x + input.span) {
 #pragma unroll
             for (int i = 0; i < POINTS; i++)
                 stored[i] = __ldg(line + first + place + i * Threads);
@@ -133,41 +134,38 @@ template <int Threads> struct PlainRow {
         return outside;
     }
 
-    __device__ __forceinline__ float number_of(float stored, unsigned outside, int i) const
+    __device__ __forceinline__ float or_edge(float number, unsigned outside, int i) const
     {
-        if (outside >> i & 1)
-            return outside == ~0U ? rules.outside[AXIS_Y] : rules.outside[AXIS_X];
-        return stored == rules.source_nodata ? NAN : stored;
+        return !(outside >> i & 1) ? number : outside == ~0U ? rules.outside[AXIS_Y] : rules.outside[AXIS_X];
     }
 
+    /* A result that reads as nodata is left to a later round. */
     template <typename Stored>
-    __device__ __forceinline__ float store_line(Stored *line, int count, const float (&sums)[POINTS]) const
+    __device__ __forceinline__ float store_line(Stored *line, SampleType type, int count,
+                                                const float (&sums)[POINTS]) const
     {
         const Channel &channel = batch.convolution.channels[pair.channel];
-        const float gain = (float)channel.gain, bias = (float)channel.bias;
-        const bool absolute = channel.absolute;
-        float least = INFINITY;
-        int too_low = 0, too_high = 0;
-        bool meets_nodata = false;
+        const Marking &marking = batch.convolution.result_marking;
+        float kept[POINTS], least = INFINITY;
 #pragma unroll
         for (int i = 0; i < POINTS; i++) {
-            const bool kept = i * Threads < count;
-            float result = scaled_result(sums[i], absolute, gain, bias);
-            if (std::is_integral_v<Stored>) {
-                too_low += kept && result < rules.lowest - 0.5F;
-                too_high += kept && result > rules.highest + 0.5F;
-                result = rintf(saturated(result, rules.lowest, rules.highest));
-            }
-            meets_nodata |= kept && result == rules.result_nodata;
-            if (kept) {
-                least = fminf(least, fabsf(sums[i]));
-                line[i * Threads] = (Stored)result;
-            }
+            kept[i] = i * Threads < count ? sums[i] : NAN;
+            least = fminf(least, fabsf(kept[i]));
         }
-        add_to(&pair.tally.too_low, too_low);
-        add_to(&pair.tally.too_high, too_high);
-        if (meets_nodata)
-            pair.meets_nodata = true;
+        const in_single::Results results = {
+            kept,         POINTS,       channel.absolute, (float)channel.gain, (float)channel.bias,
+            rules.lowest, rules.highest};
+        Stored stored[POINTS];
+        Tally tally = {};
+        in_single::store_results(stored, type, results, &tally);
+        if (marking.has_nodata && in_single::mark_nodata(stored, type, results, marking.nodata))
+            pair.is_declined = true;
+#pragma unroll
+        for (int i = 0; i < POINTS; i++)
+            if (i * Threads < count)
+                line[i * Threads] = stored[i];
+        add_to(&pair.tally.too_low, (int)tally.too_low);
+        add_to(&pair.tally.too_high, (int)tally.too_high);
         return least;
     }
 };

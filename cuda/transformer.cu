@@ -64,8 +64,6 @@ void Transformer::make_spectrum(const Spectra &spectra, const Stencil &stencil, 
 template <typename Real>
 const Complex<Real> *Transformer::spectrum(Spectra &spectra, int stencil, StencilForm form)
 {
-    if (form == STENCIL_MAGNITUDES && !spectra.stencils[stencil].has_negative)
-        form = STENCIL_WEIGHTS;
     const std::lock_guard<std::mutex> guard(spectra.lock);
     Array<uint8_t> &kept = spectra.made[{stencil, form, sizeof(Real)}];
     if (!kept.data()) {

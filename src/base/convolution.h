@@ -30,12 +30,25 @@ typedef struct {
     bool has_negative;
 } Stencil;
 
-SHARED_RULE double stencil_at(const Stencil *stencil, StencilForm form, int64_t i, int64_t j)
+/* Row j of k or |k| is `weights` times `factor`. */
+typedef struct {
+    const double *weights;
+    double factor;
+} StencilRow;
+
+SHARED_RULE StencilRow stencil_row(const Stencil *stencil, StencilForm form, int64_t j)
 {
     const int kept = form != STENCIL_WEIGHTS;
-    const double weight = stencil->grid[kept] ? stencil->grid[kept][j * stencil->width + i]
-                                              : stencil->across[kept][i] * stencil->down[kept][j];
-    return form == STENCIL_SUPPORT ? weight != 0 : weight;
+    const double *grid = stencil->grid[kept];
+    const StencilRow row = {grid ? grid + j * stencil->width : stencil->across[kept],
+                            grid ? 1 : stencil->down[kept][j]};
+    return row;
+}
+
+SHARED_RULE double stencil_at(const Stencil *stencil, StencilForm form, int64_t i, int64_t j)
+{
+    const StencilRow row = stencil_row(stencil, form, j);
+    return form == STENCIL_SUPPORT ? row.weights[i] * row.factor != 0 : row.weights[i] * row.factor;
 }
 
 /* Along an axis on which a stencil is one weight long there is nothing to do. A single weight is a row. */
@@ -51,12 +64,18 @@ typedef enum {
     ROLE_ALPHA_COPIED, /* taken from under the origin */
 } ChannelRole;
 
+SHARED_RULE bool role_is_alpha(ChannelRole role)
+{
+    return role == ROLE_ALPHA || role == ROLE_ALPHA_COPIED;
+}
+
 typedef struct {
     ChannelRole role;
     int stencil;
     Missing missing;      /* never MISSING_AUTO */
     double scale, offset; /* number = stored * scale + offset */
     bool linear;          /* sRGB: decoded before the sum and encoded after it */
+    bool alpha_is_binary; /* any alpha above 0 gives the full weight */
     bool absolute;
     double gain, bias; /* result = gain * sum + bias; alpha's gain holds 1 / sum(k) and the change of type */
 } Channel;
@@ -125,6 +144,22 @@ typedef struct {
     InputRows inputs[INPUTS];
     uint8_t *const *result_rows;
 } Band;
+
+/* One channel of one row of a band's inputs. */
+typedef struct {
+    const Convolution *convolution;
+    const Band *band;
+    int channel;
+    bool is_origin; /* `index` counts `origin_rows`, not `rows` */
+    int64_t index;
+} SourceRow;
+
+/* NULL is OUTSIDE. */
+SHARED_RULE const uint8_t *source_samples(const SourceRow *row, Input input)
+{
+    const InputRows *rows = &row->band->inputs[input];
+    return (row->is_origin ? rows->origin_rows : rows->rows)[row->index];
+}
 
 SHARED_RULE uint8_t *result_at_pixel(const Band *band, SampleType type, int plane, int64_t x, int64_t y)
 {

@@ -20,11 +20,31 @@
 
 /* One channel of the tiles that share a transform, margins included. */
 typedef struct {
-    double largest, least, least_nonzero; /* magnitudes of the samples that are not missing */
+    double largest, least, least_nonzero; /* magnitudes of the samples that have any weight */
     bool has_negative;
     int64_t holes;     /* missing samples */
     int64_t uncovered; /* samples to which alpha or the edge gives a weight under 1 */
 } Survey;
+
+SHARED_RULE Survey empty_survey(void)
+{
+    const Survey survey = {0, INFINITY, INFINITY, false, 0, 0};
+    return survey;
+}
+
+SHARED_RULE bool survey_has_weight(const Survey *survey)
+{
+    return survey->least < INFINITY;
+}
+
+/* Whether some samples may have a weight under 1, holes aside. */
+SHARED_RULE bool channel_may_be_uncovered(const Convolution *convolution, const Channel *channel,
+                                          bool meets_edge)
+{
+    return channel->role == ROLE_COVERED ||
+           (meets_edge && (convolution->boundary[AXIS_X].rule == BOUNDARY_RENORMALIZE ||
+                           convolution->boundary[AXIS_Y].rule == BOUNDARY_RENORMALIZE));
+}
 
 /* Then every sum is `largest` times that of the stencil, with no round-off. */
 SHARED_RULE bool survey_is_constant(const Survey *survey)
@@ -33,47 +53,52 @@ SHARED_RULE bool survey_is_constant(const Survey *survey)
                                     !survey->holes && !survey->uncovered);
 }
 
-/* The convolutions that make up a result. w is a sample's weight and x its number. */
+/* What is convolved. w is a sample's weight and x its number. */
 typedef enum {
-    TERM_SUM,           /* (w x) * k */
-    TERM_LACK,          /* (1 - w) * k */
-    TERM_ABSOLUTE_SUM,  /* (w x) * |k| */
-    TERM_ABSOLUTE_LACK, /* (1 - w) * |k| */
-    TERM_REACH,         /* holes * (k != 0) */
+    SIGNAL_DATA,      /* w x */
+    SIGNAL_WEIGHT,    /* w */
+    SIGNAL_HOLES,     /* 1 where a sample is missing */
+    SIGNAL_MAGNITUDE, /* w |x| */
+} SignalKind;
+
+/* The convolutions that make up a result. */
+typedef enum {
+    TERM_SUM,          /* (w x) * k */
+    TERM_ABSOLUTE_SUM, /* (w x) * |k| */
+    TERM_COVER,        /* w * |k| */
+    TERM_SIGNED_COVER, /* w * k */
+    TERM_REACH,        /* holes * (k != 0) */
+    TERM_SCALE,        /* (w |x|) * |k|: a GPU shows with it that single precision is enough */
     TERM_COUNT
 } Term;
 
-typedef struct {
-    bool weights;    /* TERM_LACK is needed */
-    bool magnitudes; /* and the absolute terms, which otherwise equal the plain ones */
-    bool reach;
-} Recipe;
+SHARED_RULE SignalKind term_signal(Term term)
+{
+    return term <= TERM_ABSOLUTE_SUM   ? SIGNAL_DATA
+           : term <= TERM_SIGNED_COVER ? SIGNAL_WEIGHT
+           : term == TERM_REACH        ? SIGNAL_HOLES
+                                       : SIGNAL_MAGNITUDE;
+}
 
-SHARED_RULE Recipe recipe_for(const Channel *channel, const Stencil *stencil, const Survey *survey)
+SHARED_RULE StencilForm term_form(Term term, const Stencil *stencil)
+{
+    if (term == TERM_REACH)
+        return STENCIL_SUPPORT;
+    const bool is_signed = term == TERM_SUM || term == TERM_SIGNED_COVER;
+    return is_signed || !stencil->has_negative ? STENCIL_WEIGHTS : STENCIL_MAGNITUDES;
+}
+
+SHARED_RULE bool needs_term(Term term, const Channel *channel, const Stencil *stencil, const Survey *survey)
 {
     /* Under `propagate` no result that meets a hole survives, so holes need no weights. */
     const bool fills_holes = channel->missing == MISSING_KEEP || channel->missing == MISSING_INTERPOLATE;
-    Recipe recipe;
-    recipe.weights = stencil->magnitude > 0 && (survey->uncovered > 0 || (fills_holes && survey->holes > 0));
-    recipe.magnitudes = recipe.weights && stencil->has_negative;
-    recipe.reach = channel->missing == MISSING_PROPAGATE && survey->holes > 0;
-    return recipe;
-}
-
-/* Beyond an edge whose rule copies nothing: whether samples have weight 0, and their stored-scale value. */
-SHARED_RULE bool edge_is_weightless(const Boundary *edge, ChannelRole role)
-{
-    return edge->rule == BOUNDARY_RENORMALIZE || (edge->rule == BOUNDARY_ZERO && role == ROLE_COVERED);
-}
-
-SHARED_RULE bool role_is_alpha(ChannelRole role)
-{
-    return role == ROLE_ALPHA || role == ROLE_ALPHA_COPIED;
-}
-
-SHARED_RULE double edge_value(const Boundary *edge, ChannelRole role, double opaque)
-{
-    return role_is_alpha(role) && edge->rule == BOUNDARY_CONSTANT ? opaque : edge->value;
+    const bool weighs =
+        stencil->magnitude > 0 && (survey->uncovered > 0 || (fills_holes && survey->holes > 0));
+    if (term == TERM_ABSOLUTE_SUM || term == TERM_SIGNED_COVER)
+        return weighs && stencil->has_negative;
+    if (term == TERM_REACH)
+        return channel->missing == MISSING_PROPAGATE && survey->holes > 0;
+    return term == TERM_SUM || (term == TERM_COVER && weighs);
 }
 
 /* A method's error is at most `units` round-offs of sum(|k|) times the largest sample, or, if it is local,
@@ -111,12 +136,13 @@ SHARED_RULE RoundOff fft_round_off_for_tile(const Stencil *stencil, int64_t widt
     return round_off;
 }
 
-/* What must hold at every result pixel, missing ones aside, for single precision to be good enough. */
+/* What results in one precision must meet, missing ones aside. Covers are shares of sum(|k|). */
 typedef struct {
-    bool possible;
-    double least_sum;   /* for (w |x|) * |k|, of which |TERM_SUM| is a lower bound */
-    double least_cover; /* as a share of sum(|k|) */
-} Demands;
+    bool is_possible;
+    double least_sum;                 /* for (w |x|) * |k|, of which |TERM_SUM| is a lower bound */
+    double surely_empty, least_cover; /* a cover between these leaves the result in doubt */
+    double empty_cover;               /* under this nothing is in reach */
+} Limits;
 
 /* How much the way from a sum to the result can magnify an error. */
 SHARED_RULE double error_gain(const Convolution *convolution, const Channel *channel, const Stencil *stencil,
@@ -137,7 +163,7 @@ SHARED_RULE bool suits_single(double magnitude)
 SHARED_RULE bool fits_single_range(const Channel *channel, const Stencil *stencil, const Survey *survey,
                                    RoundOff round_off)
 {
-    const double deciding = round_off.local ? survey->least_nonzero : survey->largest;
+    const double deciding = round_off.local && survey->largest > 0 ? survey->least_nonzero : survey->largest;
     return suits_single(stencil->magnitude) && suits_single(fabs(channel->gain)) &&
            suits_single(survey->largest) && suits_single(survey->largest * stencil->magnitude) &&
            suits_single(deciding) && suits_single(deciding * stencil->magnitude);
@@ -149,63 +175,56 @@ SHARED_RULE double cover_for_integers(double error, double tolerance)
     return tolerance > 0 ? 2 * error / tolerance : INFINITY;
 }
 
-SHARED_RULE Demands single_precision_demands(const Convolution *convolution, const Channel *channel,
-                                             const Stencil *stencil, const Survey *survey, RoundOff round_off)
+/* The cover's error may take 2e-5 of the 1e-4 allowed, and the sum's 7e-5. */
+SHARED_RULE void limit_for_floats(Limits *limits, const Stencil *stencil, const Survey *survey, double share,
+                                  bool weighs)
 {
-    const Recipe recipe = recipe_for(channel, stencil, survey);
-    const double share = round_off.units * SINGLE_ROUND_OFF;
-    const double largest_sum = stencil->magnitude * survey->largest;
-    const double gain = error_gain(convolution, channel, stencil, survey);
-    const bool counts_holes_exactly =
-        !recipe.reach || round_off.local || share * (double)(stencil->width * stencil->height) < 0.25;
-
-    /* The weights' own error may take 2e-5 of the 1e-4 allowed, and the sum's 7e-5. */
-    Demands demands = {false, 0, recipe.weights ? fmax(share, SINGLE_ROUND_OFF) / 2e-5 : 0};
-    if (convolution->result_type == SAMPLE_F64 || !counts_holes_exactly ||
-        !fits_single_range(channel, stencil, survey, round_off))
-        return demands;
-
-    if (convolution->result_type == SAMPLE_F32) {
-        const double least_sum = round_off.local ? 0 : share * largest_sum / 7e-5;
-        const double assured = stencil->magnitude * survey->least * (recipe.weights ? 0.25 : 1);
-        if (least_sum > assured)
-            demands.least_sum = least_sum;
-        else if (recipe.weights && least_sum > 0)
-            demands.least_cover = fmax(demands.least_cover, 0.25 * least_sum / assured);
-        demands.possible = share < 7e-5 && demands.least_cover < 1;
-        return demands;
-    }
-    const double error = share * largest_sum * gain;
-    const double scaling_error = 2 * SINGLE_ROUND_OFF * (largest_sum * gain + fabs(channel->bias));
-    const double tolerance = INTEGER_TOLERANCE - scaling_error;
-    if (recipe.weights)
-        demands.least_cover = fmax(100 * share + 10 * LEAST_COVER, cover_for_integers(error, tolerance));
-    demands.possible = error <= tolerance && demands.least_cover < 1;
-    return demands;
+    const double least_sum = share * stencil->magnitude * survey->largest / 7e-5;
+    const double assured = stencil->magnitude * survey->least;
+    limits->least_cover = weighs ? share / 2e-5 : 0;
+    if (least_sum > assured * (weighs ? 0.25 : 1))
+        limits->least_sum = least_sum;
+    else if (weighs && least_sum > 0)
+        limits->least_cover = fmax(limits->least_cover, least_sum / assured);
 }
 
-/* Single precision cannot tell a smaller cover from none. */
-SHARED_RULE double single_precision_empty_cover(RoundOff round_off)
+/* The first rung of the ladder. A local method's errors shrink with the cover, so any cover will do. */
+SHARED_RULE Limits limits_in_single(const Convolution *convolution, const Channel *channel,
+                                    const Stencil *stencil, const Survey *survey, RoundOff round_off)
 {
-    return fmax(LEAST_COVER, 4 * round_off.units * SINGLE_ROUND_OFF);
+    const double share = round_off.units * SINGLE_ROUND_OFF;
+    Limits limits = {convolution->precision == PRECISION_SINGLE, 0, -INFINITY, 0,
+                     round_off.local ? LEAST_COVER : fmax(LEAST_COVER, 4 * share)};
+    const bool counts_holes_exactly = !needs_term(TERM_REACH, channel, stencil, survey) || round_off.local ||
+                                      share * (double)(stencil->width * stencil->height) < 0.25;
+    if (convolution->precision != PRECISION_AUTO || convolution->result_type == SAMPLE_F64 ||
+        !counts_holes_exactly || !fits_single_range(channel, stencil, survey, round_off))
+        return limits;
+
+    const bool weighs = needs_term(TERM_COVER, channel, stencil, survey) && survey_has_weight(survey);
+    const double sum_share = share * (weighs && round_off.local ? 2 : 1);
+    if (convolution->result_type == SAMPLE_F32) {
+        if (!round_off.local)
+            limit_for_floats(&limits, stencil, survey, share, weighs);
+        limits.is_possible = sum_share < 7e-5;
+    } else {
+        const double largest =
+            stencil->magnitude * survey->largest * error_gain(convolution, channel, stencil, survey);
+        const double tolerance = INTEGER_TOLERANCE - 2 * SINGLE_ROUND_OFF * (largest + fabs(channel->bias));
+        if (weighs && !round_off.local)
+            limits.least_cover =
+                fmax(100 * share + 10 * LEAST_COVER, cover_for_integers(share * largest, tolerance));
+        limits.is_possible = sum_share * largest <= tolerance;
+    }
+    /* Beside an edge or a cut-out, a demand for more would nearly always fail. */
+    limits.is_possible &= limits.least_cover < (survey->uncovered > 0 ? 0.6 : 1);
+    return limits;
 }
 
 /* In double precision, sums of a layer that are no larger than this are set to 0. */
 SHARED_RULE double double_precision_noise(double stencil_magnitude, double largest, RoundOff round_off)
 {
     return round_off.local ? 0 : round_off.units * DOUBLE_ROUND_OFF * largest * stencil_magnitude;
-}
-
-/* Under this cover even double precision leaves an integer result in doubt: the pixel is summed directly. */
-SHARED_RULE double double_precision_least_cover(const Convolution *convolution, const Channel *channel,
-                                                const Stencil *stencil, const Survey *survey,
-                                                RoundOff round_off)
-{
-    if (sample_is_float(convolution->result_type))
-        return 0;
-    const double error = 2 * round_off.units * DOUBLE_ROUND_OFF * survey->largest * stencil->magnitude *
-                         error_gain(convolution, channel, stencil, survey);
-    return fmin(cover_for_integers(error, INTEGER_TOLERANCE), 0.01);
 }
 
 /* Samples above this form a layer of their own, gap or no gap: their noise would show in an integer. */
@@ -216,11 +235,22 @@ SHARED_RULE double double_precision_ceiling(const Convolution *convolution, cons
                                                      : 0x1p42 / (stencil->magnitude * fabs(channel->gain));
 }
 
-/* Whether one unscaled double-precision transform may not do. The CPU then looks closer. */
-SHARED_RULE bool may_need_layers(const Convolution *convolution, const Channel *channel,
-                                 const Stencil *stencil, const Survey *survey)
+/* The second rung, which is possible if one unscaled convolution will do. What it cannot do, the CPU splits
+ * into layers or sums directly. A local method's error stays where its cause is, so only overflow troubles
+ * it. */
+SHARED_RULE Limits limits_in_double(const Convolution *convolution, const Channel *channel,
+                                    const Stencil *stencil, const Survey *survey, RoundOff round_off)
 {
-    return survey->largest > 0 && (survey->largest / LAYER_GAP > survey->least_nonzero ||
-                                   survey->largest > 0x1p500 || survey->largest < 0x1p-500 ||
-                                   survey->largest > double_precision_ceiling(convolution, channel, stencil));
+    const double largest = survey->largest;
+    Limits limits = {largest <= 0x1p1000, 0, LEAST_COVER, 0, LEAST_COVER};
+    if (round_off.local || largest == 0)
+        return limits;
+    limits.is_possible = largest / LAYER_GAP <= survey->least_nonzero && largest <= 0x1p500 &&
+                         largest >= 0x1p-500 &&
+                         largest <= double_precision_ceiling(convolution, channel, stencil);
+    const double error = double_precision_noise(stencil->magnitude, largest, round_off) *
+                         error_gain(convolution, channel, stencil, survey);
+    if (!sample_is_float(convolution->result_type))
+        limits.least_cover = fmin(cover_for_integers(error, INTEGER_TOLERANCE), 0.01);
+    return limits;
 }

@@ -1,5 +1,5 @@
-/* What happens to one sample on its way into a sum and out of it, on the CPU and the GPU alike.
- * In C, define the type Real as float or double first; in CUDA each rule is a template. */
+/* What happens to one sample on its way into a sum and out of it, on the CPU and the GPU alike. load.h and
+ * finish.h compose these rules. In C, define the type Real first; in CUDA each rule is a template. */
 #pragma once
 
 #include "base/guard.h"
@@ -8,6 +8,10 @@
 
 #ifdef __CUDACC__
 #define REAL_RULE template <typename Real> SHARED_RULE
+#define LOOP static __device__ __forceinline__
+#define INLINE_LOOP LOOP
+#define SEPARATE_LOOP LOOP
+typedef int RealSized;
 #else
 #include <tgmath.h>
 #define REAL_RULE SHARED_RULE
@@ -57,35 +61,20 @@ REAL_RULE Real light_to_srgb(Real light, Real white)
                         : light * (Real)12.92;
 }
 
-/* Alpha is never missing, and never beyond its range. */
-REAL_RULE Real alpha_in_range(Real alpha, Real opaque)
+/* Beyond an edge whose rule copies nothing: whether samples have weight 0. */
+SHARED_RULE bool edge_is_weightless(const Boundary *edge, ChannelRole role)
 {
-    return alpha > 0 ? (alpha < opaque ? alpha : opaque) : 0;
+    return edge->rule == BOUNDARY_RENORMALIZE || (edge->rule == BOUNDARY_ZERO && role == ROLE_COVERED);
 }
 
-/* The weight that alpha gives to its colour. A stencil with a negative weight takes all or nothing. */
-REAL_RULE Real alpha_weight(Real alpha, Real opaque, bool all_or_nothing)
+/* `coverage` is the sample's weight from alpha and the edge. */
+REAL_RULE Real signal_sample(SignalKind kind, Real number, Real coverage, bool holes_are_zeros)
 {
-    return alpha > 0 ? (all_or_nothing || alpha >= opaque ? 1 : alpha * (1 / opaque)) : 0;
-}
-
-/* What a sample adds to each plane that is convolved. `coverage` is its weight from alpha and the edge. */
-REAL_RULE Real data_sample(Real number, Real coverage)
-{
-    return is_hole(number) ? 0 : number * coverage;
-}
-
-REAL_RULE Real lack_sample(Real number, Real coverage, Missing missing)
-{
-    return is_hole(number) && missing != MISSING_ZERO ? 1 : 1 - coverage;
-}
-
-/* The sum with every lacking sample replaced by the local mean, from the terms of guard.h.
- * `cover` is sum(|k|) less TERM_ABSOLUTE_LACK. Under `least_cover` the result is `nothing`. */
-REAL_RULE Real weighted_sum(Real sum, Real lack, Real absolute_sum, Real cover, Real least_cover,
-                            Real nothing)
-{
-    return cover < least_cover ? nothing : sum + absolute_sum * (lack / cover);
+    if (kind == SIGNAL_HOLES)
+        return is_hole(number) ? 1 : 0;
+    if (kind == SIGNAL_WEIGHT)
+        return is_hole(number) && !holes_are_zeros ? 0 : coverage;
+    return is_hole(number) ? 0 : (kind == SIGNAL_MAGNITUDE ? fabs(number) : number) * coverage;
 }
 
 /* Makes a sum exactly 0 where it is only round-off. */
@@ -94,18 +83,7 @@ REAL_RULE Real without_noise(Real sum, Real noise)
     return fabs(sum) <= noise ? 0 : sum;
 }
 
-REAL_RULE Real scaled_result(Real sum, bool absolute, Real gain, Real bias)
-{
-    return (absolute ? fabs(sum) : sum) * gain + bias;
-}
-
-/* A floating-point alpha result that only round-off parts from opaque is opaque. */
-REAL_RULE Real opaque_if_near(Real alpha, Real opaque, SampleType type)
-{
-    return alpha > opaque * (Real)(type == SAMPLE_F32 ? 1 - 1e-5 : 1 - 1e-12) ? opaque : alpha;
-}
-
-/* An integer result is rint() of this; a NaN gives `lowest`. */
+/* A NaN gives `lowest`. */
 REAL_RULE Real saturated(Real result, Real lowest, Real highest)
 {
     const Real raised = result > lowest ? result : lowest;

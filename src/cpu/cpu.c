@@ -1,95 +1,292 @@
-#include "base/view.h"
-#include "cpu/attempt.h"
-#include "cpu/survey.h"
+/* Convolves each term that a group of tiles needs, in single precision if that may do and else in double.
+ * The other terms are kept in the workspace, and the last pass of the sum finishes each row as it comes. */
+#include "cpu/group.h"
+#include "plan/samples.h"
 
-bool cpu_joins_channels(const Convolution *convolution)
+#include <stdatomic.h>
+#include <string.h>
+
+/* What the channels of a group of tiles pass on to each other. */
+typedef struct {
+    TermParts parts[TERM_COUNT];
+    /* What the covers were made for, if alpha and the edge alone decided them. */
+    const Loops *cover_loops;
+    const Channel *cover_channel;
+    bool alpha_needs_double;
+} Terms;
+
+/* The passes over one channel in one precision. */
+typedef struct {
+    Group *group;
+    const Split *split;
+    TermParts *parts;
+    bool needs[TERM_COUNT];
+
+    int count;
+    Term term; /* of the pass under way */
+    Signal signal;
+    const Layer *layer;
+    bool adds_to_plane;
+
+    _Atomic bool is_too_coarse;
+    _Atomic int64_t too_low, too_high, unwritable;
+} Passes;
+
+static uint8_t *plane_line(const Passes *passes, Term term, int tile, int64_t row)
 {
-    return convolution->result_marking.has_mask || convolution->alpha_channel >= 0;
+    const int64_t *step = passes->group->tiling->step;
+    return passes->parts[term].plane +
+           (tile * step[AXIS_Y] + row) * step[AXIS_X] * passes->split->loops->real_bytes;
 }
 
-/* Each channel then turns the pixels that it decides. */
-static void reset_mask(const Convolution *convolution, const Band *band, Rect area)
+static void add_spots(const Passes *passes, Term term, Scratch scratch, int tile, int64_t row, void *line)
 {
-    const SampleType type = convolution->result_type;
-    for (int64_t y = area.y; y < area.y + area.height; y++) {
-        uint8_t *mask = result_at_pixel(band, type, convolution->channel_count, area.x, y);
-        const View line = view_by_lines(mask, type, area.width, 1, 1);
-        view_fill(&line, !samples_mark_holes(convolution));
+    const Group *group = passes->group;
+    if (passes->parts[term].spot_count > 0)
+        passes->split->loops->add_spots(line, group->areas[tile].width, group_line(group, tile, row),
+                                        &passes->parts[term], group->stencil, term_form(term, group->stencil),
+                                        scratch);
+}
+
+static void *kept_line(const Passes *passes, Term term, Scratch scratch, int tile, int64_t row)
+{
+    if (passes->parts[term].plane)
+        return plane_line(passes, term, tile, row);
+    void *line = scratch_line(scratch, SCRATCH_FREE + (int)term);
+    passes->split->loops->fill(line, passes->group->areas[tile].width, passes->parts[term].constant);
+    add_spots(passes, term, scratch, tile, row, line);
+    return line;
+}
+
+/* The survey has seen the samples under the origin if that lies within the stencil. */
+static bool reads_origin(const Group *group, int tile, int64_t row)
+{
+    const Convolution *convolution = group->context->convolution;
+    if (!channel_reads_origin(convolution, group->channel))
+        return false;
+    const int64_t line = group_line(group, tile, row + convolution->origin_y - convolution->top);
+    return group->channel->role == ROLE_ALPHA_COPIED || !origin_is_in_stencil(convolution) ||
+           group->lines[line].holes > 0;
+}
+
+static Finishing finishing_for(const Passes *passes, int tile, int64_t row)
+{
+    const Group *group = passes->group;
+    return (Finishing){&group->windows[tile], group->areas[tile], reads_origin(group, tile, row),
+                       &passes->split->limits};
+}
+
+/* The cover comes first, and may show that the data's pass in single precision would be wasted. */
+static void check_cover(Passes *passes, Scratch scratch, int tile, int64_t row, void *line)
+{
+    const Split *split = passes->split;
+    if (split->loops != single_loops() || split->limits.least_cover == 0 || passes->needs[TERM_REACH] ||
+        passes->is_too_coarse)
+        return;
+    const Finishing finishing = finishing_for(passes, tile, row);
+    if (!split->loops->has_enough_cover(&finishing, row, line, scratch))
+        passes->is_too_coarse = true;
+}
+
+static void finish_row(Passes *passes, Scratch scratch, int tile, int64_t row, void *sums)
+{
+    if (passes->is_too_coarse)
+        return;
+    void *lines[TERM_COUNT] = {sums};
+    for (Term term = TERM_SUM + 1; term < TERM_COUNT; term++)
+        if (passes->needs[term])
+            lines[term] = kept_line(passes, term, scratch, tile, row);
+    const Finishing finishing = finishing_for(passes, tile, row);
+    Tally tally = {0};
+    if (!passes->split->loops->finish_line(&finishing, row, lines, scratch, &tally))
+        passes->is_too_coarse = true;
+    if (tally.too_low | tally.too_high | tally.unwritable) {
+        passes->too_low += tally.too_low;
+        passes->too_high += tally.too_high;
+        passes->unwritable += tally.unwritable;
     }
 }
 
-static void copy_alpha(const Group *group, Tally *tally)
+static void fill_row(void *context, Scratch scratch, int tile, int64_t row, void *line)
 {
-    const Convolution *convolution = group->context->convolution;
-    const bool is_exact_in_single = group->channel->gain == 1 && sample_bytes(convolution->source_type) <= 2;
-    const Loops *loops = is_exact_in_single ? single_loops() : double_loops();
+    const Passes *passes = context;
+    passes->split->loops->signal_line(&passes->group->windows[tile], &passes->signal, row, scratch, line);
+}
+
+static void emit_row(void *context, Scratch scratch, int tile, int64_t row, void *line)
+{
+    Passes *passes = context;
+    const Loops *loops = passes->split->loops;
+    const int64_t width = passes->group->areas[tile].width;
+    const bool is_last = passes->layer->low == 0;
+    if (passes->layer->noise > 0 || passes->layer->scale != 1)
+        loops->restore_layer(line, width, passes->layer);
+    if (passes->adds_to_plane)
+        loops->add(line, plane_line(passes, passes->term, tile, row), width);
+    if (is_last)
+        add_spots(passes, passes->term, scratch, tile, row, line);
+    if (passes->term == TERM_COVER)
+        check_cover(passes, scratch, tile, row, line);
+    if (is_last && passes->term == TERM_SUM)
+        finish_row(passes, scratch, tile, row, line);
+    else
+        memcpy(plane_line(passes, passes->term, tile, row), line, (size_t)(width * loops->real_bytes));
+}
+
+static bool convolve_layers(Passes *passes, Term term, const Layer *layers, int count, Error *error)
+{
+    Group *group = passes->group;
+    const Loops *loops = passes->split->loops;
+    Workspace *workspace = group->context->workspace;
+    if (term != TERM_SUM || count > 1) {
+        if (!buffer_pool_reserve(workspace->buffers, &workspace->terms[term],
+                                 term_bytes(group->tiling, loops->real_bytes), error))
+            return false;
+        passes->parts[term].plane = workspace->terms[term].data;
+    }
+    Workplace place;
+    const void *prepared = filter_prepare(&place, group->context, loops, group->channel->stencil,
+                                          term_form(term, group->stencil), error);
+    for (const Layer *layer = layers; prepared && layer < layers + count; layer++) {
+        const bool is_whole = layer->low == 0 && isinf(layer->high) && layer->scale == 1;
+        passes->term = term;
+        passes->layer = layer;
+        passes->signal = group_signal(group, term_signal(term), is_whole ? NULL : layer);
+        passes->adds_to_plane = layer != layers;
+        workspace->was_plain =
+            passes->count++ == 0 && term == TERM_SUM && is_whole && loops == single_loops();
+        const Pass pass = {
+            group->tile_count, group->areas, passes,
+            fill_row,          emit_row,     .has_head_start = group->has_head_start && workspace->was_plain};
+        group->has_head_start = false;
+        engine_for(group->tiling)->run(prepared, &place, &pass);
+    }
+    return prepared;
+}
+
+static bool convolve_term(Passes *passes, Term term, Error *error)
+{
+    static const Layer whole = {.high = INFINITY, .scale = 1};
+    const Group *group = passes->group;
+    const Split *split = passes->split;
+    const SignalKind signal = term_signal(term);
+    const Stencil *stencil = group->stencil;
+    const double total = term_form(term, stencil) == STENCIL_WEIGHTS ? stencil->sum : stencil->magnitude;
+    TermParts *parts = &passes->parts[term];
+    if (signal == SIGNAL_DATA) {
+        *parts = split->rest;
+        parts->constant *= total;
+        return split->layer_count == 0 ||
+               convolve_layers(passes, term, split->layers, split->layer_count, error);
+    }
+    *parts = (TermParts){0};
+    if (signal == SIGNAL_WEIGHT && !survey_has_weight(&group->survey))
+        return true;
+    if (!group_find_spots(group, split->loops, signal, 0, parts))
+        return convolve_layers(passes, term, &whole, 1, error);
+    parts->constant = signal == SIGNAL_WEIGHT ? total : 0;
+    return true;
+}
+
+/* Whether the covers that an earlier channel left serve this one too. If not, it is about to make its own. */
+static bool shares_covers(Terms *terms, const Group *group, const Loops *loops)
+{
+    const bool can_share = group->survey.holes == 0;
+    if (can_share && terms->cover_loops == loops && terms->cover_channel->role == group->channel->role &&
+        terms->cover_channel->stencil == group->channel->stencil)
+        return true;
+    terms->cover_loops = can_share ? loops : NULL;
+    terms->cover_channel = group->channel;
+    return false;
+}
+
+/* Without a layer for the engine, nothing else brings the rows. */
+static void finish_without_engine(Passes *passes)
+{
+    const Group *group = passes->group;
     const Scratch scratch = scratch_of(group->context->worker, group->tiling);
-    void *const lines[TERM_COUNT] = {scratch_line(scratch, SCRATCH_LINE)};
-    for (int tile = 0; tile < group->tile_count; tile++) {
-        const Finishing finishing = {.window = &group->windows[tile],
-                                     .area = group->areas[tile],
-                                     .thresholds = &(Thresholds){.empty_cover = 0}};
-        const Window origin =
-            origin_window(convolution, finishing.window->band, finishing.window->channel, finishing.area);
-        for (int64_t row = 0; row < origin.height; row++) {
-            loops->signal_line(&origin, &(Signal){.kind = SIGNAL_DATA}, row, scratch, lines[TERM_SUM]);
-            loops->finish_line(&finishing, row, lines, scratch, tally);
-        }
+    for (int tile = 0; tile < group->tile_count; tile++)
+        for (int64_t row = 0; row < group->areas[tile].height; row++)
+            finish_row(passes, scratch, tile, row, kept_line(passes, TERM_SUM, scratch, tile, row));
+}
+
+/* `*is_stored` stays false if the split's limits were not met. The tally counts only what is stored. */
+static bool convolve_split(Group *group, const Split *split, Terms *terms, bool *is_stored, Tally *tally,
+                           Error *error)
+{
+    Passes passes = {.group = group, .split = split, .parts = terms->parts};
+    for (Term term = 0; term < TERM_COUNT; term++)
+        passes.needs[term] = needs_term(term, group->channel, group->stencil, &group->survey);
+    const bool has_covers = passes.needs[TERM_COVER] && shares_covers(terms, group, split->loops);
+    for (int term = TERM_COUNT - 1; term >= 0 && !passes.is_too_coarse; term--)
+        if (passes.needs[term] && !(has_covers && term_signal(term) == SIGNAL_WEIGHT) &&
+            !convolve_term(&passes, term, error))
+            return false;
+    if (split->layer_count == 0 && !passes.is_too_coarse)
+        finish_without_engine(&passes);
+    *is_stored = !passes.is_too_coarse;
+    if (*is_stored)
+        tally_add(tally, &(Tally){.too_low = passes.too_low,
+                                  .too_high = passes.too_high,
+                                  .unwritable = passes.unwritable});
+    return true;
+}
+
+static bool convolve_channel(Group *group, Terms *terms, Tally *tally, Error *error)
+{
+    const CpuContext *context = group->context;
+    const Channel *channel = group->channel;
+    bool is_stored = false;
+    if (channel->role == ROLE_ALPHA_COPIED) {
+        const bool is_exact_in_single =
+            channel->gain == 1 && sample_bytes(context->convolution->source_type) <= 2;
+        const Split nothing = {.loops = is_exact_in_single ? single_loops() : double_loops()};
+        return convolve_split(group, &nothing, terms, &is_stored, tally, error);
     }
-}
-
-/* Constant float alpha would lose its last bit in single precision, and opaque must stay opaque. */
-static bool may_try_single(const Group *group, bool weights_need_double)
-{
-    const Convolution *convolution = group->context->convolution;
-    if (convolution->precision != PRECISION_AUTO)
-        return convolution->precision == PRECISION_SINGLE;
-    if (convolution->source_type == SAMPLE_F64 && !origin_is_in_stencil(convolution))
-        return false; /* no survey sees the sample under the origin, which as a float may pass for a hole */
-    if (group->channel->role == ROLE_ALPHA)
-        return !sample_is_float(convolution->result_type) || group->survey.least < group->survey.largest;
-    return !weights_need_double;
-}
-
-/* `*weights_need_double` carries one channel's lesson to the others under the same alpha. */
-static bool convolve_channel(Group *group, Terms *terms, bool *weights_need_double, Tally *tally,
-                             Error *error)
-{
     RoundOff round_off;
-    Strategy strategy;
-    if (!filter_round_off(&round_off, group->context, single_loops(), group->channel->stencil, error) ||
-        !survey_group(group, round_off, error))
+    Split split;
+    if (!filter_round_off(&round_off, context, single_loops(), channel->stencil, error) ||
+        !group_survey(group, round_off, error))
         return false;
+    context->workspace->was_plain = false;
     tally->tiles += group->tile_count;
-    if (may_try_single(group, *weights_need_double) && strategy_in_single(&strategy, group, round_off)) {
-        const Attempt attempt = attempt_strategy(group, &strategy, terms, tally, error);
-        if (attempt != ATTEMPT_TOO_COARSE)
-            return attempt == ATTEMPT_STORED;
-        *weights_need_double = group->channel->role == ROLE_COVERED && group->survey.uncovered > 0;
+    const bool is_covered = channel->role == ROLE_COVERED && group->survey.uncovered > 0;
+    if (!(is_covered && terms->alpha_needs_double) && split_in_single(&split, group, round_off)) {
+        if (!convolve_split(group, &split, terms, &is_stored, tally, error))
+            return false;
+        terms->alpha_needs_double |= is_covered && !is_stored;
     }
-    if (!filter_round_off(&round_off, group->context, double_loops(), group->channel->stencil, error))
-        return false;
-    strategy_in_double(&strategy, group, round_off);
-    const bool convolves = strategy.layer_count > 0 || group->context->convolution->result_type == SAMPLE_F64;
-    tally->double_tiles += convolves ? group->tile_count : 0;
-    return attempt_strategy(group, &strategy, terms, tally, error) == ATTEMPT_STORED;
+    if (is_stored || !filter_round_off(&round_off, context, double_loops(), channel->stencil, error))
+        return is_stored;
+    split_in_double(&split, group, round_off);
+    if (split.layer_count > 0 || context->convolution->result_type == SAMPLE_F64)
+        tally->double_tiles += group->tile_count;
+    return convolve_split(group, &split, terms, &is_stored, tally, error);
 }
 
 bool cpu_convolve(const CpuContext *context, const Band *band, const Rect *areas, int area_count,
                   int first_channel, int channel_count, Tally *tally, Error *error)
 {
-    for (int n = 0; context->convolution->result_marking.has_mask && n < area_count; n++)
-        reset_mask(context->convolution, band, areas[n]);
+    const Convolution *convolution = context->convolution;
+    const Tiling *tiling = filter_tiling(context->filter);
+    Workspace *workspace = context->workspace;
+    if (!buffer_pool_reserve(workspace->buffers, &workspace->notes, notes_bytes(tiling), error) ||
+        !slab_reserve(&context->worker->scratch, scratch_bytes(tiling), error))
+        return false;
     Terms terms = {0};
-    bool weights_need_double = false;
-    for (int channel = first_channel; channel < first_channel + channel_count; channel++) {
-        Group group;
-        if (!group_begin(&group, context, band, areas, area_count, channel, error))
-            return false;
-        if (group.channel->role == ROLE_ALPHA_COPIED)
-            copy_alpha(&group, tally);
-        else if (!convolve_channel(&group, &terms, &weights_need_double, tally, error))
+    for (int c = first_channel; c < first_channel + channel_count; c++) {
+        const Channel *channel = &convolution->channels[c];
+        Group group = {context,    tiling,        channel, &convolution->stencils[channel->stencil],
+                       area_count, .areas = areas};
+        for (int tile = 0; tile < area_count; tile++)
+            group.windows[tile] = window_of(convolution, band, c, areas[tile], false);
+        if (!convolve_channel(&group, &terms, tally, error))
             return false;
     }
     return true;
+}
+
+bool cpu_joins_channels(const Convolution *convolution)
+{
+    return convolution->result_marking.has_mask || convolution->alpha_channel >= 0;
 }

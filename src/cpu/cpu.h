@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/buffer_pool.h"
-#include "base/guard.h"
 #include "base/pool.h"
+#include "plan/outlook.h"
 #include "plan/tiling.h"
 
 /* Stencils made ready for one tiling: spectra or taps, each made when it is first needed. Any number of
@@ -17,9 +17,7 @@ void filter_destroy(Filter *filter);
 typedef struct {
     BufferPool *buffers;
     Slab block, notes, terms[TERM_COUNT];
-    /* A pass is plain if it sums all the data in single precision. */
-    bool has_head_start; /* the block holds the start of a plain pass */
-    bool was_plain;      /* the latest group took one such pass and no other */
+    bool was_plain; /* the latest group took one pass, over all its data in single precision */
 } Workspace;
 
 void workspace_release(Workspace *workspace);

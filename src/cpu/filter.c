@@ -1,7 +1,5 @@
 #include "cpu/filter.h"
 
-#include "plan/outlook.h"
-
 #include <stdatomic.h>
 
 typedef struct {
@@ -32,7 +30,7 @@ void filter_destroy(Filter *filter)
         for (int form = 0; form < STENCIL_FORMS; form++)
             for (int in_double = 0; in_double < 2; in_double++)
                 if (filter->entries[n].prepared[form][in_double])
-                    filter_engine(filter)->release(filter->entries[n].prepared[form][in_double]);
+                    engine_for(&filter->tiling)->release(filter->entries[n].prepared[form][in_double]);
     free(filter);
 }
 
@@ -41,36 +39,36 @@ const Tiling *filter_tiling(const Filter *filter)
     return &filter->tiling;
 }
 
-const Engine *filter_engine(const Filter *filter)
+int64_t notes_bytes(const Tiling *tiling)
 {
-    const Method method = filter->tiling.method;
-    return method == METHOD_FFT ? &fft_engine : method == METHOD_DIRECT ? &direct_engine : &separable_engine;
+    return SPOT_BYTES + (int64_t)sizeof(Survey) * tiles_per_group(tiling) * tiling->tile[AXIS_Y];
 }
 
-bool filter_workplace(Workplace *place, const CpuContext *context, const Loops *loops, Error *error)
-{
-    const Tiling *tiling = &context->filter->tiling;
-    Workspace *workspace = context->workspace;
-    if (!slab_reserve(&context->worker->scratch, scratch_bytes(tiling), error) ||
-        !buffer_pool_reserve(workspace->buffers, &workspace->block,
-                             max64(block_bytes(tiling, loops->real_bytes), 1), error))
-        return false;
-    *place = (Workplace){tiling, loops, context->worker, workspace->block.data};
-    return true;
-}
-
-const void *filter_prepared(Filter *filter, const Workplace *place, int stencil, StencilForm form,
-                            Error *error)
+static const void *prepared_form(Filter *filter, const Workplace *place, int stencil, StencilForm form,
+                                 Error *error)
 {
     _Atomic(void *) *prepared =
         &filter->entries[stencil].prepared[form][place->loops->real_bytes == sizeof(double)];
     if (!*prepared) {
         pthread_mutex_lock(&filter->lock);
         if (!*prepared)
-            *prepared = filter_engine(filter)->prepare(place, &filter->stencils[stencil], form, error);
+            *prepared = engine_for(&filter->tiling)->prepare(place, &filter->stencils[stencil], form, error);
         pthread_mutex_unlock(&filter->lock);
     }
     return *prepared;
+}
+
+const void *filter_prepare(Workplace *place, const CpuContext *context, const Loops *loops, int stencil,
+                           StencilForm form, Error *error)
+{
+    const Tiling *tiling = &context->filter->tiling;
+    Workspace *workspace = context->workspace;
+    if (!slab_reserve(&context->worker->scratch, scratch_bytes(tiling), error) ||
+        !buffer_pool_reserve(workspace->buffers, &workspace->block,
+                             max64(block_bytes(tiling, loops->real_bytes), 1), error))
+        return NULL;
+    *place = (Workplace){tiling, loops, context->worker, workspace->block.data};
+    return prepared_form(context->filter, place, stencil, form, error);
 }
 
 bool filter_round_off(RoundOff *round_off, const CpuContext *context, const Loops *loops, int stencil,
@@ -83,7 +81,7 @@ bool filter_round_off(RoundOff *round_off, const CpuContext *context, const Loop
         return true;
     }
     const Workplace place = {.tiling = &filter->tiling, .loops = loops};
-    const void *prepared = filter_prepared(filter, &place, stencil, STENCIL_WEIGHTS, error);
+    const void *prepared = prepared_form(filter, &place, stencil, STENCIL_WEIGHTS, error);
     if (prepared)
         *round_off = sums_round_off(prepared);
     return prepared;
@@ -104,11 +102,11 @@ const Core *filter_core(Filter *filter, int stencil)
 
 bool cpu_warm_up(const CpuContext *context, Error *error)
 {
-    Filter *filter = context->filter;
-    const bool in_double = convolution_outlook(context->convolution, filter->tiling.method).likely_double;
+    const Convolution *convolution = context->convolution;
+    const bool in_double = convolution_outlook(convolution, context->filter->tiling.method).likely_double;
     Workplace place;
-    return filter_workplace(&place, context, in_double ? double_loops() : single_loops(), error) &&
-           filter_prepared(filter, &place, context->convolution->channels->stencil, STENCIL_WEIGHTS, error);
+    return filter_prepare(&place, context, in_double ? double_loops() : single_loops(),
+                          convolution->channels->stencil, STENCIL_WEIGHTS, error);
 }
 
 void workspace_release(Workspace *workspace)

@@ -6,14 +6,15 @@
 #include "cpu/engines/engine.h"
 
 const Tiling *filter_tiling(const Filter *filter);
-const Engine *filter_engine(const Filter *filter);
 
-/* Reserves the memory that an engine needs in this precision. */
-bool filter_workplace(Workplace *place, const CpuContext *context, const Loops *loops, Error *error);
+/* A workspace's notes: a list of spots for each signal that has them, then a survey of each line. */
+#define SPOT_BYTES ((int64_t)sizeof(Spot) * (SIGNAL_HOLES + 1) * MOST_SPOTS)
+int64_t notes_bytes(const Tiling *tiling);
 
-/* May overwrite the workplace's block and scratch. */
-const void *filter_prepared(Filter *filter, const Workplace *place, int stencil, StencilForm form,
-                            Error *error);
+/* Reserves a place for the engine in this precision, and returns the stencil's form, made ready. Making it
+ * overwrites the place's block and scratch. */
+const void *filter_prepare(Workplace *place, const CpuContext *context, const Loops *loops, int stencil,
+                           StencilForm form, Error *error);
 
 /* For the precision of `loops`. */
 bool filter_round_off(RoundOff *round_off, const CpuContext *context, const Loops *loops, int stencil,

@@ -1,34 +1,93 @@
 #include "cpu/group.h"
 
-bool group_begin(Group *group, const CpuContext *context, const Band *band, const Rect *areas, int tile_count,
-                 int channel, Error *error)
+#include <string.h>
+
+/* Single precision must hold every sample exactly, or nearly enough for a result that is no finer. */
+static const Loops *survey_loops(const Group *group)
 {
-    const Convolution *convolution = context->convolution;
-    const Tiling *tiling = filter_tiling(context->filter);
-    Workspace *workspace = context->workspace;
-    const int64_t spot_bytes = (int64_t)sizeof(Spot) * SIGNAL_KINDS * MOST_SPOTS;
-    const int64_t survey_bytes = (int64_t)sizeof(LineSurvey) * tiles_per_group(tiling) * tiling->tile[AXIS_Y];
-    if (!buffer_pool_reserve(workspace->buffers, &workspace->notes, spot_bytes + survey_bytes, error) ||
-        !slab_reserve(&context->worker->scratch, scratch_bytes(tiling), error))
-        return false;
-    *group = (Group){
-        .context = context,
-        .tiling = tiling,
-        .channel = &convolution->channels[channel],
-        .stencil = &convolution->stencils[convolution->channels[channel].stencil],
-        .tile_count = tile_count,
-        .areas = areas,
-        .has_weight = true,
-        .room_for_spots = (Spot *)workspace->notes.data,
-    };
-    for (int tile = 0; tile < tile_count; tile++)
-        group->windows[tile] = stencil_window(convolution, band, channel, areas[tile]);
-    return true;
+    const Convolution *convolution = group->context->convolution;
+    const bool coarse_source =
+        sample_bytes(convolution->source_type) <= 2 || convolution->source_type == SAMPLE_F32;
+    const bool coarse_result =
+        sample_bytes(convolution->result_type) <= 2 || convolution->result_type == SAMPLE_F32;
+    const bool unscaled = group->channel->scale == 1 && group->channel->offset == 0;
+    const bool edges_fit = suits_single(fabs(convolution->boundary[AXIS_X].value)) &&
+                           suits_single(fabs(convolution->boundary[AXIS_Y].value));
+    return coarse_source && coarse_result && unscaled && edges_fit ? single_loops() : double_loops();
 }
 
-Signal group_signal(const Group *group, SignalKind kind, const Layer *layer)
+enum { SURVEY_ROWS = 16 }; /* that a worker takes at once */
+
+static void survey_rows(void *context, Worker *worker, int64_t part)
 {
-    return (Signal){kind, group->survey.holes > 0, group->survey.uncovered > 0, layer};
+    const Group *group = context;
+    const Loops *loops = survey_loops(group);
+    const Scratch scratch = scratch_of(worker, group->tiling);
+    for (int tile = 0; tile < group->tile_count; tile++) {
+        const Window *window = &group->windows[tile];
+        for (int64_t row = part * SURVEY_ROWS; row < min64((part + 1) * SURVEY_ROWS, window->height); row++)
+            group->lines[group_line(group, tile, row)] = loops->survey_line(window, row, scratch);
+    }
+}
+
+static void survey_and_fill_row(void *context, Scratch scratch, int tile, int64_t row, void *line)
+{
+    const Group *group = context;
+    const Survey found = single_loops()->survey_line(&group->windows[tile], row, scratch);
+    const Signal signal = {SIGNAL_DATA, found.holes > 0, found.uncovered > 0, NULL};
+    group->lines[group_line(group, tile, row)] = found;
+    single_loops()->signal_line(&group->windows[tile], &signal, row, scratch, line);
+}
+
+/* After a plain pass the next begins as the rows are surveyed, which spares fetching them from memory twice.
+ */
+static bool survey_lines(Group *group, Error *error)
+{
+    const CpuContext *context = group->context;
+    const Engine *engine = engine_for(group->tiling);
+    Workplace place = {.tiling = group->tiling, .worker = context->worker};
+    group->has_head_start = context->workspace->was_plain && engine->head_start &&
+                            group->stencil->height > 1 && survey_loops(group) == single_loops();
+    if (!group->has_head_start) {
+        for_each_part(&place, divide_up(group->tiling->tile[AXIS_Y], SURVEY_ROWS), survey_rows, group);
+        return true;
+    }
+    const void *prepared =
+        filter_prepare(&place, context, single_loops(), group->channel->stencil, STENCIL_WEIGHTS, error);
+    if (prepared)
+        engine->head_start(prepared, &place,
+                           &(Pass){group->tile_count, group->areas, group, .fill = survey_and_fill_row});
+    return prepared;
+}
+
+static void merge(Survey *whole, const Survey *part)
+{
+    whole->largest = part->largest > whole->largest ? part->largest : whole->largest;
+    whole->least = part->least < whole->least ? part->least : whole->least;
+    whole->least_nonzero =
+        part->least_nonzero < whole->least_nonzero ? part->least_nonzero : whole->least_nonzero;
+    whole->has_negative |= part->has_negative;
+    whole->holes += part->holes;
+    whole->uncovered += part->uncovered;
+}
+
+bool group_survey(Group *group, RoundOff round_off, Error *error)
+{
+    const Convolution *convolution = group->context->convolution;
+    if (survey_from_type(convolution, group->channel, &group->survey)) {
+        const Limits limits =
+            limits_in_single(convolution, group->channel, group->stencil, &group->survey, round_off);
+        if (limits.is_possible && limits.least_sum == 0)
+            return true;
+    }
+    group->lines = (Survey *)(group->context->workspace->notes.data + SPOT_BYTES);
+    if (!survey_lines(group, error))
+        return false;
+    group->survey = empty_survey();
+    for (int tile = 0; tile < group->tile_count; tile++)
+        for (int64_t row = 0; row < group->windows[tile].height; row++)
+            merge(&group->survey, &group->lines[group_line(group, tile, row)]);
+    return true;
 }
 
 /* A spot costs about a multiply-add for each weight, and some more for each row. */
@@ -44,10 +103,11 @@ static int64_t affordable_spots(const Group *group)
 
 static int64_t lacking_samples(const Survey *survey, SignalKind kind)
 {
-    return survey->holes + (kind == SIGNAL_LACK ? survey->uncovered : 0);
+    return survey->holes + (kind == SIGNAL_WEIGHT ? survey->uncovered : 0);
 }
 
-bool group_find_spots(const Group *group, const Loops *loops, SignalKind kind, double threshold, Spots *found)
+bool group_find_spots(const Group *group, const Loops *loops, SignalKind kind, double threshold,
+                      TermParts *found)
 {
     const int64_t room = affordable_spots(group);
     if (kind != SIGNAL_DATA && lacking_samples(&group->survey, kind) > room)
@@ -55,39 +115,185 @@ bool group_find_spots(const Group *group, const Loops *loops, SignalKind kind, d
     const Signal signal = group_signal(group, kind, NULL);
     const Scratch scratch = scratch_of(group->context->worker, group->tiling);
     void *line = scratch_line(scratch, SCRATCH_LINE);
-    *found = (Spots){group->room_for_spots + (int64_t)kind * MOST_SPOTS, 0};
+    Spot *spots = (Spot *)group->context->workspace->notes.data + (int64_t)kind * MOST_SPOTS;
+    int64_t count = 0;
     for (int tile = 0; tile < group->tile_count; tile++)
-        for (int64_t row = 0; row < group->windows[tile].height && found->count <= room; row++) {
+        for (int64_t row = 0; row < group->windows[tile].height; row++) {
             const int64_t index = group_line(group, tile, row);
-            const Survey *survey = &group->lines[index].survey;
+            const Survey *survey = &group->lines[index];
             if (kind == SIGNAL_DATA ? survey->largest <= threshold : lacking_samples(survey, kind) == 0)
                 continue;
             loops->signal_line(&group->windows[tile], &signal, row, scratch, line);
-            found->count += loops->find_spots(line, group->windows[tile].width, threshold, (int32_t)index,
-                                              found->spots + found->count, room - found->count);
+            count += loops->find_spots(line, group->windows[tile].width, kind == SIGNAL_WEIGHT, threshold,
+                                       (int32_t)index, spots + count, room - count);
+            if (count > room)
+                return false;
         }
-    return found->count <= room;
+    found->spots = spots;
+    found->spot_count = count;
+    return true;
 }
 
-static int64_t first_spot_from(const Spots *spots, int64_t y)
+/* Magnitudes are sorted into octaves by the exponent field of a double. */
+enum { OCTAVES = 2048, EXPONENT_BIAS = 1023 };
+
+static int octave_of(double value)
 {
-    int64_t low = 0, high = spots->count;
-    while (low < high) {
-        const int64_t middle = (low + high) / 2;
-        if (spots->spots[middle].y < y)
-            low = middle + 1;
-        else
-            high = middle;
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return (int)(bits >> (DBL_MANT_DIG - 1)) & (OCTAVES - 1);
+}
+
+static double octave_top(int octave)
+{
+    return fmin(ldexp(1, octave - EXPONENT_BIAS + 1), DBL_MAX);
+}
+
+static Split whole_data(const Group *group, const Loops *loops, Limits limits)
+{
+    const bool is_constant = survey_is_constant(&group->survey);
+    return (Split){loops,
+                   {.constant = is_constant ? group->survey.largest : 0},
+                   {{.high = INFINITY, .scale = 1}},
+                   !is_constant,
+                   limits};
+}
+
+/* The largest magnitude among the rows that are not far brighter than the dimmest quarter. */
+static double ordinary_largest(const Group *group)
+{
+    int32_t rows_in[OCTAVES] = {0}, rows = 0;
+    for (int tile = 0; tile < group->tile_count; tile++)
+        for (int64_t row = 0; row < group->windows[tile].height; row++) {
+            const Survey *line = &group->lines[group_line(group, tile, row)];
+            rows_in[octave_of(line->largest)] += survey_has_weight(line);
+            rows += survey_has_weight(line);
+        }
+    int octave = 0;
+    for (int32_t dimmer = rows_in[0]; dimmer * 4 < rows;)
+        dimmer += rows_in[++octave];
+
+    const double limit = 2 * octave_top(octave);
+    double largest = 0;
+    for (int tile = 0; tile < group->tile_count; tile++)
+        for (int64_t row = 0; row < group->windows[tile].height; row++) {
+            const double in_row = group->lines[group_line(group, tile, row)].largest;
+            largest = in_row <= limit && in_row > largest ? in_row : largest;
+        }
+    return largest;
+}
+
+/* A few stars would set the transform's noise for the whole sky, so they are convolved on their own. */
+static void set_outliers_aside(Split *split, const Group *group, RoundOff round_off)
+{
+    Survey rest = group->survey;
+    rest.largest = (float)ordinary_largest(group);
+    if (rest.largest * 2 > group->survey.largest ||
+        !group_find_spots(group, split->loops, SIGNAL_DATA, rest.largest, &split->rest))
+        return;
+    split->layers->high = rest.largest;
+    split->layer_count = rest.largest > 0;
+    split->limits =
+        limits_in_single(group->context->convolution, group->channel, group->stencil, &rest, round_off);
+}
+
+static bool sums_are_bounded(const Group *group, double least_sum)
+{
+    const Core *core = filter_core(group->context->filter, group->channel->stencil);
+    const Signal signal = group_signal(group, SIGNAL_DATA, NULL);
+    const Scratch scratch = scratch_of(group->context->worker, group->tiling);
+    for (int tile = 0; tile < group->tile_count; tile++)
+        if (!sums_stay_above(&group->windows[tile], &signal, core, least_sum, scratch))
+            return false;
+    return true;
+}
+
+/* What the CPU's single-precision loops would spoil, whatever the engine does. */
+static bool samples_need_double(const Group *group)
+{
+    const Convolution *convolution = group->context->convolution;
+    /* No survey sees such a sample under the origin, which as a float may pass for a hole. */
+    if (convolution->source_type == SAMPLE_F64 && !origin_is_in_stencil(convolution))
+        return true;
+    /* Constant alpha would lose its last bit. */
+    return group->channel->role == ROLE_ALPHA && sample_is_float(convolution->result_type) &&
+           group->survey.least >= group->survey.largest;
+}
+
+bool split_in_single(Split *split, const Group *group, RoundOff round_off)
+{
+    const Convolution *convolution = group->context->convolution;
+    const Survey *survey = &group->survey;
+    *split = whole_data(group, single_loops(),
+                        limits_in_single(convolution, group->channel, group->stencil, survey, round_off));
+    Limits *limits = &split->limits;
+    if (!limits->is_possible || (convolution->precision == PRECISION_AUTO && samples_need_double(group)))
+        return false;
+    if (limits->least_sum > 0)
+        set_outliers_aside(split, group, round_off);
+
+    /* Where nothing cancels, the results themselves will show whether they are large enough. */
+    if (limits->least_sum == 0 ||
+        (survey->least > 0 && !survey->has_negative && !group->stencil->has_negative))
+        return limits->is_possible;
+    const double least_sum = limits->least_sum;
+    limits->least_sum = 0;
+    return limits->is_possible && sums_are_bounded(group, least_sum);
+}
+
+static void find_octaves(const Group *group, bool used[OCTAVES])
+{
+    const Signal signal = group_signal(group, SIGNAL_DATA, NULL);
+    const Scratch scratch = scratch_of(group->context->worker, group->tiling);
+    double *line = scratch_line(scratch, SCRATCH_LINE);
+    for (int tile = 0; tile < group->tile_count; tile++) {
+        const Window window = group->windows[tile];
+        for (int64_t row = 0; row < window.height; row++) {
+            double_loops()->signal_line(&window, &signal, row, scratch, line);
+            for (int64_t i = 0; i < window.width; i++)
+                used[line[i] == 0 ? OCTAVES - 1 : octave_of(line[i])] = true;
+        }
     }
-    return low;
 }
 
-void group_add_spots(const Group *group, const Loops *loops, const Spots *spots, StencilForm form, int tile,
-                     int64_t row, Scratch scratch, void *line)
+/* A layer far from 1 is scaled toward it, to keep its transform from overflow and underflow. */
+static void add_layer(Split *split, const Group *group, double largest, RoundOff round_off)
 {
-    const int64_t y = group_line(group, tile, row);
-    const int64_t first = first_spot_from(spots, y), end = first_spot_from(spots, y + group->stencil->height);
-    if (first < end)
-        loops->add_spots(line, group->areas[tile].width, y, spots->spots + first, end - first, group->stencil,
-                         form, scratch);
+    Layer *layer = &split->layers[split->layer_count++];
+    const int exponent = ilogb(largest);
+    *layer = (Layer){.high = INFINITY,
+                     .scale = abs(exponent) < 500 ? 1 : ldexp(1, exponent > 0 ? -exponent + 64 : 1000)};
+    layer->noise = double_precision_noise(group->stencil->magnitude, largest * layer->scale, round_off);
+    if (split->layer_count > 1)
+        layer[-1].low = layer->high = nextafter(largest, 0);
+}
+
+/* From the top down, a new layer starts after each wide gap. */
+static void split_into_layers(Split *split, const Group *group, RoundOff round_off)
+{
+    bool used[OCTAVES] = {false};
+    find_octaves(group, used);
+    split->layer_count = 0;
+    const double ceiling =
+        double_precision_ceiling(group->context->convolution, group->channel, group->stencil);
+    double above = INFINITY;
+    for (int octave = OCTAVES - 2; octave >= 0; octave--) {
+        if (!used[octave])
+            continue;
+        const double top = octave_top(octave);
+        if (above / top >= LAYER_GAP || (above > ceiling && top <= ceiling))
+            add_layer(split, group, top, round_off);
+        above = top;
+    }
+}
+
+void split_in_double(Split *split, const Group *group, RoundOff round_off)
+{
+    const Convolution *convolution = group->context->convolution;
+    const Survey *survey = &group->survey;
+    *split = whole_data(group, double_loops(),
+                        limits_in_double(convolution, group->channel, group->stencil, survey, round_off));
+    split->layers->noise = double_precision_noise(group->stencil->magnitude, survey->largest, round_off);
+    if (split->layer_count > 0 && !split->limits.is_possible)
+        split_into_layers(split, group, round_off);
 }

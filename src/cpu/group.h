@@ -1,13 +1,8 @@
-/* One channel of the tiles that are convolved together, and what they hold. */
+/* One channel of the tiles that are convolved together: what they hold, and how their data is split up so
+ * that each part is convolved accurately at the least cost. */
 #pragma once
 
 #include "cpu/filter.h"
-
-/* By tile, then row. The second tile's rows are counted on from the tiling's tile height. */
-typedef struct {
-    Spot *spots;
-    int64_t count;
-} Spots;
 
 typedef struct {
     const CpuContext *context;
@@ -19,27 +14,41 @@ typedef struct {
     Window windows[2];
 
     Survey survey;
-    bool has_weight;   /* some sample counts */
-    LineSurvey *lines; /* indexed as spots are; NULL if the survey is of the sample type alone */
-    Spot *room_for_spots;
+    Survey *lines;       /* by group_line(); NULL if the survey is of the sample type alone */
+    bool has_head_start; /* the workspace's block holds the start of a plain pass */
 } Group;
 
-/* Reserves the notes, and leaves the group with no survey. */
-bool group_begin(Group *group, const CpuContext *context, const Band *band, const Rect *areas, int tile_count,
-                 int channel, Error *error);
-
+/* The second tile's rows are counted on from the tiling's tile height, for spots too. */
 static inline int64_t group_line(const Group *group, int tile, int64_t row)
 {
     return tile * group->tiling->tile[AXIS_Y] + row;
 }
 
-Signal group_signal(const Group *group, SignalKind kind, const Layer *layer);
+static inline Signal group_signal(const Group *group, SignalKind kind, const Layer *layer)
+{
+    return (Signal){kind, group->survey.holes > 0, group->survey.uncovered > 0, layer};
+}
 
-/* Lists a signal's samples of a magnitude over `threshold`, unless they are so many that an engine is faster.
- * Each kind of signal has room for one list. */
+/* The samples are looked at only if their type alone does not settle the precision. */
+bool group_survey(Group *group, RoundOff round_off, Error *error);
+
+/* Lists the samples that differ from the signal's usual level by over `threshold`, unless they are so many
+ * that an engine is faster. The workspace has room for one list of each signal. */
 bool group_find_spots(const Group *group, const Loops *loops, SignalKind kind, double threshold,
-                      Spots *found);
+                      TermParts *found);
 
-/* Adds the spots' part of a result row. */
-void group_add_spots(const Group *group, const Loops *loops, const Spots *spots, StencilForm form, int tile,
-                     int64_t row, Scratch scratch, void *line);
+/* As many as fit between the least double and the largest, a LAYER_GAP apart, and one at the ceiling. */
+enum { MOST_LAYERS = 70 };
+
+/* The data is the sum of a constant, outliers, and layers for the engine. */
+typedef struct {
+    const Loops *loops;
+    TermParts rest; /* the constant and the outliers */
+    Layer layers[MOST_LAYERS];
+    int layer_count;
+    Limits limits;
+} Split;
+
+/* Whether single precision is worth trying. */
+bool split_in_single(Split *split, const Group *group, RoundOff round_off);
+void split_in_double(Split *split, const Group *group, RoundOff round_off);

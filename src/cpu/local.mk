@@ -1,5 +1,5 @@
 libfftconv_a_SOURCES += \
-    src/cpu/attempt.c src/cpu/attempt.h \
+    src/base/finish.h src/base/load.h \
     src/cpu/core.c src/cpu/core.h \
     src/cpu/cpu.c src/cpu/cpu.h \
     src/cpu/engines/direct.c \
@@ -14,10 +14,8 @@ libfftconv_a_SOURCES += \
     src/cpu/group.c src/cpu/group.h \
     src/cpu/loops/fields.h \
     src/cpu/loops/finish.h \
-    src/cpu/loops/load.h \
     src/cpu/loops/loops.c src/cpu/loops/loops.h \
     src/cpu/loops/signal.h \
-    src/cpu/loops/store.h \
     src/cpu/loops/sums.h \
     src/cpu/loops/target.h \
     src/cpu/loops/terms.h \
@@ -29,8 +27,6 @@ libfftconv_a_SOURCES += \
     src/cpu/loops/variants/avx512_single.c \
     src/cpu/loops/variants/baseline_double.c \
     src/cpu/loops/variants/baseline_single.c \
-    src/cpu/strategy.c src/cpu/strategy.h \
-    src/cpu/survey.c src/cpu/survey.h \
     src/cpu/window.h
 
 check_PROGRAMS += tests/unit/test_loops

@@ -1,23 +1,12 @@
 /* One channel's source samples around a tile, extended by the boundary rules and read line by line. */
 #pragma once
 
-#include "base/convolution.h"
+#include "base/guard.h"
 
 typedef struct {
-    const Convolution *convolution;
-    const Band *band;
-    int channel;
-    const uint8_t *const *rows; /* `height` of them; NULL is OUTSIDE */
+    SourceRow first;
     int64_t x, width, height;
 } Window;
-
-/* What is convolved. w is a sample's weight and x its number. */
-typedef enum {
-    SIGNAL_DATA,  /* w x */
-    SIGNAL_LACK,  /* 1 - w */
-    SIGNAL_HOLES, /* 1 where a sample is missing */
-    SIGNAL_KINDS
-} SignalKind;
 
 /* The magnitudes over `low` and up to `high`. They are convolved times `scale`, a power of 2, and sums no
  * larger than `noise` are then 0. */
@@ -39,7 +28,7 @@ typedef struct {
 
 typedef enum {
     SCRATCH_COVERAGE, /* these two belong to whatever reads a window */
-    SCRATCH_MASK,
+    SCRATCH_SPARE,
     SCRATCH_LINE,
     SCRATCH_OTHER_LINE,
     SCRATCH_FREE, /* from here up to SCRATCH_LINES */
@@ -50,36 +39,29 @@ static inline void *scratch_line(Scratch scratch, int line)
     return scratch.first + line * scratch.bytes_each;
 }
 
+static inline SourceRow window_row(const Window *window, int64_t row)
+{
+    SourceRow source = window->first;
+    source.index += row;
+    return source;
+}
+
 static inline const Channel *window_channel(const Window *window)
 {
-    return &window->convolution->channels[window->channel];
+    return &window->first.convolution->channels[window->first.channel];
 }
 
 static inline const Stencil *window_stencil(const Window *window)
 {
-    return &window->convolution->stencils[window_channel(window)->stencil];
+    return &window->first.convolution->stencils[window_channel(window)->stencil];
 }
 
-/* All that the results in `area` are summed from. */
-static inline Window stencil_window(const Convolution *convolution, const Band *band, int channel, Rect area)
+/* All that the results in `area` are summed from, or with `is_origin` the samples under their origins. */
+static inline Window window_of(const Convolution *convolution, const Band *band, int channel, Rect area,
+                               bool is_origin)
 {
-    return (Window){convolution,
-                    band,
-                    channel,
-                    band->inputs[INPUT_IMAGE].rows + (area.y - band->area.y),
-                    convolution->left + area.x,
-                    area.width + convolution->stencils->width - 1,
-                    area.height + convolution->stencils->height - 1};
-}
-
-/* The samples under the origin of each result in `area`. */
-static inline Window origin_window(const Convolution *convolution, const Band *band, int channel, Rect area)
-{
-    return (Window){convolution,
-                    band,
-                    channel,
-                    band->inputs[INPUT_IMAGE].origin_rows + (area.y - band->area.y),
-                    convolution->origin_x + area.x,
-                    area.width,
-                    area.height};
+    return (Window){{convolution, band, channel, is_origin, area.y - band->area.y},
+                    (is_origin ? convolution->origin_x : convolution->left) + area.x,
+                    area.width + (is_origin ? 0 : convolution->stencils->width - 1),
+                    area.height + (is_origin ? 0 : convolution->stencils->height - 1)};
 }

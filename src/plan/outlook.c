@@ -4,12 +4,6 @@
 
 #define EXACT_ENOUGH 1e-14 /* a misfit that no result shows */
 
-static bool may_be_uncovered(const Convolution *convolution, const Channel *channel)
-{
-    return channel->role == ROLE_COVERED || convolution->boundary[AXIS_X].rule == BOUNDARY_RENORMALIZE ||
-           convolution->boundary[AXIS_Y].rule == BOUNDARY_RENORMALIZE;
-}
-
 /* Floats are taken to be of order 1. */
 static Survey survey_of_type(const Convolution *convolution, const Channel *channel)
 {
@@ -28,8 +22,9 @@ bool survey_from_type(const Convolution *convolution, const Channel *channel, Su
     *survey = survey_of_type(convolution, channel);
     const bool constant_is_decoded =
         channel->linear && survey->largest > sample_highest(convolution->source_type);
-    return !convolution_may_have_holes(convolution) && !may_be_uncovered(convolution, channel) &&
-           channel->role == ROLE_COLOUR && !constant_is_decoded;
+    return !convolution_may_have_holes(convolution) &&
+           !channel_may_be_uncovered(convolution, channel, true) && channel->role == ROLE_COLOUR &&
+           !constant_is_decoded;
 }
 
 /* The engines work theirs out from the taps; this is what that comes to for an even spread of weights. */
@@ -59,21 +54,23 @@ Outlook convolution_outlook(const Convolution *convolution, Method method)
         const bool known = survey_from_type(convolution, channel, &survey);
         RoundOff round_off = likely_round_off(stencil, method);
         outlook.likely_double |=
-            !single_precision_demands(convolution, channel, stencil, &survey, round_off).possible;
+            !limits_in_single(convolution, channel, stencil, &survey, round_off).is_possible;
         round_off.units *= ROUGH_LENGTH_PENALTY;
-        const Demands worst = single_precision_demands(convolution, channel, stencil, &survey, round_off);
-        outlook.maybe_double |= !known || !worst.possible || worst.least_sum > 0 || method != METHOD_FFT;
+        const Limits worst = limits_in_single(convolution, channel, stencil, &survey, round_off);
+        outlook.maybe_double |= !known || !worst.is_possible || worst.least_sum > 0 || method != METHOD_FFT;
 
         survey.holes = holes;
-        survey.uncovered = may_be_uncovered(convolution, channel);
-        const Recipe recipe = recipe_for(channel, stencil, &survey);
-        const int terms = outlook.maybe_double + recipe.weights + 2 * recipe.magnitudes + recipe.reach;
+        survey.uncovered = channel_may_be_uncovered(convolution, channel, true);
+        int terms = outlook.maybe_double, forms = 1 << STENCIL_WEIGHTS;
+        for (Term term = TERM_SUM + 1; term < TERM_COUNT; term++)
+            if (needs_term(term, channel, stencil, &survey)) {
+                terms++;
+                forms |= 1 << term_form(term, stencil);
+            }
         outlook.most_terms = (int)max64(outlook.most_terms, terms);
-        outlook.most_forms = (int)max64(outlook.most_forms, 1 + recipe.magnitudes + recipe.reach);
+        outlook.most_forms = (int)max64(outlook.most_forms, __builtin_popcount(forms));
     }
-    if (convolution->precision != PRECISION_AUTO)
-        outlook.likely_double = outlook.maybe_double = convolution->precision == PRECISION_DOUBLE;
-    outlook.most_terms += convolution->precision == PRECISION_DOUBLE;
+    outlook.maybe_double &= convolution->precision != PRECISION_SINGLE;
     return outlook;
 }
 

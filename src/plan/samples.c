@@ -31,7 +31,8 @@ static Channel colour_channel(const Raster *source, const Raster *result, int in
                               int plane, const SampleSettings *settings)
 {
     const SampleType number_type = source->scales ? SAMPLE_F64 : source->type;
-    const bool sums_to_zero = plane < kernel->plane_count && kernel_sums_to_zero(&kernel->planes[plane]);
+    const KernelPlane *weights = &kernel->planes[plane % kernel->plane_count];
+    const bool sums_to_zero = plane < kernel->plane_count && kernel_sums_to_zero(weights);
     const double range_ratio = sample_full_scale(result->type) / sample_full_scale(number_type);
     const double gain = fmax(-DBL_MAX, fmin(settings->gain * (settings->rescale ? range_ratio : 1), DBL_MAX));
     return (Channel){
@@ -44,6 +45,7 @@ static Channel colour_channel(const Raster *source, const Raster *result, int in
         .scale = source->scales ? source->scales[index] : 1,
         .offset = source->offsets ? source->offsets[index] : 0,
         .linear = settings->linear && sample_is_unsigned(number_type),
+        .alpha_is_binary = weights->has_negative,
         .absolute = settings->absolute,
         .gain = gain,
         .bias = settings->bias + gain * kernel->offset,
@@ -125,13 +127,16 @@ bool convolution_may_have_holes(const Convolution *convolution)
            convolution->source_marking.has_mask;
 }
 
+bool channel_reads_origin(const Convolution *convolution, const Channel *channel)
+{
+    return channel->role == ROLE_ALPHA_COPIED ||
+           (channel->missing == MISSING_KEEP && convolution_may_have_holes(convolution));
+}
+
 bool convolution_reads_origin(const Convolution *convolution)
 {
-    for (int c = 0; c < convolution->channel_count; c++) {
-        const Channel *channel = &convolution->channels[c];
-        if (channel->role == ROLE_ALPHA_COPIED ||
-            (channel->missing == MISSING_KEEP && convolution_may_have_holes(convolution)))
+    for (int c = 0; c < convolution->channel_count; c++)
+        if (channel_reads_origin(convolution, &convolution->channels[c]))
             return true;
-    }
     return false;
 }

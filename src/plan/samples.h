@@ -17,5 +17,6 @@ bool plan_convolution(Convolution *convolution, const Raster *source, const Rast
 
 /* Whether results depend on the source pixel under the origin, so that bands need their origin rows. */
 bool convolution_reads_origin(const Convolution *convolution);
+bool channel_reads_origin(const Convolution *convolution, const Channel *channel);
 
 bool convolution_may_have_holes(const Convolution *convolution);

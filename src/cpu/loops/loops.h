@@ -3,13 +3,7 @@
 #pragma once
 
 #include "base/field.h"
-#include "base/guard.h"
 #include "cpu/window.h"
-
-typedef struct {
-    Survey survey;
-    bool has_weight; /* some sample is neither missing nor wholly uncovered */
-} LineSurvey;
 
 /* A sample that is convolved on its own, at its place in a window. */
 typedef struct {
@@ -17,19 +11,20 @@ typedef struct {
     double value;
 } Spot;
 
+/* A term is the sum of a constant, a plane that an engine made, and spots, which are sorted by row. */
 typedef struct {
-    Demands demands;       /* checked at every pixel, unless 0 */
-    double empty_cover;    /* as shares of sum(|k|): under this nothing is in reach, */
-    double doubtful_cover; /* and under this a pixel is summed again, directly */
-} Thresholds;
+    double constant;
+    uint8_t *plane;
+    Spot *spots;
+    int64_t spot_count;
+} TermParts;
 
-/* How a row of one tile's terms becomes stored results. */
+/* How one tile's terms become stored results. */
 typedef struct {
     const Window *window;
     Rect area;
-    Recipe recipe;
-    bool keeps_holes; /* a hole may lie under the origin */
-    const Thresholds *thresholds;
+    bool reads_origin; /* false where the samples under the origin change nothing */
+    const Limits *limits;
 } Finishing;
 
 enum { MOST_RUN_TAPS = 6 };
@@ -68,23 +63,24 @@ typedef struct {
     int lanes;    /* Reals in a vector */
     int tap_rows; /* rows that `sum_down` makes at once */
 
-    void (*survey_line)(const Window *window, int64_t row, Scratch scratch, LineSurvey *found);
+    Survey (*survey_line)(const Window *window, int64_t row, Scratch scratch);
     void (*signal_line)(const Window *window, const Signal *signal, int64_t row, Scratch scratch, void *line);
 
     void (*fill)(void *line, int64_t count, double value);
     void (*add)(void *line, const void *other, int64_t count);
     /* Undoes the layer's scale, and clears its noise. */
     void (*restore_layer)(void *line, int64_t count, const Layer *layer);
-    /* Appends the samples of a magnitude over `threshold` while there is room. Returns how many there are. */
-    int64_t (*find_spots)(const void *line, int64_t count, double threshold, int32_t y, Spot *spots,
-                          int64_t room);
-    /* Adds what the spots, all within the stencil's reach, give to result row `y`. */
-    void (*add_spots)(void *line, int64_t count, int64_t y, const Spot *spots, int64_t spot_count,
-                      const Stencil *stencil, StencilForm form, Scratch scratch);
-    /* Whether a row meets the demand on its cover, which the weights alone tell. */
-    bool (*has_enough_cover)(const Finishing *finishing, int64_t row, const void *absolute_lack,
-                             Scratch scratch);
-    /* Stores a row, overwriting TERM_SUM's line; or returns false if the demands are not met. */
+    /* Appends the samples that are over `threshold` from `level`, less that level, while there is room.
+     * Returns how many there are. */
+    int64_t (*find_spots)(const void *line, int64_t count, double level, double threshold, int32_t y,
+                          Spot *spots, int64_t room);
+    /* Adds the spots' part of result row `y` to a line that holds the term's constant, or its engine's sums.
+     */
+    void (*add_spots)(void *line, int64_t count, int64_t y, const TermParts *parts, const Stencil *stencil,
+                      StencilForm form, Scratch scratch);
+    /* Whether a row meets the limit on its cover, which the weights alone tell. */
+    bool (*has_enough_cover)(const Finishing *finishing, int64_t row, void *cover, Scratch scratch);
+    /* Stores a row, overwriting the terms. In single precision it returns false if the limits are not met. */
     bool (*finish_line)(const Finishing *finishing, int64_t row, void *const terms[TERM_COUNT],
                         Scratch scratch, Tally *tally);
 

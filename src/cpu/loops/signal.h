@@ -1,7 +1,74 @@
 /* What a window's lines hold, and the signals that are made from them. */
 #pragma once
 
-#include "cpu/loops/load.h"
+#include "cpu/loops/target.h"
+
+#include "base/load.h"
+
+/* Makes a run that was loaded rightward into one of the given step. */
+LOOP void arrange_run(Real *run, int64_t count, int step)
+{
+    if (step == 0)
+        fill_run(run, count, run[0]);
+    for (int64_t i = 0; step < 0 && i < count / 2; i++) {
+        const Real kept = run[i];
+        run[i] = run[count - 1 - i];
+        run[count - 1 - i] = kept;
+    }
+}
+
+static bool lies_inside(const Window *window, const SourceRow *source)
+{
+    return source_samples(source, INPUT_IMAGE) && window->x >= 0 &&
+           window->x + window->width <= source->convolution->source_width;
+}
+
+static bool stores_own_numbers(const Convolution *convolution, const Channel *channel)
+{
+    const Marking *marking = &convolution->source_marking;
+    return convolution->source_type == (sizeof(Real) == sizeof(float) ? SAMPLE_F32 : SAMPLE_F64) &&
+           channel->scale == 1 && channel->offset == 0 && !role_is_alpha(channel->role) &&
+           !marking->has_mask && (!marking->has_nodata || isnan(marking->nodata));
+}
+
+INLINE_LOOP void prefetch_ahead(const Window *window, int64_t row, int64_t x, int64_t count)
+{
+    const SourceRow ahead = window_row(window, min64(row + PREFETCH_ROWS_AHEAD, window->height - 1));
+    const SampleType type = ahead.convolution->source_type;
+    if (source_samples(&ahead, INPUT_IMAGE))
+        prefetch(stored_at(&ahead, INPUT_IMAGE, type, ahead.channel, x), count * sample_bytes(type));
+}
+
+/* One line, extended along x. Its numbers are put in `room`, unless the band holds them as they are. */
+LOOP Samples load_samples(const Window *window, int64_t row, Scratch scratch, Real *room, bool with_coverage)
+{
+    const SourceRow source = window_row(window, row);
+    const Convolution *convolution = source.convolution;
+    Samples line = {room, with_coverage ? scratch_line(scratch, SCRATCH_COVERAGE) : NULL,
+                    scratch_line(scratch, SCRATCH_SPARE)};
+    if (!with_coverage && lies_inside(window, &source) &&
+        stores_own_numbers(convolution, window_channel(window))) {
+        prefetch_ahead(window, row, window->x, window->width);
+        line.numbers =
+            (Real *)stored_at(&source, INPUT_IMAGE, convolution->source_type, source.channel, window->x);
+        return line;
+    }
+    for (int64_t done = 0, count; done < window->width; done += count) {
+        const int64_t position = window->x + done, size = convolution->source_width;
+        const BoundaryRun run = boundary_run(convolution->boundary[AXIS_X].rule, position, size);
+        count = min64(run.length, window->width - done);
+        const int64_t x =
+            run.step == 0 ? clamp64(position, 0, size - 1) : run.index - (run.step < 0) * (count - 1);
+        const Samples part = {room + done, with_coverage ? line.coverage + done : NULL, line.spare};
+        if (run.step != 0)
+            prefetch_ahead(window, row, x, count);
+        load_run(part, &source, x, run.index == OUTSIDE, run.step == 0 ? 1 : count);
+        arrange_run(part.numbers, count, run.step);
+        if (with_coverage)
+            arrange_run(part.coverage, count, run.step);
+    }
+    return line;
+}
 
 #define SIGN_BIT ((RealBits)1 << (8 * sizeof(Real) - 1))
 
@@ -34,36 +101,36 @@ INLINE_LOOP Survey survey_numbers(const Real *numbers, int64_t count, bool with_
                     .holes = (int64_t)holes};
 }
 
-LOOP void survey_coverage(const Window *window, int64_t row, Scratch scratch, LineSurvey *found)
+/* The numbers of samples without weight do not count. */
+LOOP Survey survey_with_coverage(Samples line, int64_t count)
 {
-    const Real *coverage = load_coverage(window, row, scratch);
-    const int64_t count = window->width;
-    RealSized uncovered = 0, covered = 0;
+    RealSized holes = 0, uncovered = 0;
     for (int64_t i = 0; i < count; i++) {
-        uncovered += coverage[i] < 1;
-        covered += coverage[i] > 0;
+        holes += is_hole(line.numbers[i]);
+        uncovered += line.coverage[i] < 1;
+        line.numbers[i] = line.coverage[i] > 0 ? line.numbers[i] : (Real)NAN;
     }
-    found->survey.uncovered = uncovered;
-    found->has_weight &= covered > 0;
+    Survey survey = survey_numbers(line.numbers, count, true);
+    survey.holes = holes;
+    survey.uncovered = uncovered;
+    return survey;
 }
 
-LOOP void survey_line(const Window *window, int64_t row, Scratch scratch, LineSurvey *found)
+LOOP Survey survey_line(const Window *window, int64_t row, Scratch scratch)
 {
     const Channel *channel = window_channel(window);
-    const Stretch weighty = weighty_stretch(window, row);
-    const int64_t count = weighty.end - weighty.start;
-    const Real *numbers = numbers_of(window, row, scratch, scratch_line(scratch, SCRATCH_LINE));
-
-    found->survey = survey_numbers(numbers + weighty.start, count, false);
-    if (is_hole((Real)found->survey.largest))
-        found->survey = survey_numbers(numbers + weighty.start, count, true);
-    const bool holes_are_zeros = channel->missing == MISSING_ZERO && found->survey.holes > 0;
-    if (holes_are_zeros)
-        found->survey.least = 0;
-    found->has_weight = holes_are_zeros || found->survey.holes < count;
-    found->survey.uncovered = window->width - count;
-    if (channel->role == ROLE_COVERED)
-        survey_coverage(window, row, scratch, found);
+    const SourceRow source = window_row(window, row);
+    const bool with_coverage =
+        channel_may_be_uncovered(source.convolution, channel, !lies_inside(window, &source));
+    const Samples line =
+        load_samples(window, row, scratch, scratch_line(scratch, SCRATCH_LINE), with_coverage);
+    Survey survey = with_coverage ? survey_with_coverage(line, window->width)
+                                  : survey_numbers(line.numbers, window->width, false);
+    if (is_hole((Real)survey.largest))
+        survey = survey_numbers(line.numbers, window->width, true);
+    if (channel->missing == MISSING_ZERO && survey.holes > 0)
+        survey.least = 0;
+    return survey;
 }
 
 LOOP void keep_layer(Real *line, const Real *samples, int64_t count, const Layer *layer)
@@ -74,32 +141,31 @@ LOOP void keep_layer(Real *line, const Real *samples, int64_t count, const Layer
         line[i] = fabs(samples[i]) > low && fabs(samples[i]) <= high ? samples[i] * scale : 0;
 }
 
-INLINE_LOOP void weigh(Real *line, const Real *numbers, const Real *coverage, int64_t count, SignalKind kind,
-                       Missing missing)
+INLINE_LOOP void weigh(Real *line, Samples samples, int64_t count, SignalKind kind, bool holes_are_zeros)
 {
 #pragma omp simd
-    for (int64_t i = 0; i < count; i++) {
-        const Real weight = coverage ? coverage[i] : 1;
-        line[i] =
-            kind == SIGNAL_DATA ? data_sample(numbers[i], weight) : lack_sample(numbers[i], weight, missing);
-    }
+    for (int64_t i = 0; i < count; i++)
+        line[i] = signal_sample(kind, samples.numbers[i], samples.coverage ? samples.coverage[i] : 1,
+                                holes_are_zeros);
+}
+
+LOOP void make_signal(Real *line, Samples samples, int64_t count, SignalKind kind, const Channel *channel)
+{
+    if (kind == SIGNAL_DATA)
+        weigh(line, samples, count, SIGNAL_DATA, false);
+    else if (kind == SIGNAL_WEIGHT)
+        weigh(line, samples, count, SIGNAL_WEIGHT, channel->missing == MISSING_ZERO);
+    else
+        weigh(line, samples, count, SIGNAL_HOLES, false);
 }
 
 LOOP void signal_line(const Window *window, const Signal *signal, int64_t row, Scratch scratch, void *line)
 {
-    const int64_t count = window->width;
-    const Missing missing = window_channel(window)->missing;
-    const Real *samples = numbers_of(window, row, scratch, line);
-    const Real *coverage =
-        signal->has_uncovered && signal->kind != SIGNAL_HOLES ? load_coverage(window, row, scratch) : NULL;
-    if (signal->kind != SIGNAL_DATA) {
-        weigh(line, samples, coverage, count, SIGNAL_LACK, missing);
-        return;
-    }
-    if (coverage || signal->has_holes || (samples != line && !signal->layer)) {
-        weigh(line, samples, coverage, count, SIGNAL_DATA, missing);
-        samples = line;
-    }
+    const Samples samples = load_samples(window, row, scratch, line, signal->has_uncovered);
+    const bool is_ready = signal->kind == SIGNAL_DATA && !signal->has_uncovered && !signal->has_holes &&
+                          (samples.numbers == line || signal->layer);
+    if (!is_ready)
+        make_signal(line, samples, window->width, signal->kind, window_channel(window));
     if (signal->layer)
-        keep_layer(line, samples, count, signal->layer);
+        keep_layer(line, is_ready ? samples.numbers : line, window->width, signal->layer);
 }

@@ -30,6 +30,7 @@ typedef uint64_t __attribute__((may_alias)) RealBits;
 
 #define LOOP static TARGET
 #define INLINE_LOOP ALWAYS_INLINE TARGET
+#define SEPARATE_LOOP LOOP __attribute__((noinline))
 
 typedef Real Vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(Real)), may_alias));
 enum { LANES = VECTOR_BYTES / sizeof(Real) };

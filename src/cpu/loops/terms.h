@@ -18,8 +18,8 @@ LOOP void restore_layer(void *samples, int64_t count, const Layer *layer)
         line[i] = saturated(without_noise(line[i], noise) * unscale, -highest, highest);
 }
 
-LOOP int64_t find_spots(const void *samples, int64_t count, double threshold, int32_t y, Spot *spots,
-                        int64_t room)
+LOOP int64_t find_spots(const void *samples, int64_t count, double level, double threshold, int32_t y,
+                        Spot *spots, int64_t room)
 {
     enum { STRIDE = 64 };
     const Real *line = samples, limit = (Real)threshold;
@@ -28,10 +28,10 @@ LOOP int64_t find_spots(const void *samples, int64_t count, double threshold, in
         const int64_t end = min64(start + STRIDE, count);
         RealSized any = 0;
         for (int64_t i = start; i < end; i++)
-            any |= fabs(line[i]) > limit;
+            any |= fabs(line[i] - (Real)level) > limit;
         for (int64_t i = start; any && i < end; i++)
-            if (fabs(line[i]) > limit && found++ < room)
-                spots[found - 1] = (Spot){(int32_t)i, y, line[i]};
+            if (fabs(line[i] - (Real)level) > limit && found++ < room)
+                spots[found - 1] = (Spot){(int32_t)i, y, line[i] - level};
     }
     return found;
 }
@@ -40,11 +40,9 @@ LOOP int64_t find_spots(const void *samples, int64_t count, double threshold, in
 INLINE_LOOP void add_spot(double *restrict sums, int64_t count, const Spot *spot, int64_t y,
                           const Stencil *stencil, StencilForm form)
 {
-    const int kept = form != STENCIL_WEIGHTS;
-    const int64_t row = spot->y - y, column = spot->x;
-    const double *weights =
-        stencil->grid[kept] ? stencil->grid[kept] + row * stencil->width : stencil->across[kept];
-    const double value = spot->value * (stencil->grid[kept] ? 1 : stencil->down[kept][row]);
+    const StencilRow row = stencil_row(stencil, form, spot->y - y);
+    const double *weights = row.weights, value = spot->value * row.factor;
+    const int64_t column = spot->x;
     const int64_t start = max64(0, column - stencil->width + 1), end = min64(count, column + 1);
     if (form == STENCIL_SUPPORT)
         for (int64_t x = start; x < end; x++)
@@ -54,10 +52,26 @@ INLINE_LOOP void add_spot(double *restrict sums, int64_t count, const Spot *spot
             sums[x] += value * weights[column - x];
 }
 
-/* The spots are summed in double, so that their number adds no round-off. */
-LOOP void add_spots(void *samples, int64_t count, int64_t y, const Spot *spots, int64_t spot_count,
-                    const Stencil *stencil, StencilForm form, Scratch scratch)
+static const Spot *first_spot_from(const TermParts *parts, int64_t y)
 {
+    int64_t low = 0, high = parts->spot_count;
+    while (low < high) {
+        const int64_t middle = (low + high) / 2;
+        if (parts->spots[middle].y < y)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return parts->spots + low;
+}
+
+/* The spots are summed in double, with the constant that they may nearly cancel. */
+LOOP void add_spots(void *samples, int64_t count, int64_t y, const TermParts *parts, const Stencil *stencil,
+                    StencilForm form, Scratch scratch)
+{
+    const Spot *spots = first_spot_from(parts, y);
+    const int64_t spot_count = first_spot_from(parts, y + stencil->height) - spots;
+    const double constant = parts->constant;
     Real *restrict line = samples;
     double *restrict sums = scratch_line(scratch, SCRATCH_OTHER_LINE);
     int64_t start = count, end = 0;
@@ -66,9 +80,9 @@ LOOP void add_spots(void *samples, int64_t count, int64_t y, const Spot *spots, 
         end = max64(end, min64(count, spots[n].x + 1));
     }
     for (int64_t x = start; x < end; x++)
-        sums[x] = 0;
+        sums[x] = constant;
     for (int64_t n = 0; n < spot_count; n++)
         add_spot(sums, count, &spots[n], y, stencil, form);
     for (int64_t x = start; x < end; x++)
-        line[x] += (Real)sums[x];
+        line[x] = line[x] - (Real)constant + (Real)sums[x];
 }
