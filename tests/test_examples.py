@@ -20,7 +20,7 @@ import numpy as np
 import pytest
 
 import samples
-from harness import HAS_FITS, HAS_JPEG, PROGRAM, ROOT, need
+from harness import HAS_EXR, HAS_JPEG, PROGRAM, ROOT, need
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^(?:<!-- (needs|not run): ([^\n]*) -->\n)?```(\w*)\n(.*?)^```$", re.M | re.S)
@@ -62,7 +62,7 @@ def run_example(fftconv, tmp_path_factory):
         command = ["bash", "-c", f"{strictness}\nexec 2>&1 </dev/null\n{example.script}"]
         done = subprocess.run(command, cwd=fftconv.folder, env=environment, stdout=subprocess.PIPE, check=False)
         printed = done.stdout.decode(errors="replace")
-        if "was built without" in printed and not (HAS_FITS and HAS_JPEG):
+        if "was built without" in printed and not (HAS_EXR and HAS_JPEG):
             pytest.skip("fftconv was built without this format")
         assert done.returncode == 0 or not strictness, example.script + printed
         assert re.fullmatch(example.output_pattern, printed, re.S), example.script + printed

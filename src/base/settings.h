@@ -47,7 +47,7 @@ typedef struct {
     bool has_type;
     SampleType type;
     double gain, bias;
-    bool absolute, rescale, linear;
+    bool has_bias, absolute, rescale, linear;
     Missing missing;
     double missing_share; /* of MISSING_PROPAGATE */
     Quantity quantity;    /* QUANTITY_AUTO: as the source says */
@@ -56,6 +56,7 @@ typedef struct {
     double nodata;
     bool has_output_nodata;
     double output_nodata;
+    bool has_alpha; /* the user has said what the band that is labelled alpha is */
     AlphaMode alpha;
 } SampleSettings;
 

@@ -4,8 +4,8 @@
 #include "base/span.h"
 #include "cli/template.h"
 #include "io/format_table.h"
-#include "kernel/file.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,17 +30,17 @@ static const char *output_template(const Options *options)
     return options->output ? options->output : "-";
 }
 
-static int count_dashes(const char *const *paths, int path_count)
+static bool is_dash(const char *path)
 {
-    int count = 0;
-    for (int i = 0; i < path_count; i++)
-        count += strcmp(paths[i], "-") == 0;
-    return count;
+    return path && strcmp(path, "-") == 0;
 }
 
 static int count_standard_inputs(const Options *options)
 {
-    return options->input_count == 0 ? 1 : count_dashes(options->inputs, options->input_count);
+    int count = options->input_count == 0;
+    for (int i = 0; i < options->input_count; i++)
+        count += is_dash(options->inputs[i]);
+    return count;
 }
 
 /* No image can come from a terminal or from /dev/null. */
@@ -83,7 +83,8 @@ static bool check_output(const Options *options, Error *error)
                           "%s: every band of a single input would get the same name; put " SHARD_FIELD
                           " in the output",
                           output);
-    return options->kernel_count == 1 || strstr(output, KERNEL_FIELD) ||
+    return kernel_specs_outputs(options->kernels, options->kernel_count) == 1 ||
+           strstr(output, KERNEL_FIELD) ||
            FAIL_USAGE(error, "a filter bank needs " KERNEL_FIELD
                              " in the output, such as -o 'out-" KERNEL_FIELD ".tif'");
 }
@@ -91,7 +92,11 @@ static bool check_output(const Options *options, Error *error)
 static bool check_standard_streams(const Options *options, Error *error)
 {
     const int standard_inputs = count_standard_inputs(options);
-    if (standard_inputs + count_dashes(options->kernels, options->kernel_count) > 1)
+    int64_t readers = standard_inputs +
+                      (is_dash(options->weight) + is_dash(options->mask)) * max64(options->input_count, 1);
+    for (int n = 0; n < options->kernel_count; n++)
+        readers += is_dash(options->kernels[n].text);
+    if (readers > 1)
         return FAIL_USAGE(error, "standard input can be read only once");
     if (standard_inputs > 0 && isatty(STDIN_FILENO))
         return FAIL_USAGE(error, "standard input is a terminal; name an image, or pipe one in");
@@ -100,16 +105,13 @@ static bool check_standard_streams(const Options *options, Error *error)
     return true;
 }
 
-/* Other FITS tools take FILE[HDU] anywhere. */
-static bool check_brackets(const Options *options, Error *error)
+static bool check_companion(const Options *options, const char *template, Error *error)
 {
-    for (int i = 0; i < options->input_count; i++) {
-        const char *input = options->inputs[i];
-        if (strchr(input, '[') && access(input, F_OK) != 0 && kernel_file_exists(input))
-            return FAIL_USAGE(error, "%s: only a kernel takes [ ]; pick an input's FITS image with --hdu",
-                              input);
-    }
-    return true;
+    if (template && count_standard_inputs(options) > 0 && template_names_input(template))
+        return FAIL_USAGE(error, "%s: needs an input that is a named file, not standard input", template);
+    return !template || !strstr(template, KERNEL_FIELD) ||
+           kernel_specs_outputs(options->kernels, options->kernel_count) == 1 ||
+           FAIL_USAGE(error, "%s: the kernels of a filter bank share their weights and mask", template);
 }
 
 static bool check_plot(const Options *options, Error *error)
@@ -124,51 +126,136 @@ static bool check_plot(const Options *options, Error *error)
            FAIL_USAGE(error, "standard output cannot take the plot; give --plot-kernel the name of a file");
 }
 
-/* One path for each kernel. */
-static char **add_paths(Batch *batch, const char *template, TemplateValues values, Error *error)
+/* Takes over a text from malloc, which may be NULL after a failure. */
+static char *own(Batch *batch, char *text, Error *error)
 {
-    char **first = &batch->paths[batch->path_count];
-    for (values.kernel = 1; values.kernel <= batch->kernel_count; values.kernel++)
-        if (!(batch->paths[batch->path_count++] = template_expand(template, &values, error)))
-            return NULL;
-    return first;
+    if (text && buffer_append(&batch->texts, &text, sizeof text, error))
+        return text;
+    free(text);
+    return NULL;
+}
+
+/* Cuts FILE[HDU] in two, in place. Brackets that are part of a real file's name stay in it. */
+static ImageName split_name(char *text)
+{
+    char *open = strrchr(text, '['), *close = open ? strchr(open, ']') : NULL;
+    if (!close || close[1] != '\0' || access(text, F_OK) == 0 || errno != ENOENT)
+        return (ImageName){text, NULL};
+    *open = *close = '\0';
+    return (ImageName){text, open + 1};
+}
+
+/* [HDU] alone is of the input's own file. */
+static bool name_companion(ImageName *name, Batch *batch, const char *template, const TemplateValues *values,
+                           Error *error)
+{
+    if (!template)
+        return true;
+    char *text = own(batch, template_expand(template, values, error), error);
+    if (!text)
+        return false;
+    *name = split_name(text);
+    name->path = *name->path ? name->path : values->input;
+    return true;
+}
+
+static bool name_files(Job *job, Batch *batch, const Options *options, const char *input, int shard,
+                       Error *error)
+{
+    char *text = own(batch, duplicate(input, (int64_t)strlen(input), error), error);
+    if (!text)
+        return false;
+    job->inputs[INPUT_IMAGE] = split_name(text);
+    TemplateValues values = {text, 1, shard, FORMAT_AUTO};
+    bool ok = name_companion(&job->inputs[INPUT_WEIGHT], batch, options->weight, &values, error) &&
+              name_companion(&job->inputs[INPUT_MASK], batch, options->mask, &values, error);
+    values.format = options->write.format;
+    for (; ok && values.kernel <= batch->output_count; values.kernel++)
+        ok = (job->outputs[values.kernel - 1] =
+                  own(batch, template_expand(output_template(options), &values, error), error));
+    return ok;
 }
 
 static bool add_jobs(Batch *batch, const Options *options, Error *error)
 {
+    batch->all_job_count = max64(options->input_count, 1);
+    bool ok = (batch->jobs = ALLOCATE(Job, batch->all_job_count, error)) &&
+              (batch->outputs = ALLOCATE(const char *, batch->all_job_count * batch->output_count, error));
     int64_t next_foreign = batch->all_job_count - 1;
-    for (int64_t place = 0; place < batch->all_job_count; place++) {
+    for (int64_t place = 0; ok && place < batch->all_job_count; place++) {
         const int shard = shards_are_bands(options) ? options->shard : (int)(place % options->shards) + 1;
-        const TemplateValues values = {input_at(options, place), 0, shard, options->write.format};
-        char **outputs = add_paths(batch, output_template(options), values, error);
-        if (!outputs)
-            return false;
-        batch->jobs[shard == options->shard ? batch->job_count++ : next_foreign--] =
-            (Job){values.input, (const char *const *)outputs};
+        Job *job = &batch->jobs[shard == options->shard ? batch->job_count++ : next_foreign--];
+        job->outputs = &batch->outputs[place * batch->output_count];
+        ok = name_files(job, batch, options, input_at(options, place), shard, error);
     }
-    return true;
+    return ok;
+}
+
+static char *make_history(const Options *options, int output, Error *error)
+{
+    Buffer text = {0};
+    bool ok = buffer_print(&text, error, PACKAGE_STRING);
+    for (int n = 0; ok && n < options->kernel_count; n++) {
+        const KernelSpec *spec = &options->kernels[n];
+        if (spec->channel != ALL_CHANNELS)
+            ok = buffer_print(&text, error, " -k c%d=%s", spec->channel, spec->text);
+        else if (n == output)
+            ok = buffer_print(&text, error, " -k %s", spec->text);
+    }
+    if (!ok || (options->history.data && !buffer_print(&text, error, "%s", (char *)options->history.data)))
+        buffer_free(&text);
+    return (char *)text.data;
+}
+
+static bool add_histories(Batch *batch, const Options *options, Error *error)
+{
+    bool ok = (batch->histories = ALLOCATE(const char *, batch->output_count, error));
+    for (int n = 0; ok && n < batch->output_count; n++)
+        ok = (batch->histories[n] = own(batch, make_history(options, n, error), error));
+    return ok;
 }
 
 bool batch_make(Batch *batch, const Options *options, Error *error)
 {
-    *batch = (Batch){.kernel_count = options->kernel_count};
-    if (!check_brackets(options, error) || !check_plot(options, error))
+    *batch = (Batch){.output_count = kernel_specs_outputs(options->kernels, options->kernel_count)};
+    if (!check_plot(options, error))
         return false;
-    if (shows_kernel_only(options))
-        return true;
-    if ((has_outputs(options) && !check_output(options, error)) || !check_standard_streams(options, error))
-        return false;
-    batch->all_job_count = max64(options->input_count, 1);
-    return (batch->jobs = ALLOCATE(Job, batch->all_job_count, error)) &&
-           (batch->paths = ALLOCATE(char *, batch->all_job_count * batch->kernel_count, error)) &&
-           add_jobs(batch, options, error);
+    return shows_kernel_only(options) ||
+           ((!has_outputs(options) || check_output(options, error)) &&
+            check_standard_streams(options, error) && check_companion(options, options->weight, error) &&
+            check_companion(options, options->mask, error) && add_jobs(batch, options, error) &&
+            add_histories(batch, options, error));
+}
+
+bool is_existing_file(const char *path)
+{
+    struct stat status;
+    return !is_dash(path) && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+void batch_skip_existing(Batch *batch)
+{
+    int64_t kept = 0;
+    for (int64_t i = 0; i < batch->job_count; i++) {
+        const Job job = batch->jobs[i];
+        bool has_work = false;
+        for (int n = 0; n < batch->output_count; n++) {
+            job.outputs[n] = is_existing_file(job.outputs[n]) ? NULL : job.outputs[n];
+            has_work |= job.outputs[n] != NULL;
+        }
+        if (has_work)
+            batch->jobs[kept++] = job;
+    }
+    batch->job_count = kept;
 }
 
 void batch_free(Batch *batch)
 {
-    for (int64_t i = 0; i < batch->path_count; i++)
-        free(batch->paths[i]);
-    free(batch->paths);
+    for (size_t i = 0; i < (size_t)batch->texts.length / sizeof(char *); i++)
+        free(((char **)batch->texts.data)[i]);
+    buffer_free(&batch->texts);
+    free(batch->histories);
+    free(batch->outputs);
     free(batch->jobs);
     *batch = (Batch){0};
 }

@@ -11,13 +11,14 @@
 #include <unistd.h>
 
 /* Those that write come first, so that they sort first. */
-typedef enum { USE_OUTPUT, USE_PLOT, USE_INPUT, USE_KERNEL } Use;
+typedef enum { USE_OUTPUT, USE_REPORT, USE_INPUT, USE_COMPANION, USE_KERNEL } Use;
 
 /* One use of one file. */
 typedef struct {
     const char *path;
     Use use;
-    const Job *job; /* of an input or an output */
+    Job *job; /* of an input, a companion or an output */
+    int output;
     /* The identity of the file; or, for one that does not exist yet, of its directory, and its name there. */
     dev_t device;
     ino_t inode;
@@ -33,7 +34,7 @@ typedef enum { IDENTIFIED, HARMLESS, DIRECTORY_MISSING, OUT_OF_MEMORY } Outcome;
 
 static bool writes(const Claim *claim)
 {
-    return claim->use <= USE_PLOT;
+    return claim->use <= USE_REPORT;
 }
 
 static bool is_standard(const Claim *claim)
@@ -78,7 +79,7 @@ static Outcome identify(Claim *claim, Error *error)
 
 static bool add_claim(Claims *claims, Claim claim, bool needs_directory, Error *error)
 {
-    const Outcome outcome = identify(&claim, error);
+    const Outcome outcome = claim.path ? identify(&claim, error) : HARMLESS;
     if (outcome == IDENTIFIED)
         claims->items[claims->count++] = claim;
     else
@@ -89,24 +90,29 @@ static bool add_claim(Claims *claims, Claim claim, bool needs_directory, Error *
 static bool add_job_claims(Claims *claims, const Batch *batch, bool with_outputs, Error *error)
 {
     bool ok = true;
-    for (int64_t i = 0; ok && i < batch->all_job_count; i++) {
-        const Job *job = &batch->jobs[i];
-        ok = add_claim(claims, (Claim){.path = job->input, .use = USE_INPUT, .job = job}, false, error);
-        for (int k = 0; ok && with_outputs && k < batch->kernel_count; k++)
-            ok = add_claim(claims, (Claim){.path = job->outputs[k], .use = USE_OUTPUT, .job = job},
-                           i < batch->job_count, error);
+    for (Job *job = batch->jobs; ok && job < batch->jobs + batch->all_job_count; job++) {
+        for (Input kind = INPUT_IMAGE; ok && kind < INPUTS; kind++) {
+            const Use use = kind == INPUT_IMAGE ? USE_INPUT : USE_COMPANION;
+            ok = add_claim(claims, (Claim){.path = job->inputs[kind].path, .use = use, .job = job}, false,
+                           error);
+        }
+        for (int n = 0; ok && with_outputs && n < batch->output_count; n++)
+            ok = add_claim(claims,
+                           (Claim){.path = job->outputs[n], .use = USE_OUTPUT, .job = job, .output = n},
+                           job < batch->jobs + batch->job_count, error);
     }
     return ok;
 }
 
-static bool add_kernel_claims(Claims *claims, const Options *options, const Kernel *kernels, Error *error)
+static bool add_other_claims(Claims *claims, const Options *options, const Kernel *kernels, Error *error)
 {
-    for (int k = 0; k < options->kernel_count; k++)
-        if (kernels[k].path &&
-            !add_claim(claims, (Claim){.path = kernels[k].path, .use = USE_KERNEL}, false, error))
+    for (int n = 0; n < options->kernel_count; n++)
+        if (!add_claim(claims, (Claim){.path = kernels[n].path, .use = USE_KERNEL}, false, error))
             return false;
-    return !options->plot_path ||
-           add_claim(claims, (Claim){.path = options->plot_path, .use = USE_PLOT}, true, error);
+    const char *stats_file =
+        options->stats_path && strcmp(options->stats_path, "-") != 0 ? options->stats_path : NULL;
+    return add_claim(claims, (Claim){.path = options->plot_path, .use = USE_REPORT}, true, error) &&
+           add_claim(claims, (Claim){.path = stats_file, .use = USE_REPORT}, true, error);
 }
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -145,28 +151,52 @@ static bool are_still_one_file(Claim a, Claim b)
 static bool can_be_in_place(const Claim *writer, const Claim *other)
 {
     return writer->use == USE_OUTPUT && !is_standard(writer) &&
-           (other->use == USE_KERNEL || (other->use == USE_INPUT && other->job == writer->job));
+           (other->use == USE_KERNEL || (!writes(other) && other->job == writer->job));
 }
 
-static bool refuse(const Claim *writer, const Claim *other, Error *error)
+static bool would_crop(const Claim *other, const Options *options)
 {
-    const char *what = other->use == USE_KERNEL ? "a kernel file" : "an input";
+    return other->use == USE_INPUT &&
+           (options->settings.geometry.region.width > 0 || shards_are_bands(options));
+}
+
+static bool refuse(const Claim *writer, const Claim *other, const Options *options, Error *error)
+{
+    const char *what = other->use == USE_KERNEL      ? "a kernel file"
+                       : other->use == USE_COMPANION ? "a weight image or a mask"
+                                                     : "an input";
     if (other->use == USE_OUTPUT && other->job != writer->job)
-        error_set(error, "would be the output of both %s and %s", writer->job->input, other->job->input);
+        error_set(error, "would be the output of both %s and %s", writer->job->inputs->path,
+                  other->job->inputs->path);
     else if (writes(other))
         error_set(error, "two outputs would share this file");
+    else if (can_be_in_place(writer, other) && would_crop(other, options))
+        error_set(error,
+                  "is an input, which even --in-place cannot replace with a part of it; name another output");
     else if (can_be_in_place(writer, other))
         error_set(error, "is %s; name another output, or allow this with --in-place", what);
     else if (writer->use == USE_OUTPUT && !is_standard(writer))
-        error_set(error, "is an input, and also the output of %s; even --in-place cannot allow that",
-                  writer->job->input);
+        error_set(error, "is %s, and also the output of %s; even --in-place cannot allow that", what,
+                  writer->job->inputs->path);
     else
         error_set(error, "is %s; name another output", what);
     error->is_usage = true;
     return FAIL_IN(error, is_standard(writer) ? "standard output" : writer->path);
 }
 
-static bool find_clash(const Claims *claims, bool in_place, Error *error)
+/* Two uses of one file. */
+static bool settle(const Claim *first, const Claim *other, const Options *options, Error *error)
+{
+    if (!writes(first) || !are_still_one_file(*first, *other))
+        return true;
+    if (!options->in_place || !can_be_in_place(first, other) || would_crop(other, options))
+        return refuse(first, other, options, error);
+    if (other->use == USE_INPUT)
+        first->job->replaced_by = first->output + 1;
+    return true;
+}
+
+static bool find_clash(const Claims *claims, const Options *options, Error *error)
 {
     qsort(claims->items, (size_t)claims->count, sizeof(Claim), compare_claims);
     const Claim *first = claims->items; /* of the claims on one file */
@@ -174,20 +204,20 @@ static bool find_clash(const Claims *claims, bool in_place, Error *error)
         const Claim *claim = &claims->items[i];
         if (compare_files(first, claim) != 0)
             first = claim;
-        else if (writes(first) && !(in_place && can_be_in_place(first, claim)) &&
-                 are_still_one_file(*first, *claim))
-            return refuse(first, claim, error);
+        else if (!settle(first, claim, options, error))
+            return false;
     }
     return true;
 }
 
-bool check_clashes(const Batch *batch, const Options *options, const Kernel *kernels, Error *error)
+bool check_clashes(Batch *batch, const Options *options, const Kernel *kernels, Error *error)
 {
-    const int64_t most = batch->path_count + batch->all_job_count + batch->kernel_count + 1;
+    enum { REPORTS = 2 };
+    const int64_t most =
+        batch->all_job_count * (INPUTS + batch->output_count) + options->kernel_count + REPORTS;
     Claims claims = {.items = ALLOCATE(Claim, most, error)};
     const bool ok = claims.items && add_job_claims(&claims, batch, has_outputs(options), error) &&
-                    add_kernel_claims(&claims, options, kernels, error) &&
-                    find_clash(&claims, options->in_place, error);
+                    add_other_claims(&claims, options, kernels, error) && find_clash(&claims, options, error);
     for (int64_t i = 0; i < claims.count; i++)
         free(claims.items[i].new_name);
     free(claims.items);

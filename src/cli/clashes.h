@@ -3,7 +3,7 @@
 
 #include "cli/batch.h"
 
-/* Refuses two outputs that are one file, an output that is an input or a kernel file (but see --in-place),
+/* Refuses two outputs that are one file, an output that is a file to be read (but see --in-place),
  * and an output whose directory is missing. Files are compared by identity, so links and spellings make no
- * difference. The outputs of the other shards count too. */
-bool check_clashes(const Batch *batch, const Options *options, const Kernel *kernels, Error *error);
+ * difference. The outputs of the other shards count too. Sets Job.replaced_by. */
+bool check_clashes(Batch *batch, const Options *options, const Kernel *kernels, Error *error);

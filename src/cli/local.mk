@@ -15,6 +15,7 @@ fftconv_SOURCES = \
     src/cli/help.c src/cli/help.h \
     src/cli/json.c src/cli/json.h \
     src/cli/main.c \
+    src/cli/preview.c src/cli/preview.h \
     src/cli/process.c src/cli/process.h \
     src/cli/progress.c src/cli/progress.h \
     src/cli/report.c src/cli/report.h \

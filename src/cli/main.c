@@ -5,6 +5,7 @@
 #include "cli/clashes.h"
 #include "cli/console.h"
 #include "cli/help.h"
+#include "cli/preview.h"
 #include "cli/process.h"
 #include "cli/report.h"
 #include "kernel/plot.h"
@@ -14,8 +15,7 @@ typedef enum { STATUS_DONE, STATUS_FAILED, STATUS_WRONG_USAGE } Status;
 typedef struct {
     Options options;
     Batch batch;
-    Kernel *kernels;
-    int loaded_kernels;
+    KernelSet kernels;
     Json explanation;
     Progress progress;
     Status status;
@@ -50,21 +50,27 @@ static bool load_kernels(Run *run, Error *error)
     KernelOptions how = options->kernel;
     how.memory_bytes = memory_bytes > 0 ? memory_bytes : stream_default_memory();
     how.warnings = wanted_warnings(options);
-    if (!(run->kernels = ALLOCATE(Kernel, options->kernel_count, error)))
+    if (!kernels_load(&run->kernels, options->kernels, options->kernel_count, &how, &options->settings,
+                      error))
         return false;
-    for (int n = 0; n < options->kernel_count; run->loaded_kernels = ++n) {
-        how.taken_bytes = jobs_base_bytes(run->kernels, n) + loaded_library_bytes;
-        if (!kernel_load(&run->kernels[n], options->kernels[n], &how, error))
-            return false;
-    }
-    return true;
+    return options->settings.geometry.mode == MODE_SAME || !kernels_have_depth(&run->kernels) ||
+           FAIL_USAGE(error, "a kernel with depth takes only --mode same");
 }
 
-static bool plot_kernels(const Run *run, Error *error)
+static bool show_kernels(Run *run, Error *error)
 {
     const Options *options = &run->options;
-    return !options->plot_path || kernel_plot(run->kernels, options->kernel_count,
-                                              &options->settings.geometry.origin, options->plot_path, error);
+    const bool plots = options->plot_path && !(options->no_clobber && is_existing_file(options->plot_path));
+    if (!plots && !options->explain)
+        return true;
+    Preview preview = {0};
+    const bool ok = preview_make(&preview, &run->kernels, &run->batch, options, error) &&
+                    (!plots || kernel_plot(preview.shown, preview.count, &options->settings.geometry.origin,
+                                           options->plot_path, error));
+    if (ok && options->explain)
+        run->explanation = explain_begin(options, preview.shown);
+    preview_free(&preview);
+    return ok;
 }
 
 static Request make_request(Run *run)
@@ -72,18 +78,16 @@ static Request make_request(Run *run)
     const Options *options = &run->options;
     Request request = {
         .settings = options->settings,
-        .kernels = run->kernels,
-        .kernel_count = options->kernel_count,
+        .kernels = &run->kernels,
         .jobs = run->batch.jobs,
         .job_count = run->batch.job_count,
         .read_options = options->read,
         .write_options = options->write,
+        .histories = run->batch.histories,
         .plan_only = options->explain,
         .warnings = wanted_warnings(options),
         .observer = {run, report_failure, options->explain ? report_plan : NULL, report_progress},
     };
-    request.write_options.has_type = options->settings.samples.has_type;
-    request.write_options.type = options->settings.samples.type;
     if (shards_are_bands(options)) {
         request.settings.geometry.shard = options->shard;
         request.settings.geometry.shards = options->shards;
@@ -96,8 +100,6 @@ static void run_jobs(Run *run, RunStats *stats)
     const Options *options = &run->options;
     const bool hides_bar = options->explain || (options->quiet && options->progress == PROGRESS_AUTO);
     run->progress = progress_start(hides_bar ? PROGRESS_NEVER : options->progress);
-    if (options->explain)
-        run->explanation = explain_begin(options, run->kernels);
     const Request request = make_request(run);
     /* An option that does not suit one file of several is that file's fault, not wrong usage. */
     if (request.job_count > 0 && !jobs_run(&request, stats) && options->input_count > 1)
@@ -114,8 +116,10 @@ static bool convolve(Run *run, Error *error)
     if (!batch_make(&run->batch, &run->options, error) || !load_kernels(run, error))
         return false;
     const double kernel_seconds = clock_seconds() - start;
-    if (!check_clashes(&run->batch, &run->options, run->kernels, error) || !plot_kernels(run, error))
+    if (!check_clashes(&run->batch, &run->options, run->kernels.loaded, error) || !show_kernels(run, error))
         return false;
+    if (run->options.no_clobber)
+        batch_skip_existing(&run->batch);
     if (run->options.in_place && !run->options.output)
         warn_about(wanted_warnings(&run->options), "--in-place",
                    "nothing is replaced unless -o names the input too");
@@ -138,9 +142,7 @@ static bool obey(Run *run, Error *error)
 
 static void run_free(Run *run)
 {
-    for (int k = 0; k < run->loaded_kernels; k++)
-        kernel_free(&run->kernels[k]);
-    free(run->kernels);
+    kernels_free(&run->kernels);
     batch_free(&run->batch);
     options_free(&run->options);
 }

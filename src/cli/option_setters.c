@@ -67,11 +67,30 @@ bool set_bytes(const Argument *argument, Error *error)
     return parse_bytes(argument->text, argument->field, error);
 }
 
+/* Takes the cN= off the start of a spec. */
+static bool take_channel(KernelSpec *spec, Error *error)
+{
+    const char *text = spec->text;
+    const size_t digits = *text == 'c' ? strspn(text + 1, "0123456789") : 0;
+    if (digits == 0 || text[1 + digits] != '=')
+        return true;
+    const long channel = strtol(text + 1, NULL, 10);
+    *spec = (KernelSpec){text + digits + strlen("c="), (int)min64(channel, INT_MAX)};
+    return channel < MAX_PAGES || FAIL(error, "no image has that many channels");
+}
+
 bool add_kernel(const Argument *argument, Error *error)
 {
-    Argument next = *argument;
-    next.field = &argument->options->kernels[argument->options->kernel_count++];
-    return set_text(&next, error);
+    KernelSpec *first = argument->options->kernels, *spec = &first[argument->options->kernel_count++];
+    *spec = (KernelSpec){argument->text, ALL_CHANNELS};
+    if (!take_channel(spec, error))
+        return false;
+    if ((spec->channel == ALL_CHANNELS) != (first->channel == ALL_CHANNELS))
+        return FAIL(error, "kernels for channels and a filter bank do not mix; start each with cN=, or none");
+    for (const KernelSpec *earlier = first; spec->channel != ALL_CHANNELS && earlier < spec; earlier++)
+        if (earlier->channel == spec->channel)
+            return FAIL(error, "channel %d has a kernel already", spec->channel);
+    return *spec->text || FAIL(error, "the value is empty");
 }
 
 bool add_hdu(const Argument *argument, Error *error)
@@ -155,6 +174,20 @@ bool set_type(const Argument *argument, Error *error)
     SampleSettings *samples = argument->field;
     samples->has_type = true;
     return find_keyword(argument->option, argument->text, (int *)&samples->type, error);
+}
+
+bool set_bias(const Argument *argument, Error *error)
+{
+    SampleSettings *samples = argument->field;
+    samples->has_bias = true;
+    return parse_finite(argument->text, &samples->bias, error);
+}
+
+bool set_alpha(const Argument *argument, Error *error)
+{
+    SampleSettings *samples = argument->field;
+    samples->has_alpha = true;
+    return find_keyword(argument->option, argument->text, (int *)&samples->alpha, error);
 }
 
 static bool set_missing_or_share(const Argument *part, int place, Error *error)

@@ -112,12 +112,33 @@ static bool apply_option(Options *options, const Option *option, const char *val
     return false;
 }
 
+/* The option that deconvolution cannot follow, or NULL. */
+static const char *conflict_with_deconvolution(const Settings *settings)
+{
+    const SampleSettings *samples = &settings->samples;
+    const Boundary *boundary = settings->geometry.boundary;
+    if (settings->geometry.mode != MODE_SAME)
+        return "a --mode other than same";
+    if (settings->geometry.has_boundary &&
+        (boundary[AXIS_X].rule != BOUNDARY_WRAP || boundary[AXIS_Y].rule != BOUNDARY_WRAP ||
+         (boundary[AXIS_Z].rule != BOUNDARY_WRAP && boundary[AXIS_Z].rule != BOUNDARY_REPLICATE)))
+        return "a --boundary other than wrap, since it estimates what lies beyond the edge";
+    if (samples->missing > MISSING_INTERPOLATE)
+        return "a --missing other than keep or interpolate";
+    if (samples->combine != COMBINE_NONE)
+        return "--combine";
+    return samples->quantity > QUANTITY_DATA ? "an --as other than data" : NULL;
+}
+
 static bool check_combination(const Options *options, Error *error)
 {
-    const DeconvolutionSettings *deconvolution = &options->settings.deconvolution;
+    const Settings *settings = &options->settings;
+    const bool deconvolves = settings->deconvolution.method != DECONVOLVE_NONE;
     if (options->kernel_count == 0)
         return FAIL_USAGE(error, "no kernel: give one with -k, such as -k gaussian:2; see fftconv --help");
-    if (deconvolution->has_background && deconvolution->method == DECONVOLVE_NONE)
+    if (deconvolves && conflict_with_deconvolution(settings))
+        return FAIL_USAGE(error, "--deconvolve does not go with %s", conflict_with_deconvolution(settings));
+    if (!deconvolves && settings->deconvolution.has_background)
         return FAIL_USAGE(error, "--background needs --deconvolve; to shift a result, use --bias");
     return !(options->in_place && options->no_clobber) ||
            FAIL_USAGE(error, "--in-place replaces files, which --no-clobber forbids; give only one");
@@ -127,7 +148,7 @@ bool options_parse(Options *options, int argc, char *const *argv, Error *error)
 {
     *options = (Options){.kernel.zoom = 1, .settings.samples.gain = 1, .shard = 1, .shards = 1};
     /* Each entry takes at least one word, so no list can outgrow argv. */
-    if (!(options->kernels = ALLOCATE(const char *, argc, error)) ||
+    if (!(options->kernels = ALLOCATE(KernelSpec, argc, error)) ||
         !(options->inputs = ALLOCATE(const char *, argc, error)) ||
         !(options->read.hdus = options->hdus = ALLOCATE(const char *, argc, error)))
         return false;

@@ -3,11 +3,12 @@
 
 #include "cli/progress.h"
 #include "io/writer.h"
-#include "kernel/kernel.h"
+#include "job/kernels.h"
 
 /* Texts point into argv. */
 typedef struct {
-    const char **kernels, **inputs; /* no input at all means standard input */
+    KernelSpec *kernels;
+    const char **inputs; /* no input at all means standard input */
     int kernel_count, input_count;
     const char **hdus;                              /* owns read.hdus */
     const char *output, *weight, *mask, *plot_path; /* NULL if not given */

@@ -47,6 +47,9 @@ void process_catch_signals(void)
 void process_limit_heaps(void)
 {
 #ifdef M_ARENA_MAX
+    /* With less, the heap would grow and shrink again for each small file of a batch. */
+    mallopt(M_TRIM_THRESHOLD, 2 * MIB);
+    mallopt(M_MMAP_THRESHOLD, MIB);
     struct rlimit address_space;
     if (getrlimit(RLIMIT_AS, &address_space) == 0 && address_space.rlim_cur < (rlim_t)MAX_THREADS * 512 * MIB)
         mallopt(M_ARENA_MAX, 1 + (int)(address_space.rlim_cur / (512 * MIB)));

@@ -7,7 +7,7 @@
  */
 void process_catch_signals(void);
 
-/* Under `ulimit -v`, keeps the threads' heaps from using up the address space. */
+/* Tunes malloc. Under `ulimit -v`, keeps the threads' heaps from using up the address space. */
 void process_limit_heaps(void);
 
 /* Raises the soft limit on open files: a large filter bank writes all its outputs at once. */

@@ -2,15 +2,16 @@
 
 #include "cli/option_table.h"
 #include "io/outfile.h"
+#include "plan/samples.h"
 
 #include <math.h>
 #include <string.h>
 
-static void put_pair(Json *json, const char *key, double x, double y)
+static void put_numbers(Json *json, const char *key, const double *numbers, int count)
 {
     json_open(json, key, '[');
-    json_number(json, NULL, x);
-    json_number(json, NULL, y);
+    for (int i = 0; i < count; i++)
+        json_number(json, NULL, numbers[i]);
     json_close(json, ']');
 }
 
@@ -21,28 +22,43 @@ static void put_size(Json *json, int64_t width, int64_t height)
 }
 
 /* Sums are the mean over the planes. */
-static void put_kernel(Json *json, const char *spec, const Kernel *kernel, const Origin *origin)
+static void put_weights(Json *json, const Kernel *kernel, const Origin *origin)
 {
-    double sum = 0, magnitude = 0, centroid_offset[2];
+    double sum = 0, magnitude = 0;
     bool separable = true;
     for (int plane = 0; plane < kernel->plane_count; plane++) {
         sum += kernel->planes[plane].sum / kernel->plane_count;
         magnitude += kernel->planes[plane].magnitude / kernel->plane_count;
         separable = separable && kernel->planes[plane].across;
     }
-    int64_t x = 0, y = 0;
-    kernel_origin(kernel, origin, &x, &y);
-    kernel_centroid_offset(kernel, x, y, centroid_offset);
+    int64_t at[AXES];
+    double origin_at[AXES], centroid_offset[AXES];
+    kernel_find_origin(kernel, origin, at);
+    kernel_centroid(kernel, centroid_offset);
+    for (int axis = 0; axis < AXES; axis++) {
+        origin_at[axis] = (double)at[axis];
+        centroid_offset[axis] -= origin_at[axis];
+    }
 
-    json_open(json, NULL, '{');
-    json_text(json, "spec", spec);
+    const int axes = kernel->depth > 1 ? AXES : 2;
     put_size(json, kernel->width, kernel->height);
+    json_integer(json, "depth", kernel->depth);
     json_integer(json, "planes", kernel->plane_count);
     json_number(json, "sum", sum);
     json_number(json, "magnitude", magnitude);
-    put_pair(json, "origin", (double)x, (double)y);
-    put_pair(json, "centroid_offset", centroid_offset[AXIS_X], centroid_offset[AXIS_Y]);
+    put_numbers(json, "origin", origin_at, axes);
+    put_numbers(json, "centroid_offset", centroid_offset, axes);
     json_boolean(json, "separable", separable);
+}
+
+static void put_kernel(Json *json, const KernelSpec *spec, const Kernel *kernel, const Origin *origin)
+{
+    json_open(json, NULL, '{');
+    json_text(json, "spec", spec->text);
+    if (spec->channel != ALL_CHANNELS)
+        json_integer(json, "channel", spec->channel);
+    if (kernel_is_finished(kernel))
+        put_weights(json, kernel, origin);
     json_close(json, '}');
 }
 
@@ -52,20 +68,46 @@ Json explain_begin(const Options *options, const Kernel *kernels)
     json_open(&json, NULL, '{');
     json_open(&json, "kernels", '[');
     for (int i = 0; i < options->kernel_count; i++)
-        put_kernel(&json, options->kernels[i], &kernels[i], &options->settings.geometry.origin);
+        put_kernel(&json, &options->kernels[i], &kernels[i], &options->settings.geometry.origin);
     json_close(&json, ']');
     json_open(&json, "plans", '[');
     return json;
 }
 
-static void put_image(Json *json, const char *key, const char *path, FormatId format, const Raster *raster)
+/* What the image does not have is left out. */
+static void put_image(Json *json, const char *path, FormatId format, const Raster *raster, Marking marking)
 {
-    json_open(json, key, '{');
     json_text(json, "path", path);
     json_text(json, "format", format_names[format]);
     put_size(json, raster->width, raster->height);
     json_integer(json, "channels", raster->channels);
     json_text(json, "type", sample_type_names[raster->type]);
+    if (marking.has_nodata && isfinite(marking.nodata))
+        json_number(json, "nodata", marking.nodata);
+    if (raster->scales) {
+        put_numbers(json, "scale", raster->scales, raster->channels);
+        put_numbers(json, "offset", raster->offsets, raster->channels);
+    }
+}
+
+static void put_input(Json *json, const OpenFile *file, const InputPage *page)
+{
+    const Calibration *calibration = &page->calibration;
+    json_open(json, "input", '{');
+    put_image(json, file->job->inputs->path, file->image.reader->format, &page->raster,
+              source_marking(&page->raster, &file->request->settings.samples));
+    if (calibration->unit != UNIT_NONE) {
+        put_numbers(json, "pixel_size", calibration->pixel_size,
+                    calibration->pixel_size[AXIS_Z] > 0 ? AXES : 2);
+        json_text(json, "pixel_unit", calibration->unit == UNIT_METRE ? "m" : "deg");
+    }
+    json_close(json, '}');
+}
+
+static void put_output(Json *json, const Writer *writer, const Raster *raster)
+{
+    json_open(json, "output", '{');
+    put_image(json, writer->path, writer->format, raster, raster->marking);
     json_close(json, '}');
 }
 
@@ -95,12 +137,13 @@ static void put_engine(Json *json, Backend backend, Method method, int threads)
 
 void explain_plan(Json *json, const PlanReport *plan)
 {
-    const PlannedFiles files = planned_files(plan);
+    const OpenFile *file = planned_file(plan);
+    const OutputFile *output = &file->outputs[plan->output_index];
     json_open(json, NULL, '{');
-    put_image(json, "input", files.job->input, files.reader->format, &plan->input);
-    put_image(json, "output", files.writer->path, files.writer->format, &plan->output);
+    put_input(json, file, &file->image.reader->pages[plan->page]);
+    put_output(json, output->writer, &output->pages[plan->page].raster);
     json_integer(json, "page", plan->page);
-    json_integer(json, "kernel", plan->output_index + 1);
+    json_integer(json, "kernel", output->number + 1);
     put_geometry(json, plan);
     put_engine(json, plan->backend, plan->method, plan->threads);
     json_integer(json, "memory_bytes", plan->memory_bytes);

@@ -4,11 +4,14 @@ static bool begin_reading(const Source *source, struct Worker *worker, bool rewi
 {
     (void)worker;
     InputFile *file = source->context;
+    if (file->spool && file->is_read_again)
+        return true;
     spool_close(file->spool);
     file->spool = NULL;
     if (!reader_select_page(file->reader, source->page, error))
         return false;
-    return !rewinds || !source->blocking.sequential || (file->spool = spool_page(file->reader, 0, error));
+    return !(rewinds || file->is_read_again) || !source->blocking.sequential ||
+           (file->spool = spool_page(file->reader, 0, error));
 }
 
 static bool read_piece(const Source *source, int coder, int64_t x, int64_t y, const View *into, Error *error)
@@ -22,6 +25,12 @@ Source file_source(InputFile *file, int64_t page)
 {
     const InputPage *input = &file->reader->pages[page];
     return (Source){input->raster, input->blocking, file, page, begin_reading, read_piece, NULL};
+}
+
+bool file_source_finish(const Source *source, Error *error)
+{
+    const InputFile *file = source->context;
+    return reader_finish(file->reader, error);
 }
 
 void input_file_close(InputFile *file)

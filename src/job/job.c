@@ -1,207 +1,266 @@
 #include "job/job.h"
 
-#include "job/file_ends.h"
-#include "job/output_page.h"
+#include "io/fits/image.h"
 #include "job/saturation.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 typedef struct {
-    const Request *request;
-    KernelExtent *extents; /* by kernel */
-    int64_t kernel_bytes;
-} Shared;
+    InputFile companions[INPUTS]; /* all zero for the image itself, and for one that was not given */
+    const char **hdus;
+    /* Frames are linked from the first. All three are the file itself, unless frames follow. */
+    OpenFile *first, *last_ended, *last_described;
+    Saturation saturations[]; /* by output that is written */
+} JobState;
 
-typedef struct {
-    OutputPage *pages;
-    Writer *writer;
-    Tally tally;
-} OutputFile;
-
-typedef struct {
-    const Request *request;
-    const KernelExtent *extents;
-    const Job *job;
-    InputFile input;
-    OutputFile outputs[]; /* by kernel */
-} OpenJob;
-
-static bool page_geometry(Geometry *geometry, const OpenJob *files, int64_t page, int kernel, Error *error)
+static ReadOptions read_options(const StreamJob *job)
 {
-    enum { BOTTOM_UP = 4 }; /* as an EXIF orientation */
-    const InputPage *input = &files->input.reader->pages[page];
-    const bool seen_bottom_up = input->is_bottom_up && files->request->kernels[kernel].generated;
-    return geometry_plan(geometry, &files->extents[kernel], &files->request->settings.geometry,
-                         (int64_t[]){input->raster.width, input->raster.height},
-                         seen_bottom_up ? BOTTOM_UP : input->metadata.orientation, error);
-}
-
-static bool prepare_output(StreamJob *job, int kernel, Error *error)
-{
-    OpenJob *files = job->state;
-    const Request *request = files->request;
-    Reader *reader = files->input.reader;
-    OutputFile *output = &files->outputs[kernel];
-    const char *path = files->job->outputs[kernel];
-    const FormatId format = writer_format(path, request->write_options.format, reader->format);
-    const Formats formats = {reader->format, format, format_holds_mask(format)};
-    output->pages = ALLOCATE(OutputPage, reader->page_count, error);
-    if (!output->pages)
-        return false;
-    for (int64_t page = 0; page < reader->page_count; page++) {
-        Geometry geometry;
-        OutputPage *result = &output->pages[page];
-        if (!page_geometry(&geometry, files, page, kernel, error) ||
-            !plan_output_page(result, &reader->pages[page], &geometry, &request->settings.samples, formats,
-                              error))
-            return false;
-        job->pixels = size_sum(job->pixels, result->raster.width * result->raster.height);
-    }
-    WriteOptions options = request->write_options;
-    options.workers = job->threads;
-    options.warnings = request->warnings;
-    output->writer = writer_prepare(path, output->pages, reader->page_count, reader, &options, error);
-    return output->writer;
-}
-
-/* Reads the headers and checks that every page can be written. Creates no file. */
-static bool open_files(StreamJob *job, Error *error)
-{
-    const Shared *shared = job->context;
-    const Request *request = shared->request;
-    const Job *paths = &request->jobs[job->index];
-    job->name = strcmp(paths->input, "-") == 0 ? "standard input" : paths->input;
-    job->output_count = request->kernel_count;
-    OpenJob *files = job->state =
-        allocate(1, (int64_t)(sizeof(OpenJob) + (size_t)job->output_count * sizeof(OutputFile)), error);
-    if (!files)
-        return false;
+    const Request *request = job->context;
     ReadOptions options = request->read_options;
     options.workers = job->threads;
+    options.memory_bytes = max64(job->free_bytes, 1);
     options.warnings = request->warnings;
-    *files =
-        (OpenJob){request, shared->extents, paths, {.reader = reader_open(paths->input, &options, error)}};
-    if (!files->input.reader)
-        return false;
-    job->page_count = files->input.reader->page_count;
-    for (int kernel = 0; kernel < request->kernel_count; kernel++)
-        if (!prepare_output(job, kernel, error))
+    return options;
+}
+
+/* Another HDU of the input is read through its descriptor, since a pipe or a gzip file is spooled already. */
+static Reader *open_beside(const Reader *image, const ReadOptions *options, Error *error)
+{
+    if (image->format != FORMAT_FITS) {
+        error_set(error, "is not FITS, so it has no HDU [%s]", options->hdus[0]);
+        return NULL;
+    }
+    const int descriptor = fcntl(infile_descriptor(fits_contents(image)->infile), F_DUPFD_CLOEXEC, 0);
+    if (descriptor < 0)
+        error_set_errno(error, "cannot open");
+    Infile *infile = descriptor < 0 ? NULL : infile_adopt(descriptor, error);
+    return infile ? reader_open_infile(infile, image->name, options, error) : NULL;
+}
+
+/* Those in files of their own, or else those that are HDUs of `image`. */
+static bool open_companions(const StreamJob *job, const Job *names, const Reader *image, Error *error)
+{
+    JobState *state = job->state;
+    for (Input kind = INPUT_WEIGHT; kind < INPUTS; kind++) {
+        const ImageName *name = &names->inputs[kind];
+        if (!name->path || (name->hdu && strcmp(name->path, names->inputs->path) == 0) != (image != NULL))
+            continue;
+        ReadOptions options = read_options(job);
+        options.hdus = &name->hdu;
+        options.hdu_count = name->hdu != NULL;
+        state->companions[kind].reader =
+            image ? open_beside(image, &options, error) : reader_open(name->path, &options, error);
+        if (!state->companions[kind].reader)
             return false;
+    }
     return true;
+}
+
+/* Images that follow one another are written as they come, unless something needs to know them all first. */
+static bool takes_frames(const Request *request, const Job *names, const InputFile *companions)
+{
+    bool takes = !request->read_options.axes && !kernels_have_depth(request->kernels);
+    for (Input kind = INPUT_WEIGHT; kind < INPUTS; kind++)
+        takes = takes && (!companions[kind].reader || companions[kind].reader->page_count == 1);
+    for (int spec = 0; spec < request->kernels->count; spec++)
+        takes = takes && !request->kernels->loaded[spec].is_per_plane;
+    for (int n = 0; n < request->kernels->output_count; n++)
+        takes = takes && (!names->outputs[n] ||
+                          format_holds_frames(
+                              writer_format(names->outputs[n], request->write_options.format, FORMAT_PNG)));
+    return takes;
+}
+
+static Reader *open_image(const StreamJob *job, const Job *names, Error *error)
+{
+    JobState *state = job->state;
+    const ImageName *name = &names->inputs[INPUT_IMAGE];
+    ReadOptions options = read_options(job);
+    options.frame_by_frame = takes_frames(job->context, names, state->companions);
+    if (name->hdu) {
+        if (!(state->hdus = ALLOCATE(const char *, options.hdu_count + 1, error)))
+            return NULL;
+        for (int n = 0; n < options.hdu_count; n++)
+            state->hdus[n] = options.hdus[n];
+        state->hdus[options.hdu_count++] = name->hdu;
+        options.hdus = state->hdus;
+    }
+    return reader_open(name->path, &options, error);
+}
+
+static void size_job(StreamJob *job)
+{
+    const Request *request = job->context;
+    JobState *state = job->state;
+    const OpenFile *file = state->first;
+    const Reader *reader = file->image.reader;
+    const bool has_frames = reader->options.frame_by_frame && format_holds_frames(reader->format);
+    job->page_count = has_frames && !request->plan_only ? UNKNOWN_PAGE_COUNT : reader->page_count;
+    job->output_count = file->output_count;
+    for (const OutputFile *output = file->outputs; output < file->outputs + file->output_count; output++)
+        for (const OutputPage *page = output->pages; page < output->pages + reader->page_count; page++)
+            job->pixels = size_sum(job->pixels, page->raster.width * page->raster.height);
+    for (Input kind = INPUT_WEIGHT; kind < INPUTS; kind++)
+        state->companions[kind].is_read_again =
+            job->page_count != 1 && file->inputs[kind] && file->inputs[kind]->reader->page_count == 1;
+}
+
+static bool open_job(StreamJob *job, Error *error)
+{
+    const Request *request = job->context;
+    const Job *names = &request->jobs[job->index];
+    const char *path = names->inputs[INPUT_IMAGE].path;
+    job->name = strcmp(path, "-") == 0 ? "standard input" : path;
+    const size_t outputs = (size_t)request->kernels->output_count;
+    JobState *state = job->state =
+        allocate(1, (int64_t)(sizeof(JobState) + outputs * sizeof(Saturation)), error);
+    Reader *reader = state && open_companions(job, names, NULL, error) ? open_image(job, names, error) : NULL;
+    if (!reader || !open_companions(job, names, reader, error)) {
+        reader_close(reader);
+        return false;
+    }
+    if (!(state->first = open_file_create(request, names, reader, state->companions, NULL, error)))
+        return false;
+    state->last_ended = state->last_described = state->first;
+    size_job(job);
+    return true;
+}
+
+static bool open_next_frame(JobState *state, bool *is_past_end, Error *error)
+{
+    OpenFile *before = state->last_described;
+    Reader *reader = NULL;
+    if (!reader_next_frame(before->image.reader, &reader, error))
+        return false;
+    *is_past_end = !reader;
+    if (*is_past_end)
+        return true;
+    before->next_frame =
+        open_file_create(before->request, before->job, reader, state->companions, state->first, error);
+    if (before->next_frame)
+        state->last_described = before->next_frame;
+    return before->next_frame;
 }
 
 static bool describe_page(StreamJob *job, int64_t number, StreamPage *page, Error *error)
 {
-    OpenJob *files = job->state;
-    page->inputs[INPUT_IMAGE] = file_source(&files->input, number);
-    for (int kernel = 0; kernel < job->output_count; kernel++) {
-        StreamOutput *output = &page->outputs[kernel];
-        output->sink = file_sink(files->outputs[kernel].writer, number);
-        output->kernel = &files->request->kernels[kernel];
-        output->settings = files->request->settings;
-        if (!page_geometry(&output->geometry, files, number, kernel, error))
-            return false;
-    }
-    return true;
+    JobState *state = job->state;
+    if (job->page_count != UNKNOWN_PAGE_COUNT)
+        return open_file_describe(state->first, number, page, error);
+    if (number > 0 && !open_next_frame(state, &page->is_past_end, error))
+        return false;
+    if (page->is_past_end)
+        return true;
+    const bool ok = open_file_describe(state->last_described, 0, page, error);
+    page->inputs[INPUT_IMAGE].end = file_source_finish;
+    return ok;
+}
+
+/* A frame is closed when the next one has ended, since that is described from it. The first owns the files.
+ */
+static void close_ended_frame(JobState *state)
+{
+    OpenFile *before = state->last_ended;
+    state->last_ended = before->next_frame;
+    if (before != state->first)
+        open_file_close(before);
 }
 
 static bool end_page(StreamJob *job, int64_t number, const Tally *tallies, Error *error)
 {
-    (void)number;
-    (void)error;
-    OpenJob *files = job->state;
-    for (int kernel = 0; kernel < job->output_count; kernel++)
-        tally_add(&files->outputs[kernel].tally, &tallies[kernel]);
+    JobState *state = job->state;
+    const bool is_frame = job->page_count == UNKNOWN_PAGE_COUNT;
+    if (is_frame && number > 0)
+        close_ended_frame(state);
+    const OpenFile *file = state->last_ended;
+    const SampleSettings *settings = &file->request->settings.samples;
+    const int64_t page = is_frame ? 0 : number;
+    for (int n = 0; n < file->output_count; n++) {
+        const OutputFile *output = &file->outputs[n];
+        if (tallies[n].stray_alpha > 0 && !settings->has_alpha)
+            return FAIL(
+                error,
+                "its alpha lies far outside the range of alpha, so it may well be data; " ALPHA_ADVICE);
+        saturation_add(&state->saturations[n], &output->pages[page], &tallies[n],
+                       &output->kernels[page]->kernel, settings);
+        if (is_frame && !writer_finish(output->writer, error))
+            return false;
+    }
     return true;
 }
 
 static void interrupt_reading(StreamJob *job)
 {
-    const OpenJob *files = job->state;
-    reader_interrupt(files->input.reader);
+    const JobState *state = job->state;
+    for (Input kind = INPUT_IMAGE; kind < INPUTS; kind++)
+        if (state->first->inputs[kind])
+            reader_interrupt(state->first->inputs[kind]->reader);
 }
 
 /* Gives the outputs their names. */
-static bool commit_files(StreamJob *job, Error *error)
+static bool commit_job(StreamJob *job, Error *error)
 {
-    const OpenJob *files = job->state;
-    if (!reader_finish(files->input.reader, error))
-        return false;
-    for (int kernel = 0; kernel < job->output_count; kernel++) {
-        Writer *writer = files->outputs[kernel].writer;
-        if (!writer_commit(writer, error))
+    const JobState *state = job->state;
+    const OpenFile *file = state->first;
+    for (Input kind = job->page_count == UNKNOWN_PAGE_COUNT ? INPUT_WEIGHT : INPUT_IMAGE; kind < INPUTS;
+         kind++)
+        if (file->inputs[kind] && !reader_finish(file->inputs[kind]->reader, error))
             return false;
-        warn_about_saturation(writer, &files->outputs[kernel].tally, &files->request->kernels[kernel],
-                              &files->request->settings.samples);
+    for (int n = 0; n < file->output_count; n++) {
+        if (!writer_commit(file->outputs[n].writer, error))
+            return false;
+        saturation_warn(&state->saturations[n], file->outputs[n].writer);
     }
     return true;
 }
 
-/* Whatever is not committed vanishes. */
-static void close_files(StreamJob *job)
+static void close_job(StreamJob *job)
 {
-    OpenJob *files = job->state;
-    if (!files)
+    JobState *state = job->state;
+    if (!state)
         return;
-    for (int kernel = 0; kernel < job->output_count; kernel++) {
-        writer_close(files->outputs[kernel].writer);
-        free(files->outputs[kernel].pages);
-    }
-    input_file_close(&files->input);
-    free(files);
+    while (state->last_ended)
+        close_ended_frame(state);
+    open_file_close(state->first);
+    for (Input kind = INPUT_WEIGHT; kind < INPUTS; kind++)
+        input_file_close(&state->companions[kind]);
+    free(state->hdus);
+    free(state);
 }
 
 static int64_t shared_bytes(void *context)
 {
-    const Shared *shared = context;
-    return shared->kernel_bytes + loaded_library_bytes;
-}
-
-int64_t jobs_base_bytes(const Kernel *kernels, int count)
-{
-    int64_t weights = 0;
-    for (const Kernel *kernel = kernels; kernel < kernels + count; kernel++)
-        for (int plane = 0; plane < kernel->plane_count; plane++)
-            weights += kernel->width + kernel->height +
-                       (kernel->planes[plane].grid ? kernel->width * kernel->height : 0);
-    return PROGRAM_BYTES + weights * (int64_t)sizeof(double);
+    const Request *request = context;
+    return request->kernels->bytes + loaded_library_bytes;
 }
 
 bool jobs_run(const Request *request, RunStats *stats)
 {
-    static const JobFunctions functions = {.open = open_files,
+    static const JobFunctions functions = {.open = open_job,
                                            .describe = describe_page,
                                            .end_page = end_page,
                                            .interrupt = interrupt_reading,
-                                           .commit = commit_files,
-                                           .close = close_files,
+                                           .commit = commit_job,
+                                           .close = close_job,
                                            .shared_bytes = shared_bytes};
-    Error error;
-    Shared shared = {request, ALLOCATE(KernelExtent, request->kernel_count, &error),
-                     jobs_base_bytes(request->kernels, request->kernel_count) - PROGRAM_BYTES};
-    if (!shared.extents) {
-        request->observer.failed(request->observer.context, &error);
-        return false;
-    }
-    for (int n = 0; n < request->kernel_count; n++)
-        shared.extents[n] = kernel_extent(&request->kernels[n], &request->settings.geometry.origin);
+    const ImageName *inputs = request->jobs->inputs;
+    const int input_count = 1 + (inputs[INPUT_WEIGHT].path != NULL) + (inputs[INPUT_MASK].path != NULL);
+    Request context = *request;
     const StreamRequest stream = {
         .functions = &functions,
-        .context = &shared,
+        .context = &context,
         .job_count = request->job_count,
-        /* Those of the input, and for each output a draft and its directory. */
-        .descriptors_per_job = 4 + 2 * request->kernel_count,
+        /* An input may need spools and files beside it; an output has a draft and its directory. */
+        .descriptors_per_job = 4 * input_count + 2 * request->kernels->output_count,
         .engine = request->settings.engine,
         .plan_only = request->plan_only,
         .observer = request->observer,
     };
-    const bool succeeded = stream_run(&stream, stats);
-    free(shared.extents);
-    return succeeded;
+    return stream_run(&stream, stats);
 }
 
-PlannedFiles planned_files(const PlanReport *report)
+const OpenFile *planned_file(const PlanReport *report)
 {
-    const OpenJob *files = report->job->state;
-    return (PlannedFiles){files->input.reader, files->outputs[report->output_index].writer, files->job};
+    return ((const JobState *)report->job->state)->first;
 }

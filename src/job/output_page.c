@@ -1,69 +1,127 @@
 #include "job/output_page.h"
 
+#include "io/half.h"
+#include "io/writer.h"
 #include "plan/samples.h"
 
 #include <math.h>
+#include <strings.h>
 
+/* Rounds a float's `value` to the type. */
 static bool type_holds(SampleType type, double *value)
 {
+    if (type == SAMPLE_F16)
+        return isnan(*value) || half_holds(*value);
     return (sample_is_float(type) || *value == rint(*value)) && round_to_type(value, type);
 }
 
-static SampleType float_type_for(SampleType type)
+/* PNM holds floats only as PFM, which those who ask for a picture do not expect. */
+static bool output_holds_floats(const OutputRules *rules)
 {
-    return type == SAMPLE_F32 || sample_bytes(type) <= 2 ? SAMPLE_F32 : SAMPLE_F64;
+    return format_holds_type(rules->format, SAMPLE_F64) || rules->format == FORMAT_EXR ||
+           strcasecmp(path_suffix(rules->path), "pfm") == 0;
 }
 
-static SampleType result_type(const InputPage *input, const SampleSettings *settings, FormatId format)
+static bool centres_on_zero(const OutputRules *rules)
 {
-    if (settings->has_type)
-        return settings->type;
-    return input->raster.scales || format == FORMAT_FITS ? float_type_for(input->raster.type)
-                                                         : input->raster.type;
+    return rules->sums_to_zero || rules->settings->samples.combine == COMBINE_SUBTRACT;
 }
 
-static bool plan_marking(Raster *result, const Marking *source, const SampleSettings *settings,
-                         Formats formats, Error *error)
+static bool is_signed_or_fractional(const Raster *source, const OutputRules *rules)
 {
+    const SampleSettings *samples = &rules->settings->samples;
+    const Quantity quantity = samples->quantity != QUANTITY_AUTO ? samples->quantity : source->quantity;
+    return rules->sums_to_zero || samples->combine != COMBINE_NONE || quantity == QUANTITY_SIGMA ||
+           quantity == QUANTITY_VARIANCE || rules->settings->deconvolution.method != DECONVOLVE_NONE;
+}
+
+static SampleType result_type(const Raster *source, const OutputRules *rules)
+{
+    const SampleSettings *samples = &rules->settings->samples;
+    if (source->holds_labels && rules->format == FORMAT_EXR) /* which gives each channel a type of its own */
+        return source->type;
+    if (samples->has_type)
+        return samples->type;
+    const bool needs_floats = source->scales || rules->input_format == FORMAT_FITS ||
+                              (is_signed_or_fractional(source, rules) && output_holds_floats(rules) &&
+                               !samples->absolute && !samples->has_bias);
+    if (!needs_floats || sample_is_float(source->type))
+        return source->type;
+    return sample_bytes(source->type) <= 2 ? SAMPLE_F32 : SAMPLE_F64;
+}
+
+/* Where the format cannot record a scale, floats take the numbers, but integers have room only for counts. */
+static bool keeps_scale(const Raster *source, SampleType type, const OutputRules *rules)
+{
+    const SampleSettings *samples = &rules->settings->samples;
+    return samples->has_type && type == source->type && !samples->rescale &&
+           (format_holds_scale(rules->format) || !sample_is_float(type));
+}
+
+/* NaN, or a signed type's least value. An unsigned type has none to spare, but a mask page serves. */
+static Marking marking_other_than_zero(SampleType type, bool has_mask, FormatId format)
+{
+    if (sample_is_unsigned(type))
+        return (Marking){.has_mask = format_holds_mask(format)};
+    return (Marking){true, sample_is_float(type) ? NAN : sample_lowest(type), has_mask};
+}
+
+static Marking inherited_marking(const InputPage *input, SampleType type, const OutputRules *rules)
+{
+    const SampleSettings *samples = &rules->settings->samples;
+    Marking marking = source_marking(&input->raster, samples);
+    marking.has_mask &= format_holds_mask(rules->format);
+    if (marking.has_nodata && marking.nodata == 0 && centres_on_zero(rules) && samples->bias == 0)
+        marking = marking_other_than_zero(type, marking.has_mask, rules->format);
+    const bool may_add_holes = rules->has_companions || samples->combine == COMBINE_DIVIDE;
+    const bool can_record = format_holds_nodata(rules->format) || samples->nodata_source == NODATA_GIVEN;
+    if (marking.has_nodata ? !can_record || !type_holds(type, &marking.nodata)
+                           : may_add_holes && !marking.has_mask) {
+        marking.has_nodata = sample_is_float(type) && (marking.has_nodata || input->metadata.placement);
+        marking.nodata = NAN;
+    }
+    return marking;
+}
+
+static bool plan_marking(Raster *result, const InputPage *input, const OutputRules *rules, Error *error)
+{
+    const SampleSettings *samples = &rules->settings->samples;
     Marking *marking = &result->marking;
     *marking = (Marking){0};
-    if (formats.output == FORMAT_FITS && sample_is_float(result->type))
+    if (rules->format == FORMAT_FITS && sample_is_float(result->type))
         return true;
-    if (settings->has_output_nodata) {
-        *marking = (Marking){.has_nodata = true, .nodata = settings->output_nodata};
-        return type_holds(result->type, &marking->nodata) ||
-               FAIL(error, "--output-nodata %g is not a value of the output's type, %s", marking->nodata,
-                    sample_type_names[result->type]);
+    if (!samples->has_output_nodata) {
+        *marking = inherited_marking(input, result->type, rules);
+        return true;
     }
-    *marking = *source;
-    marking->has_mask &= formats.output_holds_mask;
-    if (marking->has_nodata && !type_holds(result->type, &marking->nodata)) {
-        marking->has_nodata = sample_is_float(result->type);
-        marking->nodata = NAN;
-    }
-    return true;
+    *marking = (Marking){.has_nodata = true, .nodata = samples->output_nodata};
+    return type_holds(result->type, &marking->nodata) ||
+           FAIL(error, "--output-nodata %g is not a value of the output's type, %s", marking->nodata,
+                sample_type_names[result->type]);
 }
 
-static double result_opaque(const InputPage *input, SampleType type, Formats formats)
+static void plan_ranges(Raster *result, const InputPage *input, const OutputRules *rules)
 {
-    if (formats.output == FORMAT_TIFF && formats.input == FORMAT_TIFF && input->metadata.placement)
-        return geotiff_opaque(type);
-    const bool keeps_maxval =
-        formats.output == FORMAT_PNM && formats.input == FORMAT_PNM && type == input->raster.type;
-    return keeps_maxval ? input->raster.opaque : 0;
+    const bool keeps_range = result->type == input->raster.type && !rules->settings->samples.rescale;
+    const FormatId both = rules->input_format == rules->format ? rules->format : FORMAT_AUTO;
+    result->white = keeps_range ? input->raster.white : 0;
+    result->opaque = both == FORMAT_TIFF && input->metadata.placement ? geotiff_opaque(result->type)
+                     : rules->format == FORMAT_PNM && keeps_range     ? result->white
+                                                                      : 0;
 }
 
 bool plan_output_page(OutputPage *output, const InputPage *input, const Geometry *geometry,
-                      const SampleSettings *settings, Formats formats, Error *error)
+                      const OutputRules *rules, Error *error)
 {
     const Axis *x = &geometry->axes[AXIS_X], *y = &geometry->axes[AXIS_Y];
     *output =
         (OutputPage){.raster = input->raster, .source = input, .shift_x = x->origin, .shift_y = y->origin};
-    output->raster.scales = output->raster.offsets = NULL;
-    output->raster.width = x->result_size;
-    output->raster.height = y->result_size;
-    output->raster.type = result_type(input, settings, formats.input);
-    output->raster.opaque = result_opaque(input, output->raster.type, formats);
-    const Marking marking = source_marking(&input->raster, settings);
-    return plan_marking(&output->raster, &marking, settings, formats, error);
+    Raster *result = &output->raster;
+    result->width = x->result_size;
+    result->height = y->result_size;
+    result->type = result_type(&input->raster, rules);
+    if (!keeps_scale(&input->raster, result->type, rules))
+        result->scales = result->offsets = NULL;
+    plan_ranges(result, input, rules);
+    return plan_marking(result, input, rules, error);
 }

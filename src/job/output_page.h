@@ -1,13 +1,24 @@
-/* The type of a result, and how it marks its holes. */
+/* The type, range and marks of a result, which follow from its source, the settings and the output's format.
+ */
 #pragma once
 
 #include "io/page.h"
 #include "plan/geometry.h"
 
+/* What all pages of one output have in common. */
 typedef struct {
-    FormatId input, output;
-    bool output_holds_mask;
-} Formats;
+    const Settings *settings;
+    const char *path;
+    FormatId input_format, format;
+    bool sums_to_zero;   /* the kernel of any page or channel does */
+    bool has_companions; /* a weight image or a mask, which may add holes */
+} OutputRules;
 
+static inline bool format_holds_scale(FormatId format)
+{
+    return format == FORMAT_TIFF || format == FORMAT_FITS;
+}
+
+/* The result borrows from `input`. */
 bool plan_output_page(OutputPage *output, const InputPage *input, const Geometry *geometry,
-                      const SampleSettings *settings, Formats formats, Error *error);
+                      const OutputRules *rules, Error *error);

@@ -1,8 +1,19 @@
+/* The warning that much of an output has saturated, and its cure. */
 #pragma once
 
 #include "io/writer.h"
 #include "kernel/kernel.h"
 
-/* If over 1% of an output's samples did not fit its type: says so, and what would have kept them. */
-void warn_about_saturation(const Writer *writer, const Tally *tally, const Kernel *kernel,
-                           const SampleSettings *settings);
+/* All zero before the first page. */
+typedef struct {
+    double samples, saturated; /* of colour, in all pages */
+    /* Of the page where the most saturated: */
+    int64_t most;
+    SampleType type;
+    const char *cure;
+} Saturation;
+
+void saturation_add(Saturation *saturation, const OutputPage *page, const Tally *tally, const Kernel *kernel,
+                    const SampleSettings *settings);
+
+void saturation_warn(const Saturation *saturation, const Writer *writer);

@@ -68,15 +68,17 @@ bool convolve_file(const Options *options, const char *kernel_spec, const char *
                    Error *error)
 {
     KernelOptions how = options->kernel;
-    how.memory_bytes = FUZZ_KERNEL_BYTES;
-    Kernel kernel;
-    if (!checked(kernel_load(&kernel, kernel_spec, &how, error), error))
+    how.memory_bytes = PROGRAM_BYTES + FUZZ_KERNEL_BYTES;
+    KernelSet kernels;
+    const KernelSpec spec = {kernel_spec, ALL_CHANNELS};
+    if (!checked(kernels_load(&kernels, &spec, 1, &how, &options->settings, error), error)) {
+        kernels_free(&kernels);
         return false;
+    }
     Request request = {
         .settings = options->settings,
-        .kernels = &kernel,
-        .kernel_count = 1,
-        .jobs = &(Job){input, &output},
+        .kernels = &kernels,
+        .jobs = &(Job){.inputs = {{input, NULL}}, .outputs = &output},
         .job_count = 1,
         .read_options = options->read,
         .write_options = options->write,
@@ -87,7 +89,7 @@ bool convolve_file(const Options *options, const char *kernel_spec, const char *
     request.settings.engine.memory_bytes = FUZZ_MEMORY_BYTES;
     RunStats stats;
     const bool succeeded = checked(jobs_run(&request, &stats), error);
-    kernel_free(&kernel);
+    kernels_free(&kernels);
     return succeeded;
 }
 

@@ -21,12 +21,12 @@ static const char command_lines[][80] = {
 };
 
 /* A valid file may be very large once decoded, and that is slow but no fault. */
-static bool opens_and_is_small(const char *hdu)
+static bool opens_and_is_small(ReadOptions options)
 {
     enum { SAMPLES_PER_PAGE = 1000 }; /* as much work as starting a page */
     Error error = {0};
-    Reader *reader =
-        reader_open(INPUT_FILE, &(ReadOptions){.hdus = &hdu, .hdu_count = hdu != NULL, .workers = 1}, &error);
+    options.workers = 1;
+    Reader *reader = reader_open(INPUT_FILE, &options, &error);
     if (!checked(reader, &error))
         return false;
     int64_t samples = 0;
@@ -39,10 +39,10 @@ static bool opens_and_is_small(const char *hdu)
 }
 
 /* Other HDUs of FITS were copied as they were, damaged or not. */
-static void read_output_back(const char *hdu)
+static void read_output_back(ReadOptions read)
 {
     const Options options = {
-        .hdu = hdu,
+        .read = read,
         .kernel.zoom = 1,
         .settings.samples = {.gain = 1, .missing = MISSING_PROPAGATE},
         .write = {.format = FORMAT_TIFF, .codec = CODEC_NONE},
@@ -59,9 +59,9 @@ void fuzz_image(char *input, size_t length)
     require(parse_line(&options, line), line);
     put_input(input, length);
     Error error = {0};
-    if (opens_and_is_small(options.hdu) &&
-        convolve_file(&options, options.kernels[0], INPUT_FILE, OUTPUT_FILE, &error))
-        read_output_back(options.hdu);
+    if (opens_and_is_small(options.read) &&
+        convolve_file(&options, options.kernels->text, INPUT_FILE, OUTPUT_FILE, &error))
+        read_output_back(options.read);
     options_free(&options);
 }
 

@@ -1,0 +1,68 @@
+#include "job/companion.h"
+
+#include "job/pages.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* FITS images, such as SCI and DQ, belong together if they share an EXTVER. */
+static bool goes_by_version(const Reader *companion, const Reader *input)
+{
+    return input->format == FORMAT_FITS &&
+           (strcmp(companion->name, input->name) == 0 ||
+            companion->pages[0].extver != companion->pages[companion->page_count - 1].extver);
+}
+
+static bool find_version(ImagePages *found, const Reader *companion, int extver, Error *error)
+{
+    for (int64_t first = 0; first < companion->page_count; first += found->count) {
+        *found = image_pages(companion, first);
+        if (companion->pages[first].extver == extver)
+            return true;
+    }
+    return FAIL(error, "no HDU of the weights or the mask has EXTVER %d, as an image of the input does",
+                extver);
+}
+
+static bool check_page(const Raster *own, const Raster *image, const char *input_name, Error *error)
+{
+    if (own->width != image->width || own->height != image->height)
+        return FAIL(error, "is %" PRId64 " x %" PRId64 ", but %s is %" PRId64 " x %" PRId64, own->width,
+                    own->height, input_name, image->width, image->height);
+    return own->channels == 1 || own->channels == image->channels ||
+           FAIL(error, "has %d channels, but needs one, or as many as %s (%d)", own->channels, input_name,
+                image->channels);
+}
+
+static bool match_image(const Reader *companion, const Reader *input, const ImagePages *image, int64_t *pages,
+                        Error *error)
+{
+    ImagePages own = {.count = companion->page_count};
+    if (goes_by_version(companion, input)) {
+        if (!find_version(&own, companion, input->pages[image->first].extver, error))
+            return false;
+    } else if (own.count == input->page_count) {
+        own = *image;
+    }
+    if (own.count != 1 && own.count != image->count)
+        return FAIL(error, "has %" PRId64 " planes, but needs one, or as many as %s (%" PRId64 ")", own.count,
+                    input->name, image->count);
+    for (int64_t page = image->first; page < image->first + image->count; page++) {
+        pages[page] = own.first + (page - image->first) % own.count;
+        if (!check_page(&companion->pages[pages[page]].raster, &input->pages[page].raster, input->name,
+                        error))
+            return false;
+    }
+    return true;
+}
+
+bool companion_match(const Reader *companion, const Reader *input, int64_t *pages, Error *error)
+{
+    bool ok =
+        companion->images_passed_over == 0 || FAIL(error, "holds several images; choose with FILE[HDU]");
+    for (ImagePages image = {0}; ok && image.first + image.count < input->page_count;) {
+        image = image_pages(input, image.first + image.count);
+        ok = match_image(companion, input, &image, pages, error);
+    }
+    return ok || FAIL_IN(error, companion->name);
+}

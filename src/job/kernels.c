@@ -1,0 +1,358 @@
+#include "job/kernels.h"
+
+#include "job/pages.h"
+#include "stream/stream.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { NO_KERNEL = -1, ALL_PLANES = -1 };
+
+/* What one channel takes from the loaded kernels. */
+typedef struct {
+    int32_t spec;  /* or NO_KERNEL */
+    int32_t plane; /* as in a KernelPart; ALL_PLANES, in the only choice, takes the kernel as it is */
+    int64_t index; /* among the kernels of FILE[each] */
+} Choice;
+
+/* All that a page's kernel depends on. Keys are compared as bytes, so their padding is zero. */
+typedef struct KernelKey {
+    Calibration calibration;
+    bool is_transposed, is_bottom_up;
+    int plane_count;
+    int choice_count; /* one for each plane, and then any that only add to the size */
+    Choice choices[];
+} KernelKey;
+
+/* One page among those of its file. */
+typedef struct {
+    const InputPage *input;
+    int64_t number;
+    ImagePages image;
+} PageInFile;
+
+static int64_t key_bytes(int choice_count)
+{
+    return (int64_t)(sizeof(KernelKey) + (size_t)choice_count * sizeof(Choice));
+}
+
+static int64_t kernel_bytes(const Kernel *kernel)
+{
+    int64_t weights = 0;
+    for (int n = 0; n < kernel->plane_count; n++) {
+        const KernelPlane *plane = &kernel->planes[n];
+        const int64_t slices = plane->through ? 1 : kernel->depth;
+        weights +=
+            kernel->width + kernel->height + (plane->grid ? kernel->width * kernel->height * slices : 0);
+    }
+    return weights * (int64_t)sizeof(double);
+}
+
+static KernelOptions current_options(const KernelSet *set)
+{
+    KernelOptions options = set->options;
+    options.taken_bytes = PROGRAM_BYTES + set->bytes + loaded_library_bytes;
+    return options;
+}
+
+bool kernels_load(KernelSet *set, const KernelSpec *specs, int count, const KernelOptions *options,
+                  const Settings *settings, Error *error)
+{
+    *set = (KernelSet){.specs = specs,
+                       .output_count = kernel_specs_outputs(specs, count),
+                       .options = *options,
+                       .settings = settings,
+                       .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!(set->loaded = ALLOCATE(Kernel, count, error)))
+        return false;
+    for (; set->count < count; set->count++) {
+        const KernelOptions how = current_options(set);
+        if (!kernel_load(&set->loaded[set->count], specs[set->count].text, &how, error))
+            return false;
+        set->bytes += kernel_bytes(&set->loaded[set->count]);
+    }
+    return true;
+}
+
+bool kernels_have_depth(const KernelSet *set)
+{
+    for (const Kernel *loaded = set->loaded; loaded < set->loaded + set->count; loaded++)
+        if (loaded->depth > 1 && !loaded->is_per_plane)
+            return true;
+    return false;
+}
+
+KernelOptions kernel_options_for(const KernelSet *set, const InputPage *page)
+{
+    enum { FIRST_TRANSPOSED_ORIENTATION = 5 };
+    KernelOptions options = current_options(set);
+    options.image = &page->calibration;
+    options.image_is_transposed = page->metadata.orientation >= FIRST_TRANSPOSED_ORIENTATION;
+    options.image_is_bottom_up = page->is_bottom_up;
+    return options;
+}
+
+static bool is_by_channel(const KernelSet *set)
+{
+    return set->specs[0].channel != ALL_CHANNELS;
+}
+
+static bool takes_kernel(const KernelSet *set, const Raster *raster, int channel)
+{
+    return raster->transparency == TRANSPARENCY_NONE || channel != raster->alpha_channel ||
+           set->settings->samples.alpha == ALPHA_PLAIN;
+}
+
+static int spec_of_channel(const KernelSet *set, int channel)
+{
+    int spec = set->count - 1;
+    while (spec > NO_KERNEL && set->specs[spec].channel != channel)
+        spec--;
+    return spec;
+}
+
+static bool has_channel(const KernelSet *set, const Reader *reader, int channel)
+{
+    for (const InputPage *page = reader->pages; page < reader->pages + reader->page_count; page++) {
+        const int place = channel - page->place.channel;
+        if (place >= 0 && place < page->raster.channels && takes_kernel(set, &page->raster, place))
+            return true;
+    }
+    return false;
+}
+
+static bool check_channels(const KernelSet *set, const Reader *reader, Error *error)
+{
+    for (int spec = 0; is_by_channel(set) && spec < set->count; spec++) {
+        const int channel = set->specs[spec].channel;
+        if (!has_channel(set, reader, channel))
+            return FAIL(error, "has no colour channel %d for the kernel %s; channels count from 0", channel,
+                        set->specs[spec].text);
+        if (set->loaded[spec].plane_count > 1)
+            return FAIL(error, "channel %d needs a kernel of one channel, and %s has %d", channel,
+                        set->specs[spec].text, set->loaded[spec].plane_count);
+    }
+    return true;
+}
+
+/* The planes that FILE[each] counts are the bands of an image of one page, and otherwise pages or slices. */
+static bool counts_bands(const Kernel *loaded, const PageInFile *page)
+{
+    return loaded->is_per_plane && page->image.count == 1 && loaded->depth == page->image.channels;
+}
+
+static bool choose_index(Choice *choice, const Kernel *loaded, const PageInFile *page, int channel,
+                         Error *error)
+{
+    const ImagePages *image = &page->image;
+    if (!loaded->is_per_plane)
+        return true;
+    choice->index = counts_bands(loaded, page)      ? channel
+                    : loaded->depth == image->count ? page->number - image->first
+                                                    : page->input->place.z;
+    return counts_bands(loaded, page) || loaded->depth == image->count || loaded->depth == image->slices ||
+           FAIL(error, "has %" PRId64 " planes, but %s has %" PRId64,
+                image->count > 1 ? image->count : image->channels, loaded->spec, loaded->depth);
+}
+
+static bool matches_by_name(const Kernel *loaded, const PageInFile *page)
+{
+    return loaded->plane_count == 3 && page->input->channel_names;
+}
+
+/* The kernel has a plane for each channel of a hyperstack, where each channel has pages of its own. */
+static bool matches_by_place(const Kernel *loaded, const PageInFile *page)
+{
+    return loaded->plane_count == page->image.channels && page->image.channels > page->input->raster.channels;
+}
+
+static bool choose_for_channel(Choice *choice, const KernelSet *set, int spec, const PageInFile *page,
+                               int channel, Error *error)
+{
+    choice->spec = spec;
+    if (spec == NO_KERNEL)
+        return true;
+    const Kernel *loaded = &set->loaded[spec];
+    if (matches_by_name(loaded, page))
+        choice->plane = kernel_part_named(loaded, page->input->channel_names[channel]).plane;
+    else if (loaded->plane_count > 1)
+        choice->plane = page->input->place.channel + channel;
+    return choose_index(choice, loaded, page, channel, error);
+}
+
+static bool choose(KernelKey *key, const KernelSet *set, int output, const PageInFile *page, Error *error)
+{
+    const Kernel *loaded = &set->loaded[output];
+    if (!is_by_channel(set) && !matches_by_name(loaded, page) && !matches_by_place(loaded, page) &&
+        !(counts_bands(loaded, page) && loaded->plane_count == 1)) {
+        key->choices[key->choice_count++] = (Choice){output, ALL_PLANES, 0};
+        return choose_index(key->choices, loaded, page, 0, error);
+    }
+    const InputPage *input = page->input;
+    for (int c = 0; c < input->raster.channels; c++) {
+        const int spec = is_by_channel(set) ? spec_of_channel(set, input->place.channel + c) : output;
+        if (takes_kernel(set, &input->raster, c) &&
+            !choose_for_channel(&key->choices[key->choice_count++], set, spec, page, c, error))
+            return false;
+    }
+    key->plane_count = key->choice_count;
+    /* In the other modes, the pages of a hyperstack stay alike in size only if their kernels are. */
+    for (int spec = 0; is_by_channel(set) && set->settings->geometry.mode != MODE_SAME && spec < set->count;
+         spec++)
+        key->choices[key->choice_count++].spec = spec;
+    return true;
+}
+
+static bool depends_on_scale(const KernelSet *set, const KernelKey *key)
+{
+    for (const Choice *choice = key->choices; choice < key->choices + key->choice_count; choice++)
+        if (choice->spec != NO_KERNEL && (set->loaded[choice->spec].needs_image ||
+                                          set->loaded[choice->spec].calibration.unit != UNIT_NONE))
+            return true;
+    return false;
+}
+
+/* The loaded kernel if that is finished, and otherwise `made`. */
+static const Kernel *finish(Kernel *made, const KernelSet *set, const Choice *choice,
+                            const KernelOptions *options, Error *error)
+{
+    const Kernel *loaded = &set->loaded[choice->spec];
+    const bool is_finished = kernel_is_finished(loaded);
+    if (!is_finished && !kernel_for_image(made, loaded, choice->index, options, error))
+        return NULL;
+    if (choice->index == 0)
+        kernel_check_pixel_size(is_finished ? loaded : made, options);
+    return is_finished ? loaded : made;
+}
+
+static bool join(Kernel *joined, const KernelSet *set, const KernelKey *key, const KernelOptions *options,
+                 Error *error)
+{
+    Kernel *made = ALLOCATE(Kernel, key->choice_count, error);
+    KernelPart *parts = made ? ALLOCATE(KernelPart, key->choice_count, error) : NULL;
+    bool ok = parts;
+    for (int n = 0; ok && n < key->choice_count; n++) {
+        const Choice *choice = &key->choices[n];
+        if (choice->spec == NO_KERNEL)
+            continue;
+        const bool repeats = n > 0 && choice[-1].spec == choice->spec && choice[-1].index == choice->index;
+        parts[n].kernel = repeats ? parts[n - 1].kernel : finish(&made[n], set, choice, options, error);
+        parts[n].plane = choice->plane;
+        ok = parts[n].kernel;
+    }
+    ok = ok && kernel_join(joined, parts, key->choice_count, &set->settings->geometry.origin, options, error);
+    for (int n = 0; made && n < key->choice_count; n++)
+        kernel_free(&made[n]);
+    free(made);
+    free(parts);
+    return ok;
+}
+
+static bool make(PageKernel *entry, const KernelSet *set, const KernelOptions *options, Error *error)
+{
+    const KernelKey *key = entry->key;
+    if (key->choices->plane == ALL_PLANES) {
+        const Kernel *whole = finish(&entry->made, set, key->choices, options, error);
+        if (!whole)
+            return false;
+        entry->kernel = *whole;
+    } else {
+        if (!join(&entry->made, set, key, options, error))
+            return false;
+        entry->kernel = entry->made;
+        entry->kernel.plane_count = key->plane_count;
+    }
+    entry->extent = kernel_extent(&entry->kernel, &set->settings->geometry.origin);
+    entry->bytes = kernel_bytes(&entry->made);
+    return true;
+}
+
+static void entry_free(PageKernel *entry)
+{
+    kernel_free(&entry->made);
+    free(entry->key);
+    free(entry);
+}
+
+static void drop_unused(KernelSet *set)
+{
+    for (PageKernel **link = &set->cache; *link;) {
+        PageKernel *entry = *link;
+        if (entry->users > 0) {
+            link = &entry->next;
+        } else {
+            *link = entry->next;
+            set->bytes -= entry->bytes;
+            entry_free(entry);
+        }
+    }
+}
+
+/* Unused kernels stay until another one is needed, so a batch of like files makes each of them once. */
+static PageKernel *find_or_make(KernelSet *set, const KernelKey *key, const KernelOptions *options,
+                                Error *error)
+{
+    const int64_t bytes = key_bytes(key->choice_count);
+    for (PageKernel *entry = set->cache; entry; entry = entry->next)
+        if (entry->key->choice_count == key->choice_count && memcmp(entry->key, key, (size_t)bytes) == 0)
+            return entry;
+    drop_unused(set);
+    PageKernel *entry = ALLOCATE(PageKernel, 1, error);
+    if (!entry)
+        return NULL;
+    if (!(entry->key = duplicate(key, bytes, error)) || !make(entry, set, options, error)) {
+        entry_free(entry);
+        return NULL;
+    }
+    entry->id = entry->bytes > 0 ? (uint64_t)set->count + set->made_count++ : (uint64_t)key->choices->spec;
+    set->bytes += entry->bytes;
+    entry->next = set->cache;
+    return set->cache = entry;
+}
+
+static PageKernel *acquire(KernelSet *set, int output, const PageInFile *page, Error *error)
+{
+    const KernelOptions options = kernel_options_for(set, page->input);
+    KernelKey *key = allocate(1, key_bytes(page->input->raster.channels + set->count), error);
+    PageKernel *entry = NULL;
+    if (key && choose(key, set, output, page, error)) {
+        if (depends_on_scale(set, key))
+            memcpy(&key->calibration, options.image, sizeof key->calibration);
+        key->is_transposed = options.image_is_transposed;
+        key->is_bottom_up = options.image_is_bottom_up;
+        pthread_mutex_lock(&set->lock);
+        if ((entry = find_or_make(set, key, &options, error)))
+            entry->users++;
+        pthread_mutex_unlock(&set->lock);
+    }
+    free(key);
+    return entry;
+}
+
+bool kernels_acquire(KernelSet *set, int output, const Reader *reader, PageKernel **kernels, Error *error)
+{
+    bool ok = check_channels(set, reader, error);
+    for (PageInFile page = {0}; ok && page.number < reader->page_count; page.number++) {
+        page.input = &reader->pages[page.number];
+        follow_image(&page.image, reader, page.number);
+        ok = (kernels[page.number] = acquire(set, output, &page, error));
+    }
+    return ok;
+}
+
+void kernels_release(KernelSet *set, PageKernel **kernels, int64_t count)
+{
+    pthread_mutex_lock(&set->lock);
+    for (int64_t page = 0; page < count && kernels[page]; page++)
+        kernels[page]->users--;
+    pthread_mutex_unlock(&set->lock);
+}
+
+void kernels_free(KernelSet *set)
+{
+    drop_unused(set);
+    for (int spec = 0; spec < set->count; spec++)
+        kernel_free(&set->loaded[spec]);
+    free(set->loaded);
+    *set = (KernelSet){0};
+}
