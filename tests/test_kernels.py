@@ -1,5 +1,6 @@
 """Generators, kernel images, normalisation, zoom and the plot."""
 
+import gzip
 import re
 
 import numpy as np
@@ -61,8 +62,13 @@ FORMULAS = {  # spec: shape, weights
     "motion:9": ((1, 9), lambda x, y: np.full(x.shape, 1 / 9)),
     "motion:4,-90": ((5, 1), lambda x, y: unit_sum(np.where(abs(y) == 2, 0.5, 1))),
     "moffat:3,2.5": ((25, 25), lambda x, y: unit_sum((1 + (2**0.4 - 1) * (x**2 + y**2) / 1.5**2) ** -2.5)),
+    "moffat:2,1,radius=20": ((41, 41), lambda x, y: unit_sum(1 / (1 + x**2 + y**2))),
+    "gaussian:2,0,radius=3": ((1, 7), lambda x, y: gaussian(x, y, 2)),
+    "exponential:1.5": ((31, 31), lambda x, y: unit_sum(np.exp(-np.hypot(x, y) / 1.5))),
     "airy:4": ((33, 33), lambda x, y: airy(x, y, 4)),
     "dog:1,2": ((17, 17), lambda x, y: gaussian(x, y, 1) - gaussian(x, y, 2)),
+    "dog:0,2": ((17, 17), lambda x, y: (np.hypot(x, y) == 0) - gaussian(x, y, 2)),
+    "dog:2,3,radius=5": ((11, 11), lambda x, y: gaussian(x, y, 2) - gaussian(x, y, 3)),
     "gabor:2,5,30": ((17, 17), lambda x, y: gaussian(x, y, 2) * np.cos(2 * np.pi * turned(x, y, 30)[0] / 5)),
     "unsharp:2,0.7": ((17, 17), lambda x, y: 1.7 * (np.hypot(x, y) == 0) - 0.7 * gaussian(x, y, 2)),
     "sharpen": ((3, 3), lambda x, y: [[0, -1, 0], [-1, 5, -1], [0, -1, 0]]),
@@ -85,6 +91,22 @@ def test_disk_weights_are_areas(fftconv, radius):
     areas = (half_chords.clip(y - 0.5, y + 0.5) - (-half_chords).clip(y - 0.5, y + 0.5)).mean(-1)
     assert_close(got, areas / (np.pi * radius**2), 1e-4)
     assert got[0].any()
+
+
+def test_an_annulus_is_a_disk_less_a_disk(fftconv):
+    inner, outer = (fftconv.weights(f"disk:{radius}") * np.pi * radius**2 for radius in (3.2, 8))
+    got = fftconv.weights("annulus:3.2,8", "--normalize=peak")
+    assert_close(got, outer - np.pad(inner, 5))
+    assert not got[7:10, 7:10].any()
+
+
+def test_factors_count_as_themselves_toward_the_limit(fftconv):
+    pixels = fftconv.noise((20, 30), "f8")
+    assert_close(
+        fftconv.convolve(pixels, "gaussian:2048", "--origin=peak"),
+        ndimage.gaussian_filter(pixels, 2048, mode="nearest"),
+        1e-10,
+    )
 
 
 @pytest.mark.parametrize("degrees", [20, 45, 110])
@@ -120,6 +142,12 @@ def test_the_manual_lists_every_generator(fftconv):
         ("disk:0", "above 0"),
         ("disk:1,5", "too many"),
         ("box:2.5", "whole number"),
+        ("annulus:5,5", "less than"),
+        ("disk:3,radius=9", "no argument of disk"),
+        ("gaussian:1,z=1,z=2", "too many"),
+        ("gaussian:1,radius=-1", "0 or more"),
+        ("gaussian:2ft", "arcsec"),
+        ("moffat:3,2m", "not a number"),
         ("dog:2,2", "differ"),
         ("log:0.1", "too small"),
         ("transfer:", "transfer:FILE"),
@@ -172,6 +200,18 @@ def test_numpy_kernels_may_hold_64_bit_integers(fftconv, dtype, corner, order):
     assert_close(fftconv.weights("k.npy"), weights if corner < 0 else unit_sum(weights))
 
 
+def test_a_numpy_vector_is_a_row(fftconv):
+    np.save(fftconv.folder / "k.npy", [0.5, 0.25, 0.25])
+    assert_close(fftconv.weights("k.npy"), [[0.5, 0.25, 0.25]])
+
+
+@pytest.mark.parametrize("row", [0, 299])
+def test_colours_may_differ_in_one_pixel_only(fftconv, row):
+    colour = np.dstack([fftconv.noise((300, 70), "f8")] * 3)
+    colour[row, 9, 2] += 1
+    assert_close(fftconv.convolve(np.ones((1, 1, 3)), fftconv.put("k.tif", colour), "--mode=full"), colour)
+
+
 @pytest.mark.parametrize("layout", [{"tile": (48, 32)}, {"rowsperstrip": 70, "compression": "zlib"}])
 def test_a_kernel_image_of_many_blocks(fftconv, layout):
     picture = fftconv.noise((300, 210), "f8")
@@ -196,6 +236,8 @@ def test_normalize_overrides_the_source(fftconv):
     assert_close(fftconv.weights("signed.tif"), signed)
     assert_close(fftconv.weights("signed.tif", "--normalize"), signed / 8)
     assert_close(fftconv.weights("signed.tif", "--normalize=abs"), signed / 10)
+    assert_close(fftconv.weights("2,-8", "--normalize=peak"), [[0.25, -1]])
+    assert_close(fftconv.weights("box:3,2", "--normalize=peak"), np.ones((2, 3)))
     assert_close(fftconv.weights(fftconv.put("k.tif", abs(signed)), "--normalize=none"), abs(signed))
     assert_close(fftconv.weights("sobel-x", "--normalize=abs"), fftconv.weights("sobel-x") / 8)
     refuse(fftconv, "1,1e-7,-1", "--normalize", naming="--normalize=abs")
@@ -204,7 +246,13 @@ def test_normalize_overrides_the_source(fftconv):
 
 @pytest.mark.parametrize(
     ("weights", "flags", "warns"),
-    [([1, 0.02], [], True), ([1, 0.005], [], False), ([3, -1], [], False), ([1, 1], ["--normalize=none"], False)],
+    [
+        ([1, 0.02], [], True),
+        ([5000, -0.1], [], True),
+        ([1, 0.005], [], False),
+        ([3, -1], [], False),
+        ([1, 1], ["--normalize=none"], False),
+    ],
 )
 def test_a_float_image_that_scales_earns_a_warning(fftconv, weights, flags, warns):
     kernel, image = fftconv.put("k.tif", np.array([weights], "f4")), fftconv.put("in.tif", np.ones((3, 3)))
@@ -268,7 +316,10 @@ def test_an_hdu_must_be_chosen(fftconv):
     assert_close(fftconv.weights("k.fits[1]"), stored * 0.5 + 2)
     assert_close(fftconv.weights("k.fits[PSF]"), stored * 0.5 + 2)
     assert_close(fftconv.weights("k.fits[0][1]"), cube[1])
+    assert_close(fftconv.weights("k.fits[PSF,1]"), stored * 0.5 + 2)
     refuse(fftconv, "k.fits", naming="several images")
+    (fftconv.folder / "k.fits.gz").write_bytes(gzip.compress((fftconv.folder / "k.fits").read_bytes()))
+    assert_close(fftconv.weights("k.fits.gz[0][2]"), cube[2])
 
 
 @needs_fits
@@ -296,6 +347,15 @@ def test_zoom_keeps_sum_and_centre(fftconv, spec, zoom):
     for old, new in zip(before.shape, got.shape, strict=True):
         assert -1e-9 < new - old * zoom < 2
         assert new % 2 == 1
+
+
+@pytest.mark.parametrize("zoom", [0.25, 1 / 3, 0.5, 1.5])
+@pytest.mark.parametrize("centre", [(40, 41), (39.5, 40.5), (40, 40.5)])
+def test_zoom_moves_no_star(fftconv, centre, zoom):
+    rows, columns = np.indices((80, 82))
+    psf = fftconv.put("k.npy", oval(columns - centre[1], rows - centre[0], 7, 4, 35))
+    got = fftconv.convolve(np.pad([[1.0]], 65), psf, f"--kernel-zoom={zoom}", "--origin=center-low")
+    assert ndimage.center_of_mass(got) == pytest.approx((65, 65), abs=1e-5)
 
 
 def test_zoom_moves_a_kernels_own_origin(fftconv):
@@ -330,3 +390,11 @@ def test_the_plot_has_a_row_for_each_kernel_of_any_shape(fftconv):
     bank = plot_of(fftconv, *(f"--kernel={spec}" for spec in specs))
     assert len(bank) == len(specs) * len(single)
     assert (bank[: len(single)] == single).all()
+
+
+def test_the_plot_shows_depth_from_above_and_from_the_side(fftconv):
+    tifffile.imwrite(fftconv.folder / "stack.tif", np.ones((5, 6, 6)), photometric="minisblack")
+    fftconv.run("-k", "gaussian:2,1,z=3", "--plot-kernel=deep.png", "--explain", "-o", "out.tif", "stack.tif")
+    deep, flat = fftconv.get("deep.png").astype(int), plot_of(fftconv, "-k", "gaussian:2,1", "-k", "gaussian:2,3")
+    for top in 88, 88 + len(flat) // 2:
+        assert abs(deep - flat)[top : top + 384].max() <= 1
