@@ -42,7 +42,7 @@ static bool help_with_a_loop(Worker *worker)
     if (!loop || !slab_reserve(&worker->scratch, loop->scratch_bytes, &ignored))
         return false;
     loop->helpers++;
-    pool_unlock(worker);
+    pool_unlock(worker, true);
     run_loop(loop, worker);
     pool_lock(worker);
     if (--loop->helpers == 0)
@@ -93,14 +93,14 @@ static void start_thread(Pool *pool)
     pthread_attr_destroy(&attributes);
 }
 
-void pool_unlock(Worker *worker)
+void pool_unlock(Worker *worker, bool calls_another)
 {
     Pool *pool = worker->pool;
     const bool some_are_idle = pool->idle > 0;
-    if (!some_are_idle && pool->started < pool->most_threads)
+    if (calls_another && !some_are_idle && pool->started < pool->most_threads)
         start_thread(pool);
     pthread_mutex_unlock(&pool->lock);
-    if (some_are_idle)
+    if (calls_another && some_are_idle)
         pthread_cond_signal(&pool->work_appeared);
 }
 
@@ -116,7 +116,7 @@ void pool_share(Worker *worker, int64_t count, int64_t scratch_bytes, LoopBody *
     pool_lock(worker);
     loop.next = pool->loops;
     pool->loops = &loop;
-    pool_unlock(worker);
+    pool_unlock(worker, true);
 
     run_loop(&loop, worker);
 

@@ -18,8 +18,8 @@ typedef Step Scheduler(void *context, Worker *worker);
  * cannot be started is done without. */
 bool pool_run(int threads, Scheduler *scheduler, void *context, Error *error);
 
-/* Also calls another worker to look for work. */
-void pool_unlock(Worker *worker);
+/* `calls_another`: wakes or starts a worker to look for more work, which takes some microseconds. */
+void pool_unlock(Worker *worker, bool calls_another);
 void pool_lock(Worker *worker);
 
 typedef void LoopBody(void *context, Worker *worker, int64_t index);

@@ -8,12 +8,17 @@
 #define PANEL_ROW_NANOSECONDS 5000 /* each row of a panel is a read and a write of its own */
 #define CRAMPED_SLOWDOWN 1.25      /* without room to read or write beside the arithmetic */
 
+/* The very smallest plan can be a hundred times as slow as the best, which is no advice to give. */
+#define ADVISED_SLOWDOWN 1.7
+#define UNNOTICED_NANOSECONDS 2e7
+
 typedef struct {
     const PlanRequest *request;
     Method method;   /* being tried */
     Outlook outlook; /* of that method */
-    Plan best;       /* or, until one fits, the least burden */
+    Plan best;       /* or, until one fits, the smallest that is no slower than `slowest` */
     Outlook best_outlook;
+    double fastest, slowest; /* in nanoseconds */
     bool fits;
 } Search;
 
@@ -31,13 +36,6 @@ static bool fits_with(Plan *plan, const Search *search, int count, int64_t *touc
     return plan->memory_bytes <= search->request->memory_bytes;
 }
 
-/* A refusal names the memory of the least burden. The very smallest plan can be a hundred times as slow as
- * one that is a few percent larger. */
-static double burden(const Plan *plan)
-{
-    return (double)plan->memory_bytes * pow(plan->nanoseconds, 0.1);
-}
-
 /* Plans are compared as they would run on two cores, so that the thread count does not change pixels. */
 static void try_panels(Search *search, const Tiling *tiling, double nanoseconds, int64_t panel_width)
 {
@@ -53,8 +51,10 @@ static void try_panels(Search *search, const Tiling *tiling, double nanoseconds,
                                                     (double)divide_up(convolution->width, panel_width);
     plan.nanoseconds *= roomy ? 1 : CRAMPED_SLOWDOWN;
 
+    search->fastest = fmin(search->fastest, plan.nanoseconds / (roomy ? 1 : CRAMPED_SLOWDOWN));
     const bool better = fits ? !search->fits || plan.nanoseconds < search->best.nanoseconds
-                             : !search->fits && burden(&plan) <= burden(&search->best);
+                             : !search->fits && plan.memory_bytes <= search->best.memory_bytes &&
+                                   plan.nanoseconds <= search->slowest;
     if (better) {
         search->best = plan;
         search->best_outlook = search->outlook;
@@ -129,9 +129,15 @@ static void add_workers(Search *search)
 
 bool choose_plan(Plan *plan, const PlanRequest *request, Error *error)
 {
-    Search search = {.request = request, .best = {.memory_bytes = INT64_MAX, .nanoseconds = INFINITY}};
+    Search search = {
+        .request = request, .best.memory_bytes = INT64_MAX, .fastest = INFINITY, .slowest = INFINITY};
     if (!visit_tilings(request->convolution, request->settings, request->backend, try_tiling, &search, error))
         return false;
+    if (!search.fits && request->advises) {
+        search.best.memory_bytes = INT64_MAX;
+        search.slowest = ADVISED_SLOWDOWN * search.fastest + UNNOTICED_NANOSECONDS;
+        visit_tilings(request->convolution, request->settings, request->backend, try_tiling, &search, error);
+    }
     if (search.fits)
         add_workers(&search);
     *plan = search.best;

@@ -28,6 +28,7 @@ typedef struct PlanRequest {
     Backend backend; /* the CPU, unless it is BACKEND_CUDA */
     Blocking reading, writing;
     bool allows_panels;
+    bool advises; /* if nothing fits: the smallest plan that is nearly as fast as the best is wanted */
     int threads;
     int64_t memory_bytes; /* that the page may use */
     /* Whoever will make a plan's buffers says how large they are. */
@@ -35,6 +36,6 @@ typedef struct PlanRequest {
     const void *context;
 } PlanRequest;
 
-/* If nothing fits, the plan is a small one that is not too slow, and its `memory_bytes` is over the
+/* If nothing fits, the plan is the smallest, and its `memory_bytes` is over the
  * request's. The tiling does not depend on the number of threads while memory allows. */
 bool choose_plan(Plan *plan, const PlanRequest *request, Error *error);

@@ -47,8 +47,9 @@ static CacheEntry *acquire(FilterCache *cache, const CacheEntry *wanted, Error *
 
 CacheEntry *cache_stencils(FilterCache *cache, const StencilKey *key, uint64_t kernel_id, Error *error)
 {
-    return acquire(
-        cache, &(CacheEntry){.key = *key, .kernel_id = kernel_id, .bytes = stencils_bytes(key) + KIB}, error);
+    return acquire(cache,
+                   &(CacheEntry){.key = *key, .kernel_id = kernel_id, .bytes = stencils_bytes(key) + 2 * KIB},
+                   error);
 }
 
 CacheEntry *cache_filter(FilterCache *cache, CacheEntry *stencils, const Tiling *tiling, Error *error)
@@ -60,6 +61,24 @@ CacheEntry *cache_filter(FilterCache *cache, CacheEntry *stencils, const Tiling 
                                  .tiling = *tiling,
                                  .bytes = each * STENCIL_FORMS * stencils->key.count},
                    error);
+}
+
+bool cache_find_plan(FilterCache *cache, const CacheEntry *stencils, const PlanKey *key, Plan *plan)
+{
+    pthread_mutex_lock(&cache->lock);
+    const bool found = memcmp(&stencils->plan_key, key, sizeof *key) == 0;
+    if (found)
+        *plan = stencils->plan;
+    pthread_mutex_unlock(&cache->lock);
+    return found;
+}
+
+void cache_keep_plan(FilterCache *cache, CacheEntry *stencils, const PlanKey *key, const Plan *plan)
+{
+    pthread_mutex_lock(&cache->lock);
+    stencils->plan_key = *key;
+    stencils->plan = *plan;
+    pthread_mutex_unlock(&cache->lock);
 }
 
 void cache_release(FilterCache *cache, CacheEntry *entry)

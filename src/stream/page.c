@@ -1,8 +1,11 @@
 #include "stream/page.h"
 
+#include "plan/gpu_cost.h"
 #include "plan/samples.h"
 #include "stream/backend.h"
 #include "stream/bands.h"
+
+#include <string.h>
 
 typedef struct {
     int64_t workspace, filter, thread;
@@ -111,6 +114,39 @@ static Blocking joint_blocking(const ActivePage *page)
     return joint;
 }
 
+static void describe_end(int64_t key[8], const Raster *raster, const Blocking *blocking)
+{
+    const int64_t values[8] = {raster_planes(raster),
+                               raster->type,
+                               blocking->width,
+                               blocking->height,
+                               blocking->sequential + 2 * blocking->any_order + 4 * blocking->coded,
+                               blocking->fixed_bytes,
+                               blocking->worker_bytes,
+                               raster->marking.has_mask};
+    memcpy(key, values, sizeof values);
+}
+
+static PlanKey plan_key(const ActivePage *page, const Sink *sink, const PlanRequest *request)
+{
+    const Convolution *c = request->convolution;
+    PlanKey key = {.page = {c->source_width, c->source_height, c->width, c->height, c->left, c->top,
+                            c->origin_x, c->origin_y, c->boundary[AXIS_X].rule, c->boundary[AXIS_Y].rule,
+                            c->precision, convolution_reads_origin(c), factors_are_accurate(c),
+                            gpu_takes(c, request->settings), request->memory_bytes, request->advises,
+                            page->output_count, page->job->described.page_count}};
+    for (Method method = METHOD_FFT; method <= METHOD_SEPARABLE; method++) {
+        const Outlook outlook = convolution_outlook(c, method);
+        key.by_method[method] = outlook.likely_double + 2 * outlook.maybe_double + 4 * outlook.most_forms +
+                                4 * (STENCIL_FORMS + 1) * outlook.most_terms;
+    }
+    for (int n = 0; n < page->input_count; n++)
+        describe_end(key.by_end[page->input_kinds[n]], &page->inputs[n].source.raster,
+                     &page->inputs[n].source.blocking);
+    describe_end(key.by_end[INPUTS], &sink->raster, &sink->blocking);
+    return key;
+}
+
 /* If no plan fits in `share`, the output gets a small one that is over it. */
 static bool plan_output(ActivePage *page, int index, int64_t share, Error *error)
 {
@@ -128,11 +164,16 @@ static bool plan_output(ActivePage *page, int index, int64_t share, Error *error
         .allows_panels = page->output_count == 1,
         .threads = pipeline->threads,
         .memory_bytes = share - output->stencil_bytes,
+        .advises = page->is_refused,
         .measure = measure_plan,
         .context = &(PlannedOutput){page, &output->queue.sink},
     };
-    if (!backend_plan(&output->plan, page->job, request, error))
-        return false;
+    const PlanKey key = plan_key(page, &output->queue.sink, &request);
+    if (!cache_find_plan(&pipeline->cache, output->stencils, &key, &output->plan)) {
+        if (!backend_plan(&output->plan, page->job, request, error))
+            return false;
+        cache_keep_plan(&pipeline->cache, output->stencils, &key, &output->plan);
+    }
     const int64_t columns_left = output->convolution.width - page->x;
     output->queue.columns = (Columns){page->x, min64(output->plan.panel_width, columns_left)};
     output->filter = cache_filter(&pipeline->cache, output->stencils, &output->plan.tiling, error);
@@ -164,6 +205,20 @@ static bool plan_each_output(ActivePage *page, bool adds_last, int64_t share, Ne
     return true;
 }
 
+/* Names an amount that is enough for the smallest plans, and also for ones that are not much slower than the
+ * best. */
+static bool refuse_page(ActivePage *page, const Needs *smallest, Error *error)
+{
+    Needs fast;
+    page->is_refused = true;
+    if (!plan_each_output(page, false, 0, &fast, error))
+        return false;
+    const int64_t most = max64(fast.most, smallest->most), sum = max64(fast.sum, smallest->sum);
+    const int64_t bytes = min64(size_sum(sum, most), size_product(most, page->output_count));
+    return pipeline_refuse_memory(page->job, size_sum(page->job->described.held_bytes, bytes),
+                                  max64(fast.per_thread, smallest->per_thread) * page->output_count, error);
+}
+
 /* The kernels of a bank get equal shares of the memory, or else the least that each needs and equal shares of
  * the rest. Their inputs hold twice the rows that the largest needs, so that one counts twice. */
 static bool plan_outputs(ActivePage *page, Error *error)
@@ -178,11 +233,8 @@ static bool plan_outputs(ActivePage *page, Error *error)
     if (count > 1 && !plan_each_output(page, false, 0, &needs, error))
         return false;
     const int64_t least = size_sum(needs.sum, needs.most);
-    if (least > room)
-        return pipeline_refuse_memory(page->job,
-                                      size_sum(held, min64(least, size_product(needs.most, count))),
-                                      needs.per_thread * count, error);
-    return plan_each_output(page, true, (room - least) / (count + 1), &needs, error);
+    return least > room ? refuse_page(page, &needs, error)
+                        : plan_each_output(page, true, (room - least) / (count + 1), &needs, error);
 }
 
 /* The outputs share one queue, which replaces those that their plans were measured with. */

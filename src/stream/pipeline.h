@@ -43,7 +43,7 @@ typedef struct ActivePage {
     int64_t number, x;
     int64_t next_x; /* where the next panel starts, or 0 */
     int64_t memory_bytes;
-    bool has_memory, is_open, is_ending;
+    bool is_refused, has_memory, is_open, is_ending;
     InputQueue inputs[INPUTS]; /* those that the page has, the image first */
     Input input_kinds[INPUTS];
     int input_count, output_count;

@@ -11,6 +11,7 @@
 #define IDLE_CACHE_BYTES (512 * MIB)
 
 #define SMALL_JOB_PIXELS (4 * MIB)
+#define BRIEF_PAGE_SAMPLES (4 * KIB)
 
 /* A job that holds memory also keeps room for its largest page, or two such jobs could wait for each other.
  */
@@ -141,9 +142,19 @@ static bool describe_page(ActiveJob *job, int64_t number, Error *error)
     return job->pipeline->request->functions->describe(&job->described, number, &job->description, error);
 }
 
+static bool is_brief(const ActivePage *page)
+{
+    const Convolution *convolution = &page->outputs->convolution;
+    const int64_t pixels = max64(convolution->source_width * convolution->source_height,
+                                 (convolution->width + convolution->stencils->width) *
+                                     (convolution->height + convolution->stencils->height));
+    return pixels * convolution->channel_count <= BRIEF_PAGE_SAMPLES / page->output_count;
+}
+
 static void add_page(ActiveJob *job, ActivePage *page)
 {
     Pipeline *pipeline = job->pipeline;
+    job->tasks.are_brief = is_brief(page) && (!job->pages || job->tasks.are_brief);
     ActivePage **end = &job->pages;
     while (*end)
         end = &(*end)->next;

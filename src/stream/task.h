@@ -9,6 +9,7 @@
 typedef struct {
     int running, last_worker;
     double *stage_seconds;
+    bool are_brief; /* over sooner than another worker could be woken to share them */
     bool has_failed;
     Error error;
 } TaskGroup;
@@ -26,7 +27,7 @@ static inline void task_begin(Task *task, TaskGroup *group, Worker *worker, Stag
 {
     group->running++;
     group->last_worker = worker->index;
-    pool_unlock(worker);
+    pool_unlock(worker, !group->are_brief);
     task->group = group;
     task->worker = worker;
     task->stage = stage;

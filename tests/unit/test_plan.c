@@ -116,7 +116,7 @@ static void tiles_cover_the_result(void **state)
     }
 }
 
-static void the_amount_that_a_refusal_names_is_enough_and_modest(void **state)
+static void the_smallest_plan_fits_in_its_own_memory_and_no_less(void **state)
 {
     (void)state;
     for (int n = 0; n < CASES; n++) {
@@ -127,9 +127,28 @@ static void the_amount_that_a_refusal_names_is_enough_and_modest(void **state)
         c.request.memory_bytes = c.plan.memory_bytes;
         plan(&c);
         assert_true(fits(&c));
-        c.request.memory_bytes /= 2;
+        c.request.memory_bytes--;
         plan(&c);
         assert_false(fits(&c));
+    }
+}
+
+static void the_advised_memory_allows_a_plan_that_is_nearly_the_fastest(void **state)
+{
+    (void)state;
+    for (int n = 0; n < CASES; n++) {
+        Case c;
+        random_case(&c);
+        c.request.memory_bytes = MIB * MIB;
+        plan(&c);
+        const double fastest = c.plan.nanoseconds;
+        c.request.memory_bytes = 0;
+        c.request.advises = true;
+        plan(&c);
+        c.request.memory_bytes = c.plan.memory_bytes;
+        plan(&c);
+        assert_true(fits(&c));
+        assert_true(c.plan.nanoseconds < 2 * fastest + 0.03e9);
     }
 }
 
@@ -187,7 +206,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiles_cover_the_result),
-        cmocka_unit_test(the_amount_that_a_refusal_names_is_enough_and_modest),
+        cmocka_unit_test(the_smallest_plan_fits_in_its_own_memory_and_no_less),
+        cmocka_unit_test(the_advised_memory_allows_a_plan_that_is_nearly_the_fastest),
         cmocka_unit_test(the_plan_pays_for_the_rows_that_its_schedule_holds),
         cmocka_unit_test(threads_do_not_change_the_tiling_while_memory_allows),
     };
