@@ -13,6 +13,10 @@ CGROUPS = {
         "0::/job/step\n",
         {"job/cpu.max": "50000 100000", "job/memory.max": 200 << 20, "job/step/memory.max": "max"},
     ),
+    "version 2, throttled": (
+        "0::/job\n",
+        {"job/cpu.max": "50000 100000", "job/memory.max": 900 << 20, "job/memory.high": 200 << 20},
+    ),
     "version 1": (
         "4:memory:/job/step\n2:cpu,cpuacct:/job/step\n",
         {

@@ -125,10 +125,11 @@ bool input_try_reading(InputQueue *queue, TaskGroup *tasks, Worker *worker)
 
     Task task;
     task_begin(&task, tasks, worker, STAGE_READ);
-    task_end(&task, queue->source.read(&queue->source, coder, queue->columns.first + area.x, area.y, &view,
-                                       &task.error));
+    const bool is_read =
+        task_end(&task, queue->source.read(&queue->source, coder, queue->columns.first + area.x, area.y,
+                                           &view, &task.error));
     queue->coders.taken[coder] = false;
-    queue->loaded[slot].pieces_left--;
+    queue->loaded[slot].pieces_left -= is_read;
     while (queue->loads_done < queue->next_load &&
            queue->loaded[*slot_of_load(queue, queue->loads_done)].pieces_left == 0)
         queue->loads_done++;

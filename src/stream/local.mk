@@ -11,3 +11,5 @@ libfftconv_a_SOURCES += \
     src/stream/scheduler.c src/stream/scheduler.h \
     src/stream/stream.c src/stream/stream.h \
     src/stream/task.h
+
+check_PROGRAMS += tests/unit/test_stream

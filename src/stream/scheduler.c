@@ -174,6 +174,11 @@ static bool is_long_panel(const ActivePage *page)
     return page->next_x > 0 && page->bands.count >= 4L * page->outputs->plan.bands;
 }
 
+static bool is_open_ended(const ActiveJob *job)
+{
+    return job->described.page_count == UNKNOWN_PAGE_COUNT;
+}
+
 /* A source is at one page at a time, so a page follows only once the one before has all its rows. */
 static bool try_next_page(ActiveJob *job, Worker *worker)
 {
@@ -185,7 +190,7 @@ static bool try_next_page(ActiveJob *job, Worker *worker)
             return false;
     job->is_planning = true;
     Task task;
-    task_begin(&task, &job->tasks, worker, STAGE_PLAN);
+    task_begin(&task, &job->tasks, worker, is_open_ended(job) ? STAGE_READ : STAGE_PLAN);
     const bool is_described = job->next_x > 0 || describe_page(job, job->next_page, &task.error);
     const bool is_past_end = is_described && job->description.is_past_end;
     ActivePage *page =
@@ -338,6 +343,10 @@ static bool try_job(ActiveJob *job, Worker *worker)
 {
     if (job->is_closing)
         return false;
+    /* The frames that came whole before a broken one are written, however far the workers had got. */
+    if (job->tasks.has_failed && !job->tasks.has_failed_after_reading && job->pages &&
+        page_is_read(job->pages) && is_open_ended(job))
+        return try_ending_page(job, worker) || try_page(job->pages, worker);
     if (job->tasks.has_failed || (job->has_all_pages && !job->pages))
         return try_closing_job(job, worker);
     if (try_ending_page(job, worker))

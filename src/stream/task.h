@@ -10,7 +10,7 @@ typedef struct {
     int running, last_worker;
     double *stage_seconds;
     bool are_brief; /* over sooner than another worker could be woken to share them */
-    bool has_failed;
+    bool has_failed, has_failed_after_reading;
     Error error;
 } TaskGroup;
 
@@ -42,6 +42,7 @@ static inline bool task_end(Task *task, bool succeeded)
     pool_lock(task->worker);
     group->stage_seconds[task->stage] += seconds;
     group->running--;
+    group->has_failed_after_reading |= !succeeded && task->stage != STAGE_READ;
     if (!succeeded && !group->has_failed) {
         group->has_failed = true;
         group->error = task->error;
