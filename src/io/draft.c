@@ -126,7 +126,8 @@ static bool create_nameless(Draft *draft)
     draft->descriptor = openat(draft->directory, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, draft->first_mode);
     if (draft->descriptor < 0)
         return false;
-    if (access(descriptor_path(draft->descriptor).text, F_OK) == 0)
+    static atomic_bool has_proc;
+    if (has_proc || (has_proc = access(descriptor_path(draft->descriptor).text, F_OK) == 0))
         return true;
     close(draft->descriptor); /* without /proc it could never be linked */
     draft->descriptor = -1;
@@ -177,11 +178,7 @@ static bool create(Draft *draft, const char *path, Error *error)
         copy_attributes(draft->descriptor, path);
         copy_permissions(draft->descriptor, path, &draft->old);
     }
-    /* On ext4, reserved space is quicker to fill. But it escapes the flush with which ext4 keeps a crash from
-     * emptying a replaced file. */
-    struct statfs system;
-    draft->reserves =
-        !replaces && fstatfs(draft->descriptor, &system) == 0 && system.f_type == EXT4_SUPER_MAGIC;
+    draft->reserves = !replaces;
     return true;
 }
 
@@ -202,13 +199,22 @@ int draft_descriptor(const Draft *draft)
     return draft->descriptor;
 }
 
+/* On ext4, reserved space is quicker to fill. But it escapes the flush with which ext4 keeps a crash from
+ * emptying a replaced file, so only new files reserve. The write reports any fault. */
+static void reserve_space(Draft *draft, int64_t offset, int64_t length)
+{
+    struct statfs system;
+    draft->reserves = fstatfs(draft->descriptor, &system) == 0 && system.f_type == EXT4_SUPER_MAGIC;
+    if (!draft->reserves)
+        return;
+    draft->reserved_end = offset + length + RESERVATION_BYTES;
+    fallocate(draft->descriptor, FALLOC_FL_KEEP_SIZE, offset, draft->reserved_end - offset);
+}
+
 bool draft_write(Draft *draft, int64_t offset, const void *bytes, int64_t length, Error *error)
 {
-    if (draft->reserves && offset + length > max64(draft->reserved_end, RESERVATION_BYTES / 2)) {
-        draft->reserved_end = offset + length + RESERVATION_BYTES;
-        /* The write reports any fault. */
-        fallocate(draft->descriptor, FALLOC_FL_KEEP_SIZE, offset, draft->reserved_end - offset);
-    }
+    if (draft->reserves && offset + length > max64(draft->reserved_end, RESERVATION_BYTES / 2))
+        reserve_space(draft, offset, length);
     return descriptor_write(draft->descriptor, offset, bytes, length) || FAIL_ERRNO(error, "cannot write");
 }
 

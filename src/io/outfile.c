@@ -74,16 +74,18 @@ static bool find_target(const char *path, Target *target, Error *error)
     target->descriptor = STDOUT_FILENO;
     if (strcmp(path, "-") == 0)
         return true;
-    /* This also fails for a link that the system forbids us to follow. */
     struct stat status;
-    const bool exists = stat(path, &status) == 0;
+    bool exists = lstat(path, &status) == 0;
+    const bool is_link = exists && S_ISLNK(status.st_mode);
+    if (is_link) /* this also fails for a link that the system forbids us to follow */
+        exists = stat(path, &status) == 0;
     if (!exists && errno != ENOENT)
         return FAIL_ERRNO(error, "cannot create");
     if (exists && S_ISDIR(status.st_mode))
         return FAIL(error, "is a directory");
     target->kind = exists && !S_ISREG(status.st_mode) ? TARGET_DEVICE : TARGET_FILE;
     snprintf(target->path, sizeof target->path, "%s", path);
-    return follow_links(target) || FAIL_ERRNO(error, "cannot follow the link");
+    return !is_link || follow_links(target) || FAIL_ERRNO(error, "cannot follow the link");
 }
 
 bool outfile_would_seek(const char *path)

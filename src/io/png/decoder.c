@@ -39,9 +39,12 @@ static int64_t supply_data(void *chunks, uint8_t *bytes, int64_t length, Error *
 
 PngDecoder *png_decoder_open(PngChunks *chunks, int64_t row_bytes, int pixel_bytes, Error *error)
 {
-    PngDecoder *decoder = allocate(png_decoder_bytes(row_bytes), 1, error);
+    PngDecoder *decoder =
+        reallocate(NULL, png_decoder_bytes(row_bytes), 1, error); /* mostly needs no zeroing */
     if (!decoder)
         return NULL;
+    decoder->rows_ready = 0;
+    decoder->rows_in_batch = 0;
     decoder->chunks = chunks;
     decoder->pixel_bytes = pixel_bytes;
     decoder->ring = row_ring_in(decoder->memory, row_bytes);

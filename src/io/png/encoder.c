@@ -45,7 +45,7 @@ int64_t png_encoder_bytes(const Raster *raster)
 
 PngEncoder *png_encoder_open(const Raster *raster, const WriteOptions *options, Error *error)
 {
-    PngEncoder *encoder = allocate(own_bytes(raster), 1, error);
+    PngEncoder *encoder = reallocate(NULL, own_bytes(raster), 1, error); /* mostly needs no zeroing */
     if (!encoder)
         return NULL;
     encoder->uses_zlib = options->codec == CODEC_NONE || options->level > 0;

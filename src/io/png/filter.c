@@ -18,6 +18,7 @@ int64_t row_ring_bytes(int64_t row_bytes)
 RowRing row_ring_in(uint8_t *memory, int64_t row_bytes)
 {
     RowRing ring;
+    memset(memory, 0, (size_t)row_ring_bytes(row_bytes));
     for (int i = 0; i < RING_ROWS; i++)
         ring.rows[i] = memory + FILTER_MARGIN_BYTES + i * row_pitch(row_bytes);
     return ring;

@@ -16,7 +16,7 @@ typedef struct {
 
 int64_t row_ring_bytes(int64_t row_bytes);
 
-/* In row_ring_bytes of zeroed memory. */
+/* In row_ring_bytes of memory, which it zeroes. */
 RowRing row_ring_in(uint8_t *memory, int64_t row_bytes);
 
 /* The current row becomes the one above. Returns the new current row, to be written. */

@@ -19,7 +19,7 @@ typedef struct {
     uint8_t table[PNG_MAX_PALETTE_LENGTH][MOST_CHANNELS];
     bool has_key; /* pixels with these stored bytes are transparent */
     uint8_t key[3 * sizeof(uint16_t)];
-    Slab pixels;    /* one row of channels */
+    Buffer pixels;  /* one row of channels */
     Slab even_rows; /* of an interlaced image: its last pass holds the odd ones */
     int64_t next_row;
 } PngInput;
@@ -221,7 +221,8 @@ static bool start_decoding(PngInput *input, Error *error)
 {
     const int64_t width = input->raster.width, row_bytes = stored_bytes(input, width);
     input->decoder = png_decoder_open(&input->chunks, row_bytes, (int)stored_bytes(input, 1), error);
-    if (!input->decoder || !slab_reserve(&input->pixels, channel_bytes(input, width) + MOST_CHANNELS, error))
+    if (!input->decoder ||
+        !buffer_reserve(&input->pixels, channel_bytes(input, width) + MOST_CHANNELS, error))
         return false;
     if (input->is_interlaced && !slab_reserve(&input->even_rows, even_rows_bytes(input), error))
         return false;
@@ -289,7 +290,7 @@ static void close_png(Reader *reader)
     PngInput *input = reader->state;
     png_decoder_close(input->decoder);
     png_chunks_close(&input->chunks);
-    slab_free(&input->pixels);
+    buffer_free(&input->pixels);
     slab_free(&input->even_rows);
     free(input);
 }

@@ -9,9 +9,12 @@
 #include <string.h>
 #include <zlib.h>
 
+#define MOST_PENDING_BYTES (32 * KIB)
+
 typedef struct {
     PngSession session;
     Buffer scratch;
+    Buffer pending; /* small writes, gathered into one system call */
     uint32_t adler;
     PngEncoder *encoders[]; /* by worker, each from its first piece on */
 } PngOutput;
@@ -31,11 +34,27 @@ static bool prepare_png(Writer *writer, Error *error)
     return writer->state;
 }
 
+static bool flush(Writer *writer, Error *error)
+{
+    Buffer *pending = &((PngOutput *)writer->state)->pending;
+    const int64_t length = pending->length;
+    pending->length = 0;
+    return outfile_write(writer->outfile, pending->data, length, error);
+}
+
+static bool write_bytes(Writer *writer, const uint8_t *bytes, int64_t length, Error *error)
+{
+    Buffer *pending = &((PngOutput *)writer->state)->pending;
+    return pending->length + length <= MOST_PENDING_BYTES
+               ? buffer_append(pending, bytes, length, error)
+               : flush(writer, error) && outfile_write(writer->outfile, bytes, length, error);
+}
+
 static void drain_libpng(png_structp png, uint8_t *bytes, size_t length)
 {
     Writer *writer = png_get_io_ptr(png);
     PngSession *session = &((PngOutput *)writer->state)->session;
-    png_session_require(session, outfile_write(writer->outfile, bytes, (int64_t)length, session->error));
+    png_session_require(session, write_bytes(writer, bytes, (int64_t)length, session->error));
 }
 
 static const PngChunks *origin_chunks(const Writer *writer)
@@ -110,7 +129,7 @@ static bool append_png(Writer *writer, const Piece *piece, Error *error)
     memcpy(&adler, piece->packet.data + chunk_bytes, sizeof adler);
     const int64_t filtered_bytes = view->height * (1 + view->width * view->planes * sample_bytes(view->type));
     output->adler = (uint32_t)adler32_combine(output->adler, adler, filtered_bytes);
-    return outfile_write(writer->outfile, piece->packet.data, chunk_bytes, error);
+    return write_bytes(writer, piece->packet.data, chunk_bytes, error);
 }
 
 static void write_trailer(void *context)
@@ -128,7 +147,8 @@ static void write_trailer(void *context)
 
 static bool finish_png(Writer *writer, Error *error)
 {
-    return png_session_run(&((PngOutput *)writer->state)->session, write_trailer, writer, error);
+    return png_session_run(&((PngOutput *)writer->state)->session, write_trailer, writer, error) &&
+           flush(writer, error);
 }
 
 static void close_png(Writer *writer)
@@ -140,6 +160,7 @@ static void close_png(Writer *writer)
         free(output->encoders[worker]);
     png_session_close(&output->session);
     buffer_free(&output->scratch);
+    buffer_free(&output->pending);
     free(output);
 }
 
