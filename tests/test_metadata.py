@@ -188,6 +188,19 @@ def test_png_colour_space_is_kept_and_changes_no_sample(fftconv, kept):
     assert np.array_equal(np.asarray(opened(written)), PIXELS)
 
 
+@pytest.mark.parametrize("faulty", [chunk(b"cHRM", bytes(32)), 2 * chunk(b"gAMA", struct.pack(">I", 45455))])
+def test_a_faulty_colour_chunk_does_not_take_the_profile_with_it(fftconv, faulty):
+    written = convert(fftconv, png(before=faulty + chunk(b"iCCP", b"name\0\0" + zlib.compress(PROFILE))), "png")
+    assert opened(written).info["icc_profile"] == PROFILE and b"cHRM" not in dict(pngfiles.chunks(written))
+
+
+def test_strip_keeps_only_orientation_and_profile(fftconv, kind):
+    stripped = convert(fftconv, saved("png", exif=camera_exif(6), icc_profile=PROFILE), kind, "--strip")
+    assert opened(stripped).info["icc_profile"] == PROFILE and not opened(stripped).getexif().get_ifd(0x8769)
+    assert opened(stripped).getexif()[274] == 6
+    assert b"secret" not in convert(fftconv, png(after=chunk(b"tEXt", b"Title\0secret")), kind, "--strip", piped=True)
+
+
 @pytest.mark.usefixtures("jpeg")
 def test_jpeg_comments_are_text(fftconv):
     as_png = convert(fftconv, jpeg_with(0xFE, "naïve".encode()), "png")

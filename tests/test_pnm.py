@@ -92,6 +92,18 @@ def test_pam_keeps_its_tuple_type(fftconv, tuple_type, depth):
     assert identity(fftconv, content) == content
 
 
+def test_maxval_is_white(fftconv):
+    image = b"P5 2 1 1023\n\0\0\3\xff"
+    assert fftconv.run("-k", "identity", "--type=u8", "--rescale", stdin=image).stdout.endswith(b"255\n\0\xff")
+    assert fftconv.run("-k", "identity", "--type=u16", "--rescale", stdin=image).stdout.endswith(b"65535\n\0\0\xff\xff")
+    assert fftconv.run("-k", "box:2,1", "--mode=valid", "--linear", stdin=image).stdout.endswith(b"1023\n\2\xf0")
+
+
+def test_premultiplied_colour_is_divided_by_alpha(fftconv):
+    source = fftconv.put("in.tif", np.uint8([[[10, 20, 51, 51]]]), extrasamples=["assocalpha"])
+    assert fftconv.run("-k", "identity", "-f", "pnm", source).stdout.endswith(bytes([50, 100, 255, 51]))
+
+
 def test_alpha_at_maxval_is_opaque(fftconv):
     source = pam(np.array([[[700, 1023]]]), "GRAYSCALE_ALPHA", 1023)
     assert decoded(fftconv, source).tolist() == [[[700, 65535]]]
