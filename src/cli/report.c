@@ -195,14 +195,16 @@ static bool write_text(const char *path, const char *text, size_t length, Error 
 bool write_stats(const char *path, const RunStats *stats, double kernel_seconds, double total_seconds,
                  Error *error)
 {
-    char line[2048] = "";
-    FILE *stream = fmemopen(line, sizeof line - 1, "w");
-    if (!stream)
-        return FAIL_ERRNO(error, "cannot write the statistics");
-    print_stats(stream, stats, kernel_seconds, total_seconds);
-    fclose(stream);
-    if (strcmp(path, "-") != 0)
-        return write_text(path, line, strlen(line), error);
-    fputs(line, stderr);
-    return true;
+    char *line = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&line, &length);
+    if (stream)
+        print_stats(stream, stats, kernel_seconds, total_seconds);
+    bool ok = (stream && fclose(stream) == 0) || FAIL_ERRNO(error, "cannot write the statistics");
+    if (ok && strcmp(path, "-") == 0)
+        fputs(line, stderr);
+    else
+        ok = ok && write_text(path, line, length, error);
+    free(line);
+    return ok;
 }

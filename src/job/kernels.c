@@ -77,7 +77,7 @@ bool kernels_load(KernelSet *set, const KernelSpec *specs, int count, const Kern
 bool kernels_have_depth(const KernelSet *set)
 {
     for (const Kernel *loaded = set->loaded; loaded < set->loaded + set->count; loaded++)
-        if (loaded->depth > 1 && !loaded->is_per_plane)
+        if (kernel_has_depth(loaded))
             return true;
     return false;
 }
