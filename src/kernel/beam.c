@@ -1,6 +1,8 @@
 /* Radio beams. Convolving two Gaussians adds their covariances, on the sky (x east, y north) as in pixels. */
 #include "kernel/shapes.h"
 
+#include <math.h>
+
 #define RADIANS (M_PI / 180)
 #define NARROW_VARIANCE 0.5 /* below it, samples of a Gaussian no longer have its mean and variance */
 
@@ -81,22 +83,13 @@ static void put_bell(double *line, int64_t step, double sum, double mean, double
         line[n * step] *= sum / total;
 }
 
-static bool draw_upright(KernelBuilder *builder, Covariance pixels, Error *error)
-{
-    const Kernel *kernel = &builder->kernel;
-    if (!builder_make_factors(builder, 2 * bell_radius(pixels.xx) + 1, 2 * bell_radius(pixels.yy) + 1, error))
-        return false;
-    put_bell(kernel->planes->across + kernel->width / 2, 1, 1, 0, pixels.xx);
-    put_bell(kernel->planes->down + kernel->height / 2, 1, 1, 0, pixels.yy);
-    return true;
-}
-
 /* As a Gaussian along the longer stored axis, each of whose weights is spread across it about a slanted line.
  */
-static bool draw_slanted(KernelBuilder *builder, Covariance pixels, Error *error)
+static bool draw_moments(KernelBuilder *builder, Covariance pixels, Error *error)
 {
     const bool is_wide = pixels.xx >= pixels.yy;
-    const double along = fmax(pixels.xx, pixels.yy), slope = pixels.xy / along;
+    const double along = fmax(pixels.xx, pixels.yy),
+                 slope = fabs(pixels.xy) > 1e-6 * along ? pixels.xy / along : 0;
     const double across = fmax(fmin(pixels.xx, pixels.yy) - slope * pixels.xy, 0);
     const double length = 2 * bell_radius(along) + 1;
     const double breadth = 2 * (ceil(fabs(slope) * bell_radius(along)) + bell_radius(across)) + 1;
@@ -150,6 +143,5 @@ bool draw_beam(KernelBuilder *builder, const ShapeArguments *arguments, Error *e
     kernel->is_gaussian = true;
     kernel->covariance = pixels;
     kernel->calibration.beam = target;
-    return (fabs(pixels.xy) <= 1e-6 * (pixels.xx + pixels.yy) ? draw_upright : draw_slanted)(builder, pixels,
-                                                                                             error);
+    return draw_moments(builder, pixels, error);
 }

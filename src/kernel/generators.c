@@ -8,25 +8,26 @@
 
 const Generator kernel_generators[] = {
     {"gaussian", "gaussian:SIGMA[,SIGMA_Y[,ANGLE]]",
-     "smooth blur; also gaussian:fwhm=F; a last z=SIGMA_Z blurs along z", "Nnarz", draw_gaussian},
-    {"box", "box:W[,H]", "mean of a rectangle", "Ww", draw_box},
-    {"disk", "disk:RADIUS", "mean of a circle: a lens out of focus", "P", draw_disk},
-    {"annulus", "annulus:INNER,OUTER", "mean of a ring", "NP", draw_annulus},
-    {"motion", "motion:LENGTH[,ANGLE]", "mean along a line", "Pa", draw_motion},
-    {"moffat", "moffat:FWHM,BETA", "a star seen through the atmosphere", "PBr", draw_moffat},
-    {"airy", "airy:FIRST_ZERO", "diffraction by a round aperture", "Pr", draw_airy},
-    {"exponential", "exponential:LENGTH", "decay with distance", "Pr", draw_exponential},
-    {"beam", "beam:MAJOR[,MINOR,PA]", "takes a radio map to this beam", "Ppa", draw_beam},
-    {"log", "log:SIGMA", "Laplacian of a Gaussian", "Pr", draw_log},
-    {"dog", "dog:SIGMA1,SIGMA2", "difference of two Gaussians", "NNr", draw_dog},
-    {"gabor", "gabor:SIGMA,WAVELENGTH,ANGLE", "a cosine wave under a Gaussian", "PPAr", draw_gabor},
-    {"unsharp", "unsharp:SIGMA[,AMOUNT]", "unsharp mask", "Par", draw_unsharp},
-    {"sharpen", "sharpen", "3 x 3 sharpener", "", draw_sharpen},
-    {"laplacian", "laplacian", "3 x 3 second derivative", "", draw_laplacian},
-    {"sobel-x", "sobel-x", "slope to the right", "", draw_sobel_x},
-    {"sobel-y", "sobel-y", "slope downward", "", draw_sobel_y},
-    {"identity", "identity", "changes nothing", "", draw_identity},
-    {"transfer", "transfer:FILE", "the kernel of a frequency response", "", NULL},
+     "smooth blur; also gaussian:fwhm=F; a last z=SIGMA_Z blurs along z", "Nnarz", draw_gaussian, NULL},
+    {"box", "box:W[,H]", "mean of a rectangle", "Ww", draw_box, NULL},
+    {"disk", "disk:RADIUS", "mean of a circle: a lens out of focus", "P", draw_disk, NULL},
+    {"annulus", "annulus:INNER,OUTER", "mean of a ring", "NP", draw_annulus, NULL},
+    {"motion", "motion:LENGTH[,ANGLE]", "mean along a line", "Pa", draw_motion, NULL},
+    {"moffat", "moffat:FWHM,BETA", "a star seen through the atmosphere", "PBr", draw_moffat, NULL},
+    {"airy", "airy:FIRST_ZERO", "diffraction by a round aperture", "Pr", draw_airy, NULL},
+    {"exponential", "exponential:LENGTH", "decay with distance", "Pr", draw_exponential, NULL},
+    {"beam", "beam:MAJOR[,MINOR,PA]", "takes a radio map to this beam", "Ppa", draw_beam, NULL},
+    {"log", "log:SIGMA", "Laplacian of a Gaussian", "Pr", draw_log, NULL},
+    {"dog", "dog:SIGMA1,SIGMA2", "difference of two Gaussians", "NNr", draw_dog, NULL},
+    {"gabor", "gabor:SIGMA,WAVELENGTH,ANGLE", "a cosine wave under a Gaussian", "PPAr", draw_gabor, NULL},
+    {"unsharp", "unsharp:SIGMA[,AMOUNT]", "unsharp mask", "Par", draw_unsharp, NULL},
+    {"sharpen", "sharpen", "3 x 3 sharpener", "", NULL, "0,-1,0;-1,5,-1;0,-1,0"},
+    {"laplacian", "laplacian", "3 x 3 second derivative", "", NULL, "0,1,0;1,-4,1;0,1,0"},
+    /* Convolution mirrors a kernel, so these are the later sample minus the earlier. */
+    {"sobel-x", "sobel-x", "slope to the right", "", NULL, "1,0,-1;2,0,-2;1,0,-1"},
+    {"sobel-y", "sobel-y", "slope downward", "", NULL, "1,2,1;0,0,0;-1,-2,-1"},
+    {"identity", "identity", "changes nothing", "", NULL, "1"},
+    {"transfer", "transfer:FILE", "the kernel of a frequency response", NULL, NULL, NULL},
     {0},
 };
 
@@ -183,5 +184,6 @@ bool generator_draw(const Generator *generator, const char *spec, const KernelOp
     for (int n = 0; by_fwhm && n < SHAPE_ARGUMENTS; n++)
         if (n < 2 || n == ARGUMENT_Z)
             convert_fwhm(&arguments.at[n]);
-    return generator->draw(builder, &arguments, error);
+    return generator->draw ? generator->draw(builder, &arguments, error)
+                           : text_parse_inline(builder, generator->matrix, error);
 }

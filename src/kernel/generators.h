@@ -9,8 +9,9 @@ typedef struct {
     const char *summary; /* a few words, in lower case */
     /* A letter for each argument, small if it may be left out. Lengths are Not negative, Positive or Whole; A
      * is any number and B one above 0. Then r and z say that it takes `radius=` and `z=`. */
-    const char *arguments;
-    DrawShape *draw; /* NULL for `transfer`, whose argument is a file */
+    const char *arguments; /* NULL for `transfer`, whose argument is a file */
+    DrawShape *draw;
+    const char *matrix; /* in place of `draw` */
 } Generator;
 
 /* Ends with a NULL name. */
@@ -19,7 +20,7 @@ extern const Generator kernel_generators[];
 /* The generator that the spec names, or NULL. */
 const Generator *generator_find(const char *spec);
 
-/* For a generator that has `draw`. `options` give the image; if they are NULL and the spec needs one, this
+/* For any but `transfer`. `options` give the image; if they are NULL and the spec needs one, this
  * only checks the arguments and sets `needs_image`. */
 bool generator_draw(const Generator *generator, const char *spec, const KernelOptions *options,
                     KernelBuilder *builder, Error *error);

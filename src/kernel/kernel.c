@@ -33,7 +33,8 @@ static void find_peak(const Kernel *kernel, int64_t at[AXES])
         }
 }
 
-/* The same for factors without negative weights, whose product may be too large to walk. */
+/* The same for a generator's factors, which have no negative weights, and whose product may be too large to
+ * walk. */
 static void find_peak_of_factors(const Kernel *kernel, int64_t at[AXES])
 {
     for (int axis = 0; axis < AXES; axis++) {
@@ -55,8 +56,7 @@ void kernel_find_origin(const Kernel *kernel, const Origin *origin, int64_t at[A
         at[AXIS_X] = origin->x;
         at[AXIS_Y] = origin->y;
         at[AXIS_Z] = origin->has_z ? origin->z : at[AXIS_Z];
-    } else if (rule == ORIGIN_PEAK && kernel->generated && !kernel->planes->grid &&
-               !kernel->planes->has_negative) {
+    } else if (rule == ORIGIN_PEAK && kernel->generated && !kernel->planes->grid) {
         find_peak_of_factors(kernel, at);
     } else if (rule == ORIGIN_PEAK) {
         find_peak(kernel, at);

@@ -39,8 +39,8 @@ static bool read_spec(KernelBuilder *builder, const char *spec, Error *error)
 {
     const Generator *generator = generator_find(spec);
     if (generator)
-        return generator->draw ? generator_draw(generator, spec, NULL, builder, error)
-                               : read_transfer(builder, generator, spec, error);
+        return generator->arguments ? generator_draw(generator, spec, NULL, builder, error)
+                                    : read_transfer(builder, generator, spec, error);
     if (text_parse_inline(builder, spec, error))
         return true;
     if (error->lacks_memory)

@@ -3,7 +3,6 @@ libfftconv_a_SOURCES += \
     src/kernel/builder.c src/kernel/builder.h \
     src/kernel/file.c src/kernel/file.h \
     src/kernel/generators.c src/kernel/generators.h \
-    src/kernel/image.c src/kernel/image.h \
     src/kernel/join.c \
     src/kernel/kernel.c src/kernel/kernel.h \
     src/kernel/load.c \

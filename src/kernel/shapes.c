@@ -3,8 +3,6 @@
 #include "base/memory.h"
 #include "kernel/weights.h"
 
-#include <string.h>
-
 typedef struct {
     double x, y;
 } Vector;
@@ -60,6 +58,12 @@ static Vector laid_at(ShapeArgument length, double degrees)
 {
     const Vector step = direction(degrees);
     return (Vector){length.x * step.x, length.y * step.y};
+}
+
+/* The odd side that samples a shape out to this distance. */
+static double side_reaching(double distance)
+{
+    return 2 * floor(distance + 0.5) + 1;
 }
 
 /* The sides of a shape without an edge, which is sampled out to `radius=` or to so many times its scale. */
@@ -189,18 +193,14 @@ static void fill_box(double *weights, int64_t count, double length)
     make_sum_one(weights, count);
 }
 
-static bool draw_mean(KernelBuilder *builder, double width, double height, Error *error)
+bool draw_box(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
+    const double width = arguments->at[0].x, height = or_else(arguments->at[1], arguments->at[0]).y;
     if (!builder_make_factors(builder, box_side(width), box_side(height), error))
         return false;
     fill_box(builder->kernel.planes->across, builder->kernel.width, width);
     fill_box(builder->kernel.planes->down, builder->kernel.height, height);
     return true;
-}
-
-bool draw_box(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
-{
-    return draw_mean(builder, arguments->at[0].x, or_else(arguments->at[1], arguments->at[0]).y, error);
 }
 
 static double half_chord(double radius, double offset)
@@ -421,54 +421,4 @@ bool draw_unsharp(KernelBuilder *builder, const ShapeArguments *arguments, Error
         return false;
     add_products(&builder->kernel, &products, 1 + amount, -amount);
     return true;
-}
-
-static bool draw_cross(KernelBuilder *builder, double centre, double arm, Error *error)
-{
-    const double grid[] = {0, arm, 0, arm, centre, arm, 0, arm, 0};
-    if (!builder_make_grid(builder, 3, 3, error))
-        return false;
-    memcpy(builder->kernel.planes->grid, grid, sizeof grid);
-    return true;
-}
-
-bool draw_sharpen(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
-{
-    (void)arguments;
-    return draw_cross(builder, 5, -1, error);
-}
-
-bool draw_laplacian(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
-{
-    (void)arguments;
-    return draw_cross(builder, -4, 1, error);
-}
-
-static bool draw_sobel(KernelBuilder *builder, int axis, Error *error)
-{
-    /* Convolution mirrors the kernel, so this is the later sample minus the earlier. */
-    static const double slope[] = {1, 0, -1}, smooth[] = {1, 2, 1};
-    if (!builder_make_factors(builder, 3, 3, error))
-        return false;
-    memcpy(builder->kernel.planes->across, axis == AXIS_X ? slope : smooth, sizeof slope);
-    memcpy(builder->kernel.planes->down, axis == AXIS_X ? smooth : slope, sizeof slope);
-    return true;
-}
-
-bool draw_sobel_x(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
-{
-    (void)arguments;
-    return draw_sobel(builder, AXIS_X, error);
-}
-
-bool draw_sobel_y(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
-{
-    (void)arguments;
-    return draw_sobel(builder, AXIS_Y, error);
-}
-
-bool draw_identity(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
-{
-    (void)arguments;
-    return draw_mean(builder, 1, 1, error);
 }

@@ -3,8 +3,6 @@
 
 #include "kernel/builder.h"
 
-#include <math.h>
-
 #define FWHM_PER_SIGMA 2.3548200450309493
 
 /* All NaN if it was left out. */
@@ -22,14 +20,7 @@ typedef struct {
     const Calibration *image; /* for `beam` */
 } ShapeArguments;
 
-/* The odd side that samples a shape out to this distance. */
-static inline double side_reaching(double distance)
-{
-    return 2 * floor(distance + 0.5) + 1;
-}
-
 typedef bool DrawShape(KernelBuilder *builder, const ShapeArguments *arguments, Error *error);
 
 DrawShape draw_gaussian, draw_box, draw_disk, draw_annulus, draw_motion, draw_moffat, draw_airy,
-    draw_exponential, draw_beam, draw_log, draw_dog, draw_gabor, draw_unsharp, draw_sharpen, draw_laplacian,
-    draw_sobel_x, draw_sobel_y, draw_identity;
+    draw_exponential, draw_beam, draw_log, draw_dog, draw_gabor, draw_unsharp;

@@ -31,7 +31,7 @@ static bool stands_alone(const char *spec)
 {
     const Generator *generator = generator_find(spec);
     if (generator)
-        return generator->draw;
+        return generator->arguments;
     KernelBuilder builder = {.memory_bytes = FUZZ_KERNEL_BYTES};
     Error error = {0};
     const bool is_matrix = checked(text_parse_inline(&builder, spec, &error), &error);

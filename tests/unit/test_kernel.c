@@ -21,8 +21,7 @@ static Kernel load(const char *spec, double zoom)
 static void generated_factors_are_never_expanded(void **state)
 {
     (void)state;
-    const char *const specs[] = {"gaussian:900", "gaussian:3,5,270", "gaussian:2,2,30",
-                                 "box:4,9",      "sobel-x",          "identity"};
+    const char *const specs[] = {"gaussian:900", "gaussian:3,5,270", "gaussian:2,2,30", "box:4,9"};
     for (size_t n = 0; n < 2 * COUNT_OF(specs); n++) {
         Kernel kernel = load(specs[n / 2], n % 2 ? 1.7 : 1);
         assert_null(kernel.planes->grid);
