@@ -306,7 +306,7 @@ static bool size_kernel(KernelBuilder *builder, const Reader *reader, PageRange 
     int plane_count = first.colours;
     if (first.colours == 0)
         return FAIL(error, "has alpha but no weights");
-    for (int64_t n = 1; n < pages.count; n++) {
+    for (int64_t n = 0; n < pages.count; n++) {
         const PageCopy other = describe_page(builder, &reader->pages[pages.first + n]);
         const StackPlace place = place_in_kernel(&builder->kernel, reader, pages, n);
         if (other.page->raster.width != sides[0] || other.page->raster.height != sides[1] ||
@@ -391,6 +391,7 @@ static bool read_image_kernel(KernelBuilder *builder, Infile *infile, const Addr
     const ReadOptions options = {.hdus = (const char *[]){address->first},
                                  .hdu_count = address->first != NULL,
                                  .workers = 1,
+                                 .memory_bytes = builder->memory_bytes,
                                  .is_kernel = true};
     Reader *reader = reader_open_infile(infile, address->path, &options, error);
     PageRange pages;
