@@ -16,8 +16,6 @@ libfftconv_a_SOURCES += \
     src/base/size.h \
     src/base/source.h \
     src/base/span.c src/base/span.h \
-    src/base/utf8.c src/base/utf8.h \
-    src/base/view.c src/base/view.h \
-    src/base/view_copy.c
+    src/base/view.c src/base/view.h
 
 check_PROGRAMS += tests/unit/test_boundary

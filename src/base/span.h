@@ -53,3 +53,6 @@ bool spans_match_in_any_case(Span one, Span other);
 bool span_skip(Span *span, const char *prefix);
 bool span_take_count(Span *text, int64_t *count); /* a whole number of up to 18 digits */
 bool span_take_line(Span *rest, Span *line);      /* ended by LF, CRLF or CR */
+
+/* The bytes of the UTF-8 character that starts `text` (1 for its NUL), or 0 if it is malformed. */
+int utf8_length(const char *text);

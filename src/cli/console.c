@@ -1,6 +1,6 @@
 #include "cli/console.h"
 
-#include "base/utf8.h"
+#include "base/span.h"
 
 #include <poll.h>
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 #include "cli/json.h"
 
-#include "base/utf8.h"
+#include "base/span.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -224,11 +224,12 @@ static bool return_spare_space(const Draft *draft)
            ftruncate(draft->descriptor, lseek(draft->descriptor, 0, SEEK_END)) == 0;
 }
 
-/* Network file systems report a failed write only at a close, which that of a duplicate brings about too. */
+/* Network file systems report a failed write only at a close. Closing a duplicate does that and leaves the
+ * draft open, as linking it needs. */
 static bool writes_arrived(int descriptor)
 {
-    const int twin = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
-    return twin >= 0 && close(twin) == 0;
+    const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    return copy >= 0 && close(copy) == 0;
 }
 
 /* A link cannot replace a file, so that takes a hidden name and a rename. */

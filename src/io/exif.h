@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     ExifField *fields; /* sorted by directory, then tag */
     int count;
-    /* Makers' notes hold offsets and numbers in the terms of their first structure, so these two are kept. */
+    /* A maker's note is opaque and may hold absolute offsets, so it keeps its byte order and its place. */
     bool big_endian;
     int64_t maker_note_offset;
 } Exif;

@@ -198,27 +198,12 @@ bool format_check_built(FormatId format, Error *error)
                 formats[format].title, formats[format].library);
 }
 
-bool format_holds_frames(FormatId format)
+bool format_has(FormatId format, FormatTrait trait)
 {
-    return formats[format].traits & HOLDS_FRAMES;
-}
-
-bool format_holds_mask(FormatId format)
-{
-    return formats[format].traits & HOLDS_MASK;
-}
-
-bool format_holds_nodata(FormatId format)
-{
-    return formats[format].traits & HOLDS_NODATA;
+    return formats[format].traits & trait;
 }
 
 bool format_holds_type(FormatId format, SampleType type)
 {
     return formats[format].types & BIT(type);
-}
-
-bool format_holds_any_type(FormatId format)
-{
-    return (formats[format].types | BIT(SAMPLE_F16)) == ALL;
 }

@@ -10,19 +10,6 @@ typedef struct {
     int length;
 } Signature;
 
-typedef enum {
-    HOLDS_PAGES = 1 << 0,
-    HOLDS_BANDS = 1 << 1, /* any number of channels, not only grey or RGB */
-    HOLDS_ALPHA = 1 << 2,
-    HOLDS_CMYK = 1 << 3,
-    HOLDS_MASK = 1 << 4,
-    HOLDS_NODATA = 1 << 5,
-    TAKES_QUALITY = 1 << 6,
-    STRAIGHTENS_ALPHA = 1 << 9, /* premultiplied colour is divided by alpha */
-    HOLDS_FRAMES = 1 << 8,      /* whole images, one after the other */
-    NARROWS_HALVES = 1 << 7,    /* its writer takes the pieces of an f16 page as f32 */
-} FormatTrait;
-
 typedef struct {
     const char *title; /* for messages */
     const char *suffixes[12];

@@ -18,7 +18,7 @@
 
 struct Infile {
     int descriptor;
-    int alarm;          /* of a pipe: becomes readable when the infile is interrupted */
+    int interruption;   /* of a pipe: becomes readable when the infile is interrupted */
     int64_t size;       /* -1 for a pipe */
     struct stat status; /* when it was opened */
     char *path;         /* NULL unless it is a file that was opened by name */
@@ -40,8 +40,8 @@ static bool examine(Infile *infile, bool is_inherited, Error *error)
         return true;
     }
     descriptor_widen_pipe(infile->descriptor);
-    infile->alarm = eventfd(0, EFD_CLOEXEC);
-    return infile->alarm >= 0 || FAIL_ERRNO(error, "cannot read");
+    infile->interruption = eventfd(0, EFD_CLOEXEC);
+    return infile->interruption >= 0 || FAIL_ERRNO(error, "cannot read");
 }
 
 static Infile *create(int descriptor, const char *path, Error *error)
@@ -51,7 +51,7 @@ static Infile *create(int descriptor, const char *path, Error *error)
         close(descriptor);
         return NULL;
     }
-    *infile = (Infile){.descriptor = descriptor, .alarm = -1, .size = -1};
+    *infile = (Infile){.descriptor = descriptor, .interruption = -1, .size = -1};
     if (examine(infile, !path, error) &&
         (!path || infile->size < 0 || (infile->path = duplicate(path, (int64_t)strlen(path), error))))
         return infile;
@@ -80,8 +80,8 @@ void infile_close(Infile *infile)
     if (!infile)
         return;
     close(infile->descriptor);
-    if (infile->alarm >= 0)
-        close(infile->alarm);
+    if (infile->interruption >= 0)
+        close(infile->interruption);
     free(infile->path);
     free(infile);
 }
@@ -110,7 +110,7 @@ bool infile_check_unchanged(const Infile *infile, Error *error)
 {
     const struct stat *before = &infile->status;
     struct stat now;
-    if (infile->alarm >= 0) /* a pipe */
+    if (infile->interruption >= 0) /* a pipe */
         return true;
     if ((!infile->path || stat(infile->path, &now) != 0) && fstat(infile->descriptor, &now) != 0)
         return FAIL_ERRNO(error, "cannot read");
@@ -121,8 +121,8 @@ bool infile_check_unchanged(const Infile *infile, Error *error)
 
 void infile_interrupt(Infile *infile)
 {
-    if (infile->alarm >= 0)
-        eventfd_write(infile->alarm, 1);
+    if (infile->interruption >= 0)
+        eventfd_write(infile->interruption, 1);
 }
 
 bool fail_truncated(Error *error)
@@ -134,7 +134,7 @@ static int64_t read_pipe(const Infile *infile, void *bytes, int64_t length)
 {
     for (;;) {
         struct pollfd events[] = {{.fd = infile->descriptor, .events = POLLIN},
-                                  {.fd = infile->alarm, .events = POLLIN}};
+                                  {.fd = infile->interruption, .events = POLLIN}};
         const int ready = poll(events, COUNT_OF(events), -1);
         if (events[1].revents) {
             errno = ECANCELED;

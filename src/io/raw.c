@@ -25,7 +25,7 @@ Blocking raw_write_blocking(const Raster *raster, bool seekable)
     return (Blocking){.width = seekable ? 1 : raster->width, .height = 1, .any_order = seekable};
 }
 
-/* Between the file's form and ours, which is the same step in both directions but for where the sign is. */
+/* Swaps bytes and flips sign bits. The directions differ only in which byte holds the sign by then. */
 static void recode(const RawLayout *layout, uint8_t *data, int64_t length, SampleType type, bool encoding)
 {
     const int bytes = sample_bytes(type);

@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-_Atomic int64_t loaded_library_bytes;
-
 static const FormatReader *format_of(const Reader *reader)
 {
     return formats[reader->format].reader;

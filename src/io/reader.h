@@ -31,9 +31,6 @@ typedef struct Reader {
     void *state;          /* the format's */
 } Reader;
 
-/* The memory of the libraries that readers have loaded so far. They stay until the process ends. */
-extern _Atomic int64_t loaded_library_bytes;
-
 /* "-" is standard input. Reads headers only, so a codec's large buffers do not exist yet. */
 Reader *reader_open(const char *path, const ReadOptions *options, Error *error);
 

@@ -47,11 +47,21 @@ const char *path_suffix(const char *path);
 /* The same, but "fits.gz", "fits.fz" and "ome.tif" are one suffix each. */
 const char *path_whole_suffix(const char *path);
 
-bool format_holds_frames(FormatId format);
-bool format_holds_mask(FormatId format);
-bool format_holds_nodata(FormatId format);
+typedef enum {
+    HOLDS_PAGES = 1 << 0,
+    HOLDS_FRAMES = 1 << 1, /* whole images, one after the other */
+    HOLDS_BANDS = 1 << 2,  /* any number of channels, not only grey or RGB */
+    HOLDS_ALPHA = 1 << 3,
+    HOLDS_CMYK = 1 << 4,
+    HOLDS_MASK = 1 << 5,
+    HOLDS_NODATA = 1 << 6,
+    TAKES_QUALITY = 1 << 7,
+    NARROWS_HALVES = 1 << 8,    /* its writer takes the pieces of an f16 page as f32 */
+    STRAIGHTENS_ALPHA = 1 << 9, /* premultiplied colour is divided by alpha */
+} FormatTrait;
+
+bool format_has(FormatId format, FormatTrait trait);
 bool format_holds_type(FormatId format, SampleType type);
-bool format_holds_any_type(FormatId format);
 
 /* Checks that the format can hold the pages, and fills in the blockings. Touches no file.
  * "-" is standard output. `path`, `pages` and `origin` must outlive the writer. */

@@ -66,9 +66,10 @@ static bool takes_frames(const Request *request, const Job *names, const InputFi
     for (int spec = 0; spec < request->kernels->count; spec++)
         takes = takes && !request->kernels->loaded[spec].is_per_plane;
     for (int n = 0; n < request->kernels->output_count; n++)
-        takes = takes && (!names->outputs[n] ||
-                          format_holds_frames(
-                              writer_format(names->outputs[n], request->write_options.format, FORMAT_PNG)));
+        takes =
+            takes && (!names->outputs[n] ||
+                      format_has(writer_format(names->outputs[n], request->write_options.format, FORMAT_PNG),
+                                 HOLDS_FRAMES));
     return takes;
 }
 
@@ -95,7 +96,7 @@ static void size_job(StreamJob *job)
     JobState *state = job->state;
     const OpenFile *file = state->first;
     const Reader *reader = file->image.reader;
-    const bool has_frames = reader->options.frame_by_frame && format_holds_frames(reader->format);
+    const bool has_frames = reader->options.frame_by_frame && format_has(reader->format, HOLDS_FRAMES);
     job->page_count = has_frames && !request->plan_only ? UNKNOWN_PAGE_COUNT : reader->page_count;
     job->output_count = file->output_count;
     for (const OutputFile *output = file->outputs; output < file->outputs + file->output_count; output++)
@@ -232,7 +233,7 @@ static void close_job(StreamJob *job)
 static int64_t shared_bytes(void *context)
 {
     const Request *request = context;
-    return request->kernels->bytes + loaded_library_bytes;
+    return request->kernels->bytes;
 }
 
 bool jobs_run(const Request *request, RunStats *stats)

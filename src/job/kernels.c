@@ -51,7 +51,7 @@ static int64_t kernel_bytes(const Kernel *kernel)
 static KernelOptions current_options(const KernelSet *set)
 {
     KernelOptions options = set->options;
-    options.taken_bytes = PROGRAM_BYTES + set->bytes + loaded_library_bytes;
+    options.taken_bytes = PROGRAM_BYTES + set->bytes;
     return options;
 }
 

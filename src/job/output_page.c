@@ -62,7 +62,7 @@ static bool keeps_scale(const Raster *source, SampleType type, const OutputRules
 static Marking marking_other_than_zero(SampleType type, bool has_mask, FormatId format)
 {
     if (sample_is_unsigned(type))
-        return (Marking){.has_mask = format_holds_mask(format)};
+        return (Marking){.has_mask = format_has(format, HOLDS_MASK)};
     return (Marking){true, sample_is_float(type) ? NAN : sample_lowest(type), has_mask};
 }
 
@@ -70,11 +70,11 @@ static Marking inherited_marking(const InputPage *input, SampleType type, const 
 {
     const SampleSettings *samples = &rules->settings->samples;
     Marking marking = source_marking(&input->raster, samples);
-    marking.has_mask &= format_holds_mask(rules->format);
+    marking.has_mask &= format_has(rules->format, HOLDS_MASK);
     if (marking.has_nodata && marking.nodata == 0 && centres_on_zero(rules) && samples->bias == 0)
         marking = marking_other_than_zero(type, marking.has_mask, rules->format);
     const bool may_add_holes = rules->has_companions || samples->combine == COMBINE_DIVIDE;
-    const bool can_record = format_holds_nodata(rules->format) || samples->nodata_source == NODATA_GIVEN;
+    const bool can_record = format_has(rules->format, HOLDS_NODATA) || samples->nodata_source == NODATA_GIVEN;
     if (marking.has_nodata ? !can_record || !type_holds(type, &marking.nodata)
                            : may_add_holes && !marking.has_mask) {
         marking.has_nodata = sample_is_float(type) && (marking.has_nodata || input->metadata.placement);

@@ -60,5 +60,5 @@ void saturation_warn(const Saturation *saturation, const Writer *writer)
     if (share > 0.01)
         warn_about(writer->options.warnings, writer->name, "%.3g%% of the samples saturated as %s; try %s%s",
                    100 * share, sample_type_names[saturation->type], saturation->cure,
-                   format_holds_any_type(writer->format) ? ", or --type f32" : "");
+                   format_holds_type(writer->format, SAMPLE_F32) ? ", or --type f32" : "");
 }

@@ -79,7 +79,8 @@ int64_t jpeg_read_markers(j_decompress_ptr decoder, Metadata *metadata)
 {
     enum { DEFAULT_DENSITY = 72 };
     JpegSession *session = (JpegSession *)decoder->err;
-    const bool is_default = decoder->X_density == DEFAULT_DENSITY; /* then EXIF knows better */
+    const bool is_default =
+        decoder->X_density == DEFAULT_DENSITY; /* programs write it unasked, so EXIF's wins */
     if (!is_default)
         read_resolution(decoder, metadata);
     unsigned profile_bytes;
@@ -161,7 +162,7 @@ static void warn_too_large(const Writer *writer, const char *title)
                "the %s is too large for JPEG and is left out; write PNG or TIFF to keep it", title);
 }
 
-/* Empties the block, which `is_ready` unless the session's error says why not. */
+/* Writes and empties `block`. `is_ready` is false if filling it failed, which ends the step. */
 static void write_segment(j_compress_ptr encoder, const Writer *writer, const SegmentKind *kind,
                           Buffer *block, bool is_ready)
 {

@@ -9,7 +9,7 @@
 #define TABLE_BYTES (128 * KIB) /* and libjpeg's other small needs */
 
 enum { DEFAULT_QUALITY = 95, LEAST_FULL_COLOUR_QUALITY = 90, RESTART_MARKERS = 8 };
-enum { BUFFERED_ROWS = 24 }; /* of a channel in libjpeg: a row of blocks, and its way there */
+enum { BUFFERED_ROWS = 24 }; /* that libjpeg holds of each channel while it codes a row of blocks */
 
 typedef struct {
     int chroma_step[2]; /* by axis: how many pixels share a sample of colour */

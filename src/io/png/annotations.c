@@ -1,7 +1,7 @@
 #include "io/png/annotations.h"
 
 #include "base/size.h"
-#include "base/utf8.h"
+#include "base/span.h"
 #include "io/embedded.h"
 
 #include <ctype.h>

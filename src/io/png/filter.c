@@ -30,7 +30,8 @@ uint8_t *row_ring_advance(RowRing *ring)
     return ring->rows[0];
 }
 
-/* Paeth's is the neighbour nearest to left + above - corner. In this form few steps wait for `left`. */
+/* Paeth's filter predicts whichever neighbour is nearest to left + above - corner. This form of it has the
+ * fewest steps that depend on `left`, which the pixel before has only just produced. */
 ALWAYS_INLINE int16_t predict(PngFilter filter, int16_t left, int16_t above, int16_t corner)
 {
     if (filter == FILTER_PAETH) {
