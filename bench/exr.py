@@ -1,10 +1,12 @@
 """Times bloom on OpenEXR frames beside a script of OpenEXR's Python module and SciPy, and checks its results.
 
+The script runs in single precision, and again in double, which it needs to be as accurate as fftconv in the shadows.
 `oiiotool`, if it is installed, copies the frames: that is the time which the codec takes in other tools.
 """
 
 import shutil
 import subprocess
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -46,11 +48,11 @@ def make_kernel() -> dict[str, np.ndarray]:
     return {name: (glare / glare.sum()).astype("f4") for name, glare in zip("RGB", glares)}
 
 
-def script(source: Path, outputs: Path, kernels: dict[str, np.ndarray], workers: int) -> None:
+def script(source: Path, outputs: Path, kernels: dict[str, np.ndarray], dtype: str, workers: int) -> None:
     """With zeros beyond the edge, which spares it the padding."""
     with scipy.fft.set_workers(workers):
         planes = {
-            name: scipy.signal.fftconvolve(plane.astype("f4"), kernels[name], "same").astype("f2")
+            name: scipy.signal.fftconvolve(plane.astype(dtype), kernels[name].astype(dtype), "same").astype("f2")
             for name, plane in read_exr(source).items()
         }
     write_exr(outputs / source.name, planes)
@@ -74,27 +76,28 @@ def compare(name: str, program: Path, folder: Path, runs: int) -> None:
     ours = bench.Command(program, folder, ["-k", write_exr(folder / "kernel.exr", kernels), "-o", outputs, *sources])
     kernels["A"] = np.mean(list(kernels.values()), axis=0)
 
-    def theirs() -> None:
+    def theirs(dtype: str) -> None:
         workers = max(bench.CORES // len(sources), 1)
         with ThreadPoolExecutor(bench.CORES) as pool:
-            list(pool.map(partial(script, outputs=outputs, kernels=kernels, workers=workers), sources))
+            list(pool.map(partial(script, outputs=outputs, kernels=kernels, dtype=dtype, workers=workers), sources))
 
     def copy() -> None:
         steps = [word for path in sources for word in (path, "-o", outputs / path.name)]
         subprocess.run(["oiiotool", *steps], check=True)
 
-    actions = [copy] if shutil.which("oiiotool") else []
-    *copy_s, script_s, our_s = bench.median_seconds([*actions, theirs, ours.run], outputs, runs)
+    actions: list[Callable[[], object]] = [copy] if shutil.which("oiiotool") else []
+    actions += [partial(theirs, "f4"), partial(theirs, "f8"), ours.run]
+    *copy_s, single_s, double_s, our_s = bench.median_seconds(actions, outputs, runs)
     check_pixels(frame, kernels, outputs / sources[-1].name)
-    times = f"{our_s:.2f}", f"{script_s:.2f}", f"{script_s / our_s:.1f}x", f"{copy_s[0]:.2f}" if copy_s else "-"
-    bench.print_row(name, *times, f"{ours.peak_mib():.0f}")
+    scripts = (f"{seconds:.2f} ({seconds / our_s:.1f}x)" for seconds in (single_s, double_s))
+    bench.print_row(name, f"{our_s:.2f}", *scripts, f"{copy_s[0]:.2f}" if copy_s else "-", f"{ours.peak_mib():.0f}")
 
 
 def main() -> None:
     options = bench.parser_for(__doc__, runs=3).parse_intermixed_args()
     if hasattr(OpenEXR, "set_global_thread_count"):  # older modules code on one thread
         OpenEXR.set_global_thread_count(bench.CORES)
-    bench.print_heading("job", "fftconv, s", "script, s", "ratio", "`oiiotool` copy, s", "peak MiB")
+    bench.print_heading("job", "fftconv, s", "script, s", "in double, s", "`oiiotool` copy, s", "peak MiB")
     for name in options.names or FRAMES:
         with bench.scratch_folder() as folder:
             compare(name, options.program, folder, options.runs)
