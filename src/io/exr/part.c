@@ -1,7 +1,7 @@
 #include "io/exr/part.h"
 
 #include <ctype.h>
-#include <string.h>
+#include <errno.h>
 
 /* The library calls back on the thread that called it. */
 static _Thread_local Error reported;
@@ -11,8 +11,10 @@ static void keep_first_message(exr_const_context_t context, exr_result_t code, c
     (void)context;
     if (reported.message[0])
         return;
-    error_set(&reported, "%s: %s", code == EXR_ERR_OUT_OF_MEMORY ? "out of memory" : "not valid OpenEXR",
-              message);
+    /* Its codecs also claim to be out of memory when a chunk is damaged. */
+    const bool lacks_memory = code == EXR_ERR_OUT_OF_MEMORY && errno == ENOMEM;
+    error_set(&reported, "%s: %s", lacks_memory ? "out of memory" : "not valid OpenEXR", message);
+    reported.lacks_memory = lacks_memory;
     for (char *letter = reported.message; *letter; letter++) /* it may quote a damaged header */
         if (!isprint((unsigned char)*letter))
             *letter = '?';
