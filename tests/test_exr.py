@@ -11,10 +11,10 @@ from PIL import Image, PngImagePlugin
 import exrfiles
 import reference
 from exrfiles import COMPRESSIONS, tool
-from harness import _reads, need
+from harness import HAS_EXR, SANITIZED, need
 from imagefiles import cv2
 
-pytestmark = pytest.mark.skipif(not _reads(b"v/1\1"), reason="fftconv was built without OpenEXR")
+pytestmark = pytest.mark.skipif(not HAS_EXR, reason="fftconv was built without OpenEXR")
 os.environ["OPENCV_IO_ENABLE_OPENEXR"] = "1"
 LOSSLESS = COMPRESSIONS[:5]
 
@@ -272,3 +272,17 @@ def test_a_damaged_chunk_is_an_error(fftconv):
     whole = fftconv.files()["in.exr"]
     (fftconv.folder / "in.exr").write_bytes(whole[:-2] + bytes([whole[-2] ^ 1, whole[-1]]))
     fftconv.refuse("-k", "box:3", "-o", "out.exr", "in.exr", naming="corrupt")
+
+
+@pytest.mark.skipif(SANITIZED, reason="sanitizers take memory of their own")
+@pytest.mark.parametrize("compression", ["zip", "piz"])
+def test_memory_stays_under_the_limit(fftconv, compression):
+    need("time")
+    put_scan_lines(fftconv, compression, fftconv.noise((700, 3000, 4)))
+    done = fftconv.run("-k", "box:3", "--memory=30M", "-o", "out.exr", "in.exr", prefix=["time", "-f", "%M"])
+    assert int(done.stderr) <= 30 * 1024
+
+
+def test_the_alpha_of_a_kernel_is_not_applied_twice(fftconv):
+    put(fftconv, {name: np.float32([[0.5, 0.25]]) for name in "RGBA"}, "k.exr")
+    np.testing.assert_allclose(fftconv.weights("k.exr", "--normalize=none"), [[0.5, 0.25]])

@@ -5,41 +5,18 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Attributes that are written anew, or that a convolution makes false. */
-static const char *const not_copied[] = {"channels",
-                                         "chunkCount",
-                                         "compression",
-                                         "dataWindow",
-                                         "lineOrder",
-                                         "name",
-                                         "tiles",
-                                         "type",
-                                         "version",
-                                         "displayWindow",
-                                         "pixelAspectRatio",
-                                         "screenWindowCenter",
-                                         "screenWindowWidth",
-                                         "preview",
-                                         "dwaCompressionLevel",
-                                         "oiio:AverageColor",
-                                         "oiio:ConstantColor",
-                                         "oiio:SHA-1",
-                                         NULL};
+/* clang-format off */
+/* Attributes that are written anew, or that would be false. */
+static const char *const not_copied[] = {
+    "channels", "chunkCount", "compression", "dataWindow", "displayWindow", "lineOrder", "name",
+    "pixelAspectRatio", "screenWindowCenter", "screenWindowWidth", "tiles", "type", "version",
+    "deepImageState", "dwaCompressionLevel", "oiio:AverageColor", "oiio:ConstantColor", "oiio:SHA-1", NULL};
 
 /* Attributes that say how the samples are to be seen. */
-static const char *const never_stripped[] = {"acesImageContainerFlag",
-                                             "adoptedNeutral",
-                                             "chromaticities",
-                                             "colorInteropID",
-                                             "envmap",
-                                             "multiView",
-                                             "view",
-                                             "whiteLuminance",
-                                             "worldToCamera",
-                                             "worldToNDC",
-                                             "wrapmodes",
-                                             "xDensity",
-                                             NULL};
+static const char *const never_stripped[] = {
+    "acesImageContainerFlag", "adoptedNeutral", "chromaticities", "colorInteropID", "envmap", "multiView",
+    "view", "whiteLuminance", "worldToCamera", "worldToNDC", "wrapmodes", "xDensity", NULL};
+/* clang-format on */
 
 /* Of the types of fixed size that an attribute points to. */
 static const uint8_t value_bytes[EXR_ATTR_LAST_KNOWN_TYPE] = {
@@ -75,6 +52,9 @@ static exr_result_t copy_attribute(exr_context_t context, int index, const exr_a
 {
     const char *name = from->name;
     switch (from->type) {
+#if EXR_IS_AT_LEAST(3, 4, 0)
+    case EXR_ATTR_BYTES: /* OpenEXRCore 3.4 writes these without their type hint, and so unreadably */
+#endif
     case EXR_ATTR_PREVIEW:
         return EXR_ERR_SUCCESS;
     case EXR_ATTR_STRING:
@@ -91,10 +71,6 @@ static exr_result_t copy_attribute(exr_context_t context, int index, const exr_a
     case EXR_ATTR_OPAQUE:
         return exr_attr_set_user(context, index, name, from->type_name, from->opaque->size,
                                  from->opaque->packed_data);
-#if EXR_IS_AT_LEAST(3, 4, 0)
-    case EXR_ATTR_BYTES:
-        return exr_attr_set_bytes(context, index, name, from->bytes);
-#endif
     default:
         break;
     }
@@ -179,9 +155,10 @@ static exr_compression_t choose_compression(Codec codec, const ExrPart *source)
 {
     if (codec == CODEC_NONE)
         return EXR_COMPRESSION_NONE;
-    const bool is_lossy =
-        source && source->compression >= EXR_COMPRESSION_PXR24 && source->compression <= EXR_COMPRESSION_DWAB;
-    return codec == CODEC_AUTO && source && !is_lossy ? source->compression : EXR_COMPRESSION_ZIP;
+    enum { HTJ2K_256 = 10, HTJ2K_32 = 11 }; /* which older libraries have no names for */
+    const int old = source && codec == CODEC_AUTO ? (int)source->compression : EXR_COMPRESSION_ZIP;
+    const bool is_lossless = old <= EXR_COMPRESSION_PIZ || old == HTJ2K_256 || old == HTJ2K_32;
+    return is_lossless ? (exr_compression_t)old : EXR_COMPRESSION_ZIP;
 }
 
 /* The data window says where the result lies. The display window stays that of the source. */
