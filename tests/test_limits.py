@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import SANITIZED, needs_fits
+from harness import SANITIZED
 
 CAPS = ["sh", "-c", f'ulimit -f 1000; {"" if SANITIZED else "ulimit -v 262144;"} "$@"', "sh"]
 SIDE = 2**24

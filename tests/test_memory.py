@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from harness import SANITIZED, needs_fits
+from harness import SANITIZED
 from reference import COPIERS
 
 # A child's peak starts from its parent's, so a small parent does the measuring.
@@ -110,7 +110,6 @@ def test_the_amount_is_enough_for_every_page(fftconv, widths):
     run_within(fftconv, least_mib(fftconv, *arguments), *arguments)
 
 
-@needs_fits
 @pytest.mark.parametrize("shape", [(600, 2000), (30_000, 2, 2)], ids=["library", "planes"])
 def test_fits_keeps_the_cap(fftconv, shape):
     pytest.importorskip("astropy.io.fits").writeto(fftconv.folder / "in.fits", np.ones(shape, "f4"))
