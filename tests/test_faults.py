@@ -11,8 +11,9 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms
 
+import exrfiles
 import samples
-from harness import HAS_FITS, HAS_JPEG, PROGRAM, ROOT, SANITIZED, Fftconv, need
+from harness import HAS_EXR, HAS_JPEG, PROGRAM, ROOT, SANITIZED, Fftconv, need
 
 INJECTED = PROGRAM.parent / "tests/faults/fftconv"  # see tests/faults/injector.c
 OLDER = b"an older result"
@@ -61,6 +62,12 @@ INPUTS = {
     "stack.ome.tif": put_stack,
     "sky.fits": put_sky,
     "tiled.fits": put_tiled_sky,
+    "render.exr": lambda fftconv, name: exrfiles.write(
+        fftconv.folder / name, {channel: fftconv.noise((30, 40)).astype("<f2") for channel in "RGB"}
+    ),
+    "frames.pgm": lambda fftconv, name: (fftconv.folder / name).write_bytes((b"P5 6 5 255\n" + bytes(range(30))) * 3),
+    "weight.png": lambda fftconv, name: fftconv.put(name, fftconv.noise((50, 60), "u2") | 1),
+    "mask.npy": lambda fftconv, name: fftconv.put(name, np.eye(50, 60, dtype="u1")),
 }
 JOBS = {
     "direct": "-k kernel.txt --method=direct -o out.pgm grey.pgm",
@@ -73,6 +80,9 @@ JOBS = {
     "ome": "-k motion:5,30 --mode=valid -o out.tif stack.ome.tif",
     "fits": "-k moffat:2,3 --mode=full --compress=deflate -o out.fits sky.fits",
     "tiled-fits": "-k box:3 -o out.fits tiled.fits",
+    "exr": "-k box:3 -o out.exr render.exr",
+    "frames": "-k box:3 -o out.pgm frames.pgm",
+    "weight": "-k box:3 --weight weight.png --mask mask.npy --type=f32 -o out.npy grey.pgm",
     "plot": "-k transfer:psf.tif --quiet --plot-kernel=plot.png -o out.npy grey.pgm",
     "bank": "-k disk:3 -k box:2 --threads=3 --compress=deflate:6 -o out{kernel}.png grey.pgm",
     "batch": "-k box:3 --threads=3 -o out-{name}.tif grey.pgm imagej.tif",
@@ -84,7 +94,7 @@ class Job:
     """A command line with its inputs in place, and the results that it gives when nothing goes wrong."""
 
     def __init__(self, fftconv, name):
-        if (".fits" in JOBS[name] and not HAS_FITS) or (".jpg" in JOBS[name] and not HAS_JPEG):
+        if (".exr" in JOBS[name] and not HAS_EXR) or (".jpg" in JOBS[name] and not HAS_JPEG):
             pytest.skip("fftconv was built without this format")
         self.fftconv, self.arguments = fftconv, ["--threads=1", "--backend=cpu", *JOBS[name].split()]
         for file in INPUTS.keys() & set(re.split("[ :]", JOBS[name])):

@@ -48,11 +48,11 @@ HEADERS = [
     pytest.param(npy(SIDE, SIDE, 4096), "truncated", id="npy-largest"),
     pytest.param(npy(900000, 900000, fortran=True), "truncated", id="npy-fortran"),
     pytest.param(b"\x93NUMPY\2\0\xff\xff\xff\xff", "corrupt", id="npy-header"),
-    pytest.param(fits(900000, 900000), "truncated", id="fits", marks=needs_fits),
-    pytest.param(fits(2**32, 2**32, 2**32), "truncated", id="fits-overflow", marks=needs_fits),
-    pytest.param(one_tile_fits(SIDE + 1, 1), "16,777,216", id="fits-side", marks=needs_fits),
-    pytest.param(one_tile_fits(1, 1, 2**21), "pages", id="fits-pages", marks=needs_fits),
-    pytest.param(one_tile_fits(900000, 900000), "", id="fits-tile", marks=needs_fits),
+    pytest.param(fits(900000, 900000), "truncated", id="fits"),
+    pytest.param(fits(2**32, 2**32, 2**32), "truncated", id="fits-overflow"),
+    pytest.param(one_tile_fits(SIDE + 1, 1), "16,777,216", id="fits-side"),
+    pytest.param(one_tile_fits(1, 1, 2**21), "pages", id="fits-pages"),
+    pytest.param(one_tile_fits(900000, 900000), "", id="fits-tile"),
 ]
 
 
