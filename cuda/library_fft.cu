@@ -88,6 +88,11 @@ template <typename Real> void LibraryFft<Real>::forward(Complex<Real> *planes) c
     execute(planes, CUFFT_FORWARD);
 }
 
+template <typename Real> void LibraryFft<Real>::backward(Complex<Real> *planes) const
+{
+    execute(planes, CUFFT_INVERSE);
+}
+
 template <typename Real>
 void LibraryFft<Real>::convolve(Complex<Real> *planes, const Complex<Real> *spectrum) const
 {

@@ -14,8 +14,9 @@ template <typename Real> class LibraryFft : Uncopyable
     LibraryFft(const Stream &stream, Tile tile, int count);
     ~LibraryFft();
 
-    /* Both in place. */
+    /* All in place. */
     void forward(Complex<Real> *planes) const;
+    void backward(Complex<Real> *planes) const;
     void convolve(Complex<Real> *planes, const Complex<Real> *spectrum) const;
 
   private:

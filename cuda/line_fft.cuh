@@ -25,6 +25,14 @@ static __global__ void fill_twiddles(int points)
     twiddles[points / 32][index] = {(float)cosine, (float)sine};
 }
 
+/* Each file that transforms has twiddles of its own, and calls this once on each device. */
+[[maybe_unused]] static void make_twiddles(const Stream &stream)
+{
+    for (int points : {16, 32})
+        stream.launch(fill_twiddles, thread_per_item(2 * LONGEST_LINE), points);
+    stream.wait();
+}
+
 /* a +- b exp(-2 pi i steps / 32). Quarter turns cost nothing, and factoring the cosine out of the rest leaves
  * six fused multiply-adds. */
 __device__ __forceinline__ void butterfly(float2 a, float2 b, int steps, float2 &sum, float2 &difference)

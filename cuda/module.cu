@@ -1,27 +1,15 @@
 /* The C face of the module, where exceptions become Errors. */
 #include "card.cuh"
+#include "fields.cuh"
 
 extern "C" {
 #include "gpu/module.h"
 }
 
-template <typename Action> static bool attempt(Error *error, Action action)
-{
-    try {
-        action();
-        return true;
-    } catch (const Error &cause) {
-        *error = cause;
-    } catch (const std::bad_alloc &) {
-        error_set(error, "out of memory");
-    }
-    return false;
-}
-
 static GpuCard *open_card(int device, Error *error)
 {
     GpuCard *card = nullptr;
-    attempt(error, [&] { card = new GpuCard(device, cudaDeviceScheduleBlockingSync); });
+    catch_failure(error, [&] { card = new GpuCard(device, cudaDeviceScheduleBlockingSync); });
     return card;
 }
 
@@ -29,7 +17,7 @@ static GpuFilter *open_filter(GpuCard *card, const Convolution *convolution, con
                               Error *error)
 {
     GpuFilter *filter = nullptr;
-    attempt(error, [&] {
+    catch_failure(error, [&] {
         card->select();
         filter = new GpuFilter(*card, *convolution, {(int)tile[AXIS_X], (int)tile[AXIS_Y]});
     });
@@ -58,7 +46,7 @@ static bool convolve(GpuFilter *filter, const Convolution *convolution, const Ba
                      const GpuHandback *handback, Tally *tally, Error *error)
 {
     Outcome outcome;
-    if (!attempt(error, [&] { outcome = filter->convolve(*convolution, *band); }))
+    if (!catch_failure(error, [&] { outcome = filter->convolve(*convolution, *band); }))
         return false;
     for (const Leftover &leftover : outcome.leftovers)
         if (!handback->convolve(handback->context, leftover.channel, leftover.area, &outcome.tally, error))
@@ -67,5 +55,20 @@ static bool convolve(GpuFilter *filter, const Convolution *convolution, const Ba
     return true;
 }
 
+static FieldDevice *open_fields(GpuCard *card, const FieldShape *shape, const int64_t tile[2], int sharers,
+                                Error *error)
+{
+    FieldDevice *fields = nullptr;
+    catch_failure(error, [&] {
+        card->select();
+        size_t free, total;
+        check(cudaMemGetInfo(&free, &total), "measuring memory");
+        const int64_t for_cufft = 256 * MIB; /* its plans and code, and the rounding of allocations */
+        fields = open_card_fields(card->device, *shape, {(int)tile[AXIS_X], (int)tile[AXIS_Y]},
+                                  ((int64_t)free - for_cufft) / sharers);
+    });
+    return fields;
+}
+
 extern "C" __attribute__((visibility("default"))) const GpuModule fftconv_cuda_module = {
-    PACKAGE_VERSION, open_card, open_filter, close_filter, lock_pages, unlock_pages, convolve};
+    PACKAGE_VERSION, open_card, open_filter, close_filter, lock_pages, unlock_pages, convolve, open_fields};

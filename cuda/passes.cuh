@@ -111,3 +111,22 @@ template <int Length = SHORTEST_LINE, typename Action> static bool with_length(i
     else
         return false;
 }
+
+/* The column passes take a `Shape`, which has the `tile` and tells how many of a plane's rows hold sources
+ * and results: source_rows(plane) and result_rows(plane).
+ *
+ * `to` is `from`. If the compiler knew, it would keep 16 addresses from the loads to the stores, and spill.
+ */
+template <int Height, typename Shape>
+PASS(Columns<Height>)
+filter_columns(const Shape shape, const float2 *from, const float2 *spectrum, float2 *to)
+{
+    Columns<Height> block;
+    block.load(from, shape.tile.width, shape.source_rows(blockIdx.y));
+    block.fft.transform(block.points, FORWARD);
+#pragma unroll
+    for (int i = 0; i < block.POINTS; i++)
+        block.points[i] = times(block.points[i], __ldcg(spectrum + block.spectrum_index(i)));
+    block.fft.transform(block.points, BACKWARD);
+    block.store(to, shape.tile.width, shape.result_rows(blockIdx.y));
+}

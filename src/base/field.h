@@ -5,6 +5,14 @@
 #include "base/convolution.h"
 #include "base/error.h"
 
+/* Row j of slice k is row k * height + j. */
+SHARED_RULE double stencil_in_depth(const Stencil *stencil, StencilForm form, int64_t i, int64_t row)
+{
+    const double *through = stencil->through[form != STENCIL_WEIGHTS];
+    return through ? stencil_at(stencil, form, i, row % stencil->height) * through[row / stencil->height]
+                   : stencil_at(stencil, form, i, row);
+}
+
 typedef struct {
     void *values; /* x runs fastest, then y; there are no gaps */
     int64_t size[AXES];
@@ -52,6 +60,15 @@ SHARED_RULE int64_t step_source_index(const FieldStep *step, int axis, int64_t p
                           step->from.size[axis]);
 }
 
+/* Of `count` source slices for the results from slice `z` on, those from `*first` to `*end` are not 0. */
+SHARED_RULE void step_source_slices(const FieldStep *step, int64_t z, int64_t count, int64_t *first,
+                                    int64_t *end)
+{
+    const int64_t start = step->first[AXIS_Z] + z;
+    *first = step->is_periodic[AXIS_Z] ? 0 : clamp64(-start, 0, count);
+    *end = step->is_periodic[AXIS_Z] ? count : clamp64(step->from.size[AXIS_Z] - start, 0, count);
+}
+
 /* Where row y of slice z of an estimate of this size begins in its `per_sensitivity`. */
 SHARED_RULE int64_t sensitivity_row(const Field *short_field, const int64_t size[AXES], int64_t y, int64_t z)
 {
@@ -72,6 +89,7 @@ typedef struct {
 /* A back end at work on one FieldShape. A failure is an Error, after which only `close` may be called. */
 typedef struct FieldDevice FieldDevice;
 struct FieldDevice {
+    int64_t room_bytes; /* that the fields may take together */
     /* The values last until the device is closed. */
     void *(*allocate)(FieldDevice *device, int64_t bytes, Error *error);
     /* Between the host and a field, either way, after all earlier steps. Several threads may call at once. */

@@ -131,3 +131,13 @@ bool gpu_convolve(const GpuFilters *filters, int64_t turn, const Convolution *co
     give_up(error);
     return gpu_is_possible(error);
 }
+
+FieldDevice *gpu_open_fields(int card, const FieldShape *shape, const Tiling *tiling, int sharers,
+                             Error *error)
+{
+    if (gpu_is_possible(error))
+        open_cards_once(NULL);
+    return gpu_is_possible(error)
+               ? gpu.module->open_fields(gpu.cards[card], shape, tiling->tile, sharers, error)
+               : NULL;
+}

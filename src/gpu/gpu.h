@@ -33,3 +33,7 @@ void gpu_lock_slab(Slab *slab);
 /* Consecutive turns go to different cards. Adds to `tally` only if it succeeds. */
 bool gpu_convolve(const GpuFilters *filters, int64_t turn, const Convolution *convolution, const Band *band,
                   const GpuHandback *handback, Tally *tally, Error *error);
+
+/* Waits for the start. `card` counts the devices that were asked for. */
+FieldDevice *gpu_open_fields(int card, const FieldShape *shape, const Tiling *tiling, int sharers,
+                             Error *error);

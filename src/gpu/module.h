@@ -1,8 +1,7 @@
 /* What the CUDA module, built from cuda/, offers. Any thread may call, and several at once. */
 #pragma once
 
-#include "base/convolution.h"
-#include "base/error.h"
+#include "base/field.h"
 
 #define GPU_MODULE_FILE "fftconv-cuda.so"
 #define GPU_MODULE_SYMBOL "fftconv_cuda_module"
@@ -38,4 +37,8 @@ typedef struct {
      * and returns with the result rows filled. Adds to `tally` only if it succeeds. */
     bool (*convolve)(GpuFilter *filter, const Convolution *convolution, const Band *band,
                      const GpuHandback *handback, Tally *tally, Error *error);
+
+    /* Takes one of `sharers` equal parts of the memory that the card has free. */
+    FieldDevice *(*open_fields)(GpuCard *card, const FieldShape *shape, const int64_t tile[2], int sharers,
+                                Error *error);
 } GpuModule;

@@ -1,0 +1,209 @@
+#include "field_passes.cuh"
+#include "library_fft.cuh"
+#include "passes.cuh"
+
+template <int Width> PASS(Rows<Width>) rows_from_field(const FieldTiles tiles, float2 *planes)
+{
+    Rows<Width> block;
+    if (block.first_row >= tiles.source_rows(blockIdx.y))
+        return;
+    float first[POINTS], second[POINTS];
+    tiles.load(first, blockIdx.y, 0, block.row, block.fft.place, Width / POINTS);
+    tiles.load(second, blockIdx.y, 1, block.row, block.fft.place, Width / POINTS);
+#pragma unroll
+    for (int i = 0; i < POINTS; i++)
+        block.points[i] = {first[i], second[i]};
+    block.fft.transform(block.points, FORWARD);
+    block.store(planes, tiles.tile.height);
+}
+
+template <int Width> PASS(Rows<Width>) rows_to_field(const FieldTiles tiles, const float2 *planes)
+{
+    Rows<Width> block;
+    if (block.first_row >= tiles.result_rows(blockIdx.y))
+        return;
+    block.load(planes, tiles.tile.height);
+    block.fft.transform(block.points, BACKWARD);
+    float first[POINTS], second[POINTS];
+#pragma unroll
+    for (int i = 0; i < POINTS; i++)
+        first[i] = block.points[i].x, second[i] = block.points[i].y;
+    const auto store = [&](StepKind kind) {
+        tiles.store(first, kind, blockIdx.y, 0, block.row, block.fft.place, Width / POINTS);
+        tiles.store(second, kind, blockIdx.y, 1, block.row, block.fft.place, Width / POINTS);
+    };
+    /* The two steps of an iteration get code of their own. */
+    if (tiles.step.kind == STEP_RATIO)
+        store(STEP_RATIO);
+    else if (tiles.step.kind == STEP_UPDATE)
+        store(STEP_UPDATE);
+    else
+        store(tiles.step.kind);
+}
+
+template <int Height>
+PASS(Columns<Height>)
+columns_forward(const FieldTiles tiles, const float2 *planes, float2 *spectra)
+{
+    Columns<Height> block;
+    block.load(planes, tiles.tile.width, tiles.source_rows(blockIdx.y));
+    block.fft.transform(block.points, FORWARD);
+    spectra += blockIdx.y * tiles.tile.points();
+#pragma unroll
+    for (int i = 0; i < block.POINTS; i++)
+        spectra[block.spectrum_index(i)] = block.points[i];
+}
+
+template <int Height>
+PASS(Columns<Height>)
+columns_backward(const FieldTiles tiles, const float2 *spectra, float2 *planes)
+{
+    Columns<Height> block;
+    spectra += blockIdx.y * tiles.tile.points();
+#pragma unroll
+    for (int i = 0; i < block.POINTS; i++)
+        block.points[i] = __ldcg(spectra + block.spectrum_index(i));
+    block.fft.transform(block.points, BACKWARD);
+    block.store(planes, tiles.tile.width, tiles.result_rows(blockIdx.y));
+}
+
+template <typename Real> __global__ void planes_from_field(const FieldTiles tiles, Complex<Real> *planes)
+{
+    const int point = (int)item_index();
+    if (point >= tiles.tile.points())
+        return;
+    Real parts[2][1];
+    for (int part = 0; part < 2; part++)
+        tiles.load(parts[part], blockIdx.y, part, point / tiles.tile.width, point % tiles.tile.width, 1);
+    planes[blockIdx.y * tiles.tile.points() + point] = {parts[0][0], parts[1][0]};
+}
+
+template <typename Real> __global__ void planes_to_field(const FieldTiles tiles, const Complex<Real> *planes)
+{
+    const int point = (int)item_index();
+    if (point >= tiles.tile.points())
+        return;
+    const Complex<Real> sums = planes[blockIdx.y * tiles.tile.points() + point];
+    const Real parts[2][1] = {{sums.x}, {sums.y}};
+    for (int part = 0; part < 2; part++)
+        tiles.store(parts[part], tiles.step.kind, blockIdx.y, part, point / tiles.tile.width,
+                    point % tiles.tile.width, 1);
+}
+
+namespace
+{
+
+class FusedPasses : public FieldPasses<float>
+{
+  public:
+    explicit FusedPasses(const Stream &stream) : stream(stream)
+    {
+        make_twiddles(stream);
+    }
+
+    void filter(const FieldTiles &tiles, int count, float2 *planes, const float2 *spectrum) override
+    {
+        load_rows(tiles, count, planes);
+        with_length(tiles.tile.height, [&](auto height) {
+            stream.launch(filter_columns<height, FieldTiles>,
+                          Columns<height>::launch(tiles.tile.width, count), tiles, planes, spectrum, planes);
+        });
+        store_rows(tiles, count, planes);
+    }
+
+    void forward(const FieldTiles &tiles, int count, float2 *spectra, float2 *spare) override
+    {
+        load_rows(tiles, count, spare);
+        with_length(tiles.tile.height, [&](auto height) {
+            stream.launch(columns_forward<height>, Columns<height>::launch(tiles.tile.width, count), tiles,
+                          spare, spectra);
+        });
+    }
+
+    void backward(const FieldTiles &tiles, int count, float2 *spectra, float2 *spare) override
+    {
+        with_length(tiles.tile.height, [&](auto height) {
+            stream.launch(columns_backward<height>, Columns<height>::launch(tiles.tile.width, count), tiles,
+                          spectra, spare);
+        });
+        store_rows(tiles, count, spare);
+    }
+
+  private:
+    void load_rows(const FieldTiles &tiles, int count, float2 *planes) const
+    {
+        with_length(tiles.tile.width, [&](auto width) {
+            stream.launch(rows_from_field<width>, Rows<width>::launch(tiles.tile.height, count), tiles,
+                          planes);
+        });
+    }
+
+    void store_rows(const FieldTiles &tiles, int count, const float2 *planes) const
+    {
+        with_length(tiles.tile.width, [&](auto width) {
+            stream.launch(rows_to_field<width>, Rows<width>::launch(tiles.results[AXIS_Y], count), tiles,
+                          planes);
+        });
+    }
+
+    const Stream &stream;
+};
+
+template <typename Real> class LibraryPasses : public FieldPasses<Real>
+{
+  public:
+    using Point = Complex<Real>;
+
+    LibraryPasses(const Stream &stream, Tile tile)
+        : stream(stream), group(library_plane_group(tile)), points(tile.points()), fft(stream, tile, group)
+    {
+    }
+
+    void filter(const FieldTiles &tiles, int count, Point *planes, const Point *spectrum) override
+    {
+        stream.launch(planes_from_field<Real>, every_point(count), tiles, planes);
+        for (int first = 0; first < count; first += group)
+            fft.convolve(planes + first * points, spectrum);
+        stream.launch(planes_to_field<Real>, every_point(count), tiles, planes);
+    }
+
+    void forward(const FieldTiles &tiles, int count, Point *spectra, Point *) override
+    {
+        stream.launch(planes_from_field<Real>, every_point(count), tiles, spectra);
+        for (int first = 0; first < count; first += group)
+            fft.forward(spectra + first * points);
+    }
+
+    void backward(const FieldTiles &tiles, int count, Point *spectra, Point *) override
+    {
+        for (int first = 0; first < count; first += group)
+            fft.backward(spectra + first * points);
+        stream.launch(planes_to_field<Real>, every_point(count), tiles, spectra);
+    }
+
+  private:
+    Launch every_point(int planes) const
+    {
+        return {dim3(divide_up(points, BLOCK_THREADS), planes), dim3(BLOCK_THREADS)};
+    }
+
+    const Stream &stream;
+    const int group;
+    const int64_t points;
+    const LibraryFft<Real> fft;
+};
+
+} // namespace
+
+FieldPasses<float> *fused_field_passes(const Stream &stream)
+{
+    return new FusedPasses(stream);
+}
+
+template <typename Real> FieldPasses<Real> *library_field_passes(const Stream &stream, Tile tile)
+{
+    return new LibraryPasses<Real>(stream, tile);
+}
+
+template FieldPasses<float> *library_field_passes(const Stream &, Tile);
+template FieldPasses<double> *library_field_passes(const Stream &, Tile);
