@@ -56,3 +56,13 @@ typedef struct {
     int64_t fixed_bytes;   /* memory that the codec holds for the page */
     int64_t worker_bytes;  /* and for each worker that calls it */
 } Blocking;
+
+/* Of a weight image or a mask. */
+static inline Companion describe_companion(const Raster *raster)
+{
+    return (Companion){.planes = raster->channels,
+                       .type = raster->type,
+                       .marking = raster->marking,
+                       .scale = raster->scales ? raster->scales[0] : 1,
+                       .offset = raster->offsets ? raster->offsets[0] : 0};
+}

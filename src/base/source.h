@@ -44,3 +44,11 @@ typedef struct Sink {
     /* One call at a time, left to right and then downward, unless the blocking allows any order. */
     bool (*append)(const struct Sink *sink, const Piece *piece, Error *error);
 } Sink;
+
+/* Of the pieces that a sink is given. */
+static inline Raster sink_raster(const Sink *sink)
+{
+    Raster raster = sink->raster;
+    raster.type = raster.type == SAMPLE_F16 ? SAMPLE_F32 : raster.type;
+    return raster;
+}

@@ -18,13 +18,18 @@ static struct {
     GpuCard *cards[MAX_DEVICES];
 } gpu = {.lock = PTHREAD_MUTEX_INITIALIZER, .opening = PTHREAD_ONCE_INIT};
 
-void gpu_configure(const EngineSettings *settings)
+bool gpu_begin(const EngineSettings *settings, bool plans_only, Error *error)
 {
     gpu.card_count = (int)max64(settings->device_count, 1);
     for (int n = 0; n < settings->device_count; n++)
         gpu.devices[n] = settings->devices[n];
     /* The default of 8 queues adds half to CUDA's start-up. Without the setting it is only slower. */
     (void)setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", false);
+    if (settings->backend != BACKEND_CUDA)
+        return true;
+    if (settings->method == METHOD_DIRECT || settings->method == METHOD_SEPARABLE)
+        return FAIL_USAGE(error, "--backend cuda has only --method fft; the others run on the CPU");
+    return plans_only || gpu_start(error);
 }
 
 /* Always false. */

@@ -6,8 +6,8 @@
 #include "gpu/module.h"
 #include "plan/tiling.h"
 
-/* Before there are other threads. Loads nothing. */
-void gpu_configure(const EngineSettings *settings);
+/* Before there are other threads. Starts CUDA if it was asked for by name, and is to be used. */
+bool gpu_begin(const EngineSettings *settings, bool plans_only, Error *error);
 
 /* Whether a GPU may work, as far as can be told without starting CUDA. */
 bool gpu_is_possible(Error *error);

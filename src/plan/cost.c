@@ -1,5 +1,6 @@
 #include "plan/cost.h"
 
+#include <math.h>
 #include <stddef.h>
 
 /* Per complex sample of one single-precision transform, in the proportions that bench/wisdom.c measures. */
@@ -16,11 +17,13 @@ static const struct {
 #define LAST_FFT_COST (fft_costs[COUNT_OF(fft_costs) - 1])
 #define UNMEASURED_SLOWDOWN 2 /* of the longer transforms, which FFTW plans by estimate */
 
-#define CACHE_BYTES (2.0 * MIB)   /* what a core has to itself */
-#define ROW_NANOSECONDS 45.0      /* the calls that fill or empty a row */
-#define SAMPLE_NANOSECONDS 0.2    /* converting a sample on its way in or out */
-#define MULTIPLY_NANOSECONDS 0.15 /* a complex sample in cache */
-#define TAP_NANOSECONDS 0.017     /* one multiply-add of a dense kernel */
+#define CACHE_BYTES (2.0 * MIB) /* what a core has to itself */
+#define SHARED_CACHE_BYTES (16.0 * MIB)
+#define MISSED_SAMPLE_NANOSECONDS 0.5 /* on its way to memory and back */
+#define ROW_NANOSECONDS 45.0          /* the calls that fill or empty a row */
+#define SAMPLE_NANOSECONDS 0.2        /* converting a sample on its way in or out */
+#define MULTIPLY_NANOSECONDS 0.15     /* a complex sample in cache */
+#define TAP_NANOSECONDS 0.017         /* one multiply-add of a dense kernel */
 
 /* FFTW takes ten times as long to start, but only once for all the pages and files of a run. */
 #define PLANNING_NANOSECONDS 1e5
@@ -115,11 +118,26 @@ static double tap_nanoseconds(const Convolution *convolution, const Tiling *tili
     return tile_column * columns * convolution->channel_count;
 }
 
-double tiling_nanoseconds(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook)
+double cpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes)
 {
-    const int real_bytes = outlook->likely_double ? sizeof(double) : sizeof(float);
-    return tiling->method == METHOD_FFT ? fft_nanoseconds(convolution, tiling, real_bytes)
-                                        : tap_nanoseconds(convolution, tiling, real_bytes);
+    const double flat = tiling->method == METHOD_FFT ? fft_nanoseconds(convolution, tiling, real_bytes)
+                                                     : tap_nanoseconds(convolution, tiling, real_bytes);
+    if (tiling->depth == 0)
+        return flat;
+    const double depth = (double)tiling->depth, slices = (double)source_slices(tiling),
+                 taps = (double)(tiling->margin_slices + 1);
+    const double points = (double)(tile_count(tiling, convolution->width, convolution->height) *
+                                   tiling->tile[AXIS_X] * tiling->tile[AXIS_Y]) *
+                          convolution->channel_count * real_bytes / sizeof(float);
+    const double missed =
+        fmin((double)block_bytes(tiling, real_bytes) / SHARED_CACHE_BYTES, 1) * MISSED_SAMPLE_NANOSECONDS;
+    const double each = flat - (tiling->method == METHOD_FFT ? PLANNING_NANOSECONDS : 0);
+    if (tiling->sums_slices_first)
+        return each * depth +
+               points * (2 * SAMPLE_NANOSECONDS * slices +
+                         (taps * TAP_NANOSECONDS + missed) * (double)round_up(tiling->depth, MOST_TAP_ROWS));
+    return (each + points * missed) * (depth + slices) / 2 +
+           points * 2 * TAP_NANOSECONDS * taps * (double)round_up(tiling->depth, SLICES_AT_ONCE);
 }
 
 /* The system clears each page. The more are wanted, the likelier it is that it must first reclaim them, or

@@ -2,27 +2,32 @@
 
 #include <inttypes.h>
 
-static bool line_is_zero(const Kernel *kernel, int axis, int64_t place)
+/* Whether all weights are 0 that have this place along the axis. */
+static bool section_is_zero(const Kernel *kernel, const int64_t size[AXES], int axis, int64_t place)
 {
-    const int64_t length = axis == AXIS_X ? kernel->height : kernel->width;
+    const int one = (axis + 1) % AXES, other = (axis + 2) % AXES;
+    int64_t at[AXES];
+    at[axis] = place;
     for (int plane = 0; plane < kernel->plane_count; plane++)
-        for (int64_t n = 0; n < length; n++) {
-            const int64_t along = (n + length / 2) % length; /* weights gather in the middle */
-            if (kernel_weight(kernel, plane, axis == AXIS_X ? place : along, axis == AXIS_X ? along : place))
-                return false;
-        }
+        for (int64_t m = 0; m < size[one]; m++)
+            for (int64_t n = 0; n < size[other]; n++) {
+                at[one] = (m + size[one] / 2) % size[one]; /* weights gather in the middle */
+                at[other] = (n + size[other] / 2) % size[other];
+                if (kernel_weight(kernel, plane, at[AXIS_X], at[AXIS_Z] * kernel->height + at[AXIS_Y]))
+                    return false;
+            }
     return true;
 }
 
 KernelExtent kernel_extent(const Kernel *kernel, const Origin *origin)
 {
-    KernelExtent extent = {.size = {kernel->width, kernel->height}};
-    kernel_origin(kernel, origin, &extent.origin[AXIS_X], &extent.origin[AXIS_Y]);
-    for (int axis = AXIS_X; axis <= AXIS_Y; axis++) {
+    KernelExtent extent = {.size = {kernel->width, kernel->height, max64(kernel->depth, 1)}};
+    kernel_find_origin(kernel, origin, extent.origin);
+    for (int axis = 0; axis < AXES; axis++) {
         int64_t first = 0, last = extent.size[axis] - 1;
-        while (first < last && line_is_zero(kernel, axis, first))
+        while (first < last && section_is_zero(kernel, extent.size, axis, first))
             first++;
-        while (first < last && line_is_zero(kernel, axis, last))
+        while (first < last && section_is_zero(kernel, extent.size, axis, last))
             last--;
         extent.first_weight[axis] = first;
         extent.last_weight[axis] = last;

@@ -1,10 +1,10 @@
 /* The figures are those of an H200 on PCIe 5. A lesser card changes little: files and start-up dominate. */
 #include "plan/gpu_cost.h"
 
-#define CUDA_START_NANOSECONDS 0.28e9  /* with its end */
 #define CUFFT_START_NANOSECONDS 0.35e9 /* loading it, and the first plan */
 #define BUS_BYTE_NANOSECONDS 0.025
 #define BAND_NANOSECONDS 2e5
+#define STEP_NANOSECONDS 3e4
 #define FUSED_POINT_NANOSECONDS 0.008 /* for each real sample of a tile */
 #define CUFFT_POINT_NANOSECONDS 0.04  /* likewise; twice that in double precision */
 
@@ -89,6 +89,21 @@ double gpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, con
 {
     return busy_nanoseconds(convolution, tiling, outlook) +
            needs_cufft(tiling, outlook) * CUFFT_START_NANOSECONDS;
+}
+
+double gpu_field_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes)
+{
+    const bool is_fused = !needs_cufft(tiling, &(Outlook){.likely_double = real_bytes == sizeof(double)});
+    const double points = (double)(round_up(tile_count(tiling, convolution->width, convolution->height), 2) *
+                                   tiling->tile[AXIS_X] * tiling->tile[AXIS_Y]);
+    /* Long lines take more stages, and tall columns are read in narrow strips. */
+    const double stretch = (tiling->tile[AXIS_X] > 2048 ? 1.1 : 1) * (tiling->tile[AXIS_Y] > 2048   ? 1.5
+                                                                      : tiling->tile[AXIS_Y] > 1024 ? 1.2
+                                                                                                    : 1);
+    const double each =
+        is_fused ? FUSED_POINT_NANOSECONDS * stretch : CUFFT_POINT_NANOSECONDS * real_bytes / sizeof(float);
+    return STEP_NANOSECONDS +
+           points * each * (tiling->depth > 0 ? (double)(tiling->depth + source_slices(tiling)) : 1);
 }
 
 /* By the clock, if convolving a page keeps a thread for `nanoseconds`. The threads share all the work, but

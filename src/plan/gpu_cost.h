@@ -7,6 +7,8 @@
 /* What CUDA's driver and cuFFT keep resident on the host. */
 #define GPU_HOST_BYTES (640 * MIB)
 
+#define CUDA_START_NANOSECONDS 0.28e9 /* with its end */
+
 /* A band is one trip to the card, which takes a fraction of a millisecond however small it is. */
 #define LEAST_GPU_BAND_SAMPLES (4 * MIB)
 
@@ -21,6 +23,9 @@ int64_t next_gpu_length(int64_t length, int64_t taps, int64_t results);
 
 /* The transfers and the arithmetic of a whole page. */
 double gpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook);
+
+/* One step on fields: of a plane, or of as many slices as a tile is deep. */
+double gpu_field_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes);
 
 /* A run is taken to be so many files of so many pages and kernels, all like the one at hand. */
 typedef struct {

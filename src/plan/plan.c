@@ -70,9 +70,10 @@ static void try_tiling(void *context, const Tiling *tiling)
         search->outlook = convolution_outlook(request->convolution, tiling->method);
     search->method = tiling->method;
     const int64_t width = request->convolution->width;
-    const double nanoseconds = is_for_gpu(search)
-                                   ? gpu_nanoseconds(request->convolution, tiling, &search->outlook)
-                                   : tiling_nanoseconds(request->convolution, tiling, &search->outlook);
+    const double nanoseconds =
+        is_for_gpu(search) ? gpu_nanoseconds(request->convolution, tiling, &search->outlook)
+                           : cpu_nanoseconds(request->convolution, tiling,
+                                             search->outlook.likely_double ? sizeof(double) : sizeof(float));
     if (search->fits && nanoseconds >= search->best.nanoseconds)
         return;
     try_panels(search, tiling, nanoseconds, width);

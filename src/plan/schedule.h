@@ -2,8 +2,8 @@
  * source row, so mirrored edges, `wrap`, far origins and filter banks need no paths of their own. */
 #pragma once
 
-#include "base/convolution.h"
 #include "base/error.h"
+#include "base/raster.h"
 
 typedef struct {
     const Convolution *convolution;
@@ -37,3 +37,10 @@ void schedule_free(Schedule *schedule);
 /* Widens [*low, *high] to the samples that stand at `count` positions from `first` on. */
 void include_positions(int64_t *low, int64_t *high, BoundaryRule rule, int64_t size, int64_t first,
                        int64_t count);
+
+typedef struct {
+    int64_t first, count;
+} Columns;
+
+/* The source columns that the results from `x` on need, widened to whole blocks. */
+Columns source_columns(const Convolution *convolution, const Blocking *reading, int64_t x, int64_t width);

@@ -10,13 +10,8 @@
 bool backend_begin(Pipeline *pipeline, Error *error)
 {
     const EngineSettings *settings = &pipeline->request->engine;
-    gpu_configure(settings);
-    if (settings->backend != BACKEND_CUDA)
-        return true;
-    if (settings->method == METHOD_DIRECT || settings->method == METHOD_SEPARABLE)
-        return FAIL_USAGE(error, "--backend cuda has only --method fft; the others run on the CPU");
-    pipeline->counts_gpu_bytes = true;
-    return pipeline->request->plan_only || gpu_start(error);
+    pipeline->counts_gpu_bytes = settings->backend == BACKEND_CUDA;
+    return gpu_begin(settings, pipeline->request->plan_only, error);
 }
 
 static void move_to_gpu_if_it_pays(Plan *plan, const ActiveJob *job, PlanRequest request)

@@ -123,16 +123,6 @@ static ActiveBand *band_with_work(ActivePage *page)
     return start_band(page) ? &bands->ring[(bands->started - 1) % bands->ring_size] : NULL;
 }
 
-static bool could_mark_missing(const Convolution *convolution, const Tally *tally, Error *error)
-{
-    return tally->unwritable == 0 ||
-           FAIL(
-               error,
-               "the result has missing samples, which %s cannot mark; give --output-nodata a value for them, "
-               "or count them as 0 with --missing zero",
-               sample_type_names[convolution->result_type]);
-}
-
 static void retire_bands(ActivePage *page)
 {
     Bands *bands = &page->bands;
@@ -167,7 +157,7 @@ bool bands_try_convolving(ActivePage *page, Worker *worker)
     Task task;
     task_begin(&task, &page->job->tasks, worker, STAGE_CONVOLVE);
     task_end(&task, backend_convolve(page, active, unit, &cpu, &tally, &task.error) &&
-                        could_mark_missing(cpu.convolution, &tally, &task.error));
+                        check_holes_are_marked(cpu.convolution, &tally, &task.error));
     bands->workspace_ids.taken[workspace] = false;
     active->units_done++;
     tally_add(&active->output->tally, &tally);

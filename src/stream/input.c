@@ -6,21 +6,6 @@
 
 enum { NONE = -1 };
 
-Columns source_columns(const Convolution *convolution, const Blocking *reading, int64_t x, int64_t width)
-{
-    const BoundaryRule rule = convolution->boundary[AXIS_X].rule;
-    const int64_t size = convolution->source_width, block = reading->sequential ? size : reading->width;
-    int64_t low = size, high = -1;
-    include_positions(&low, &high, rule, size, convolution->left + x,
-                      width + convolution->stencils->width - 1);
-    if (convolution_reads_origin(convolution))
-        include_positions(&low, &high, rule, size, convolution->origin_x + x, width);
-    if (high < low)
-        low = high = 0;
-    low -= low % block;
-    return (Columns){low, min64(round_up(high + 1, block), size) - low};
-}
-
 static int64_t widest_panel_source(const Convolution *convolution, const Blocking *reading,
                                    int64_t panel_width)
 {

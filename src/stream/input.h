@@ -22,9 +22,6 @@ typedef struct {
     bool must_end, is_ending; /* Source.end is still to come, or under way */
 } InputQueue;
 
-/* The source columns that the results from `x` on need, widened to whole blocks. */
-Columns source_columns(const Convolution *convolution, const Blocking *reading, int64_t x, int64_t width);
-
 /* The rows that any panel of a plan needs of the source. */
 RowLayout input_layout(const Source *source, const Convolution *convolution, const Plan *plan);
 

@@ -1,15 +1,8 @@
 #include "stream/output.h"
 
-Raster output_raster(const Sink *sink)
-{
-    Raster raster = sink->raster;
-    raster.type = raster.type == SAMPLE_F16 ? SAMPLE_F32 : raster.type;
-    return raster;
-}
-
 RowLayout output_layout(const Sink *sink, const Plan *plan, int64_t width)
 {
-    const Raster raster = output_raster(sink);
+    const Raster raster = sink_raster(sink);
     return row_layout(&raster, &sink->blocking, width, plan->tiling.band_height * plan->bands, plan->coders);
 }
 

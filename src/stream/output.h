@@ -22,9 +22,6 @@ typedef struct {
     bool has_begun, is_writing;
 } OutputQueue;
 
-/* The sink's raster with the type that results have in memory. */
-Raster output_raster(const Sink *sink);
-
 /* The rows that a plan needs for `width` columns of the result. */
 RowLayout output_layout(const Sink *sink, const Plan *plan, int64_t width);
 

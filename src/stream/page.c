@@ -70,27 +70,17 @@ static void forget_plan(Pipeline *pipeline, ActiveOutput *output)
     output->convolution.channels = NULL;
 }
 
-static Companion describe_companion(const Source *source)
-{
-    const Raster *raster = &source->raster;
-    return (Companion){.planes = raster->channels,
-                       .type = raster->type,
-                       .marking = raster->marking,
-                       .scale = raster->scales ? raster->scales[0] : 1,
-                       .offset = raster->offsets ? raster->offsets[0] : 0};
-}
-
 static bool describe_convolution(ActivePage *page, int index, int64_t share, Error *error)
 {
     const StreamOutput *wanted = &page->job->description.outputs[index];
     const Geometry *geometry = &wanted->geometry;
     ActiveOutput *output = &page->outputs[index];
-    const Raster result = output_raster(&wanted->sink);
+    const Raster result = sink_raster(&wanted->sink);
     if (!plan_convolution(&output->convolution, &page->inputs->source.raster, &result, geometry,
                           wanted->kernel, &wanted->settings, error))
         return false;
-    output->convolution.weight = describe_companion(&page->job->description.inputs[INPUT_WEIGHT]);
-    output->convolution.mask = describe_companion(&page->job->description.inputs[INPUT_MASK]);
+    output->convolution.weight = describe_companion(&page->job->description.inputs[INPUT_WEIGHT].raster);
+    output->convolution.mask = describe_companion(&page->job->description.inputs[INPUT_MASK].raster);
     StencilKey key = {.kernel = wanted->kernel,
                       .folds = {geometry->axes[AXIS_X].fold, geometry->axes[AXIS_Y].fold},
                       .count = output->convolution.stencil_count};

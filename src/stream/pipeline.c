@@ -75,35 +75,39 @@ void pipeline_report_failure(Pipeline *pipeline, const Error *error)
     pthread_mutex_unlock(&pipeline->observer_lock);
 }
 
+void report_tiling(PlanReport *report, const Convolution *convolution, const Tiling *tiling)
+{
+    const Stencil *stencil = convolution->stencils;
+    report->stencil_width = stencil->width;
+    report->stencil_height = stencil->height;
+    report->pad_left = max64(0, -convolution->left);
+    report->pad_top = max64(0, -convolution->top);
+    report->pad_right =
+        max64(0, convolution->left + convolution->width + stencil->width - 1 - convolution->source_width);
+    report->pad_bottom =
+        max64(0, convolution->top + convolution->height + stencil->height - 1 - convolution->source_height);
+    report->method = tiling->method;
+    report->tile_width = tiling->tile[AXIS_X];
+    report->tile_height = tiling->tile[AXIS_Y];
+    report->tile_count = tile_count(tiling, convolution->width, convolution->height);
+}
+
 static PlanReport describe_plan(const ActivePage *page, int index)
 {
     const ActiveOutput *output = &page->outputs[index];
-    const Convolution *convolution = &output->convolution;
-    const Tiling *tiling = &output->plan.tiling;
-    const Stencil *stencil = convolution->stencils;
-    return (PlanReport){
+    PlanReport report = {
         .job = &page->job->described,
         .page = page->number,
         .output_index = index,
         .input = page->inputs->source.raster,
         .output = output->queue.sink.raster,
-        .stencil_width = stencil->width,
-        .stencil_height = stencil->height,
-        .pad_left = max64(0, -convolution->left),
-        .pad_top = max64(0, -convolution->top),
-        .pad_right =
-            max64(0, convolution->left + convolution->width + stencil->width - 1 - convolution->source_width),
-        .pad_bottom = max64(0, convolution->top + convolution->height + stencil->height - 1 -
-                                   convolution->source_height),
         .backend = output->plan.backend,
-        .method = tiling->method,
-        .tile_width = tiling->tile[AXIS_X],
-        .tile_height = tiling->tile[AXIS_Y],
-        .tile_count = tile_count(tiling, convolution->width, convolution->height),
         .threads = page->job->pipeline->threads,
         .memory_bytes =
             base_bytes(page->job->pipeline) + page->job->described.held_bytes + page->memory_bytes,
     };
+    report_tiling(&report, &output->convolution, &output->plan.tiling);
+    return report;
 }
 
 void pipeline_report_plan(const ActivePage *page)
@@ -116,4 +120,14 @@ void pipeline_report_plan(const ActivePage *page)
         observer->planned(observer->context, &report);
         pthread_mutex_unlock(&pipeline->observer_lock);
     }
+}
+
+bool check_holes_are_marked(const Convolution *convolution, const Tally *tally, Error *error)
+{
+    return tally->unwritable == 0 ||
+           FAIL(
+               error,
+               "the result has missing samples, which %s cannot mark; give --output-nodata a value for them, "
+               "or count them as 0 with --missing zero",
+               sample_type_names[convolution->result_type]);
 }

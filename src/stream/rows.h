@@ -5,10 +5,7 @@
 #include "base/buffer_pool.h"
 #include "base/raster.h"
 #include "base/view.h"
-
-typedef struct {
-    int64_t first, count;
-} Columns;
+#include "plan/schedule.h"
 
 typedef struct {
     View shape; /* of all the image's rows, by lines, with no data */

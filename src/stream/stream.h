@@ -5,6 +5,7 @@
 #include "base/pool.h"
 #include "base/source.h"
 #include "plan/geometry.h"
+#include "plan/tiling.h"
 
 #define PROGRAM_BYTES (10 * MIB) /* code, libraries and small allocations */
 
@@ -125,3 +126,9 @@ bool stream_refuse_memory(StreamJob *job, int64_t bytes, Error *error);
 
 /* From any thread: another `share` of the job, of 1 in all, is done. */
 void stream_report_progress(StreamJob *job, double share);
+
+/* Fails if the tally has missing results that the output cannot mark. */
+bool check_holes_are_marked(const Convolution *convolution, const Tally *tally, Error *error);
+
+/* Sets the stencil, the padding, the method and the tiles. */
+void report_tiling(PlanReport *report, const Convolution *convolution, const Tiling *tiling);
