@@ -118,7 +118,7 @@ def test_ffmpeg_gets_every_frame_back(fftconv, codec):
         ).stdout
 
     def means(images):
-        samples = ffmpeg("-f image2pipe -i - -pix_fmt rgb24 -f rawvideo", images)
+        samples = ffmpeg(f"-f image2pipe -c:v {codec} -i - -pix_fmt rgb24 -f rawvideo", images)
         return np.frombuffer(samples, "u1").reshape(-1, 48 * 64 * 3).mean(1)
 
     video = ffmpeg(f"-f lavfi -i testsrc=64x48,fade=in:0:6 -frames:v 6 -c:v {codec} -f image2pipe")
