@@ -5,6 +5,7 @@ libfftconv_a_SOURCES += \
     src/base/compiler.h \
     src/base/convolution.h \
     src/base/buffer_pool.c src/base/buffer_pool.h \
+    src/base/descriptor.c src/base/descriptor.h \
     src/base/error.c src/base/error.h \
     src/base/guard.h \
     src/base/memory.c src/base/memory.h \

@@ -1,8 +1,8 @@
 #include "io/draft.h"
 
+#include "base/descriptor.h"
 #include "base/memory.h"
 #include "base/size.h"
-#include "io/descriptor.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "io/gzip.h"
 
+#include "base/descriptor.h"
 #include "base/memory.h"
-#include "io/descriptor.h"
 #include "io/inflate.h"
 
 #include <string.h>

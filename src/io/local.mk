@@ -1,6 +1,5 @@
 libfftconv_a_SOURCES += \
     src/io/deflate.c src/io/deflate.h \
-    src/io/descriptor.c src/io/descriptor.h \
     src/io/draft.c src/io/draft.h \
     src/io/embedded.c src/io/embedded.h \
     src/io/exif.c src/io/exif.h \

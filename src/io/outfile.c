@@ -1,8 +1,8 @@
 #include "io/outfile.h"
 
+#include "base/descriptor.h"
 #include "base/memory.h"
 #include "base/size.h"
-#include "io/descriptor.h"
 #include "io/draft.h"
 #include "io/gzip.h"
 

@@ -1,6 +1,6 @@
 #include "io/spool.h"
 
-#include "io/descriptor.h"
+#include "base/descriptor.h"
 #include "io/raw.h"
 
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* Sweeps raw_read and raw_append over layouts and rectangles, against a sample-by-sample account. */
-#include "io/descriptor.h"
+#include "base/descriptor.h"
 #include "io/raw.h"
 #include "sweep.h"
 

@@ -1,4 +1,4 @@
-#include "io/descriptor.h"
+#include "base/descriptor.h"
 
 #include "base/size.h"
 
