@@ -176,7 +176,13 @@ def tangle(fftconv, out):
         ("-o out b.png --shard=1/2", "{shard}"),
         ("-o {kernel}.png -k -", "only once"),
         ("-o new.png a.png --plot-kernel=plot.pdf", "use .png"),
-        ("-o new.png a.png[1]", "--hdu"),
+        ("-o new.png a.png[1]", "only FITS has HDUs"),
+        ("-o a.png a.png --in-place --region=9x9+0+0", "even --in-place cannot replace with a part"),
+        ("-o soft.png a.png --in-place --shard=1/4", "even --in-place cannot replace with a part"),
+        ("-o new.png a.png --stats=hard.png", "hard.png: is an input"),
+        ("-o new.png a.png --stats=new.png", "two outputs"),
+        ("-o new.png a.png --stats=absent/run.json", "absent/: no such directory"),
+        ("-o {dir}/new.png", "standard input has no name"),
         ("-o new.png a.png -k box:3", "{kernel}"),
         ("-o new.png a.png --region=9x9+85+0", "region"),
     ],
@@ -197,6 +203,48 @@ def test_in_place(fftconv):
     assert files_in(fftconv, ".") == names
     for name, pixels in zip(names, before):
         agree_all(fftconv.get(name), pixels, BOX)
+
+
+def test_in_place_by_shards_of_whole_files(fftconv):
+    names = put_images(fftconv, "a.png", "b.png")
+    before = [fftconv.get(name) for name in names]
+    fftconv.run("-k", "box:3", "--in-place", "--shard=2/2", "-o", "{dir}", *names)
+    assert np.array_equal(fftconv.get("a.png"), before[0])
+    agree_all(fftconv.get("b.png"), before[1], BOX)
+
+
+def test_in_place_drops_no_hdu(fftconv):
+    fits = pytest.importorskip("astropy.io.fits")
+    fits.HDUList([fits.PrimaryHDU(np.ones((5, 5))), fits.ImageHDU(np.ones((5, 5)))]).writeto(fftconv.folder / "a.fits")
+    for source in ("a.fits", "a.fits[1]"):
+        fftconv.refuse("-k", "box:3", "--in-place", "--format=tiff", "-o", "a.fits", source, naming="would lose")
+
+
+def test_brackets_stay_in_the_name_of_a_file_that_exists(fftconv):
+    (fftconv.folder / put_images(fftconv, "a.png")[0]).rename(fftconv.folder / "scan[1]")
+    fftconv.run("-k", "box:3", "-o", "{name}.npy", "scan[1]")
+    assert files_in(fftconv, ".") == ["scan[1]", "scan[1].npy"]
+
+
+def test_no_clobber_makes_only_what_is_missing(fftconv):
+    names = put_images(fftconv, "a.png", "b.png", "c.png")
+    older = ["a-1.npy", "a-2.npy", "b-1.npy", "plot.png"]
+    for name in older:
+        (fftconv.folder / name).write_text("older")
+    arguments = ["-k", "identity", "-k", "box:3", "--no-clobber", "--plot-kernel=plot.png", "-o", "{name}-{kernel}.npy"]
+    fftconv.run(*arguments, *names)
+    done = fftconv.files()
+    assert {done[name] for name in older} == {b"older"}
+    agree_all(fftconv.get("b-2.npy"), fftconv.get("b.png"), BOX)
+    assert np.array_equal(fftconv.get("c-1.npy"), fftconv.get("c.png"))
+    assert fftconv.run(*arguments, "--gain=2", *names).stderr == "" and fftconv.files() == done
+
+
+def test_each_output_of_a_bank_records_its_own_kernel(fftconv):
+    fits = pytest.importorskip("astropy.io.fits")
+    flags = ["-k", "box:3", "-k", "disk:2", "--abs", "-b", "wrap", "--threads=1", "-o", "{kernel}.fits"]
+    fftconv.run(*flags, *put_images(fftconv, "a.png"))
+    assert str(fits.getheader(fftconv.folder / "2.fits")["HISTORY"]).endswith(" -k disk:2 --abs --boundary=wrap")
 
 
 def test_in_place_without_an_output_says_that_it_replaced_nothing(fftconv):

@@ -120,6 +120,11 @@ def test_bad_values(fftconv, picture, option):
         ("in.png", "did you mean -o DIRECTORY?"),
         ("--in-place new.png", "add -o '{dir}'"),
         ("--background=5", "needs --deconvolve"),
+        ("--deconvolve=rl --mode=full", "--mode"),
+        ("--deconvolve=rl -b wrap,zero", "--boundary"),
+        ("--deconvolve=rl --missing=zero", "--missing"),
+        ("--deconvolve=rl --combine=divide", "--combine"),
+        ("--deconvolve=rl --as=sigma", "--as"),
         ("--in-place --no-clobber", "only one"),
     ],
 )
