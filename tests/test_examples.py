@@ -4,7 +4,7 @@ A page's blocks run in order, in one folder that holds the files of samples.py.
 
     ```sh                           must succeed
     ```console                      its "$ " lines must print the other lines, where "..." stands for any
-    <!-- needs: vips gdalinfo -->   on the line before a block: skip it without these programs, `gpu` or `slurm`
+    <!-- needs: vips gdalinfo -->   on the line before a block: skip it without these programs, `gpu`, `exr` or `slurm`
     <!-- not run: WHY -->           on the line before a block: leave it out
 """
 
@@ -73,7 +73,7 @@ def run_example(fftconv, tmp_path_factory):
 def is_at_hand(need, request):
     if need == "gpu":
         return not request.getfixturevalue("cuda_refusal")
-    return shutil.which(need)
+    return HAS_EXR if need == "exr" else shutil.which(need)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples_of(page))])

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from harness import ROOT, need
+from tifffiles import GDAL_NODATA, text_tag
 
 PAGE = (ROOT / "docs/peers.md").read_text()
 SHAPE = (37, 46)
@@ -81,6 +82,45 @@ def test_libvips(fftconv, call, options):
     got = ours(fftconv, fftconv.noise(SHAPE, "u1"), options)
     run_peer(fftconv, *shlex.split(call))
     assert_same(got, fftconv.get("out.tif"), tolerance=1e-3)
+
+
+@each_row("GDAL")
+def test_gdal(fftconv, call, options):
+    need(call.split()[0])
+    kernel = " ".join(map(str, save_kernel(fftconv, (5, 5), signed=False).flat))
+    (fftconv.folder / "k.vrt").write_text(
+        f'<VRTDataset rasterXSize="{SHAPE[1]}" rasterYSize="{SHAPE[0]}"><VRTRasterBand dataType="Float32" band="1">'
+        "<KernelFilteredSource><SourceFilename>in.tif</SourceFilename><SourceBand>1</SourceBand>"
+        f'<Kernel normalized="1"><Size>5</Size><Coefs>{kernel}</Coefs></Kernel>'
+        "</KernelFilteredSource></VRTRasterBand></VRTDataset>"
+    )
+    got = ours(fftconv, fftconv.noise(SHAPE), options)
+    run_peer(fftconv, *shlex.split(call))
+    inside = np.s_[1:-1, 1:-1] if "gdaldem" in call else ...
+    assert_same(got[inside], fftconv.get("out.tif")[inside], tolerance=1e-5)
+
+
+def test_grass(fftconv):
+    """In one session, since GRASS is slow to start."""
+    need("grass")
+    image, rows = fftconv.noise(SHAPE, "f8"), rows_of("GRASS")
+    image[[0, 9, 9, 30], [3, 20, 21, 45]] = np.nan
+    fftconv.put("holes.tif", image, extratags=[text_tag(GDAL_NODATA, "nan")])
+    script = ["r.in.gdal -o input=holes.tif output=in", "g.region raster=in"]
+    script += [f"{call} --o; r.out.gdal -c input=out output=out{n}.tif" for n, (call, _) in enumerate(rows)]
+    session = ["env", f"HOME={fftconv.folder}", "grass", "--tmp-location", "XY", "--exec"]
+    run_peer(fftconv, *session, "sh", "-ec", "\n".join(script))
+    for n, (_, options) in enumerate(rows):
+        assert_same(ours(fftconv, image, options), fftconv.get(f"out{n}.tif"))
+
+
+@each_row("ffmpeg")
+def test_ffmpeg(fftconv, call, options):
+    need("ffmpeg")
+    got = ours(fftconv, fftconv.noise(SHAPE, "u1"), options)
+    run_peer(fftconv, "ffmpeg", "-i", "in.tif", "-vf", call, "out.png")
+    inside = np.s_[:-1, :-1] if "convolution" in call else ...
+    assert_same(got[inside], fftconv.get("out.png")[inside], tolerance=1)
 
 
 def test_matlab_rows_in_octave(fftconv):
