@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image, ImageOps
 from scipy import ndimage, special
 
-from harness import ROOT, needs_fits
+from harness import ROOT
 
 
 def assert_close(got, want, tolerance=1e-12):
@@ -306,7 +306,6 @@ def test_a_page_can_be_chosen(fftconv):
     fftconv.refuse("-k", "k.tif[1]", "-n", "-o", "k.tif", "in.tif", naming="--in-place")
 
 
-@needs_fits
 def test_an_hdu_must_be_chosen(fftconv):
     fits = pytest.importorskip("astropy.io.fits")
     cube, stored = fftconv.noise((3, 5, 6), "f8"), fftconv.noise((4, 4), "u1")
@@ -322,7 +321,6 @@ def test_an_hdu_must_be_chosen(fftconv):
     assert_close(fftconv.weights("k.fits.gz[0][2]"), cube[2])
 
 
-@needs_fits
 def test_hdus_of_one_name_are_chosen_by_number(fftconv):
     fits = pytest.importorskip("astropy.io.fits")
     images = [fits.ImageHDU(np.ones((3, 3)), name=name) for name in ("SCI", "ERR", "SCI")]

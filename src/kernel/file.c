@@ -201,16 +201,12 @@ VECTORISED static bool store_line(const PageCopy *copy, int plane, int64_t y, Er
     const KernelPlane *planes = copy->builder->kernel.planes;
     const int64_t width = copy->page->raster.width, step = copy->placement.x_step;
     const int64_t start = copy->placement.start + y * copy->placement.y_step;
-    if (!planes[plane].grid) {
-        int64_t differences = 0;
-        for (int64_t x = 0; x < width; x++)
-            differences += planes->grid[start + x * step] != copy->line[x];
-        if (differences == 0)
-            return true;
-        if (!separate_colours(copy->builder, error))
-            return false;
-    }
-    for (int64_t x = 0; x < width; x++)
+    int64_t differences = 0;
+    for (int64_t x = 0; plane > 0 && !planes[plane].grid && x < width; x++)
+        differences += planes->grid[start + x * step] != copy->line[x];
+    if (differences > 0 && !separate_colours(copy->builder, error))
+        return false;
+    for (int64_t x = 0; planes[plane].grid && x < width; x++)
         planes[plane].grid[start + x * step] = copy->line[x];
     return true;
 }

@@ -193,9 +193,10 @@ static void joined_kernels_share_an_origin_and_keep_their_factors(void **state)
     assert_true(!joined.planes[2].grid &&
                 kernel_weight(&joined, 2, 3, row + 3) == kernel_weight(&deep, 0, 3, 3));
     assert_true(kernel_weight(&joined, 3, 4, row - 1) == -2);
-    Kernel *const all[] = {&grid, &deep, &slope, &joined};
-    for (size_t n = 0; n < COUNT_OF(all); n++)
-        kernel_free(all[n]);
+    kernel_free(&grid);
+    kernel_free(&deep);
+    kernel_free(&slope);
+    kernel_free(&joined);
 }
 
 int main(void)
