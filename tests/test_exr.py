@@ -278,9 +278,9 @@ def test_a_damaged_chunk_is_an_error(fftconv):
 @pytest.mark.parametrize("compression", ["zip", "piz"])
 def test_memory_stays_under_the_limit(fftconv, compression):
     need("time")
-    put_scan_lines(fftconv, compression, fftconv.noise((700, 3000, 4)))
-    done = fftconv.run("-k", "box:3", "--memory=30M", "-o", "out.exr", "in.exr", prefix=["time", "-f", "%M"])
-    assert int(done.stderr) <= 30 * 1024
+    put_scan_lines(fftconv, compression, fftconv.noise((1200, 2000, 4)))
+    done = fftconv.run("-k", "box:3", "--memory=32M", "-o", "out.exr", "in.exr", prefix=["time", "-f", "%M"])
+    assert int(done.stderr) <= 32 * 1024
 
 
 def test_the_alpha_of_a_kernel_is_not_applied_twice(fftconv):
