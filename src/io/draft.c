@@ -127,7 +127,9 @@ static bool create_nameless(Draft *draft)
     if (draft->descriptor < 0)
         return false;
     static atomic_bool has_proc;
-    if (has_proc || (has_proc = access(descriptor_path(draft->descriptor).text, F_OK) == 0))
+    if (!has_proc)
+        has_proc = access(descriptor_path(draft->descriptor).text, F_OK) == 0;
+    if (has_proc)
         return true;
     close(draft->descriptor); /* without /proc it could never be linked */
     draft->descriptor = -1;
