@@ -83,8 +83,7 @@ static void put_bell(double *line, int64_t step, double sum, double mean, double
         line[n * step] *= sum / total;
 }
 
-/* As a Gaussian along the longer stored axis, each of whose weights is spread across it about a slanted line.
- */
+/* Draws a Gaussian along the longer axis, then spreads each of its weights about a slanted line. */
 static bool draw_moments(KernelBuilder *builder, Covariance pixels, Error *error)
 {
     const bool is_wide = pixels.xx >= pixels.yy;
@@ -129,7 +128,7 @@ bool draw_beam(KernelBuilder *builder, const ShapeArguments *arguments, Error *e
         return FAIL_USAGE(error, "the major axis comes first");
     const Covariance wanted = covariance_of(target), own = covariance_of(image->beam);
     Beam growth = beam_of((Covariance){wanted.xx - own.xx, wanted.xy - own.xy, wanted.yy - own.yy});
-    if (growth.minor < -0.02 * image->beam.minor) /* widths that agree to four digits count as equal */
+    if (!(growth.minor >= -0.02 * image->beam.minor)) /* widths that agree to four digits count as equal */
         return FAIL(error,
                     "this beam does not enclose the image's, which is %.7g by %.7g arcsec at %.5g degrees",
                     image->beam.major * 3600, image->beam.minor * 3600, image->beam.angle);

@@ -35,7 +35,7 @@ typedef enum {
 
 /* Has a grid, factors, or both. */
 typedef struct {
-    double *grid;          /* row by row. NULL for a generated kernel of rank 1, which is never expanded */
+    double *grid;          /* row by row. NULL for a kernel that is made as factors, and never expanded */
     double *across, *down; /* weight (i, j) is across[i] * down[j]. NULL unless the grid has rank 1 */
     /* Of a kernel with depth whose slices are all multiples of one: the multipliers. The grid and the factors
      * are then that one slice. Otherwise NULL, and the grid holds all slices in turn. */
@@ -58,7 +58,7 @@ typedef struct {
     char *path;     /* the file that it came from, or NULL */
     bool is_gaussian;
     Covariance covariance;   /* of a Gaussian, in the kernel's own columns and rows */
-    Calibration calibration; /* the pixel size that its file states */
+    Calibration calibration; /* the pixel size that its file states, or the beam that `beam:` asks for */
     KernelSource source;
     /* A kernel with either of these is unfinished, and serves only kernel_for_image. */
     bool needs_image;  /* it has a length in units, a beam, or a zoom to the image's pixel size */

@@ -12,7 +12,9 @@
 
 static void load_kernel(const char *spec, size_t variant)
 {
+    static const Calibration map = {UNIT_DEGREE, {0.5, 1, 2}, {{-0.3, 0.4}, {0.8, 0.6}}, {3, 2, 30}};
     const KernelOptions options = {
+        .image = &map,
         .normalization = variant % (NORMALIZE_NONE + 1),
         .zoom = variant % 5 == 0 ? 1.7 : 1,
         .memory_bytes = FUZZ_KERNEL_BYTES,
@@ -21,6 +23,13 @@ static void load_kernel(const char *spec, size_t variant)
     Error error = {0};
     if (!checked(kernel_load(&kernel, spec, &options, &error), &error))
         return;
+    if (kernel.needs_image) {
+        Kernel loaded = kernel;
+        const bool made = checked(kernel_for_image(&kernel, &loaded, 0, &options, &error), &error);
+        kernel_free(&loaded);
+        if (!made)
+            return;
+    }
     require(kernel.width > 0 && kernel.height > 0, "an empty kernel");
     require(isfinite(kernel_weight(&kernel, 0, kernel.width - 1, kernel.height - 1)), "an infinite weight");
     kernel_free(&kernel);
