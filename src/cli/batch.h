@@ -18,6 +18,11 @@ typedef struct {
 bool batch_make(Batch *batch, const Options *options, Error *error);
 void batch_free(Batch *batch);
 
+/* Refuses two outputs that are one file, an output that is a file to be read (but see --in-place),
+ * and an output whose directory is missing. Files are compared by identity, so links and spellings make no
+ * difference. The outputs of the other shards count too. Sets Job.replaced_by. */
+bool check_clashes(Batch *batch, const Options *options, const Kernel *kernels, Error *error);
+
 /* For --no-clobber: drops the outputs that exist, and the jobs that are left with none. */
 void batch_skip_existing(Batch *batch);
 

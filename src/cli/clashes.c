@@ -1,6 +1,5 @@
-#include "cli/clashes.h"
-
-#include "base/memory.h"
+/* Finds, before any work, the outputs that would destroy something. */
+#include "cli/batch.h"
 #include "io/outfile.h"
 
 #include <errno.h>

@@ -14,13 +14,6 @@
 
 static atomic_bool status_shown, status_is_being_drawn, status_has_ended;
 
-void console_open(void)
-{
-    /* Whole lines, so that those of parallel runs do not mix. */
-    static char buffer[BUFSIZ];
-    setvbuf(stderr, buffer, _IOLBF, sizeof buffer);
-}
-
 static bool is_control(const uint8_t *character)
 {
     return character[0] < ' ' || character[0] == 0x7F || (character[0] == 0xC2 && character[1] < 0xA0);

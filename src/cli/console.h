@@ -3,9 +3,6 @@
 
 #include "base/error.h"
 
-/* Comes before any use of standard error. */
-void console_open(void);
-
 /* Each is one line, with control characters and bytes that are not UTF-8 escaped. */
 void console_error(const Error *error);
 extern const Warnings console_warnings;

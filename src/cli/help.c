@@ -1,5 +1,4 @@
-#include "cli/help.h"
-
+/* --help and --version. */
 #include "cli/option_table.h"
 #include "cli/values.h"
 #include "kernel/generators.h"

@@ -10,9 +10,9 @@ bin_PROGRAMS += fftconv
 fftconv_LDADD = liboptions.a $(CORE_LIBS)
 fftconv_SOURCES = \
     src/cli/batch.c src/cli/batch.h \
-    src/cli/clashes.c src/cli/clashes.h \
+    src/cli/clashes.c \
     src/cli/console.c src/cli/console.h \
-    src/cli/help.c src/cli/help.h \
+    src/cli/help.c \
     src/cli/json.c src/cli/json.h \
     src/cli/main.c \
     src/cli/preview.c src/cli/preview.h \

@@ -1,10 +1,7 @@
 /* fftconv: from the command line to a Request, and from its outcome to an exit status. */
 
 #include "base/clock.h"
-#include "base/memory.h"
-#include "cli/clashes.h"
 #include "cli/console.h"
-#include "cli/help.h"
 #include "cli/preview.h"
 #include "cli/process.h"
 #include "cli/report.h"
@@ -149,14 +146,10 @@ static void run_free(Run *run)
 
 int main(int argc, char **argv)
 {
-    console_open();
-    process_catch_signals();
-    process_limit_heaps();
-    process_allow_descriptors();
     Run run = {0};
     Error error;
-    if (!process_occupy_descriptors(&error) || !options_parse(&run.options, argc, argv, &error) ||
-        !obey(&run, &error) || !process_close_stdout(&error))
+    if (!process_prepare(&error) || !options_parse(&run.options, argc, argv, &error) || !obey(&run, &error) ||
+        !process_close_stdout(&error))
         report_failure(&run, &error);
     run_free(&run);
     return (int)run.status;

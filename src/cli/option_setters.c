@@ -22,22 +22,6 @@ static bool find_keyword(const Option *option, const char *text, int *enumerator
     return true;
 }
 
-/* Calls `set_part` for each part of a value that has `separator` between its parts. */
-static bool set_parts(const Argument *argument, const char *separator,
-                      bool (*set_part)(const Argument *part, int place, Error *error), Error *error)
-{
-    char *copy = duplicate(argument->text, (int64_t)strlen(argument->text), error);
-    bool ok = copy;
-    char *rest = copy;
-    for (int place = 0; ok && rest; place++) {
-        Argument part = *argument;
-        part.text = strsep(&rest, separator);
-        ok = set_part(&part, place, error);
-    }
-    free(copy);
-    return ok;
-}
-
 bool set_flag(const Argument *argument, Error *error)
 {
     (void)error;
@@ -60,6 +44,16 @@ bool set_keyword(const Argument *argument, Error *error)
 bool set_finite(const Argument *argument, Error *error)
 {
     return parse_finite(argument->text, argument->field, error);
+}
+
+bool set_number(const Argument *argument, Error *error)
+{
+    return parse_number(argument->text, argument->field, error);
+}
+
+bool set_count(const Argument *argument, Error *error)
+{
+    return parse_integer(argument->text, 1, argument->option->most, argument->field, error);
 }
 
 bool set_bytes(const Argument *argument, Error *error)
@@ -125,9 +119,10 @@ bool set_origin(const Argument *argument, Error *error)
     return true;
 }
 
-static bool set_boundary_rule(const Argument *part, int axis, Error *error)
+bool set_boundary(const Argument *part, Error *error)
 {
     static const char constant[] = "constant:";
+    const int axis = part->place;
     if (axis >= AXES)
         return FAIL(error, "expected at most three rules: for x, y and z");
     if (strcmp(part->text, "reflect") == 0 || strcmp(part->text, "mirror") == 0)
@@ -142,17 +137,11 @@ static bool set_boundary_rule(const Argument *part, int axis, Error *error)
             : !find_keyword(part->option, part->text, &rule, error))
         return false;
     GeometrySettings *geometry = part->field;
-    geometry->has_boundary = true;
     geometry->boundary[axis] = (Boundary){rule, value};
     /* A single rule serves all axes. Two leave z at its default. */
     for (int later = axis + 1; later < AXES; later++)
         geometry->boundary[later] = axis == AXIS_X ? geometry->boundary[AXIS_X] : (Boundary){0};
     return true;
-}
-
-bool set_boundary(const Argument *argument, Error *error)
-{
-    return set_parts(argument, ",", set_boundary_rule, error);
 }
 
 bool set_region(const Argument *argument, Error *error)
@@ -169,66 +158,29 @@ bool set_region(const Argument *argument, Error *error)
     return true;
 }
 
-bool set_type(const Argument *argument, Error *error)
-{
-    SampleSettings *samples = argument->field;
-    samples->has_type = true;
-    return find_keyword(argument->option, argument->text, (int *)&samples->type, error);
-}
-
-bool set_bias(const Argument *argument, Error *error)
-{
-    SampleSettings *samples = argument->field;
-    samples->has_bias = true;
-    return parse_finite(argument->text, &samples->bias, error);
-}
-
-bool set_alpha(const Argument *argument, Error *error)
-{
-    SampleSettings *samples = argument->field;
-    samples->has_alpha = true;
-    return find_keyword(argument->option, argument->text, (int *)&samples->alpha, error);
-}
-
-static bool set_missing_or_share(const Argument *part, int place, Error *error)
+bool set_missing(const Argument *part, Error *error)
 {
     SampleSettings *samples = part->field;
     double *share = &samples->missing_share;
     *share = 0;
-    if (place == 0)
+    if (part->place == 0)
         return find_keyword(part->option, part->text, (int *)&samples->missing, error);
-    if (place > 1 || samples->missing != MISSING_PROPAGATE)
+    if (part->place > 1 || samples->missing != MISSING_PROPAGATE)
         return FAIL(error, "only propagate takes a share, as in propagate:0.05");
     return (parse_finite(part->text, share, error) && *share >= 0 && *share <= 1) ||
            FAIL(error, "expected a share from 0 to 1");
 }
 
-bool set_missing(const Argument *argument, Error *error)
-{
-    return set_parts(argument, ":", set_missing_or_share, error);
-}
-
-static bool set_deconvolver_or_iterations(const Argument *part, int place, Error *error)
+bool set_deconvolution(const Argument *part, Error *error)
 {
     enum { DEFAULT_ITERATIONS = 20 };
     DeconvolutionSettings *deconvolution = part->field;
     deconvolution->iterations = DEFAULT_ITERATIONS;
-    if (place == 0)
+    if (part->place == 0)
         return find_keyword(part->option, part->text, (int *)&deconvolution->method, error);
-    return (place == 1 && parse_integer(part->text, 1, MAX_ITERATIONS, &deconvolution->iterations, error)) ||
+    return (part->place == 1 &&
+            parse_integer(part->text, 1, MAX_ITERATIONS, &deconvolution->iterations, error)) ||
            FAIL(error, "expected from 1 to %d iterations, as in rl:30", MAX_ITERATIONS);
-}
-
-bool set_deconvolution(const Argument *argument, Error *error)
-{
-    return set_parts(argument, ":", set_deconvolver_or_iterations, error);
-}
-
-bool set_background(const Argument *argument, Error *error)
-{
-    DeconvolutionSettings *deconvolution = argument->field;
-    deconvolution->has_background = true;
-    return parse_finite(argument->text, &deconvolution->background, error);
 }
 
 bool set_axes(const Argument *argument, Error *error)
@@ -249,13 +201,6 @@ bool set_nodata(const Argument *argument, Error *error)
            FAIL(error, "expected a number or none");
 }
 
-bool set_output_nodata(const Argument *argument, Error *error)
-{
-    SampleSettings *samples = argument->field;
-    samples->has_output_nodata = true;
-    return parse_number(argument->text, &samples->output_nodata, error);
-}
-
 /* A format's suffixes name it too. */
 bool set_format(const Argument *argument, Error *error)
 {
@@ -264,42 +209,27 @@ bool set_format(const Argument *argument, Error *error)
     return *format != FORMAT_AUTO || set_keyword(argument, error);
 }
 
-static bool set_codec_or_level(const Argument *part, int place, Error *error)
+bool set_compression(const Argument *part, Error *error)
 {
     static const int highest_level[] = {[CODEC_DEFLATE] = 12, [CODEC_ZSTD] = 22};
     WriteOptions *write = part->field;
-    if (place == 0) {
+    if (part->place == 0) {
         write->level = 0;
         return find_keyword(part->option, part->text, (int *)&write->codec, error);
     }
-    if (place > 1 || highest_level[write->codec] == 0)
+    if (part->place > 1 || highest_level[write->codec] == 0)
         return FAIL(error, "only deflate and zstd take a level, as in deflate:9");
     return parse_integer(part->text, 1, highest_level[write->codec], &write->level, error);
 }
 
-bool set_compression(const Argument *argument, Error *error)
-{
-    return set_parts(argument, ":", set_codec_or_level, error);
-}
-
-bool set_quality(const Argument *argument, Error *error)
-{
-    return parse_integer(argument->text, 1, 100, argument->field, error);
-}
-
-static bool set_device(const Argument *part, int place, Error *error)
+bool set_device(const Argument *part, Error *error)
 {
     enum { HIGHEST_DEVICE = 255 };
-    if (place >= MAX_DEVICES)
+    if (part->place >= MAX_DEVICES)
         return FAIL(error, "the limit is %d devices", MAX_DEVICES);
     EngineSettings *engine = part->field;
-    engine->device_count = place + 1;
-    return parse_integer(part->text, 0, HIGHEST_DEVICE, &engine->devices[place], error);
-}
-
-bool set_devices(const Argument *argument, Error *error)
-{
-    return set_parts(argument, ",", set_device, error);
+    engine->device_count = part->place + 1;
+    return parse_integer(part->text, 0, HIGHEST_DEVICE, &engine->devices[part->place], error);
 }
 
 bool set_tile(const Argument *argument, Error *error)
@@ -312,11 +242,6 @@ bool set_tile(const Argument *argument, Error *error)
     engine->tile_width = sides[0];
     engine->tile_height = sides[1];
     return true;
-}
-
-bool set_threads(const Argument *argument, Error *error)
-{
-    return parse_integer(argument->text, 1, MAX_THREADS, argument->field, error);
 }
 
 bool set_shard(const Argument *argument, Error *error)

@@ -10,7 +10,8 @@ typedef struct Option Option;
 /* An option as it was met on the command line. */
 typedef struct {
     const Option *option;
-    const char *text; /* its value; NULL for a flag */
+    const char *text; /* its value, or one part of that; NULL for a flag */
+    int place;        /* of the part, from 0 */
     Options *options;
     void *field; /* the member of `options` that the option names */
 } Argument;
@@ -24,6 +25,9 @@ struct Option {
     const char *help;
     Setter *apply;
     size_t field_offset;
+    size_t given_offset;   /* of a bool that says that the option was given; or 0 */
+    const char *separator; /* cuts the value into parts, each of which `apply` gets in turn; or NULL */
+    int most;
     const char *const *keywords; /* the values in the order of their enum, then NULL */
     int first_keyword;           /* the enumerator of keywords[0] */
     const char *bare_value;      /* makes the value optional; the letter then takes none */

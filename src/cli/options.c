@@ -98,11 +98,25 @@ static bool check_detached_value(const Option *option, const char *next_word, Er
                       next_word, next_word);
 }
 
+static bool apply_parts(Argument part, Error *error)
+{
+    char *copy = duplicate(part.text, (int64_t)strlen(part.text), error);
+    bool ok = copy;
+    for (char *rest = copy; ok && rest; part.place++) {
+        part.text = strsep(&rest, part.option->separator);
+        ok = part.option->apply(&part, error);
+    }
+    free(copy);
+    return ok;
+}
+
 static bool apply_option(Options *options, const Option *option, const char *value, Error *error)
 {
-    const Argument argument = {option, value ? value : option->bare_value, options,
+    const Argument argument = {option, value ? value : option->bare_value, 0, options,
                                (char *)options + option->field_offset};
-    if (option->apply(&argument, error))
+    if (option->given_offset)
+        *(bool *)((char *)options + option->given_offset) = true;
+    if (option->separator ? apply_parts(argument, error) : option->apply(&argument, error))
         return !option->changes_pixels || buffer_print(&options->history, error, " --%s%s%s", option->name,
                                                        value ? "=" : "", value ? value : "");
     char as_typed[128];

@@ -1,4 +1,4 @@
-/* The command line. Reading it prints nothing, touches no file and never exits. */
+/* The command line. Parsing it prints nothing, touches no file and never exits. */
 #pragma once
 
 #include "cli/progress.h"
@@ -27,3 +27,7 @@ typedef struct {
  * after a failure. */
 bool options_parse(Options *options, int argc, char *const *argv, Error *error);
 void options_free(Options *options);
+
+/* On standard output. */
+void print_help(void);
+void print_version(void);

@@ -30,7 +30,9 @@ static void clean_up_and_die(int number)
     _exit(128 + number); /* the first process of a container is immune to its own signals */
 }
 
-void process_catch_signals(void)
+/* From now on, a signal that ends the run leaves no temporary file, and a file-size limit is a write error.
+ */
+static void catch_signals(void)
 {
     struct sigaction action = {.sa_handler = clean_up_and_die};
     sigfillset(&action.sa_mask);
@@ -43,27 +45,30 @@ void process_catch_signals(void)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-/* glibc reserves 64 MiB for each thread's heap. Together they may have an eighth of the address space. */
-void process_limit_heaps(void)
+static void tune_malloc(void)
 {
 #ifdef M_ARENA_MAX
     /* With less, the heap would grow and shrink again for each small file of a batch. */
     mallopt(M_TRIM_THRESHOLD, 2 * MIB);
     mallopt(M_MMAP_THRESHOLD, MIB);
+    /* glibc reserves 64 MiB for each thread's heap. Together they may have an eighth of `ulimit -v`. */
     struct rlimit address_space;
     if (getrlimit(RLIMIT_AS, &address_space) == 0 && address_space.rlim_cur < (rlim_t)MAX_THREADS * 512 * MIB)
         mallopt(M_ARENA_MAX, 1 + (int)(address_space.rlim_cur / (512 * MIB)));
 #endif
 }
 
-void process_allow_descriptors(void)
+/* A large filter bank writes all its outputs at once. */
+static void allow_descriptors(void)
 {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-bool process_occupy_descriptors(Error *error)
+/* A closed standard descriptor would be given to the next file, and messages would land in an image.
+ * This occupies it with one that still fails when it is used. */
+static bool occupy_descriptors(Error *error)
 {
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
         const int wrong_way = descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY;
@@ -71,6 +76,17 @@ bool process_occupy_descriptors(Error *error)
             return FAIL_ERRNO(error, "/dev/null: cannot open");
     }
     return true;
+}
+
+bool process_prepare(Error *error)
+{
+    /* Whole lines, so that those of parallel runs do not mix. */
+    static char buffer[BUFSIZ];
+    setvbuf(stderr, buffer, _IOLBF, sizeof buffer);
+    catch_signals();
+    tune_malloc();
+    allow_descriptors();
+    return occupy_descriptors(error);
 }
 
 bool process_close_stdout(Error *error)
