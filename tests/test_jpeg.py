@@ -117,5 +117,11 @@ def test_progressive_image_counts_against_the_memory(fftconv, rng):
     fftconv.refuse(*COPY, "--memory=100M", "-o", "out.jpg", stdin=file, naming="memory")
 
 
+def test_many_comments_count_against_the_memory(fftconv, rng):
+    file = saved(picture(rng))
+    wordy = file[:2] + 300 * (b"\xff\xfe\xff\xff" + b"a" * 65533) + file[2:]
+    fftconv.refuse(*COPY, "--memory=24M", "-o", "out.jpg", stdin=wordy, naming="do not fit")
+
+
 def test_sides_stop_at_65500(fftconv):
     fftconv.refuse(*COPY, "-o", "out.jpg", fftconv.put("in.npy", np.zeros((1, 65501), "u1")), naming="65,500")

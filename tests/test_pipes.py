@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from harness import HAS_JPEG, needs_fits
+from harness import HAS_JPEG
 from reference import agree_all
 
 JPEG = pytest.mark.skipif(not HAS_JPEG, reason="fftconv was built without JPEG")
@@ -23,8 +23,8 @@ JPEG = pytest.mark.skipif(not HAS_JPEG, reason="fftconv was built without JPEG")
         "ppm",
         "pfm",
         "npy",
-        pytest.param("fits", marks=needs_fits),
-        pytest.param("fz", marks=needs_fits),
+        "fits",
+        "fz",
         pytest.param("jpg", marks=JPEG),
     ],
 )
@@ -128,4 +128,6 @@ def test_what_a_format_cannot_do_is_refused(fftconv, flags, shape, dtype, cure):
 
 
 def test_pages_need_a_format_that_holds_them(fftconv):
-    fftconv.refuse("-k", "box:3", "--axes=zyx", "-o", "out.png", fftconv.put("in.npy", np.zeros((2, 3, 3), "u1")), naming="page")
+    fftconv.refuse(
+        "-k", "box:3", "--axes=zyx", "-o", "out.png", fftconv.put("in.npy", np.zeros((2, 3, 3), "u1")), naming="page"
+    )

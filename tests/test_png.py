@@ -127,6 +127,12 @@ def test_text_that_inflates_without_end_is_refused(fftconv):
     fftconv.refuse(*COPY, "-o", "out.png", "in.png", naming="128 MiB")
 
 
+def test_large_text_counts_against_the_memory_and_a_private_chunk_does_not(fftconv):
+    flags, body = [*COPY, "--memory=24M", "-o", "out.png"], b"Comment\0" + b"a" * 20_000_000
+    fftconv.refuse(*flags, stdin=pngfiles.assemble(SHAPE, DEFLATED, before=chunk(b"tEXt", body)), naming="do not fit")
+    fftconv.run(*flags, stdin=pngfiles.assemble(SHAPE, DEFLATED, before=chunk(b"prIv", body)))
+
+
 def test_texts_that_repeat_a_stale_size_go(fftconv):
     texts = [b"exif:PixelXDimension\x0030", b"exif:Model\0camera"]
     source = pngfiles.assemble(SHAPE, DEFLATED, before=b"".join(chunk(b"tEXt", text) for text in texts))

@@ -35,6 +35,9 @@ InputPage *reader_add_page(Reader *reader, const Raster *raster, Error *error);
 /* Gives all the page's channels one scale and offset. */
 bool page_set_scale(InputPage *page, double scale, double offset, Error *error);
 
+/* For a decoder that has kept this much of a header, of which the page will get a copy. */
+bool reader_check_header_bytes(const ReadOptions *options, int64_t bytes, Error *error);
+
 /* For a header that gives the number of pages: refuses too many before they are added. */
 bool reader_check_page_count(int64_t count, Error *error);
 

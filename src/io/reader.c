@@ -28,6 +28,13 @@ bool reader_check_page_count(int64_t count, Error *error)
     return count <= MAX_PAGES || FAIL(error, "is past the limit of 1,048,576 pages");
 }
 
+bool reader_check_header_bytes(const ReadOptions *options, int64_t bytes, Error *error)
+{
+    /* A small header is left to the planner, which knows how much the whole job needs. */
+    return options->memory_bytes == 0 || bytes <= max64(options->memory_bytes / 2, MIB) ||
+           FAIL(error, "its text and profiles do not fit in memory; raise --memory");
+}
+
 InputPage *reader_add_page(Reader *reader, const Raster *raster, Error *error)
 {
     if (!check_limits(reader, raster, error))

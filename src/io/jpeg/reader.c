@@ -15,6 +15,7 @@ typedef struct {
     struct jpeg_source_mgr source;
     struct jpeg_progress_mgr progress;
     Infile *infile;
+    int64_t start;  /* of the picture in it */
     Reader *opener; /* while the header is read */
     Buffer row;     /* from the first read on */
     int64_t y;      /* the read under way */
@@ -32,6 +33,10 @@ static boolean refill(j_decompress_ptr decoder)
 {
     JpegInput *input = (JpegInput *)decoder;
     Error *error = input->session.error;
+    if (input->opener)
+        jpeg_session_require(&input->session,
+                             reader_check_header_bytes(&input->opener->options,
+                                                       infile_position(input->infile) - input->start, error));
     const int64_t count = infile_borrow(input->infile, &input->source.next_input_byte, error);
     jpeg_session_require(&input->session, count > 0 || (count == 0 && fail_truncated(error)));
     input->source.bytes_in_buffer = (size_t)count;
@@ -186,6 +191,7 @@ static bool open_jpeg(Reader *reader, Error *error)
         return false;
     input->infile = infile;
     input->opener = reader;
+    input->start = infile_position(infile);
     input->decoder.err = jpeg_session_open(&input->session);
     input->progress.progress_monitor = limit_scans;
     input->source = (struct jpeg_source_mgr){
@@ -197,6 +203,7 @@ static bool open_jpeg(Reader *reader, Error *error)
     };
     if (!run_step(input, read_header, error))
         return false;
+    input->opener = NULL;
     const int64_t resume = infile_position(infile);
     /* Whether pictures are lost must be known before a file is replaced. */
     return infile_size(infile) < 0 || jpeg_count_attachments(&input->decoder) <= 0 ||

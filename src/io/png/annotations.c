@@ -33,19 +33,10 @@ static int raw_kind(const png_unknown_chunk *chunk)
 
 /* Reading */
 
-/* Nonzero drops the chunk. libpng refuses a critical one that it does not know. */
-static int is_unwanted(png_structp png, png_unknown_chunkp chunk)
-{
-    const PngSession *session = png_get_error_ptr(png);
-    return islower(chunk->name[0]) &&
-           (raw_kind(chunk) < 0 || memcmp(chunk->name, session->damaged_chunk, NAME_BYTES) == 0);
-}
-
 void png_request_annotations(png_structp png)
 {
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS, (const uint8_t *)raw_chunks,
                                 COUNT_OF(raw_chunks));
-    png_set_read_user_chunk_fn(png, NULL, is_unwanted);
 }
 
 static bool read_profile(png_structp png, png_infop info, Metadata *metadata, Error *error)
@@ -78,8 +69,11 @@ static bool read_numbers(const png_unknown_chunk *chunk, double *numbers, size_t
     return chunk->size == 4 * count;
 }
 
-static bool read_raw_chunk(const png_unknown_chunk *chunk, Metadata *metadata, Error *error)
+static bool read_raw_chunk(const PngSession *session, png_unknown_chunk *chunk, Metadata *metadata,
+                           Error *error)
 {
+    if (strstr(session->damaged_chunks, (const char *)chunk->name))
+        chunk->name[0] = '\0'; /* libpng keeps it, but no output may */
     const int kind = raw_kind(chunk);
     double *xy = metadata->chromaticities;
     if (kind == RAW_GAMMA && metadata->gamma == 0)
@@ -147,7 +141,7 @@ bool png_read_annotations(png_structp png, png_infop info, Metadata *metadata, E
     png_unknown_chunkp chunks;
     const int chunk_count = png_get_unknown_chunks(png, info, &chunks);
     for (int i = 0; i < chunk_count; i++)
-        if (!read_raw_chunk(&chunks[i], metadata, error))
+        if (!read_raw_chunk(png_get_error_ptr(png), &chunks[i], metadata, error))
             return false;
     png_textp texts;
     const int count = png_get_text(png, info, &texts, NULL);
@@ -222,8 +216,8 @@ void png_write_colour_chunks(PngSession *session, const Metadata *metadata, cons
     const int count = origin ? png_get_unknown_chunks(origin->png, origin->info, &chunks) : 0;
     for (int i = 0; i < count; i++) {
         const png_unknown_chunk *chunk = &chunks[i];
-        if (raw_kind(chunk) > RAW_CODE_POINTS ||
-            (raw_kind(chunk) == RAW_CODE_POINTS && !repeats_srgb(chunk, metadata)))
+        const int kind = raw_kind(chunk);
+        if (kind > RAW_CODE_POINTS || (kind == RAW_CODE_POINTS && !repeats_srgb(chunk, metadata)))
             png_write_chunk(session->png, chunk->name, chunk->data, chunk->size);
     }
 }

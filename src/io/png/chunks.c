@@ -97,11 +97,12 @@ bool png_chunks_skip_to_end(PngChunks *chunks, Error *error)
            png_chunks_read_trailer(chunks, error);
 }
 
-bool png_chunks_open(PngChunks *chunks, Infile *infile, int64_t *data_bytes, Error *error)
+bool png_chunks_open(PngChunks *chunks, const Reader *reader, int64_t *data_bytes, Error *error)
 {
-    chunks->infile = infile;
+    Infile *infile = chunks->infile = reader->infile;
+    chunks->options = reader->options;
     *data_bytes = -1;
-    if (!png_session_open(&chunks->session, false, error) ||
+    if (!png_session_open(&chunks->session, &chunks->options, error) ||
         !png_session_run(&chunks->session, read_header, chunks, error))
         return false;
     if (infile_size(infile) >= 0 && !(skip_data(infile, chunks->data_offset, data_bytes, error) &&

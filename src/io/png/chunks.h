@@ -13,6 +13,7 @@ typedef struct {
     png_infop trailer;  /* the chunks after it; NULL until they are read */
     Metadata late;      /* what a pipe's trailer says, kept apart because the page's is in use by then */
     Infile *infile;
+    ReadOptions options;
     int64_t data_offset; /* of the first IDAT chunk; 0 until it is met */
     int64_t end_offset;  /* of the image, once the trailer is read */
     bool owes_crc;       /* libpng has seen the header of an empty IDAT chunk in its place */
@@ -23,7 +24,7 @@ typedef struct {
 
 /* Reads up to the image data. A file, unlike a pipe, has its trailer read too, and `data_bytes` then tells
  * how much image data it has; otherwise that is -1. Must be closed even if this fails. */
-bool png_chunks_open(PngChunks *chunks, Infile *infile, int64_t *data_bytes, Error *error);
+bool png_chunks_open(PngChunks *chunks, const Reader *reader, int64_t *data_bytes, Error *error);
 
 /* The next bytes of the image data. Returns fewer than `length` only at its end, or -1. */
 int64_t png_chunks_read_data(PngChunks *chunks, uint8_t *bytes, int64_t length, Error *error);

@@ -123,7 +123,7 @@ static bool open_png(Reader *reader, Error *error)
     PngInput *input = reader->state = ALLOCATE(PngInput, 1, error);
     int64_t data_bytes;
     if (!input || !(reader->options.frame_by_frame || infile_make_seekable(reader->infile, error)) ||
-        !png_chunks_open(&input->chunks, reader->infile, &data_bytes, error))
+        !png_chunks_open(&input->chunks, reader, &data_bytes, error))
         return false;
     describe_samples(input);
     InputPage *page = reader_add_page(reader, &input->raster, error);
@@ -271,13 +271,15 @@ static bool read_late_annotations(Reader *reader, PngChunks *chunks, Error *erro
 static bool finish_png(Reader *reader, Error *error)
 {
     PngInput *input = reader->state;
-    const char *damaged = input->chunks.session.damaged_chunk;
-    if (*damaged)
-        warn_about(reader->options.warnings, reader->name, "its %s chunk has a wrong checksum", damaged);
-    if (input->next_row < input->raster.height)
-        return png_chunks_finish_chunk(&input->chunks, error);
-    return png_decoder_finish(input->decoder, error) &&
-           (input->chunks.trailer || read_late_annotations(reader, &input->chunks, error));
+    PngChunks *chunks = &input->chunks;
+    const bool done = input->next_row < input->raster.height
+                          ? png_chunks_finish_chunk(chunks, error)
+                          : png_decoder_finish(input->decoder, error) &&
+                                (chunks->trailer || read_late_annotations(reader, chunks, error));
+    if (done && *chunks->session.damaged_chunks)
+        warn_about(reader->options.warnings, reader->name, "these chunks have a wrong checksum:%s",
+                   chunks->session.damaged_chunks);
+    return done;
 }
 
 static bool skip_png(Reader *reader, Error *error)

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/size.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define MOST_ALLOCATED_BYTES (128 * MIB) /* a few compressed text chunks can inflate to any size */
@@ -11,7 +12,7 @@ static void on_error(png_structp png, const char *message)
 {
     PngSession *session = png_get_error_ptr(png);
     if (!session->failed)
-        error_set(session->error, "%s: %s", session->writes ? "cannot write PNG" : "corrupt PNG", message);
+        error_set(session->error, "%s: %s", session->options ? "corrupt PNG" : "cannot write PNG", message);
     session->failed = true;
     png_longjmp(png, 1);
 }
@@ -24,7 +25,10 @@ static void on_warning(png_structp png, const char *message)
         return;
     if (strncmp(message, "tRNS", 4) == 0 || strncmp(message, "acTL", 4) == 0)
         png_error(png, message);
-    memcpy(session->damaged_chunk, message, 4);
+    char *names = session->damaged_chunks;
+    const size_t used = strlen(names);
+    if (!memmem(names, used, message, 4))
+        snprintf(names + used, sizeof session->damaged_chunks - used, " %.4s", message);
 }
 
 /* libpng would drop a chunk that it has no memory for, so the failure is remembered here. */
@@ -36,7 +40,9 @@ static void *on_allocate(png_structp png, png_alloc_size_t bytes)
     void *memory = NULL;
     if (bytes > (png_alloc_size_t)(MOST_ALLOCATED_BYTES - session->allocated_bytes))
         error_set(session->error, "the text and profiles are past the limit of 128 MiB");
-    else
+    else if (!session->options ||
+             reader_check_header_bytes(session->options, session->allocated_bytes + (int64_t)bytes,
+                                       session->error))
         memory = allocate((int64_t)bytes, 1, session->error);
     session->allocated_bytes += memory ? (int64_t)bytes : 0;
     session->failed = !memory;
@@ -49,9 +55,10 @@ static void on_free(png_structp png, void *memory)
     free(memory);
 }
 
-bool png_session_open(PngSession *session, bool writes, Error *error)
+bool png_session_open(PngSession *session, const ReadOptions *options, Error *error)
 {
-    *session = (PngSession){.writes = writes, .error = error};
+    const bool writes = !options;
+    *session = (PngSession){.options = options, .error = error};
     session->png = (writes ? png_create_write_struct_2 : png_create_read_struct_2)(
         PNG_LIBPNG_VER_STRING, session, on_error, on_warning, session, on_allocate, on_free);
     session->info = png_create_info_struct(session->png);
@@ -82,7 +89,7 @@ void png_session_require(PngSession *session, bool succeeded)
 
 void png_session_close(PngSession *session)
 {
-    if (session->writes)
+    if (!session->options)
         png_destroy_write_struct(&session->png, &session->info);
     else
         png_destroy_read_struct(&session->png, &session->info, NULL);

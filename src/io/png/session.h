@@ -2,7 +2,7 @@
  * data, which decoder.c and encoder.c handle several times faster. */
 #pragma once
 
-#include "base/error.h"
+#include "io/format.h"
 
 #include <png.h>
 #include <stdint.h>
@@ -10,15 +10,15 @@
 typedef struct {
     png_structp png;
     png_infop info;
-    bool writes;
-    char damaged_chunk[5];   /* the name of the last one that was passed over for its CRC, or "" */
-    int64_t allocated_bytes; /* in all, freed or not */
-    Error *error;            /* of the call under way */
-    bool failed;             /* `error` holds the cause */
+    const ReadOptions *options; /* NULL if it writes */
+    char damaged_chunks[64];    /* the names of those with a wrong CRC, each after a blank */
+    int64_t allocated_bytes;    /* in all, freed or not */
+    Error *error;               /* of the call under way */
+    bool failed;                /* `error` holds the cause */
 } PngSession;
 
 /* The session must stay where it is, and be closed even if this fails. */
-bool png_session_open(PngSession *session, bool writes, Error *error);
+bool png_session_open(PngSession *session, const ReadOptions *options, Error *error);
 
 /* libpng leaves by longjmp, so its calls that can fail belong in a `step`, which must own no memory. */
 bool png_session_run(PngSession *session, void (*step)(void *context), void *context, Error *error);

@@ -92,7 +92,7 @@ static bool begin_png(Writer *writer, Error *error)
 {
     PngOutput *output = writer->state;
     output->adler = 1;
-    return png_session_open(&output->session, true, error) &&
+    return png_session_open(&output->session, NULL, error) &&
            png_session_run(&output->session, write_header, writer, error);
 }
 
