@@ -1,5 +1,6 @@
 """TIFF's layouts, codecs and kinds of samples."""
 
+import io
 import zlib
 
 import numpy as np
@@ -293,3 +294,51 @@ def test_sparse_chunks_mean_what_stored_zeros_do(fftconv, tags):
 def test_junk_tags_cost_no_pixels(fftconv):
     junk = {0: 0, 274: 9, 296: 7, 65000: "private", 65001: []}
     assert decoded(fftconv, build(2, 1, [b"\1\2"], junk)).tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8"])
+@pytest.mark.parametrize("options", [{}, {"byteorder": ">", "compression": "zlib", "tile": (16, 16)}], ids=str)
+def test_64_bit_integers_become_f64(fftconv, dtype, options):
+    pixels = np.array([[-(2**40), 5, 2**52]] * 2).astype(dtype)
+    same(decoded(fftconv, fftconv.put("in.tif", pixels, **options), "--method=direct"), pixels.astype("f8"))
+
+
+def test_odd_depth_has_its_own_white(fftconv):
+    source = build(2, 1, [tf.pack_bits(np.array([[0, 4095]]), 12)], {tf.BITS: 12})
+    assert decoded(fftconv, source, "--rescale", "--type=u8").tolist() == [[0, 255]]
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "zlib", "tile": (16, 16)}], ids=str)
+def test_halves_are_written_with_their_mask(fftconv, options):
+    pixels, shown = fftconv.noise((20, 30, 3)), fftconv.noise((20, 30)) > 0.3
+    with tifffile.TiffWriter(fftconv.folder / "in.tif") as tiff:
+        tiff.write(pixels, photometric="rgb", metadata=None, **options)
+        tiff.write(shown, subfiletype=4, metadata=None)
+    same(fftconv.get(copy(fftconv, "in.tif", "--type=f16").name)[shown], pixels.astype("f2")[shown])
+    same(tifffile.imread(fftconv.folder / "out.tif", key=1), shown)
+
+
+def test_zstd_frames_state_their_size(fftconv):
+    path = copy(fftconv, fftconv.put("in.tif", gradient(70, 90)), "--compress=zstd")
+    descriptor = path.read_bytes()[first_page(path).dataoffsets[0] + 4]
+    assert descriptor >> 5 != 0  # the flags for the size, and for a single segment
+
+
+@pytest.mark.parametrize(("rows", "padding", "status"), [(24, b"", 0), (32, b"spare" * 9, 0), (16, b"", 1)])
+def test_jpeg_of_an_edge_tile_need_only_cover_the_image(fftconv, rows, padding, status):
+    stream = io.BytesIO()
+    Image.fromarray(np.full((rows, 24), 90, "u1")).resize((rows if padding else 24, rows)).save(stream, "JPEG")
+    tile = stream.getvalue()[:-2] + padding + b"\xff\xd9"
+    tags = {tf.COMPRESSION: 7, tf.OFFSETS: None, tf.LENGTHS: None, 322: 32, 323: 32, 324: 8, 325: len(tile)}
+    (fftconv.folder / "in.tif").write_bytes(build(24, 24, [tile], tags))
+    fftconv.run("-k", "identity", "-o", "out.tif", "in.tif", status=status)
+    assert status or (fftconv.get("out.tif") == 90).all()
+
+
+@pytest.mark.parametrize(("shape", "kind", "status"), [((10, 15), 1, 0), ((20, 30), 0, (1, 2))])
+def test_in_place_drops_a_pyramid_but_no_picture(fftconv, shape, kind, status):
+    with tifffile.TiffWriter(fftconv.folder / "in.tif") as tiff:
+        tiff.write(fftconv.noise((20, 30)), subifds=1)
+        tiff.write(fftconv.noise(shape), subfiletype=kind)
+    fftconv.run("-k", "box:3", "--in-place", "-o", "in.tif", "in.tif", status=status)
+    assert bool(first_page(fftconv.folder / "in.tif").subifds) == bool(status)

@@ -20,7 +20,7 @@ def refuse(fftconv, content, naming="", **run_options):
 @pytest.mark.parametrize(
     ("tags", "naming"),
     [
-        ({tf.BITS: 64}, "64-bit integer"),
+        ({tf.BITS: 48}, "48-bit integer"),
         ({tf.BITS: 64, tf.SAMPLE_FORMAT: 6}, "complex"),
         ({tf.BITS: 8, tf.SAMPLE_FORMAT: 3}, "8-bit floating-point"),
         ({tf.BITS: 16, tf.COMPRESSION: 34676, tf.PHOTOMETRIC: 32844}, "LogLuv"),
@@ -28,7 +28,6 @@ def refuse(fftconv, content, naming="", **run_options):
         ({tf.COMPRESSION: 5, tf.PREDICTOR: 3}, "predictor"),
         ({tf.WIDTH: 2**24 + 1}, "16,777,216"),
         ({tf.SAMPLES: 4097}, "4,096"),
-        ({tf.GDAL_NODATA: "void"}, "GDAL_NODATA"),
         ({tf.GDAL_ITEMS: '<Item sample="0" role="scale">1,5</Item>'}, "scale"),
         ({32997: 2}, "volume"),
         ({254: 1}, "reduced-resolution"),
@@ -88,3 +87,39 @@ def test_deflate_checksum_is_checked(fftconv, options):
     content, page = bytearray(path.read_bytes()), first_page(path)
     content[page.dataoffsets[0] + page.databytecounts[0] - 1] ^= 1
     refuse(fftconv, content, "checksum")
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "zlib"}, {"bigtiff": True, "byteorder": ">"}], ids=str)
+def test_several_files_in_a_pipe(fftconv, options):
+    content = (fftconv.folder / fftconv.put("in.tif", fftconv.noise((9, 11), "u1"), **options)).read_bytes()
+    fftconv.refuse("-k", "box:3", "-o", "out.tif", stdin=content * 2, naming="several TIFF")
+
+
+def test_repeated_page_beyond_the_end(fftconv):
+    path = fftconv.folder / "whole.tif"
+    tifffile.imwrite(path, fftconv.noise((5, 8, 9), "u1"))
+    with tifffile.TiffFile(path, mode="r+b") as tiff:
+        tiff.pages[3].tags[tf.OFFSETS].overwrite(path.stat().st_size - 10)
+    refuse(fftconv, path.read_bytes(), "truncated")
+
+
+@pytest.mark.skipif(SANITIZED, reason="sanitizers take memory of their own")
+@pytest.mark.parametrize("awkward", ["strips", "tag"])
+def test_large_tables_are_refused_before_they_are_read(fftconv, awkward):
+    need("time")
+    if awkward == "strips":
+        source = build(
+            1,
+            10**6,
+            [bytes(10**6)],
+            {tf.ROWS_PER_STRIP: 1, tf.OFFSETS: 8 + np.arange(10**6)} | {tf.LENGTHS: np.ones(10**6, int)},
+        )
+    else:
+        source = build(1, 1, [b"\0"], {37724: np.zeros(15 * 10**6, "u2")})
+    (fftconv.folder / "in.tif").write_bytes(source)
+    cap = 24
+    for status in 1, 0:
+        flags = "-k", "box:3", f"--memory={cap}M", "-o", "out.tif", "in.tif"
+        words = fftconv.run(*flags, prefix=["time", "-f", "%M"], status=status).stderr.split()
+        assert int(words[-1]) <= cap * 1024
+        cap = status and int(words[words.index("--memory") + 1].rstrip("M"))

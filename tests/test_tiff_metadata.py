@@ -26,8 +26,9 @@ def gdal_items(*items):
     [
         [doubles(33550, 10, 20, 0), doubles(33922, 2, 1, 0, 5e5, 4e6, 0)],
         [doubles(34264, 8, 6, 0, 5e5, 6, -8, 0, 4e6, 0, 0, 0, 0, 0, 0, 0, 1)],
+        [doubles(33550, 10, -20, 0), doubles(33922, 0, 0, 0, 5e5, 4e6, 0)],
     ],
-    ids=["tiepoint", "matrix"],
+    ids=["tiepoint", "matrix", "negative scale"],
 )
 def test_grid_moves_with_the_window(fftconv, placement):
     copy(
@@ -59,6 +60,12 @@ def test_lost_georeference_earns_a_warning(fftconv):
         ("i2", "-9999", -9999),
         ("f4", " -3.4e38 ", -3.4e38),
         ("f4", "-3.40282347e+38", np.finfo("f4").min),
+        ("f4", "-3.40282e+38", np.finfo("f4").min),
+        ("f8", "-1.79769313486232e+308", np.finfo("f8").min),
+        ("f4", "-9999,5", -9999.5),
+        ("u1", "1.6", 1),
+        ("i2", "void", 0),
+        ("i8", "-9999", -9999),
         ("f2", "-9999", -9999),
     ],
 )
@@ -66,6 +73,14 @@ def test_nodata_is_matched_and_kept(fftconv, dtype, text, value):
     pixels = np.array([[4, value, 4, 4]], dtype)
     assert np.allclose(fftconv.convolve(pixels, "box:3", extratags=[text_tag(tf.GDAL_NODATA, text)]), pixels)
     assert float(first_page(fftconv.folder / "out.tif").tags[tf.GDAL_NODATA].value) == float(pixels[0, 1])
+
+
+@pytest.mark.parametrize("through_pipe", [False, True])
+def test_nodata_values_hide_one_colour(fftconv, through_pipe):
+    pixels = np.uint8([[[9, 2, 30], [1, 2, 3], [9, 2, 30], [9, 2, 30]]])
+    fftconv.put("in.tif", pixels, extratags=[gdal_items('<Item name="NODATA_VALUES">1 2 3</Item>')])
+    fftconv.run("-k", "box:3", "-o", "out.tif", "-" if through_pipe else "in.tif", stdin=fftconv.files()["in.tif"])
+    assert np.array_equal(tf.gdal_values(fftconv, "out.tif"), [[9, np.nan, 9, 9]], equal_nan=True)
 
 
 def test_nodata_that_no_sample_can_have_marks_nothing(fftconv):
@@ -176,13 +191,6 @@ def test_a_label_that_ome_counts_keeps_its_place(fftconv):
         assert [series.asarray().tolist() for series in tiff.series] == [image.tolist() for image in images]
 
 
-@pytest.mark.parametrize("own", [' UUID="urn:uuid:1"', ""])
-def test_ome_planes_no_longer_name_the_input(fftconv, own):
-    xml = '<?xml version="1.0"?><OME' + own + '><TiffData IFD="0">{}</TiffData></OME>'
-    source = build(2, 1, [b"\1\2"], {tf.DESCRIPTION: xml.format('<UUID FileName="in.tif">urn:uuid:1</UUID>')})
-    assert first_page(copy(fftconv, source)).description == xml.format("")
-
-
 @pytest.mark.parametrize("one_directory", [False, True])
 @pytest.mark.parametrize("compress", ["none", "deflate"])
 def test_array_shape_follows_the_size(fftconv, one_directory, compress):
@@ -262,3 +270,54 @@ def test_planar_stack_with_one_directory(fftconv):
     stack = fftconv.noise((4, 3, 8, 9), "u2")
     tifffile.imwrite(fftconv.folder / "in.tif", stack, truncate=True, photometric="rgb", planarconfig="separate")
     assert np.array_equal(tifffile.imread(copy(fftconv, "in.tif")), stack)
+
+
+@pytest.mark.parametrize("system", ["EPSG:32633", "EPSG:32633+5773"])
+@pytest.mark.parametrize("flags", [[], ["--type=i16"]], ids=["applied", "kept"])
+def test_scale_of_a_map_holds_in_gdal(fftconv, system, flags):
+    counts = fftconv.noise((8, 9), "i2")
+    placement = "-a_srs", system, "-a_ullr", 0, 80, 90, 0, "-a_scale", 0.25, "-a_offset", 500
+    tool(fftconv, "gdal_translate", *placement, fftconv.put("raw.tif", counts), "in.tif")
+    copy(fftconv, "in.tif", *flags)
+    assert np.array_equal(fftconv.get("out.tif"), counts if flags else counts * 0.25 + 500)
+    assert np.array_equal(tf.gdal_values(fftconv, "out.tif"), counts * 0.25 + 500)
+
+
+def keys(*pairs):
+    rows = [number for key, value in pairs for number in (key, 0, 1, value)]
+    return 34735, "H", 4 + len(rows), (1, 1, 0, len(pairs), *rows), True
+
+
+CORNER = doubles(33922, 0, 0, 0, 10, 60.0205, 0)
+
+
+@pytest.mark.parametrize(
+    ("tags", "sizes"),
+    [
+        ([UTM_KEYS, CORNER, doubles(33550, 10, -25, 0)], (10, 25)),
+        ([keys((1024, 1), (3072, 2263), (3076, 9003)), CORNER, doubles(33550, 50, 50, 0)], (15.24003, 15.24003)),
+        ([keys((1024, 2), (2048, 4326)), CORNER, doubles(33550, 0.001, 0.001, 0)], (55.800, 111.412)),
+        ([UTM_KEYS, doubles(34264, 8, 12, 0, 5e5, 6, -16, 0, 4e6, 0, 0, 0, 0, 0, 0, 0, 1)], (10, 20)),
+    ],
+    ids=["metres", "feet", "degrees", "turned"],
+)
+def test_pixel_size_of_a_map(fftconv, tags, sizes):
+    pixels = fftconv.noise((41, 30))
+    want = fftconv.convolve(pixels, f"gaussian:{52 / sizes[0]},{52 / sizes[1]}")
+    assert np.allclose(fftconv.convolve(pixels, "gaussian:52m", extratags=tags), want, atol=2e-5)
+
+
+@pytest.mark.parametrize("system", [[], [keys((1024, 1), (3072, 2263))]], ids=["none", "feet by code alone"])
+def test_a_map_of_unknown_units_has_no_scale(fftconv, system):
+    tags = [*system, CORNER, doubles(33550, 10, 10, 0)]
+    fftconv.refuse(*fftconv.prepare(fftconv.noise((9, 9)), "gaussian:50m", extratags=tags), naming="in.tif")
+
+
+def test_private_texts_are_kept_unless_stripped(fftconv):
+    texts = {270: "a secret", 315: "a secret", 34682: "[Scan]\r\nsecret=1e-009"}
+    tags = [text_tag(*item) for item in texts.items()] + [gdal_items('<Item name="WHO">a secret</Item>')]
+    fftconv.put("in.tif", fftconv.noise((9, 9)), extratags=[*tags, UTM_KEYS, (274, "H", 1, 6, True)])
+    content = copy(fftconv, "in.tif").read_bytes()
+    assert content.count(b"secret") == 4 and texts[34682].encode() in content
+    stripped = copy(fftconv, "in.tif", "--strip")
+    assert b"secret" not in stripped.read_bytes() and {274, 34735} <= set(first_page(stripped).tags.keys())

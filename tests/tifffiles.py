@@ -87,3 +87,10 @@ def by_libtiff(fftconv, name):
 
 def gdalinfo(fftconv, name):
     return json.loads(tool(fftconv, "gdalinfo", "-json", name))
+
+
+def gdal_values(fftconv, name):
+    """The first band as GDAL means it: scaled, and NaN where it is masked."""
+    tool(fftconv, "gdal_translate", "-b", "mask", name, "gdal-mask.tif")
+    tool(fftconv, "gdal_translate", "-b", "1", "-unscale", "-ot", "Float64", name, "gdal-values.tif")
+    return np.where(fftconv.get("gdal-mask.tif") > 0, fftconv.get("gdal-values.tif"), np.nan)

@@ -23,6 +23,7 @@ check_PROGRAMS += tests/unit/test_draft tests/unit/test_raw
 
 include src/io/png/local.mk
 include src/io/tiff/local.mk
+include src/io/sidecar/local.mk
 include src/io/jpeg/local.mk
 include src/io/pnm/local.mk
 include src/io/npy/local.mk

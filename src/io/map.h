@@ -1,8 +1,9 @@
-/* Where the pixels of a map lie on the ground, as GDAL describes it. */
+/* What GDAL says of a map, in a GeoTIFF or beside any image: where it lies, and which samples are holes. */
 #pragma once
 
 #include "base/calibration.h"
 #include "base/raster.h"
+#include "base/span.h"
 
 /* All zero is an image that is no map. */
 typedef struct {
@@ -22,3 +23,12 @@ MapGrid grid_moved(MapGrid grid, double x, double y);
 
 /* Sets the size of a pixel in metres, if the grid tells it. Degrees are measured at the raster's middle. */
 void grid_calibrate(const MapGrid *grid, const Raster *raster, Calibration *calibration);
+
+/* Reads what it can, 0 at least, and takes a decimal comma. Returns whether all of the text is a number. */
+bool map_number(Span text, double *number);
+
+/* Rounds the value to a stored sample of `bits` bits. One that no sample can have marks nothing. */
+Marking map_nodata(double value, SampleType type, int bits);
+
+/* Whether an item of GDAL's metadata with this name is false of a result. */
+bool map_item_is_stale(Span name);

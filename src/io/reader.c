@@ -2,6 +2,7 @@
 
 #include "base/span.h"
 #include "io/format_table.h"
+#include "io/sidecar/sidecar.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -256,14 +257,15 @@ static bool open_format(Reader *reader, Error *error)
         return false;
     reader->format = format_by_signature(start, length, error);
     return reader->format != FORMAT_AUTO && format_check_built(reader->format, error) &&
-           open_pages(reader, error);
+           sidecars_find(reader, error) && open_pages(reader, error) && sidecars_apply(reader, error);
 }
 
-Reader *reader_open_infile(Infile *infile, const char *name, const ReadOptions *options, Error *error)
+static Reader *open_reader(Infile *infile, const char *name, const char *path, const ReadOptions *options,
+                           Error *error)
 {
     Reader *reader = ALLOCATE(Reader, 1, error);
     if (reader) {
-        *reader = (Reader){.name = name, .options = *options, .infile = infile};
+        *reader = (Reader){.name = name, .path = path, .options = *options, .infile = infile};
         if (open_format(reader, error))
             return reader;
         reader_close(reader);
@@ -274,11 +276,16 @@ Reader *reader_open_infile(Infile *infile, const char *name, const ReadOptions *
     return NULL;
 }
 
+Reader *reader_open_infile(Infile *infile, const char *name, const ReadOptions *options, Error *error)
+{
+    return open_reader(infile, name, NULL, options, error);
+}
+
 Reader *reader_open(const char *path, const ReadOptions *options, Error *error)
 {
     const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
     Infile *infile = infile_open(path, error);
-    Reader *reader = infile ? reader_open_infile(infile, name, options, error) : NULL;
+    Reader *reader = infile ? open_reader(infile, name, name == path ? path : NULL, options, error) : NULL;
     if (reader && (options->hdu_count == 0 || reader->format == FORMAT_FITS))
         return reader;
     if (reader)
@@ -305,7 +312,11 @@ bool reader_select_page(Reader *reader, int64_t page, Error *error)
 
 bool reader_read(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error)
 {
-    return format_of(reader)->read(reader, worker, x, y, into, error) || FAIL_IN(error, reader->name);
+    const bool has_mask_beside = sidecars_make_mask(reader);
+    const View own = view_planes(*into, 0, into->planes - has_mask_beside);
+    return (format_of(reader)->read(reader, worker, x, y, &own, error) &&
+            (!has_mask_beside || sidecars_read_mask(reader, worker, x, y, into, error))) ||
+           FAIL_IN(error, reader->name);
 }
 
 bool reader_finish(Reader *reader, Error *error)
@@ -327,6 +338,7 @@ void reader_close(Reader *reader)
     close_format(reader);
     free_pages(reader);
     buffer_free(&reader->frame_offsets);
+    sidecars_free(reader->sidecars);
     if (!reader->is_later_frame)
         infile_close(reader->infile);
     free(reader);

@@ -12,11 +12,13 @@ typedef struct {
     bool frame_by_frame;     /* images that follow one another come through reader_next_frame, not as pages */
     int64_t memory_bytes;    /* the most that opening the file may take; 0: no limit */
     bool is_kernel;          /* so an array of three axes whose last is no channel axis is a volume */
+    bool is_mask;            /* a TIFF of one channel is read into a view of any type, as 0 and 1 */
     const Warnings *warnings;
 } ReadOptions;
 
 typedef struct Reader {
     const char *name; /* for messages */
+    const char *path; /* NULL unless the file was opened by its name */
     FormatId format;
     InputPage *pages; /* all known, and within the limits, once the file is open */
     int64_t page_count;
@@ -27,8 +29,9 @@ typedef struct Reader {
     bool has_places;            /* the format has set each page's StackPlace */
     ReadOptions options;
     struct Infile *infile;
-    Buffer frame_offsets; /* an int64_t for each page, if the pages are frames */
-    void *state;          /* the format's */
+    struct Sidecars *sidecars; /* may be NULL */
+    Buffer frame_offsets;      /* an int64_t for each page, if the pages are frames */
+    void *state;               /* the format's */
 } Reader;
 
 /* "-" is standard input. Reads headers only, so a codec's large buffers do not exist yet. */

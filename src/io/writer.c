@@ -2,6 +2,7 @@
 
 #include "io/format_table.h"
 #include "io/half.h"
+#include "io/sidecar/sidecar.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -96,6 +97,13 @@ static bool check_pages(const Writer *writer, const Format *format, Error *error
 
 static void warn_of_lost_placement(const Writer *writer)
 {
+    const Sidecars *sidecars = writer->origin ? writer->origin->sidecars : NULL;
+    if (sidecars && sidecars->is_placed && !sidecars_follow(writer->origin, writer->format, writer->path)) {
+        warn_about(writer->options.warnings, writer->name,
+                   "cannot hold the georeference that lies beside the input; write a TIFF, PNG or JPEG file "
+                   "to keep it");
+        return;
+    }
     if (!writer->origin || writer->origin->format == writer->format)
         return;
     for (int64_t i = 0; i < writer->page_count; i++) {
@@ -242,9 +250,7 @@ bool writer_finish(Writer *writer, Error *error)
 
 bool writer_commit(Writer *writer, Error *error)
 {
-    const Infile *input = writer->origin ? writer->origin->infile : NULL;
-    return ((writer->is_finished || writer_finish(writer, error)) &&
-            outfile_commit(writer->outfile, input, error)) ||
+    return ((writer->is_finished || writer_finish(writer, error)) && sidecars_commit(writer, error)) ||
            FAIL_IN(error, writer->name);
 }
 

@@ -43,20 +43,25 @@ Span xml_next_tag(const char *from, const char *name)
     return (Span){0};
 }
 
+bool xml_next_attribute(Span tag, Span *name, Span *value)
+{
+    if (!tag.start)
+        return false;
+    const char *at = value->start ? value->end + 1 : tag.start + strcspn(tag.start, BLANKS ">");
+    at += strspn(at, BLANKS);
+    *name = (Span){at, at + strcspn(at, BLANKS "=>")};
+    const char *quote = name->end + strspn(name->end, BLANKS "=");
+    if (quote >= tag.end || (*quote != '"' && *quote != '\''))
+        return false;
+    *value = (Span){quote + 1, memchr(quote + 1, *quote, (size_t)(tag.end - quote - 1))};
+    return value->end;
+}
+
 Span xml_attribute(Span tag, const char *name)
 {
-    const char *at = tag.start ? tag.start + strcspn(tag.start, BLANKS ">") : NULL;
-    while (at && at < tag.end) {
-        at += strspn(at, BLANKS);
-        const Span key = {at, at + strcspn(at, BLANKS "=>")};
-        const char *quote = key.end + strspn(key.end, BLANKS "=");
-        if (quote >= tag.end || (*quote != '"' && *quote != '\''))
-            break;
-        const char *end = memchr(quote + 1, *quote, (size_t)(tag.end - quote - 1));
-        if (end && span_is(key, name))
-            return (Span){quote + 1, end};
-        at = end ? end + 1 : NULL;
-    }
+    for (Span key, value = {0}; xml_next_attribute(tag, &key, &value);)
+        if (span_is(key, name))
+            return value;
     return (Span){0};
 }
 
@@ -87,6 +92,20 @@ Span xml_element(Span tag)
         end = strstr(end + 2, "</");
     end = strchrnul(end ? end : strchr(tag.end, '\0'), '>');
     return (Span){tag.start, end + (*end == '>')};
+}
+
+bool xml_append_element(Buffer *xml, const char *name, const char *text, Error *error)
+{
+    bool done = buffer_print(xml, error, "<%s>", name);
+    for (int length; done && *text; text += length ? length : 1) {
+        const uint8_t byte = (uint8_t)*text;
+        length = utf8_length(text);
+        if (length == 0 || strchr("<>&", byte))
+            done = buffer_print(xml, error, "&#%d;", byte);
+        else if (byte >= ' ' || strchr(BLANKS, byte)) /* XML has no way to hold other controls */
+            done = buffer_append(xml, text, length, error);
+    }
+    return done && buffer_print(xml, error, "</%s>", name);
 }
 
 bool rewrite_span(Rewrite *rewrite, Span span, const char *replacement, Error *error)

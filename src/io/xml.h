@@ -16,6 +16,10 @@ Span xml_name(Span tag);
 
 /* Without its quotes. */
 Span xml_attribute(Span tag, const char *name);
+
+/* Steps through them all. `value` starts as all zero. */
+bool xml_next_attribute(Span tag, Span *name, Span *value);
+
 double xml_number(Span tag, const char *attribute, double fallback);
 
 /* The text that follows the tag, up to the next one. */
@@ -23,6 +27,9 @@ Span xml_content(Span tag);
 
 /* From the start tag to the end tag, of an element that holds no other of its name. */
 Span xml_element(Span tag);
+
+/* Appends an element that holds this text. Bytes that are not UTF-8 are taken for Latin-1. */
+bool xml_append_element(Buffer *xml, const char *name, const char *text, Error *error);
 
 /* Copies a text into an empty buffer, with changes, which come in the order of their places. */
 typedef struct {

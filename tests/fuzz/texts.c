@@ -1,13 +1,12 @@
 /* The parsers of text: kernels, the command line, and what TIFF files say in their tags. */
 #include "driver.h"
 
-#include "io/tiff/description.h"
-#include "io/tiff/gdal.h"
-#include "io/tiff/imagej.h"
+#include "io/tiff/directory.h"
 #include "kernel/generators.h"
 #include "kernel/text.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 static void load_kernel(const char *spec, size_t variant)
@@ -81,33 +80,39 @@ void fuzz_options(char *input, size_t length)
     options_free(&options);
 }
 
-static void check_restatement(bool succeeded, Buffer *text, const Error *error)
-{
-    require(!checked(succeeded, error) || text->length == 0 ||
-                strlen((char *)text->data) <= (size_t)text->length,
-            "a text without an end");
-    buffer_free(text);
-}
-
+/* The text is the description, GDAL's items and the nodata value of a small TIFF, or else its FILE.aux.xml.
+ */
 void fuzz_description(char *input, size_t length)
 {
-    enum { CHANNELS = 3, PAGES = 2 };
-    const InputPage source = {.raster = {.width = 9, .height = 7, .channels = length % 2 ? 1 : CHANNELS}};
-    OutputPage page = {.raster = source.raster, .source = &source, .shift_x = -1, .shift_y = 2};
-    page.raster.width += 2;
-    page.raster.type = length % (SAMPLE_F64 + 1);
-    const OutputPage pages[PAGES] = {page, page};
-    Buffer text = {0};
+    static const int numbers[][2] = {{TIFFTAG_IMAGEWIDTH, 2},
+                                     {TIFFTAG_IMAGELENGTH, 2},
+                                     {TIFFTAG_BITSPERSAMPLE, 8},
+                                     {TIFFTAG_STRIPOFFSETS, 4},
+                                     {TIFFTAG_STRIPBYTECOUNTS, 4}};
+    static const int texts[] = {TIFFTAG_IMAGEDESCRIPTION, TIFFTAG_GDAL_METADATA, TIFFTAG_GDAL_NODATA};
     Error error = {0};
-    description_planes(input, &source.raster);
-    const PageChange change = {pages, PAGES, pages, &(Exif){0}, length % 5 == 0};
-    check_restatement(description_restate(input, &change, &text, &error), &text, &error);
-    check_restatement(gdal_restate(input, &text, &error), &text, &error);
-
-    double scales[CHANNELS], offsets[CHANNELS];
-    Marking marking = {0};
-    imagej_value_scale(input, scales, offsets);
-    checked(gdal_read_scales(input, CHANNELS, scales, offsets, &error), &error);
-    checked(gdal_read_nodata(input, page.raster.type, 8 * sample_bytes(page.raster.type), &marking, &error),
-            &error);
+    DirectoryWriter tiff = {.error = &error};
+    tiff.failed = !buffer_append(&tiff.bytes, tiff.header, sizeof tiff.header, &error);
+    for (int page = 0; page < 2; page++) {
+        for (size_t i = 0; i < COUNT_OF(numbers); i++)
+            directory_add_number(&tiff, numbers[i][0], TIFF_SHORT, numbers[i][1]);
+        for (size_t i = 0; page == 0 && i < COUNT_OF(texts); i++)
+            directory_add(&tiff, texts[i], TIFF_ASCII, (int64_t)length + 1, input);
+        directory_end_page(&tiff);
+    }
+    require(!tiff.failed, "no memory");
+    put_input(memcpy(tiff.bytes.data, tiff.header, sizeof tiff.header), (size_t)tiff.bytes.length);
+    buffer_free(&tiff.bytes);
+    buffer_free(&tiff.entries);
+    FILE *aux = strstr(input, "<PAM") ? fopen(INPUT_FILE ".aux.xml", "w") : NULL;
+    require(!aux || (fputs(input, aux) >= 0 && fclose(aux) == 0), "cannot write");
+    Options options;
+    char line[] = "-k x --mode=full --type=f32 --strip";
+    if (length % 4 > 0)
+        *strrchr(line, ' ') = '\0';
+    if (parse_line(&options, line))
+        convolve_file(&options, "box:3", INPUT_FILE, length % 3 ? OUTPUT_FILE : OUTPUT_FILE ".ome.tif",
+                      &error);
+    options_free(&options);
+    remove(INPUT_FILE ".aux.xml");
 }

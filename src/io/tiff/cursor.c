@@ -132,8 +132,10 @@ static bool start_chunk(Cursor *cursor, const TiffLayer *layer, Infile *infile, 
     cursor->next_row = 0;
     if (layer->access == ACCESS_INFLATE)
         return start_inflating(cursor, layer, infile, error);
-    return open_decoder(cursor, layer, infile, error) &&
-           (layer->access == ACCESS_SCANLINE || decode_whole(cursor, layer, error));
+    if (!open_decoder(cursor, layer, infile, error))
+        return false;
+    cursor->handle.needed = layout_chunk_area(&layer->layout, chunk);
+    return layer->access == ACCESS_SCANLINE || decode_whole(cursor, layer, error);
 }
 
 static bool decode_next_rows(Cursor *cursor, const TiffLayer *layer, int64_t count, Error *error)

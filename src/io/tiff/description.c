@@ -22,6 +22,14 @@ static const char *find_shape(const char *text)
     return found ? found + strlen(key) : NULL;
 }
 
+/* Its letters for the axes, up to a quote; or "". */
+static const char *find_axes(const char *text)
+{
+    static const char key[] = "\"axes\": \"";
+    const char *found = strstr(text, key);
+    return found ? found + strlen(key) : "";
+}
+
 typedef struct {
     int count;
     Span places[MOST_AXES];
@@ -55,9 +63,8 @@ static int find_height(const Shape *shape, const Raster *raster, bool planar)
 /* The axes before those of a page. The last is z if none is named so and nothing else is known of it. */
 static PlaneGrid shape_grid(const char *text, const Raster *raster, bool planar)
 {
-    static const char key[] = "\"axes\": \"";
     const Shape shape = read_shape(text);
-    const char *found = strstr(text, key), *names = found ? found + strlen(key) : "";
+    const char *names = find_axes(text);
     const bool is_named = (int)strcspn(names, "\"") == shape.count;
     PlaneGrid grid = {0};
     int unknown = -1;
@@ -72,6 +79,23 @@ static PlaneGrid shape_grid(const char *text, const Raster *raster, bool planar)
     return grid;
 }
 
+/* Without whatever else the user had tifffile record. */
+static bool print_bare_shape(const char *text, Shape shape, int height, const PageChange *change,
+                             Buffer *result, Error *error)
+{
+    shape.sides[height] = change->page->raster.height;
+    shape.sides[height + 1] = change->page->raster.width;
+    bool done = true;
+    for (int i = 0; done && i < shape.count; i++)
+        done =
+            buffer_print(result, error, "%s%lld", i == 0 ? "{\"shape\": [" : ", ", (long long)shape.sides[i]);
+    const char *axes = find_axes(text);
+    const bool is_named = (int)strspn(axes, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == shape.count;
+    return done && buffer_print(result, error, is_named ? "], \"axes\": \"%.*s\"" : "]", shape.count, axes) &&
+           (!change->one_directory || buffer_print(result, error, ", %s", one_directory_mark)) &&
+           buffer_append(result, "}", sizeof "}", error);
+}
+
 static bool restate_shape(const char *text, const PageChange *change, Buffer *result, Error *error)
 {
     const OutputPage *page = change->page;
@@ -79,6 +103,8 @@ static bool restate_shape(const char *text, const PageChange *change, Buffer *re
     const int height = find_height(&shape, &page->source->raster, change->planar);
     if (height < 0)
         return true;
+    if (change->writer->options.strips)
+        return print_bare_shape(text, shape, height, change, result, error);
     Rewrite rewrite = {text, result};
     if (!rewrite_number(&rewrite, shape.places[height], (double)page->raster.height, error) ||
         !rewrite_number(&rewrite, shape.places[height + 1], (double)page->raster.width, error) ||
@@ -205,14 +231,16 @@ void calibrate_in_metres(Calibration *calibration, double width, double height, 
 
 bool description_restate(const char *text, const PageChange *change, Buffer *result, Error *error)
 {
-    switch (description_dialect(text)) {
-    case DIALECT_IMAGEJ:
-        return imagej_restate(text, change->page, result, error);
-    case DIALECT_OME:
-        return ome_restate(text, change->pages, change->page_count, result, error);
-    case DIALECT_SHAPED:
-        return restate_shape(text, change, result, error);
-    default:
-        return rewrite_finish(&(Rewrite){text, result}, error);
-    }
+    const Writer *writer = change->writer;
+    const TiffDialect dialect = description_dialect(text);
+    const bool is_first = change->page == writer->pages;
+    if (is_first && ome_is_written(writer))
+        return ome_write(text, writer, result, error);
+    if (dialect == DIALECT_PLAIN)
+        return !text || writer->options.strips || rewrite_finish(&(Rewrite){text, result}, error);
+    /* OME-XML leaves no room for another account of the file's structure. */
+    if (dialect == DIALECT_OME || !change->source || ome_is_written(writer))
+        return true;
+    return dialect == DIALECT_IMAGEJ ? imagej_restate(text, change, result, error)
+                                     : restate_shape(text, change, result, error);
 }

@@ -3,7 +3,7 @@
 
 #include "base/span.h"
 #include "io/exif.h"
-#include "io/reader.h"
+#include "io/writer.h"
 
 typedef enum {
     DIALECT_PLAIN,
@@ -14,11 +14,10 @@ typedef enum {
 
 /* A page of an output, among the others. */
 typedef struct {
-    const OutputPage *pages;
-    int64_t page_count;
+    const Writer *writer;
     const OutputPage *page;
-    const Exif *kept;   /* the tags of its source, if that is TIFF; all pages then have a source */
-    bool one_directory; /* its directory stands for all pages */
+    const struct TiffPage *source; /* NULL unless the origin is TIFF */
+    bool one_directory;            /* its directory stands for all pages */
     bool planar;
 } PageChange;
 
@@ -45,5 +44,6 @@ TiffDialect description_dialect(const char *text);
 int64_t description_planes(const char *text, const Raster *plane);
 
 /* Fills an empty buffer with the text as it is true of the result, and a NUL; with nothing if it cannot be.
+ * `text` may be NULL.
  */
 bool description_restate(const char *text, const PageChange *change, Buffer *result, Error *error);

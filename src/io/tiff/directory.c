@@ -19,7 +19,7 @@ static Widths widths_of(bool is_big)
     return is_big ? (Widths){8, 8, LARGEST_ENTRY_BYTES} : (Widths){2, 4, 12};
 }
 
-static int64_t get_word(const uint8_t *place, int bytes, bool swapped)
+ALWAYS_INLINE int64_t get_word(const uint8_t *place, int bytes, bool swapped)
 {
     uint64_t word = 0;
     for (int i = 0; i < bytes; i++)
@@ -79,6 +79,26 @@ static bool read_entries(Directory *directory, int64_t length, Error *error)
            infile_read_at(directory->infile, directory->offset, directory->entries.data, length, error);
 }
 
+static void measure(Directory *directory)
+{
+    const int word = widths_of(directory->is_big).word;
+    const int64_t size = infile_size(directory->infile);
+    directory->value_bytes = directory->chunk_count = 0;
+    directory->end = directory->offset + directory->entries.length + word;
+    for (int i = 0; i < directory->count; i++) {
+        const ExifField field = directory_entry(directory, i);
+        const int64_t bytes = min64(value_bytes(&field), size);
+        if (field.tag == TIFFTAG_STRIPOFFSETS || field.tag == TIFFTAG_TILEOFFSETS)
+            directory->chunk_count = min64(field.count, size);
+        if (bytes <= word)
+            continue;
+        const int64_t offset =
+            get_word(entry_at(directory, i) + TAG_AND_TYPE_BYTES + word, word, directory->swapped);
+        directory->value_bytes += bytes;
+        directory->end = max64(directory->end, offset + bytes);
+    }
+}
+
 bool directory_read(Directory *directory, int64_t offset, Error *error)
 {
     const Widths widths = widths_of(directory->is_big);
@@ -86,6 +106,7 @@ bool directory_read(Directory *directory, int64_t offset, Error *error)
     const int64_t usual = clamp64(size - offset, widths.count, USUAL_DIRECTORY_BYTES);
     directory->offset = offset;
     directory->count = 0;
+    directory->entries.length = 0;
     if (!read_entries(directory, usual, error))
         return false;
     const int64_t count = get_word(directory->entries.data, widths.count, directory->swapped);
@@ -96,21 +117,31 @@ bool directory_read(Directory *directory, int64_t offset, Error *error)
         return false;
     directory->count = (int)count;
     directory->next = get_word(entry_at(directory, count), widths.word, directory->swapped);
-    directory->value_bytes = 0;
-    for (int i = 0; i < count; i++) {
-        const ExifField field = directory_entry(directory, i);
-        directory->value_bytes += value_bytes(&field) > widths.word ? min64(value_bytes(&field), size) : 0;
-    }
+    directory->entries.length = length - widths.word;
+    measure(directory);
     return true;
 }
 
 /* -1 if there is none. */
 static int find_entry(const Directory *directory, int tag)
 {
+    const uint16_t stored = directory->swapped ? (uint16_t)(tag << 8 | tag >> 8) : (uint16_t)tag;
     for (int i = 0; i < directory->count; i++)
-        if (get_word(entry_at(directory, i), 2, directory->swapped) == tag)
+        if (memcmp(entry_at(directory, i), &stored, sizeof stored) == 0)
             return i;
     return -1;
+}
+
+bool directory_repeats(const Directory *directory, const Buffer *entries)
+{
+    const int strip = find_entry(directory, TIFFTAG_STRIPOFFSETS);
+    if (strip < 0 || directory->chunk_count != 1 || entries->length != directory->entries.length)
+        return false;
+    const uint8_t *own = directory->entries.data;
+    const int64_t after = entry_at(directory, strip + 1) - own,
+                  slot = after - widths_of(directory->is_big).word;
+    return memcmp(own, entries->data, (size_t)slot) == 0 &&
+           memcmp(own + after, entries->data + after, (size_t)(entries->length - after)) == 0;
 }
 
 /* Some of the bytes of an entry's values. */

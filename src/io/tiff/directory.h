@@ -22,11 +22,16 @@ typedef struct {
     int count;
     Buffer entries;
     int64_t value_bytes; /* that lie outside the entries */
+    int64_t chunk_count;
+    int64_t end; /* of its entries and values */
 } Directory;
 
 /* Learns the file's form from the header at this offset, and sets `next`. */
 bool directory_read_header(Directory *directory, int64_t offset, Error *error);
 bool directory_read(Directory *directory, int64_t offset, Error *error);
+
+/* Whether it has these entries, apart from the place of its only strip. */
+bool directory_repeats(const Directory *directory, const Buffer *entries);
 
 /* Its `values` are NULL. */
 ExifField directory_entry(const Directory *directory, int index);

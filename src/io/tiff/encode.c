@@ -4,6 +4,7 @@
 #include "io/tiff/unpack.h"
 
 #include <string.h>
+#include <zstd.h>
 
 /* The fastest levels whose files are about as small as other programs make them. */
 enum { ZSTD_LEVEL = 3, LZMA_PRESET = 2 };
@@ -58,7 +59,7 @@ static bool append_rows(Encoder *encoder, const TiffLayout *layout, int64_t rows
     return true;
 }
 
-static void describe_strip(TIFF *tiff, const TiffLayout *layout, int64_t rows, int level)
+static void describe_strip(TIFF *tiff, const TiffLayout *layout, int64_t rows)
 {
     TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, (uint32_t)layout->chunk_width);
     TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, (uint32_t)rows);
@@ -68,9 +69,7 @@ static void describe_strip(TIFF *tiff, const TiffLayout *layout, int64_t rows, i
     TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, layout->sample_format);
     TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
     TIFFSetField(tiff, TIFFTAG_COMPRESSION, layout->compression);
-    if (layout->compression == COMPRESSION_ZSTD)
-        TIFFSetField(tiff, TIFFTAG_ZSTD_LEVEL, level ? level : ZSTD_LEVEL);
-    else if (layout->compression == COMPRESSION_LZMA)
+    if (layout->compression == COMPRESSION_LZMA)
         TIFFSetField(tiff, TIFFTAG_LZMAPRESET, LZMA_PRESET);
     else if (layout->compression == COMPRESSION_WEBP)
         TIFFSetField(tiff, TIFFTAG_WEBP_LOSSLESS, true);
@@ -83,7 +82,7 @@ static bool encode_by_libtiff(Encoder *encoder, const TiffLayout *layout, int64_
     TiffHandle handle;
     bool done = handle_open_encoder(&handle, error);
     if (done) {
-        describe_strip(handle.tiff, layout, rows, encoder->level);
+        describe_strip(handle.tiff, layout, rows);
         handle.encoded = packet;
         done = handle_check(
             &handle, TIFFWriteEncodedStrip(handle.tiff, 0, encoder->rows.data, encoder->rows.length) > 0,
@@ -91,6 +90,25 @@ static bool encode_by_libtiff(Encoder *encoder, const TiffLayout *layout, int64_
     }
     handle_close(&handle);
     return done;
+}
+
+/* In one call, so that the frame states its size. Bio-Formats needs that, and libtiff leaves it out. */
+static bool encode_zstd(Encoder *encoder, Buffer *packet, Error *error)
+{
+    const size_t length = (size_t)encoder->rows.length, room = ZSTD_compressBound(length);
+    if (!encoder->zstd)
+        encoder->zstd = ZSTD_createCCtx();
+    if (!encoder->zstd)
+        return FAIL(error, "out of memory");
+    if (!buffer_reserve(packet, (int64_t)room, error))
+        return false;
+    const size_t written =
+        ZSTD_compressCCtx(encoder->zstd, packet->data + packet->length, room, encoder->rows.data, length,
+                          encoder->level ? encoder->level : ZSTD_LEVEL);
+    if (ZSTD_isError(written)) /* with room enough, there is no other cause */
+        return FAIL(error, "out of memory");
+    packet->length += (int64_t)written;
+    return true;
 }
 
 bool encode_chunk(Encoder *encoder, const TiffLayout *layout, int64_t chunk, const View *samples,
@@ -102,6 +120,8 @@ bool encode_chunk(Encoder *encoder, const TiffLayout *layout, int64_t chunk, con
     encoder->rows.length = 0;
     if (!append_rows(encoder, layout, rows, samples, &encoder->rows, error))
         return false;
+    if (layout->compression == COMPRESSION_ZSTD)
+        return encode_zstd(encoder, packet, error);
     if (layout->compression != COMPRESSION_ADOBE_DEFLATE)
         return encode_by_libtiff(encoder, layout, rows, packet, error);
     const int64_t predicted_row_bytes = layout->predictor == PREDICTOR_NONE ? 0 : layout_row_bytes(layout);
@@ -113,5 +133,6 @@ void encoder_close(Encoder *encoder)
 {
     buffer_free(&encoder->rows);
     buffer_free(&encoder->line);
+    ZSTD_freeCCtx(encoder->zstd);
     deflater_close(&encoder->deflater);
 }

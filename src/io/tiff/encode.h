@@ -9,6 +9,7 @@ typedef struct {
     int level; /* 0: the default */
     Buffer rows, line;
     Deflater deflater;
+    struct ZSTD_CCtx_s *zstd;
 } Encoder;
 
 /* Appends the chunk to the packet. `samples` is its part of the image, with its planes only. */

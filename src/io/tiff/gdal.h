@@ -1,15 +1,16 @@
-/* The texts of GDAL's two tags: the nodata value, and a list of items in XML. */
+/* GDAL's tag of metadata, which is a list of items in XML. */
 #pragma once
 
-#include "base/convolution.h"
 #include "base/memory.h"
+#include "base/raster.h"
+#include "base/span.h"
 
-/* Rounds the value to a stored sample of `bits` bits. One that no sample can have marks nothing. */
-bool gdal_read_nodata(const char *text, SampleType type, int bits, Marking *marking, Error *error);
+/* Sets those of the raster's scales and offsets that the items give. */
+bool gdal_read_scales(const char *items, const Raster *raster, Error *error);
 
-/* Sets those that the items give. */
-bool gdal_read_scales(const char *items, int channels, double *scales, double *offsets, Error *error);
+/* The value of the whole image's item with this name. `items` may be NULL. */
+Span gdal_item(const char *items, const char *name);
 
-/* Fills an empty buffer with the items that are still true of a result, and a NUL; with nothing if none is.
- */
-bool gdal_restate(const char *items, Buffer *result, Error *error);
+/* Fills an empty buffer with the items that are true of a result, and a NUL; with nothing if there are none.
+ * `items` may be NULL. */
+bool gdal_restate(const char *items, const Raster *result, bool strips, Buffer *text, Error *error);

@@ -33,8 +33,8 @@ bool geo_is_placed(const Exif *fields)
 
 /* The keys are a table of rows: a header, then for each key its number, the tag that holds its value (or 0),
  * a count, and the value or its index. */
-enum { KEY_MODEL = 1024, KEY_ANGULAR_UNIT = 2054, KEY_PROJECTED_CRS = 3072 };
-enum { KEY_LINEAR_UNIT = 3076, KEY_LINEAR_UNIT_SIZE = 3077 };
+enum { KEY_MODEL = 1024, KEY_RASTER_TYPE, KEY_ANGULAR_UNIT = 2054, KEY_PROJECTED_CRS = 3072 };
+enum { KEY_LINEAR_UNIT = 3076, KEY_LINEAR_UNIT_SIZE = 3077, KEY_VERTICAL_CRS = 4096 };
 
 /* 0 if there is no such key. */
 static double key_value(const Exif *fields, int key)
@@ -83,6 +83,7 @@ static void read_unit(const Exif *fields, MapGrid *grid)
 
 MapGrid geo_grid(const Exif *fields)
 {
+    enum { PIXEL_IS_POINT = 2 };
     const ExifField *points = find_doubles(fields, TAG_GEO_TIEPOINTS, TIEPOINT_VALUES);
     const ExifField *pixel_scale = find_doubles(fields, TAG_GEO_PIXEL_SCALE, 2);
     const ExifField *matrix = find_doubles(fields, TAG_GEO_MATRIX, (int64_t)MATRIX_SIDE * MATRIX_SIDE);
@@ -98,15 +99,35 @@ MapGrid geo_grid(const Exif *fields)
         grid = (MapGrid){{east[3], north[3]}, .steps = {{east[0], north[0]}, {east[1], north[1]}}};
     }
     read_unit(fields, &grid);
-    return grid;
+    return key_value(fields, KEY_RASTER_TYPE) == PIXEL_IS_POINT ? grid_moved(grid, -0.5, -0.5) : grid;
+}
+
+/* GDAL heeds a vertical CRS from revision 1.1 of GeoTIFF on. */
+static bool scales_heights(const Exif *fields)
+{
+    const ExifField *pixel_scale = find_doubles(fields, TAG_GEO_PIXEL_SCALE, 3);
+    return pixel_scale && isnormal(((const double *)pixel_scale->values)[2]) &&
+           find_doubles(fields, TAG_GEO_TIEPOINTS, TIEPOINT_VALUES) &&
+           key_value(fields, KEY_VERTICAL_CRS) != 0 &&
+           ((const uint16_t *)exif_find(fields, EXIF_IMAGE, TAG_GEO_KEYS)->values)[2] > 0;
+}
+
+void geo_read_height_scale(const Exif *fields, double *scale, double *offset)
+{
+    if (!scales_heights(fields))
+        return;
+    const Tiepoint *point = find_doubles(fields, TAG_GEO_TIEPOINTS, TIEPOINT_VALUES)->values;
+    *scale = ((const double *)find_doubles(fields, TAG_GEO_PIXEL_SCALE, 3)->values)[2];
+    *offset = point->height - point->layer * *scale;
 }
 
 static void move_tiepoints(const ExifField *points, const ExifField *pixel_scale, double x, double y)
 {
     Tiepoint *point = points->values;
-    if (pixel_scale && points->count == TIEPOINT_VALUES) {
-        /* Many readers take it that a grid's tiepoint is at the corner, so it stays on its pixel. */
-        const double *scale = pixel_scale->values;
+    const double *scale = pixel_scale ? pixel_scale->values : NULL;
+    /* Many readers take it that a grid's tiepoint is at the corner, so it stays on its pixel. But they
+     * disagree on which way a negative ScaleY goes. */
+    if (scale && scale[1] > 0 && points->count == TIEPOINT_VALUES) {
         point->east += x * scale[0];
         point->north -= y * scale[1];
         return;
@@ -117,9 +138,14 @@ static void move_tiepoints(const ExifField *points, const ExifField *pixel_scale
     }
 }
 
-void geo_move(Exif *fields, int64_t x, int64_t y)
+void geo_restate(Exif *fields, int64_t x, int64_t y)
 {
     const ExifField *points = find_doubles(fields, TAG_GEO_TIEPOINTS, TIEPOINT_VALUES);
+    if (points && scales_heights(fields)) {
+        Tiepoint *point = points->values;
+        point->layer = point->height = 0;
+        ((double *)find_doubles(fields, TAG_GEO_PIXEL_SCALE, 3)->values)[2] = 1;
+    }
     if (points)
         move_tiepoints(points, find_doubles(fields, TAG_GEO_PIXEL_SCALE, 2), (double)x, (double)y);
 

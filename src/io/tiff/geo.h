@@ -9,5 +9,9 @@ bool geo_is_placed(const Exif *fields);
 
 MapGrid geo_grid(const Exif *fields);
 
-/* For an image whose pixel (0, 0) lies on pixel (x, y) of the one that the fields describe. */
-void geo_move(Exif *fields, int64_t x, int64_t y);
+/* Sets these if the samples are heights whose scale stands with the grid, as under a vertical CRS. */
+void geo_read_height_scale(const Exif *fields, double *scale, double *offset);
+
+/* For a result whose pixel (0, 0) lies on pixel (x, y) of the image that the fields describe. A scale of
+ * heights goes, since it has been applied. */
+void geo_restate(Exif *fields, int64_t x, int64_t y);

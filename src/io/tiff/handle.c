@@ -1,7 +1,5 @@
 #include "io/tiff/handle.h"
 
-#include "base/size.h"
-
 #include <fcntl.h>
 #include <string.h>
 
@@ -28,6 +26,15 @@ static bool means_shortage(const char *text)
     return mentions_any(text, (const char *const[]){"memory", "No space", "Registering anonymous", NULL});
 }
 
+/* Some writers make the JPEG of an edge tile only as large as the image needs. */
+static bool is_short_but_whole(const TiffHandle *handle, const char *text)
+{
+    const char *size = strstr(text, "Improper JPEG strip/tile size") ? strstr(text, "got ") : NULL;
+    char *rest = NULL;
+    return size && strtol(size + strlen("got "), &rest, 10) >= handle->needed.width && *rest == 'x' &&
+           strtol(rest + 1, NULL, 10) >= handle->needed.height;
+}
+
 static bool means_damage(const TiffHandle *handle, const char *text, bool is_warning)
 {
     /* A directory's warnings are about tags that we can do without, except these. libtiff pads a short
@@ -46,10 +53,11 @@ static bool means_damage(const TiffHandle *handle, const char *text, bool is_war
                                            "value 0 for \"FillOrder",
                                            "tag is not read",
                                            "Null count",
+                                           "extraneous bytes before marker 0xd9",
                                            NULL};
     if (is_warning && !handle->decoding)
         return mentions_any(text, fatal);
-    return !mentions_any(text, harmless);
+    return !mentions_any(text, harmless) && !is_short_but_whole(handle, text);
 }
 
 PRINTF_LIKE(3, 0)

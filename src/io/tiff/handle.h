@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "base/size.h"
 #include "io/infile.h"
 
 #include <tiffio.h>
@@ -13,6 +14,7 @@ typedef struct {
     Buffer *encoded; /* takes what libtiff writes, once it is set */
     int64_t position;
     bool decoding; /* codecs report damage with mere warnings, so these now count as failures */
+    Rect needed;   /* the part of the chunk being decoded that lies in the image */
     bool failed;
     Error cause;
 } TiffHandle;

@@ -84,18 +84,37 @@ bool imagej_value_scale(const char *text, double *scale, double *offset)
 /* Whether the display range that suited the source's stored samples is of no use for the result's. */
 static bool changes_range(const OutputPage *page)
 {
-    return page->source->raster.scales || page->raster.type != page->source->raster.type;
+    return (page->source->raster.scales && !page->raster.scales) ||
+           page->raster.type != page->source->raster.type;
 }
 
-static bool is_stale(Span key, bool calibrated, const OutputPage *page)
+/* Other programs add keys of their own, with any text. */
+static bool is_imagejs_own(Span key)
 {
+    static const char *const keys[] = {"ImageJ",     "SCIFIO",  "images",  "channels", "slices", "frames",
+                                       "hyperstack", "mode",    "loop",    "min",      "max",    "spacing",
+                                       "finterval",  "fps",     "unit",    "yunit",    "zunit",  "tunit",
+                                       "vunit",      "xorigin", "yorigin", "zorigin",  "cf",     "c0",
+                                       "c1",         "c2",      "c3",      "c4"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (span_is(key, keys[i]))
+            return true;
+    return false;
+}
+
+static bool is_stale(Span key, bool calibrated, const PageChange *change)
+{
+    const bool is_applied = calibrated && !change->page->raster.scales;
     if (span_is(key, "min") || span_is(key, "max"))
-        return calibrated || changes_range(page);
-    return calibrated && (span_is(key, "cf") || span_is(key, "c0") || span_is(key, "c1"));
+        return is_applied || changes_range(change->page);
+    if (span_is(key, "cf") || span_is(key, "c0") || span_is(key, "c1"))
+        return is_applied;
+    return change->writer->options.strips && !is_imagejs_own(key);
 }
 
-bool imagej_restate(const char *text, const OutputPage *page, Buffer *result, Error *error)
+bool imagej_restate(const char *text, const PageChange *change, Buffer *result, Error *error)
 {
+    const OutputPage *page = change->page;
     double scale = 1, offset = 0, origin = 0;
     const bool calibrated = imagej_value_scale(text, &scale, &offset);
     Rewrite rewrite = {text, result};
@@ -104,7 +123,7 @@ bool imagej_restate(const char *text, const OutputPage *page, Buffer *result, Er
         const int64_t shift = span_is(line.key, "xorigin")   ? page->shift_x
                               : span_is(line.key, "yorigin") ? page->shift_y
                                                              : 0;
-        if (is_stale(line.key, calibrated, page))
+        if (is_stale(line.key, calibrated, change))
             done = rewrite_span(&rewrite, line.whole, "", error);
         else if (shift != 0 && span_number(line.value, &origin))
             done = rewrite_number(&rewrite, line.value, origin - (double)shift, error);
@@ -146,11 +165,15 @@ static bool find_extras(const Exif *fields, Extras *extras)
     return true;
 }
 
+static bool is_text(uint32_t name)
+{
+    return name == NAME('i', 'n', 'f', 'o') || name == NAME('l', 'a', 'b', 'l') ||
+           name == NAME('p', 'r', 'o', 'p');
+}
+
 static int word_bytes(uint32_t name)
 {
-    const bool is_text = name == NAME('i', 'n', 'f', 'o') || name == NAME('l', 'a', 'b', 'l') ||
-                         name == NAME('p', 'r', 'o', 'p');
-    return is_text ? 2 : name == NAME('r', 'a', 'n', 'g') ? 8 : 1;
+    return is_text(name) ? 2 : name == NAME('r', 'a', 'n', 'g') ? 8 : 1;
 }
 
 void imagej_swap_extras(Exif *fields)
@@ -167,39 +190,42 @@ void imagej_swap_extras(Exif *fields)
                                word_bytes(kind->name));
 }
 
-static bool is_stale_kind(uint32_t name, const OutputPage *page)
+static bool is_stale_kind(uint32_t name, const PageChange *change)
 {
+    const OutputPage *page = change->page;
+    if (is_text(name))
+        return change->writer->options.strips;
     if (name == NAME('r', 'o', 'i', ' ') || name == NAME('o', 'v', 'e', 'r'))
         return page->shift_x != 0 || page->shift_y != 0;
     return name == NAME('r', 'a', 'n', 'g') && changes_range(page);
 }
 
 /* Builds both tags anew. */
-static bool copy_true_extras(const Extras *extras, const OutputPage *page, Buffer *lengths, Buffer *bytes,
+static bool copy_true_extras(const Extras *extras, const PageChange *change, Buffer *lengths, Buffer *bytes,
                              Error *error)
 {
     bool done = buffer_append(bytes, extras->bytes, sizeof(uint32_t), error);
     for (const Kind *kind = extras->kinds; done && kind < extras->kinds + extras->kind_count; kind++)
-        done = is_stale_kind(kind->name, page) || buffer_append(bytes, kind, sizeof *kind, error);
+        done = is_stale_kind(kind->name, change) || buffer_append(bytes, kind, sizeof *kind, error);
     done = done && buffer_append(lengths, &(uint32_t){(uint32_t)bytes->length}, sizeof(uint32_t), error);
     const uint8_t *at = extras->bytes + extras->lengths[0];
     int64_t entry = 1;
     for (const Kind *kind = extras->kinds; kind < extras->kinds + extras->kind_count; kind++)
         for (int64_t i = 0; done && i < kind->count && entry < extras->entry_count;
              i++, at += extras->lengths[entry++])
-            done = is_stale_kind(kind->name, page) ||
+            done = is_stale_kind(kind->name, change) ||
                    (buffer_append(lengths, &extras->lengths[entry], sizeof(uint32_t), error) &&
                     buffer_append(bytes, at, extras->lengths[entry], error));
     return done;
 }
 
-bool imagej_restate_extras(Exif *fields, const OutputPage *page, Error *error)
+bool imagej_restate_extras(Exif *fields, const PageChange *change, Error *error)
 {
     Extras extras;
     if (!find_extras(fields, &extras))
         return true;
     Buffer lengths = {0}, bytes = {0};
-    bool done = copy_true_extras(&extras, page, &lengths, &bytes, error);
+    bool done = copy_true_extras(&extras, change, &lengths, &bytes, error);
     if (lengths.length == sizeof(uint32_t)) /* a header alone */
         lengths.length = bytes.length = 0;
     done = done &&

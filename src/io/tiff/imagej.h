@@ -20,10 +20,10 @@ void imagej_calibrate(const char *text, InputPage *page);
 bool imagej_value_scale(const char *text, double *scale, double *offset);
 
 /* Fills an empty buffer with the text as it is true of the page, and a NUL. */
-bool imagej_restate(const char *text, const OutputPage *page, Buffer *result, Error *error);
+bool imagej_restate(const char *text, const PageChange *change, Buffer *result, Error *error);
 
 /* The extras are in their file's byte order, though their tag is of bytes. This turns the other into ours. */
 void imagej_swap_extras(Exif *fields);
 
 /* Takes out the extras that are not true of the page. */
-bool imagej_restate_extras(Exif *fields, const OutputPage *page, Error *error);
+bool imagej_restate_extras(Exif *fields, const PageChange *change, Error *error);

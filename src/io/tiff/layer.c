@@ -59,6 +59,10 @@ static bool choose_type(TiffLayer *layer, Error *error)
         return bits == 16 || bits == 24 || bits == 32 || bits == 64 ||
                FAIL(error, "%d-bit floating-point samples are not supported", bits);
     }
+    if (bits == 64) {
+        layer->type = SAMPLE_F64;
+        return true;
+    }
     if (bits < 1 || bits > 32)
         return FAIL(error, "%d-bit integer samples are not supported; save the image as floating point",
                     bits);
@@ -97,7 +101,7 @@ static bool describe_predictor(TiffLayer *layer, TIFF *tiff, Error *error)
     const int bits = layout->bits;
     return layout->predictor == PREDICTOR_NONE ||
            (layout->predictor == PREDICTOR_HORIZONTAL && bits >= 8 && (bits & (bits - 1)) == 0) ||
-           (layout->predictor == PREDICTOR_FLOATINGPOINT && sample_is_float(layer->type)) ||
+           (layout->predictor == PREDICTOR_FLOATINGPOINT && layout->sample_format == SAMPLEFORMAT_IEEEFP) ||
            FAIL(error, "TIFF predictor %d is not supported with these %d-bit samples", layout->predictor,
                 bits);
 }
@@ -284,4 +288,15 @@ bool layer_find_chunks(TiffLayer *layer, TiffHandle *handle, Error *error)
     if (layer->access == ACCESS_STORED)
         return layer->layout.tiled || join_strips(layer, error);
     return layer->access == ACCESS_INFLATE || estimate_codec_bytes(layer, handle->infile, error);
+}
+
+bool layer_shift(TiffLayer *layer, int64_t bytes, const Infile *infile, Error *error)
+{
+    layer->layout.chunks = duplicate(layer->layout.chunks, layer->table_bytes, error);
+    for (int64_t i = 0; layer->layout.chunks && i < layout_chunk_count(&layer->layout); i++) {
+        layer->layout.chunks[i].offset += bytes;
+        if (!check_chunk(layer, i, infile_size(infile), error))
+            return false;
+    }
+    return layer->layout.chunks;
 }

@@ -131,6 +131,15 @@ typedef struct {
 bool layer_describe(TiffLayer *layer, TiffHandle *handle, Error *error);
 bool layer_find_chunks(TiffLayer *layer, TiffHandle *handle, Error *error);
 
+/* Gives the copy of a layer its own table of chunks, which lie so many bytes further on. */
+bool layer_shift(TiffLayer *layer, int64_t bytes, const Infile *infile, Error *error);
+
+/* They are read as f64. */
+static inline bool layer_has_wide_integers(const TiffLayer *layer)
+{
+    return layer->layout.bits == 64 && layer->layout.sample_format != SAMPLEFORMAT_IEEEFP;
+}
+
 static inline bool layer_is_subsampled(const TiffLayer *layer)
 {
     return layer->subsampling[0] * layer->subsampling[1] > 1;

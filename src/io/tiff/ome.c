@@ -1,22 +1,15 @@
 #include "io/tiff/ome.h"
 
-#include "io/raw.h"
 #include "io/tiff/page.h"
 #include "io/xml.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
-
-static const char *const type_names[] = {"uint8",  "int8",  "uint16", "int16",
-                                         "uint32", "int32", "float",  "double"};
 
 bool ome_is_description(const char *text)
 {
     return text[0] == '<' && xml_next_tag(text, "OME").start;
 }
-
-/* Reading */
 
 static int64_t count_of(Span tag, const char *attribute, int64_t fallback)
 {
@@ -40,7 +33,7 @@ typedef struct {
 } OmeAxes;
 
 static const char axis_letters[] = "ZCT";
-static const char *const size_names[] = {"SizeZ", "SizeC", "SizeT"};
+const char *const ome_size_names[] = {"SizeZ", "SizeC", "SizeT"};
 
 static OmeAxes read_axes(Span pixels, int channels)
 {
@@ -49,7 +42,8 @@ static OmeAxes read_axes(Span pixels, int channels)
     const bool is_sound = span_length(order) == 5 && span_starts_with(order, "XY") && span_has(order, 'Z') &&
                           span_has(order, 'C') && span_has(order, 'T');
     for (int axis = 0; axis < OME_AXES; axis++) {
-        axes.lengths[axis] = max64(count_of(pixels, size_names[axis], 1) / (axis == OME_C ? channels : 1), 1);
+        axes.lengths[axis] =
+            max64(count_of(pixels, ome_size_names[axis], 1) / (axis == OME_C ? channels : 1), 1);
         if (is_sound)
             axes.order[span_find(order, axis_letters[axis]) - order.start - 2] = axis;
     }
@@ -73,8 +67,8 @@ static bool same_text(Span one, Span other)
     return one.start && other.start && spans_match_in_any_case(span_trim(one), span_trim(other));
 }
 
-/* The files of a set tell each other apart by UUIDs. Some do not state their own, but only their name. */
-static Span own_uuid(const char *text, const char *path)
+/* Some files do not state their own UUID, but only their name. */
+Span ome_own_uuid(const char *text, const char *path)
 {
     const Span stated = xml_attribute(xml_next_tag(text, "OME"), "UUID"), first = xml_next_tag(text, "UUID");
     Span found = stated.start || !first.start ? stated : xml_content(first);
@@ -87,10 +81,10 @@ static Span own_uuid(const char *text, const char *path)
     return found;
 }
 
-static bool lies_elsewhere(Span tiff_data, Span own)
+bool ome_lies_elsewhere(Span tiff_data, Span own_uuid)
 {
     const Span next = xml_next_tag(tiff_data.end, NULL);
-    return next.start && span_is(xml_name(next), "UUID") && !same_text(xml_content(next), own);
+    return next.start && span_is(xml_name(next), "UUID") && !same_text(xml_content(next), own_uuid);
 }
 
 static double physical_size(Span pixels, const char *size, const char *unit)
@@ -186,123 +180,16 @@ static bool gather_volumes(Reader *reader, Error *error)
 bool ome_interpret(Reader *reader, Error *error)
 {
     const char *text = page_description(page_at(reader, 0));
-    const Span own = own_uuid(text, reader->name);
+    const Span own = ome_own_uuid(text, reader->name);
     Span pixels = {0};
     int64_t image = 0;
     for (Span tag = xml_next_tag(text, NULL); tag.start; tag = xml_next_tag(tag.end, NULL)) {
         if (span_is(xml_name(tag), "Pixels")) {
             pixels = tag;
             image++;
-        } else if (span_is(xml_name(tag), "TiffData") && pixels.start && !lies_elsewhere(tag, own)) {
+        } else if (span_is(xml_name(tag), "TiffData") && pixels.start && !ome_lies_elsewhere(tag, own)) {
             place_planes(reader, tag, pixels, image);
         }
     }
     return !reader->has_places || gather_volumes(reader, error);
-}
-
-/* Writing */
-
-static bool describes(Span pixels, const Raster *raster)
-{
-    double width = 0, height = 0;
-    const Span type = xml_attribute(pixels, "Type");
-    return span_number(xml_attribute(pixels, "SizeX"), &width) && width == (double)raster->width &&
-           span_number(xml_attribute(pixels, "SizeY"), &height) && height == (double)raster->height &&
-           (!type.start || span_is(type, type_names[raster->type]) || span_is(type, "bit"));
-}
-
-/* Images mostly come in the order of their pages, so the search goes on from the last one found. */
-static const OutputPage *find_page(Span pixels, const OutputPage *pages, int64_t count, int64_t *place)
-{
-    for (int64_t tried = 0; tried < count; tried++, *place = (*place + 1) % count)
-        if (describes(pixels, &pages[*place].source->raster))
-            return &pages[*place];
-    return NULL;
-}
-
-typedef struct {
-    Span span;
-    char value[24];
-} Change;
-
-static int compare_places(const void *first, const void *second)
-{
-    const uintptr_t a = (uintptr_t)((const Change *)first)->span.start;
-    const uintptr_t b = (uintptr_t)((const Change *)second)->span.start;
-    return (a > b) - (a < b);
-}
-
-static Change change_of(Span pixels, const char *name, const char *word, int64_t number)
-{
-    Change change = {.span = xml_attribute(pixels, name)};
-    if (word)
-        snprintf(change.value, sizeof change.value, "%s", word);
-    else
-        snprintf(change.value, sizeof change.value, "%lld", (long long)number);
-    return change;
-}
-
-static bool restate_pixels(Rewrite *rewrite, Span pixels, const Raster *raster, Error *error)
-{
-    Change changes[] = {
-        change_of(pixels, "SizeX", NULL, raster->width),
-        change_of(pixels, "SizeY", NULL, raster->height),
-        change_of(pixels, "Type", type_names[raster->type], 0),
-        change_of(pixels, "BigEndian", HOST_IS_BIG_ENDIAN ? "true" : "false", 0),
-        /* A result may use bits that the camera did not. */
-        change_of(pixels, "SignificantBits", NULL, INT64_C(8) * sample_bytes(raster->type)),
-    };
-    qsort(changes, COUNT_OF(changes), sizeof *changes, compare_places);
-    for (size_t i = 0; i < COUNT_OF(changes); i++)
-        if (changes[i].span.start && !rewrite_span(rewrite, changes[i].span, changes[i].value, error))
-            return false;
-    return true;
-}
-
-/* Planes may name the file that holds them, by its name and UUID. Some files do not state their own. */
-static bool names_only_itself(const char *text)
-{
-    Span own = xml_attribute(xml_next_tag(text, "OME"), "UUID");
-    for (Span tag = xml_next_tag(text, "UUID"); tag.start; tag = xml_next_tag(tag.end, "UUID")) {
-        const Span named = xml_content(tag);
-        own = own.start ? own : named;
-        if (named.end - named.start != own.end - own.start ||
-            memcmp(named.start, own.start, (size_t)(own.end - own.start)) != 0)
-            return false;
-    }
-    return true;
-}
-
-/* The result has another name, so these would lead readers back to the input's planes. */
-static bool drop_file_names(const char *text, Buffer *result, Error *error)
-{
-    Rewrite rewrite = {text, result};
-    Span tag = names_only_itself(text) ? xml_next_tag(text, "UUID") : (Span){0};
-    for (; tag.start; tag = xml_next_tag(rewrite.uncopied, "UUID"))
-        if (!rewrite_span(&rewrite, xml_element(tag), "", error))
-            return false;
-    return rewrite_finish(&rewrite, error);
-}
-
-static bool restate_images(const char *text, const OutputPage *pages, int64_t page_count, Buffer *result,
-                           Error *error)
-{
-    Rewrite rewrite = {text, result};
-    int64_t place = 0;
-    for (Span pixels = xml_next_tag(text, "Pixels"); pixels.start;
-         pixels = xml_next_tag(pixels.end, "Pixels")) {
-        const OutputPage *page = find_page(pixels, pages, page_count, &place);
-        if (page && !restate_pixels(&rewrite, pixels, &page->raster, error))
-            return false;
-    }
-    return rewrite_finish(&rewrite, error);
-}
-
-bool ome_restate(const char *text, const OutputPage *pages, int64_t page_count, Buffer *result, Error *error)
-{
-    Buffer nameless = {0};
-    const bool done = drop_file_names(text, &nameless, error) &&
-                      restate_images((const char *)nameless.data, pages, page_count, result, error);
-    buffer_free(&nameless);
-    return done;
 }

@@ -139,17 +139,21 @@ static void simplify_scales(TiffPage *page, InputPage *input)
         drop_scales(input);
 }
 
-static bool read_scales(TiffPage *page, InputPage *input, Error *error)
+/* Of the places that may give one, the later win, as in GDAL. */
+static bool read_scales(TiffPage *page, InputPage *input, const Sidecars *sidecars, Error *error)
 {
-    const char *gdal = field_text(&page->kept, TIFFTAG_GDAL_METADATA);
-    const bool calibrated = page->file.scale != 1 || page->file.offset != 0;
-    if (page->meaning.palette || (!gdal && !calibrated))
-        return true;
-    if (!page_set_scale(input, page->file.scale, page->file.offset, error) ||
-        (gdal &&
-         !gdal_read_scales(gdal, input->raster.channels, input->raster.scales, input->raster.offsets, error)))
+    const char *items = field_text(&page->kept, TIFFTAG_GDAL_METADATA);
+    double scale = page->file.scale, offset = page->file.offset;
+    if (input->raster.channels == 1)
+        geo_read_height_scale(&page->kept, &scale, &offset);
+    if (!page->meaning.palette && (items || scale != 1 || offset != 0) &&
+        !(page_set_scale(input, scale, offset, error) &&
+          (!items || gdal_read_scales(items, &input->raster, error))))
         return false;
-    simplify_scales(page, input);
+    if (sidecars && !page->meaning.palette && !sidecars_read_scales(sidecars, input, error))
+        return false;
+    if (input->raster.scales)
+        simplify_scales(page, input);
     return true;
 }
 
@@ -210,24 +214,38 @@ static bool may_be_a_stack(const TiffPage *page, const Raster *raster)
            (page->file.dialect == DIALECT_SHAPED || (software && strcmp(software, "tifffile.py") == 0));
 }
 
-bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, Error *error)
+/* The tag's, unless FILE.aux.xml has one. */
+static void read_nodata(const TiffPage *page, Raster *raster, const Sidecars *sidecars)
+{
+    const char *text = field_text(&page->kept, TIFFTAG_GDAL_NODATA);
+    double value = 0;
+    if (sidecars && sidecars->has_nodata)
+        value = sidecars->nodata;
+    else if (text && !span_is_empty(span_trim(span_of(text))))
+        map_number(span_of(text), &value);
+    else
+        return;
+    raster->marking = map_nodata(value, page->image.type, page->image.layout.bits);
+}
+
+bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, const Sidecars *sidecars, Error *error)
 {
     Raster *raster = &input->raster;
-    const char *nodata = field_text(&page->kept, TIFFTAG_GDAL_NODATA);
-    if ((nodata &&
-         !gdal_read_nodata(nodata, raster->type, page->image.layout.bits, &raster->marking, error)) ||
-        !interpret_colours(page, raster, tiff, error))
+    read_nodata(page, raster, sidecars);
+    if (!interpret_colours(page, raster, tiff, error))
         return false;
     find_alpha(raster, tiff);
-    if (!read_scales(page, input, error))
+    if (!read_scales(page, input, sidecars, error))
         return false;
     if (sample_is_unsigned(raster->type) && !input->raster.scales)
         interpret_shades(page, raster);
     if (raster->transparency != TRANSPARENCY_NONE)
         raster->opaque = opaque_alpha(page, input);
     raster->alpha_is_doubtful = may_be_a_stack(page, raster);
-    const MapGrid grid = geo_grid(&page->kept);
-    grid_calibrate(&grid, raster, &input->calibration);
+    input->holds_integers = layer_has_wide_integers(&page->image);
+    const MapGrid grid = input->metadata.placement ? geo_grid(&page->kept) : (MapGrid){0};
+    if (grid_is_placed(&grid))
+        grid_calibrate(&grid, raster, &input->calibration);
     return true;
 }
 

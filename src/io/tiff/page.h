@@ -3,6 +3,7 @@
 
 #include "io/exif.h"
 #include "io/page.h"
+#include "io/sidecar/sidecar.h"
 #include "io/tiff/description.h"
 #include "io/tiff/unpack.h"
 
@@ -19,7 +20,7 @@ typedef struct {
     int64_t at[OME_AXES];
 } OmePlane;
 
-typedef struct {
+typedef struct TiffPage {
     int64_t number; /* of its directory, from 0 */
     OmePlane plane;
     TiffLayer image, mask; /* the mask has no chunks if there is none */
@@ -37,9 +38,16 @@ static inline TiffPage *page_at(const Reader *reader, int64_t index)
     return reader->pages[index].metadata.native;
 }
 
+/* The page's source if that is TIFF, else NULL. */
+static inline const TiffPage *page_source(const Writer *writer, int64_t page)
+{
+    const InputPage *source = writer->pages[page].source;
+    return source && writer->origin && writer->origin->format == FORMAT_TIFF ? source->metadata.native : NULL;
+}
+
 /* Fills in the raster, the scales and `page`'s meaning from the handle's directory, once `page` has its
- * image, file facts and kept tags. */
-bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, Error *error);
+ * image, file facts and kept tags. `sidecars` may be NULL. */
+bool page_interpret(TiffPage *page, InputPage *input, TIFF *tiff, const Sidecars *sidecars, Error *error);
 
 /* How many of the first channels a colour model takes. */
 static inline int colour_channels(ColourModel colour)

@@ -7,12 +7,6 @@
 #define LARGEST_TILE_BYTES (16 * MIB)
 enum { TILE_STEP = 16, MOST_STRIP_ROWS = 256, WEBP_LONGEST_SIDE = 16383, IMAGEJ_COLOURS = 256 };
 
-const TiffPage *plan_source(const Writer *writer, int64_t page)
-{
-    const InputPage *source = writer->pages[page].source;
-    return source && writer->origin && writer->origin->format == FORMAT_TIFF ? source->metadata.native : NULL;
-}
-
 static void choose_tiles(TiffLayout *layout, const TiffLayout *source)
 {
     layout->chunk_width = round_up(min64(source->chunk_width, layout->width), TILE_STEP);
@@ -43,8 +37,9 @@ static bool can_keep_codec(const TiffLayer *source, const TiffLayout *layout)
         return source->lossless_webp && layout->samples == 3 && layout->bits == 8 && !layout->planar &&
                layout->sample_format == SAMPLEFORMAT_UINT && layout->chunk_width <= WEBP_LONGEST_SIDE &&
                layout->chunk_height <= WEBP_LONGEST_SIDE;
-    if (codec == COMPRESSION_LERC) /* it holds NaN only for whole pixels */
-        return layout->sample_format != SAMPLEFORMAT_IEEEFP || layout_chunk_samples(layout) == 1;
+    if (codec == COMPRESSION_LERC) /* it holds NaN only for whole pixels, and no halves */
+        return layout->sample_format != SAMPLEFORMAT_IEEEFP ||
+               (layout_chunk_samples(layout) == 1 && layout->bits > 16);
     return codec == COMPRESSION_NONE || codec == COMPRESSION_PACKBITS || codec_takes_predictor(codec);
 }
 
@@ -56,7 +51,7 @@ static int choose_codec(const Writer *writer, int64_t page, const TiffLayout *la
                                  [CODEC_ZSTD] = COMPRESSION_ZSTD};
     if (writer->options.codec != CODEC_AUTO)
         return codecs[writer->options.codec];
-    const TiffPage *source = plan_source(writer, page);
+    const TiffPage *source = page_source(writer, page);
     if (source) {
         const int codec = source->image.layout.compression;
         return can_keep_codec(&source->image, layout) && !codec_is_deflate(codec) ? codec
@@ -126,7 +121,7 @@ static TiffLayout mask_for(const TiffLayout *image)
 PagePlan plan_page(const Writer *writer, int64_t page)
 {
     const Raster *raster = &writer->pages[page].raster;
-    const TiffPage *source = plan_source(writer, page);
+    const TiffPage *source = page_source(writer, page);
     PagePlan plan = {.image = {
                          .width = raster->width,
                          .height = raster->height,
@@ -226,9 +221,8 @@ static void add_channels(DirectoryWriter *directory, const PagePlan *plan, const
 static void add_page(DirectoryWriter *directories, const Writer *writer, const PagePlan *plan, int64_t page,
                      bool one_directory)
 {
-    const TiffPage *source = plan_source(writer, page);
-    tags_write(directories, &(PageChange){writer->pages, writer->page_count, &writer->pages[page],
-                                          source ? &source->kept : NULL, one_directory, plan->image.planar});
+    tags_write(directories, &(PageChange){writer, &writer->pages[page], page_source(writer, page),
+                                          one_directory, plan->image.planar});
     add_layout(directories, &plan->image);
     add_channels(directories, plan, &writer->pages[page].raster);
     directory_end_page(directories);

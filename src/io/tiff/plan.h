@@ -12,9 +12,6 @@ typedef struct {
     const ExifField *display_table; /* a palette, or else ImageJ's table for deeper samples */
 } PagePlan;
 
-/* The page's source if that is TIFF, else NULL. */
-const TiffPage *plan_source(const Writer *writer, int64_t page);
-
 /* Leaves the tables of chunks NULL. */
 PagePlan plan_page(const Writer *writer, int64_t page);
 

@@ -1,15 +1,11 @@
-/* Finds the pages of a TIFF file, and hands each read to the right decoder. */
+/* Opens a TIFF file, and hands each read to the right decoder. */
 #include "io/format.h"
 #include "io/tiff/decode.h"
-#include "io/tiff/imagej.h"
-#include "io/tiff/ome.h"
+#include "io/tiff/directory.h"
+#include "io/tiff/gdal.h"
+#include "io/tiff/geo.h"
 #include "io/tiff/page.h"
-#include "io/tiff/tags.h"
-
-#include <inttypes.h>
-#include <string.h>
-
-#define MOST_SHARED_BYTES (64 * MIB) /* of tags that several directories point to */
+#include "io/tiff/walk.h"
 
 enum { IMAGE, MASK, LAYERS };
 
@@ -25,148 +21,6 @@ typedef struct {
 } TiffReader;
 
 static const Meaning mask_meaning = {.is_mask = true};
-
-/* Opening */
-
-static FileFacts read_description(const TiffPage *first)
-{
-    FileFacts facts = {description_dialect(page_description(first)), .scale = 1};
-    if (facts.dialect == DIALECT_IMAGEJ)
-        imagej_value_scale(page_description(first), &facts.scale, &facts.offset);
-    return facts;
-}
-
-/* The walk along the directories. libtiff reads the layouts, since it knows the mistakes of many writers. */
-typedef struct {
-    Directory directory;
-    int64_t number;
-    TiffHandle handle;
-} Walk;
-
-static bool add_page(Reader *reader, Walk *walk, bool is_stacked, Error *error)
-{
-    TiffHandle *handle = &walk->handle;
-    TiffLayer image;
-    if (!layer_describe(&image, handle, error))
-        return false;
-    const Raster raster = {.width = image.layout.width,
-                           .height = image.layout.height,
-                           .channels = image.layout.samples,
-                           .type = image.type};
-    InputPage *input = reader_add_page(reader, &raster, error);
-    TiffPage *page = input ? ALLOCATE(TiffPage, 1, error) : NULL;
-    if (!page)
-        return false;
-    *page = (TiffPage){.number = walk->number, .image = image, .is_stacked = is_stacked};
-    input->metadata.native = page;
-    if (!layer_find_chunks(&page->image, handle, error) ||
-        !tags_read(&walk->directory, is_stacked, &page->kept, &input->metadata, error))
-        return false;
-    page->file = reader->page_count > 1 ? page_at(reader, 0)->file : read_description(page);
-    return page_interpret(page, input, handle->tiff, error);
-}
-
-static bool add_mask(Reader *reader, TiffHandle *handle, Error *error)
-{
-    TiffLayer mask;
-    if (!layer_describe(&mask, handle, error))
-        return false;
-    InputPage *input = reader->page_count > 0 ? &reader->pages[reader->page_count - 1] : NULL;
-    TiffPage *page = input ? input->metadata.native : NULL;
-    if (!page || page->mask.layout.chunks || mask.layout.width != input->raster.width ||
-        mask.layout.height != input->raster.height || mask.layout.samples != 1 || mask.layout.bits > 16)
-        return FAIL(error, "a mask page does not match the page before it");
-    page->mask = mask;
-    input->raster.marking.has_mask = true;
-    return layer_find_chunks(&page->mask, handle, error);
-}
-
-/* MetaMorph has one entry of this tag for each plane. */
-static int64_t promised_planes(const Reader *reader, const Directory *directory)
-{
-    enum { METAMORPH_PLANES = 33629 };
-    for (int i = 0; i < directory->count; i++)
-        if (directory_entry(directory, i).tag == METAMORPH_PLANES)
-            return directory_entry(directory, i).count;
-    return description_planes(page_description(page_at(reader, 0)), &reader->pages[0].raster);
-}
-
-/* The planes of a stack may follow the first with no directories of their own. */
-static bool add_stacked_planes(Reader *reader, Walk *walk, Error *error)
-{
-    const TiffLayer *first = &page_at(reader, 0)->image;
-    const int64_t planes = promised_planes(reader, &walk->directory);
-    const int parts = layout_planes(&first->layout);
-    if (planes < 2 || first->access != ACCESS_STORED || layout_chunk_count(&first->layout) > parts)
-        return true;
-    const int64_t start = first->layout.chunks[0].offset;
-    const int64_t plane_bytes = size_product(layout_chunk_bytes(&first->layout), parts);
-    const bool directory_follows = first->directory > start;
-    const int64_t room = (directory_follows ? first->directory : infile_size(reader->infile)) - start;
-    /* Other programs copy the description along with a single plane. */
-    if (room < size_product(plane_bytes, planes))
-        return directory_follows || room <= plane_bytes + 1 ||
-               FAIL(error, "truncated: the file is too short for its %" PRId64 " planes", planes);
-    if (!reader_check_page_count(planes, error))
-        return false;
-    for (int64_t i = 1; i < planes; i++) {
-        walk->number = i;
-        if (!add_page(reader, walk, true, error))
-            return false;
-        for (int part = 0; part < parts; part++)
-            page_at(reader, i)->image.layout.chunks[part].offset += i * plane_bytes;
-    }
-    return true;
-}
-
-/* Dropping a label or a preview that OME counts among its images would put its numbering out of step. */
-static bool is_ome_image(const Reader *reader, int64_t directory)
-{
-    const TiffPage *first = reader->page_count > 0 ? page_at(reader, 0) : NULL;
-    return first && first->file.dialect == DIALECT_OME &&
-           ome_names_directory(page_description(first), directory);
-}
-
-static int64_t subfile_type(const Directory *directory)
-{
-    const bool was_reduced = directory_number(directory, TIFFTAG_OSUBFILETYPE, 0) == OFILETYPE_REDUCEDIMAGE;
-    return (int64_t)directory_number(directory, TIFFTAG_SUBFILETYPE, 0) |
-           (was_reduced ? FILETYPE_REDUCEDIMAGE : 0);
-}
-
-static bool add_directory(Reader *reader, Walk *walk, Error *error)
-{
-    const int64_t type = subfile_type(&walk->directory);
-    if (type & FILETYPE_REDUCEDIMAGE && !is_ome_image(reader, walk->number))
-        return true;
-    return handle_select(&walk->handle, walk->directory.offset, error) &&
-           (type & FILETYPE_MASK ? add_mask(reader, &walk->handle, error)
-                                 : add_page(reader, walk, false, error));
-}
-
-static bool add_directories(Reader *reader, Walk *walk, Error *error)
-{
-    Directory *directory = &walk->directory;
-    int64_t bytes_left = infile_size(reader->infile) + MOST_SHARED_BYTES, landmark = 0;
-    for (; directory->next != 0; walk->number++) {
-        if (directory->next == landmark)
-            return FAIL(error, "corrupt TIFF: its directories form a loop");
-        if ((walk->number & (walk->number - 1)) == 0) /* Brent's way of finding a loop */
-            landmark = directory->next;
-        if (!directory_read(directory, directory->next, error))
-            return false;
-        bytes_left -= directory->count + directory->value_bytes;
-        if (bytes_left < 0)
-            return FAIL(error, "corrupt TIFF: its directories hold far more than the file does");
-        if (!add_directory(reader, walk, error))
-            return false;
-    }
-    if (reader->page_count == 0)
-        return FAIL(error, walk->number
-                               ? "its pages are all marked as reduced-resolution copies of another image"
-                               : "corrupt TIFF: it has no directory");
-    return walk->number > 1 || add_stacked_planes(reader, walk, error);
-}
 
 static void fit_blocking(Blocking *blocking, const TiffLayer *layer, const Meaning *meaning)
 {
@@ -207,15 +61,21 @@ static bool open_tiff(Reader *reader, Error *error)
     if (!state || !(state->workers = ALLOCATE(WorkerDecoders, reader->options.workers, error)) ||
         !infile_make_seekable(reader->infile, error))
         return false;
-    Walk walk = {.directory.infile = reader->infile};
-    const bool opened = handle_open_infile(&walk.handle, reader->infile, false, error) &&
-                        directory_read_header(&walk.directory, 0, error) &&
-                        add_directories(reader, &walk, error);
-    handle_close(&walk.handle);
-    buffer_free(&walk.directory.entries);
-    if (opened)
-        choose_blockings(reader);
-    return opened && description_interpret(reader, error);
+    if (!walk_directories(reader, error))
+        return false;
+    TiffPage *first = page_at(reader, 0);
+    if (reader->options.is_mask) {
+        first->meaning.is_mask = true;
+        first->flipped_bits = 0;
+        reader->pages[0].raster.marking = (Marking){0};
+    }
+    choose_blockings(reader);
+    const MapGrid grid = geo_grid(&first->kept);
+    const char *items = unpack_is_copy(&first->image, &first->meaning)
+                            ? field_text(&first->kept, TIFFTAG_GDAL_METADATA)
+                            : NULL;
+    return description_interpret(reader, error) &&
+           sidecars_add_to_tags(reader, &grid, gdal_item(items, "NODATA_VALUES"), error);
 }
 
 /* Reading */
@@ -285,6 +145,8 @@ static bool read_area(Reader *reader, int worker, int64_t x, int64_t y, const Vi
         return false;
     if (page->meaning.ycbcr)
         convert_ycbcr(page->meaning.ycbcr, &channels);
+    if (layer_has_wide_integers(&page->image))
+        convert_wide_integers(&channels, page->image.layout.sample_format == SAMPLEFORMAT_INT);
     fill_sparse_with_stored_zero(page, x, y, &channels);
     page_flip_channels(raster, page->first_flipped, page->flipped_bits, &channels);
     if (raster->marking.has_nodata)

@@ -6,6 +6,7 @@
 #include "io/tiff/gdal.h"
 #include "io/tiff/geo.h"
 #include "io/tiff/imagej.h"
+#include "io/tiff/page.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -35,7 +36,7 @@ typedef enum {
 
 static TagRole role_of(const ExifField *field)
 {
-    enum { RATING = 18246, FIRST_WINDOWS_TEXT = 40091, LAST_WINDOWS_TEXT = 40095 };
+    enum { RATING = 18246, FIRST_PRIVATE_TAG = 32768, FIRST_WINDOWS_TEXT = 40091, LAST_WINDOWS_TEXT = 40095 };
     switch (field->tag) {
     case TIFFTAG_MAKE:
     case TIFFTAG_MODEL:
@@ -50,6 +51,10 @@ static TagRole role_of(const ExifField *field)
     case TIFFTAG_PAGENAME:
     case TIFFTAG_HOSTCOMPUTER:
         return ROLE_TEXT;
+    case TIFFTAG_RICHTIFFIPTC:
+    case TIFFTAG_ICCPROFILE:
+    case TIFFTAG_LERC_PARAMETERS:
+        return ROLE_NONE; /* these are written from elsewhere, whatever type they came with */
     case TIFFTAG_COLORMAP:
     case TIFFTAG_GDAL_METADATA:
     case TIFFTAG_GDAL_NODATA:
@@ -59,7 +64,9 @@ static TagRole role_of(const ExifField *field)
     default:
         if (field->tag >= FIRST_WINDOWS_TEXT && field->tag <= LAST_WINDOWS_TEXT)
             return ROLE_CAMERA;
-        return geo_has_tag(field->tag) ? ROLE_MEANING : ROLE_NONE;
+        if (geo_has_tag(field->tag))
+            return ROLE_MEANING;
+        return field->tag >= FIRST_PRIVATE_TAG && field->type == TIFF_ASCII ? ROLE_TEXT : ROLE_NONE;
     }
 }
 
@@ -218,11 +225,10 @@ static bool restate_texts(Exif *fields, const PageChange *change, Error *error)
 {
     const char *old_description = field_text(fields, TIFFTAG_IMAGEDESCRIPTION);
     const char *old_items = field_text(fields, TIFFTAG_GDAL_METADATA);
-
     Buffer description = {0}, items = {0};
     const bool done =
-        (!old_description || description_restate(old_description, change, &description, error)) &&
-        (!old_items || gdal_restate(old_items, &items, error)) &&
+        description_restate(old_description, change, &description, error) &&
+        gdal_restate(old_items, &change->page->raster, change->writer->options.strips, &items, error) &&
         gather_bytes(fields, TIFFTAG_IMAGEDESCRIPTION, TIFF_ASCII, &description, error) &&
         gather_bytes(fields, TIFFTAG_GDAL_METADATA, TIFF_ASCII, &items, error);
     buffer_free(&description);
@@ -232,14 +238,17 @@ static bool restate_texts(Exif *fields, const PageChange *change, Error *error)
 
 static bool gather_kept(Exif *fields, const PageChange *change, Error *error)
 {
-    const OutputPage *page = change->page;
-    const Exif *kept = change->kept;
-    for (int i = 0; i < kept->count; i++)
-        if (kept->fields[i].tag != TIFFTAG_GDAL_NODATA && kept->fields[i].tag != TIFFTAG_COLORMAP &&
-            !exif_set(fields, &kept->fields[i], error))
+    const Exif *kept = &change->source->kept;
+    for (int i = 0; i < kept->count; i++) {
+        const ExifField *field = &kept->fields[i];
+        const bool is_stripped = change->writer->options.strips && role_of(field) != ROLE_MEANING &&
+                                 field->tag != TIFFTAG_IMAGEDESCRIPTION;
+        if (!is_stripped && field->tag != TIFFTAG_GDAL_NODATA && field->tag != TIFFTAG_COLORMAP &&
+            !exif_set(fields, field, error))
             return false;
-    geo_move(fields, page->shift_x, page->shift_y);
-    return restate_texts(fields, change, error) && imagej_restate_extras(fields, page, error);
+    }
+    geo_restate(fields, change->page->shift_x, change->page->shift_y);
+    return imagej_restate_extras(fields, change, error);
 }
 
 static bool gather_all(Exif *fields, const PageChange *change, Error *error)
@@ -253,8 +262,9 @@ static bool gather_all(Exif *fields, const PageChange *change, Error *error)
     if (!page->source)
         return true;
     return gather_exif(fields, page, error) && gather_blocks(fields, page, error) &&
-           (change->kept ? gather_kept(fields, change, error)
-                         : gather_texts(fields, &page->source->metadata, error));
+           (change->source ? gather_kept(fields, change, error)
+                           : gather_texts(fields, &page->source->metadata, error)) &&
+           restate_texts(fields, change, error);
 }
 
 static void write_numbers(DirectoryWriter *writer, const Metadata *metadata)

@@ -203,6 +203,18 @@ void convert_ycbcr(TIFFYCbCrToRGB *tables, const View *view)
         }
 }
 
+void convert_wide_integers(const View *view, bool are_signed)
+{
+    for (int64_t y = 0; y < view->height; y++)
+        for (int plane = 0; plane < view->planes; plane++)
+            for (int64_t x = 0; x < view->width; x++) {
+                uint8_t *place = view_line(view, y, plane) + x * view->x_stride;
+                int64_t word;
+                memcpy(&word, place, sizeof word);
+                sample_put(place, SAMPLE_F64, 0, are_signed ? (double)word : (double)(uint64_t)word);
+            }
+}
+
 VECTORISED void flip_bits(const View *view, uint32_t bits)
 {
     const int64_t width = view->width, stride = view->x_stride;
@@ -224,13 +236,13 @@ ALWAYS_INLINE uint8_t pack_bits(const uint8_t *flags, int64_t stride, int count)
 {
     unsigned byte = 0;
     for (int i = 0; i < count; i++)
-        byte |= (flags[i * stride] & 1U) << (7 - i);
+        byte |= (unsigned)(flags[i * stride] != 0) << (7 - i);
     return (uint8_t)byte;
 }
 
 void pack_mask_row(uint8_t *bits, const View *mask, int64_t y)
 {
-    /* One byte tells 1 from 0, by being odd: an integer's lowest, and a float's highest. */
+    /* One byte tells 1 from 0: an integer's lowest, and a float's highest. */
     const bool last_byte_tells = sample_is_float(mask->type) != HOST_IS_BIG_ENDIAN;
     const uint8_t *flags = view_line(mask, y, 0) + (last_byte_tells ? sample_bytes(mask->type) - 1 : 0);
     const int64_t width = mask->width, stride = mask->x_stride;

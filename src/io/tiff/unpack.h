@@ -28,6 +28,7 @@ void unpack_subsampled(const TiffLayer *layer, const uint8_t *chunk, int64_t x, 
 
 /* These work in place. */
 void convert_ycbcr(TIFFYCbCrToRGB *tables, const View *view);
+void convert_wide_integers(const View *view, bool are_signed);
 void flip_bits(const View *view, uint32_t bits);
 
 static inline uint32_t top_bit(SampleType type)

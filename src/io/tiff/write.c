@@ -3,6 +3,7 @@
 #include "io/format.h"
 #include "io/raw.h"
 #include "io/tiff/encode.h"
+#include "io/tiff/ome.h"
 #include "io/tiff/plan.h"
 
 /* Our table of chunks and the directory's, and the rest of a directory. */
@@ -49,9 +50,9 @@ static Blocking blocking_for(const PagePlan *plan, const Raster *raster, int lev
 static bool wants_one_directory(const Writer *writer)
 {
     const PagePlan *plans = ((const TiffWriter *)writer->state)->plans;
-    const TiffPage *last = plan_source(writer, writer->page_count - 1);
+    const TiffPage *last = page_source(writer, writer->page_count - 1);
     const Raster *first = &writer->pages[0].raster;
-    if (!last || writer->page_count < 2 || last->file.dialect == DIALECT_PLAIN ||
+    if (!last || writer->page_count < 2 || last->file.dialect == DIALECT_PLAIN || ome_is_written(writer) ||
         raw_bytes(first) > UINT32_MAX / 2)
         return false;
     for (int64_t i = 0; i < writer->page_count; i++) {
@@ -61,7 +62,7 @@ static bool wants_one_directory(const Writer *writer)
             raster->type != first->type)
             return false;
     }
-    const char *description = page_description(plan_source(writer, 0));
+    const char *description = page_description(page_source(writer, 0));
     return description_planes(description, &writer->pages[0].source->raster) == writer->page_count &&
            (last->is_stacked || (raw_bytes(first) + BYTES_PER_DIRECTORY) * writer->page_count > UINT32_MAX);
 }
@@ -78,11 +79,13 @@ static bool prepare_tiff(Writer *writer, Error *error)
     for (int64_t i = 0; i < writer->page_count; i++) {
         PagePlan *plan = &state->plans[i];
         *plan = plan_page(writer, i);
+        if (writer->pages[i].raster.type == SAMPLE_F16 && ome_is_written(writer))
+            return FAIL(error, "OME-TIFF cannot hold f16 samples; use --type f32");
         if (!check_layout(&plan->image, &table_bytes, error) ||
             !check_layout(&plan->mask, &table_bytes, error))
             return false;
         if (writer->pages[i].source)
-            table_bytes += page_bytes(writer->pages[i].source, plan_source(writer, i));
+            table_bytes += page_bytes(writer->pages[i].source, page_source(writer, i));
         writer->blockings[i] = blocking_for(plan, &writer->pages[i].raster, writer->options.level);
     }
     for (int64_t i = 0; i < writer->page_count; i++)

@@ -1,0 +1,94 @@
+#include "io/sidecar/names.h"
+
+#include "io/writer.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+enum { VISITS_BEFORE_LISTING = 16, MOST_LISTED_NAMES = 1 << 18 };
+
+/* Returns where the sidecar's own suffix begins, or NULL. */
+static char *name_sidecar(const char *image, SidecarKind kind, char path[PATH_MAX])
+{
+    static const char *const suffixes[SIDECAR_KINDS] = {"aux.xml", "msk", "ovr", "prj", "w", "w", "wld"};
+    const char *suffix = path_suffix(image);
+    const int letters = (int)strlen(suffix);
+    const int stem = (int)strlen(image) - (kind >= SIDECAR_PROJECTION && letters > 0 ? letters + 1 : 0);
+    if ((kind == SIDECAR_WORLD || kind == SIDECAR_LONG_WORLD) && letters < 2)
+        return NULL;
+    const int length =
+        kind == SIDECAR_WORLD
+            ? snprintf(path, PATH_MAX, "%.*s.%c%cw", stem, image, suffix[0], suffix[letters - 1])
+            : snprintf(path, PATH_MAX, "%.*s.%s%s", stem, image, kind == SIDECAR_LONG_WORLD ? suffix : "",
+                       suffixes[kind]);
+    return length < PATH_MAX ? path + stem : NULL;
+}
+
+static void set_case(char *text, int (*change)(int))
+{
+    for (; *text; text++)
+        *text = (char)change((unsigned char)*text);
+}
+
+bool sidecar_exists(const char *image, SidecarKind kind, char path[PATH_MAX])
+{
+    char *suffix = name_sidecar(image, kind, path);
+    if (!suffix) {
+        path[0] = '\0';
+        return false;
+    }
+    struct stat status;
+    for (int is_upper = 0; is_upper < 2; is_upper++) {
+        set_case(suffix, is_upper ? toupper : tolower);
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            return true;
+    }
+    set_case(suffix, tolower);
+    return false;
+}
+
+static bool lists_sidecars(const char *path)
+{
+    DIR *directory = opendir(path);
+    if (!directory)
+        return true;
+    bool found = false;
+    const struct dirent *entry;
+    for (int count = 0; !found && (entry = readdir(directory)); count++) {
+        const char *suffix = path_suffix(entry->d_name);
+        found = count == MOST_LISTED_NAMES ||
+                (strlen(suffix) >= 3 && (tolower((unsigned char)strchr(suffix, '\0')[-1]) == 'w' ||
+                                         strcasestr("xml msk ovr prj wld", suffix)));
+    }
+    closedir(directory);
+    return found;
+}
+
+bool sidecars_may_exist(const char *image, bool is_output)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct LastDirectory {
+        char path[PATH_MAX];
+        int64_t visits;
+        bool has_none;
+    } directories[2];
+    struct LastDirectory *last = &directories[is_output];
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s.", (int)(basename(image) - image), image);
+    pthread_mutex_lock(&lock);
+    if (strcmp(path, last->path) != 0) {
+        memcpy(last->path, path, strlen(path) + 1);
+        last->visits = 0;
+        last->has_none = false;
+    }
+    if (++last->visits == VISITS_BEFORE_LISTING)
+        last->has_none = !lists_sidecars(path);
+    const bool may_exist = !last->has_none;
+    pthread_mutex_unlock(&lock);
+    return may_exist;
+}

@@ -1,0 +1,42 @@
+/* The files in which GDAL keeps what an image's own format does not say: FILE.aux.xml, FILE.msk, a world file
+ * and .prj. They speak of the first page of a TIFF, PNG, JPEG or PNM. */
+#pragma once
+
+#include "io/map.h"
+#include "io/writer.h"
+
+#include <limits.h>
+
+typedef struct Sidecars {
+    char *aux, *projection; /* the texts of FILE.aux.xml and .prj, or NULL */
+    char aux_path[PATH_MAX], mask_path[PATH_MAX], world_path[PATH_MAX]; /* empty if there is none */
+    bool has_nodata;
+    double nodata; /* as FILE.aux.xml gives it */
+    MapGrid grid;
+    bool moves_grid;       /* it comes from these files, and not from the image's tags */
+    bool is_placed;        /* they hold some part of the georeference */
+    Reader *mask;          /* these two, if they are not NULL, make the page's mask plane */
+    double *hidden_colour; /* by channel: GDAL's NODATA_VALUES */
+} Sidecars;
+
+/* For reader.c, before the format opens the file and after. `reader->sidecars` may stay NULL. */
+bool sidecars_find(Reader *reader, Error *error);
+bool sidecars_apply(Reader *reader, Error *error);
+
+/* For a format whose own tags say some of the same, and which so takes nodata and scales itself. */
+bool sidecars_read_scales(const Sidecars *sidecars, InputPage *page, Error *error);
+bool sidecars_add_to_tags(Reader *reader, const MapGrid *grid, Span nodata_values, Error *error);
+
+/* Whether they make the mask plane of the current page. The second then fills the last plane of a view that
+ * has its channels. */
+bool sidecars_make_mask(const Reader *reader);
+bool sidecars_read_mask(const Reader *reader, int worker, int64_t x, int64_t y, const View *into,
+                        Error *error);
+
+void sidecars_free(Sidecars *sidecars);
+
+/* Whether an output gets sidecars like those of its origin, which may be NULL. */
+bool sidecars_follow(const Reader *origin, FormatId format, const char *path);
+
+/* Commits the writer's outfile together with its sidecars, and removes those of the file it replaces. */
+bool sidecars_commit(const Writer *writer, Error *error);
