@@ -49,6 +49,7 @@ struct Problem : Uncopyable {
     {
         std::minstd_rand random;
         stencil.width = stencil.height = taps;
+        stencil.depth = 1;
         stencil.grid[0] = stencil.grid[1] = weights.data();
         double squares = 0;
         for (double &weight : weights) {

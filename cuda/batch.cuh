@@ -81,8 +81,12 @@ struct Batch {
     /* Rows that no result needs repeat the last one that is needed. */
     __device__ SourceRow source_row(const Pair &pair, int part, int row) const
     {
-        return {&convolution, &band, pair.channel, false,
-                pair.y[part] + fewer(row, source_rows(pair, part) - 1)};
+        return {&convolution,
+                &band,
+                pair.channel,
+                false,
+                pair.y[part] + fewer(row, source_rows(pair, part) - 1),
+                1};
     }
 
     /* Unlike min64(), one instruction on the device. */

@@ -60,7 +60,10 @@ std::shared_ptr<Lane> GpuCard::borrow_lane(int most)
 
 static int64_t row_bytes(const Convolution &convolution, int64_t source_span, int64_t width)
 {
-    return source_row_bytes(convolution, source_span) + result_row_bytes(convolution, width);
+    int64_t bytes = result_row_bytes(convolution, width);
+    for (int input = 0; input < INPUTS; input++)
+        bytes += input_row_bytes(convolution, input, source_span);
+    return bytes;
 }
 
 /* These two are for the worst case: every term and form, in both precisions. */
@@ -116,8 +119,10 @@ static Band slice_of(const Band &band, int64_t y, int64_t height)
     Band slice = band;
     slice.area.y += y;
     slice.area.height = min64(height, band.area.height - y);
-    slice.inputs[INPUT_IMAGE].rows += y;
-    slice.inputs[INPUT_IMAGE].origin_rows += band.inputs[INPUT_IMAGE].origin_rows ? y : 0;
+    for (InputRows &input : slice.inputs) {
+        input.rows += input.rows ? y : 0;
+        input.origin_rows += input.origin_rows ? y : 0;
+    }
     slice.result_rows += y;
     return slice;
 }

@@ -41,11 +41,13 @@ struct Convolver::Rounds {
             const Channel &channel = convolution.channels[c];
             const bool plain = spectra.fused && fused_takes_plainly(convolution, channel);
             if (channel.stencil == stencil_index)
-                add_pairs(plain ? pairs : channel.role == ROLE_ALPHA_COPIED ? copied : others, c);
+                add_pairs(plain ? pairs : role_is_copied(channel.role) ? copied : others, c);
         }
         if (!copied.empty())
             in_batches(copied, Transformer::batch_size(whole.tile),
                        [&](const Batch &batch) { finish_pairs(stream, batch, Terms<double>{}); });
+        for (const Pair &pair : copied)
+            tally_add(&outcome.tally, &pair.tally);
         try_plain(pairs);
         pairs.insert(pairs.end(), others.begin(), others.end());
         survey(pairs);
@@ -180,11 +182,14 @@ struct Convolver::Rounds {
         if (pairs.empty())
             return;
         std::vector<std::pair<int, const Complex<Real> *>> needed; /* terms and their spectra */
-        for (int term = 0; term < TERM_COUNT; term++)
-            if (std::any_of(pairs.begin(), pairs.end(),
-                            [&](const Pair &pair) { return wants_term(pair, (Term)term); }))
-                needed.emplace_back(term, owner.transformer.spectrum<Real>(spectra, stencil_index,
-                                                                           term_form((Term)term, &stencil)));
+        for (int term = 0; term < TERM_COUNT; term++) {
+            const auto pair = std::find_if(pairs.begin(), pairs.end(),
+                                           [&](const Pair &pair) { return wants_term(pair, (Term)term); });
+            if (pair == pairs.end())
+                continue;
+            const StencilForm form = term_form((Term)term, &convolution.channels[pair->channel], &stencil);
+            needed.emplace_back(term, owner.transformer.spectrum<Real>(spectra, stencil_index, form));
+        }
 
         const int size = Transformer::batch_size(whole.tile);
         Complex<Real> *planes = owner.transformer.planes<Real>(whole.tile, needed.size() * size);

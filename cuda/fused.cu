@@ -125,8 +125,8 @@ void fused_convolve_planes(const Stream &stream, const Batch &batch, float2 *pla
 bool fused_takes_plainly(const Convolution &convolution, const Channel &channel)
 {
     return convolution.precision != PRECISION_DOUBLE && is_plain_type(convolution.source_type) &&
-           is_plain_type(convolution.result_type) && !convolution.source_marking.has_mask &&
-           channel.role == ROLE_COLOUR && !channel.linear && channel.scale == 1 && channel.offset == 0;
+           is_plain_type(convolution.result_type) && channel_loads_plainly(&convolution, &channel) &&
+           !channel.encodes && !channel_uses_origin(&convolution, &channel);
 }
 
 void fused_convolve_plain(const Stream &stream, const Batch &batch, float2 *planes, const float2 *spectrum)

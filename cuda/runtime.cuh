@@ -155,6 +155,11 @@ template <typename Item> class Table
         return host.reserve(round_up(count, 1024));
     }
 
+    Item *on_device() const
+    {
+        return device.data();
+    }
+
     Item *upload(const Stream &stream)
     {
         move(device.data(), host.data(), stream);

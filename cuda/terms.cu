@@ -14,7 +14,9 @@ namespace
 constexpr int POINTS_PER_BLOCK = 16 * BLOCK_THREADS;
 
 struct Sample {
-    double number, coverage;
+    double number = 0, coverage = 1, alpha = 1;
+
+    Sample() = default;
 
     /* `column` is what the boundary rule makes of `position`. */
     __device__ Sample(const SourceRow &row, int64_t position, int64_t column)
@@ -22,7 +24,7 @@ struct Sample {
         double spare;
         const int64_t x =
             column == OUTSIDE ? clamp64(position, 0, row.convolution->source_width - 1) : column;
-        in_double::load_run({&number, &coverage, &spare}, &row, x, column == OUTSIDE, 1);
+        in_double::load_run({&number, &coverage, &alpha, &spare}, &row, x, column == OUTSIDE, 1);
     }
 };
 
@@ -46,34 +48,38 @@ struct PairView {
                        2 * (blockIdx.y * batch.tile.points() + point) + part);
     }
 
-    __device__ Sample in_tile(int part, int x, int y) const
+    __device__ Sample in_tile(int part, int x, int y, double weight_scale) const
     {
-        return {batch.source_row(pair, part, y), convolution.left + batch.band.area.x + pair.x[part] + x,
+        SourceRow row = batch.source_row(pair, part, y);
+        row.weight_scale = weight_scale;
+        return {row, convolution.left + batch.band.area.x + pair.x[part] + x,
                 batch.columns[pair.x[part] + x]};
     }
 
     __device__ Sample under_origin(int64_t x, int64_t y) const
     {
         const int64_t position = convolution.origin_x + x;
-        return {{&convolution, &batch.band, pair.channel, true, y - batch.band.area.y},
+        return {{&convolution, &batch.band, pair.channel, true, y - batch.band.area.y, 1},
                 position,
                 boundary_index(convolution.boundary[AXIS_X].rule, position, convolution.source_width)};
     }
 
     __device__ double signal(SignalKind kind, const Sample &sample) const
     {
-        return signal_sample(kind, sample.number, sample.coverage, channel.missing == MISSING_ZERO);
+        return signal_sample(kind, sample.number, sample.coverage, sample.alpha, holes_are_zeros(&channel),
+                             channel_is_variance(&channel));
     }
 };
 
 __global__ void survey_kernel(const __grid_constant__ Batch batch)
 {
     const PairView view = {batch};
+    const bool has_weights = channel_takes(&view.channel, &view.convolution.weight);
     Survey found = empty_survey();
     view.for_each_point([&](int part, int x, int y, int64_t) {
-        const Sample sample = view.in_tile(part, x, y);
+        const Sample sample = view.in_tile(part, x, y, 1);
         found.holes += is_hole(sample.number);
-        found.uncovered += sample.coverage < 1;
+        found.uncovered += sample.coverage < 1 || has_weights;
         if (view.signal(SIGNAL_WEIGHT, sample) == 0)
             return;
         const double magnitude = is_hole(sample.number) ? 0 : fabs(sample.number);
@@ -81,9 +87,13 @@ __global__ void survey_kernel(const __grid_constant__ Batch batch)
         found.least = fmin(found.least, magnitude);
         found.least_nonzero = fmin(found.least_nonzero, magnitude > 0 ? magnitude : INFINITY);
         found.has_negative |= sample.number < 0;
+        found.heaviest = fmax(found.heaviest, has_weights ? sample.coverage : 0);
+        found.lightest = fmin(found.lightest, sample.coverage);
     });
     Survey &survey = view.pair.survey;
     raise_to(&survey.largest, found.largest);
+    raise_to(&survey.heaviest, found.heaviest);
+    lower_to(&survey.lightest, found.lightest);
     lower_to(&survey.least, found.least);
     lower_to(&survey.least_nonzero, found.least_nonzero);
     add_to(&survey.holes, (int)found.holes);
@@ -96,8 +106,9 @@ template <typename Real>
 __global__ void fill_kernel(const __grid_constant__ Batch batch, const Terms<Real> terms)
 {
     const PairView view = {batch};
+    const double weight_scale = survey_weight_scale(&view.convolution, &view.pair.survey);
     view.for_each_point([&](int part, int x, int y, int64_t index) {
-        const Sample sample = view.in_tile(part, x, y);
+        const Sample sample = view.in_tile(part, x, y, weight_scale);
 #pragma unroll
         for (int term = 0; term < TERM_COUNT; term++)
             if (terms.planes[term])
@@ -112,13 +123,12 @@ __global__ void finish_kernel(const __grid_constant__ Batch batch, const Terms<R
     Pair &pair = view.pair;
     const Survey survey = pair.survey;
     const Limits limits = pair.limits;
-    const double noise =
-        std::is_same_v<Real, float>
-            ? 0
-            : double_precision_noise(batch.stencil.magnitude, survey.largest, batch.round_off);
+    const double noise = std::is_same_v<Real, float>
+                             ? 0
+                             : double_precision_noise(&batch.stencil, survey.largest, batch.round_off);
     const bool reads_origin =
         batch.band.inputs[INPUT_IMAGE].origin_rows &&
-        (view.channel.role == ROLE_ALPHA_COPIED || survey.holes > 0 || !batch.surveys_origin);
+        (channel_uses_origin(&batch.convolution, &view.channel) || survey.holes > 0 || !batch.surveys_origin);
     Tally tally = {};
     view.for_each_point([&](int part, int x, int y, int64_t index) {
         if (x >= batch.result_columns(pair, part) || y >= batch.result_rows(pair, part))
@@ -143,13 +153,15 @@ __global__ void finish_kernel(const __grid_constant__ Batch batch, const Terms<R
             }
         if (survey_is_constant(&survey))
             values[TERM_SUM] = survey.largest * batch.stencil.sum;
-        const double origin = reads_origin ? view.under_origin(sums.x, sums.y).number : 0;
-        sums.origin = &origin;
+        const Sample origin = reads_origin ? view.under_origin(sums.x, sums.y) : Sample();
+        sums.origin = &origin.number;
+        sums.origin_alpha = &origin.alpha;
         if (!in_double::finish_run(&sums, &tally))
             pair.is_declined = true;
     });
     add_to(&pair.tally.too_low, (int)tally.too_low);
     add_to(&pair.tally.too_high, (int)tally.too_high);
+    add_to(&pair.tally.stray_alpha, (int)tally.stray_alpha);
     add_to(&pair.tally.unwritable, (int)tally.unwritable);
 }
 

@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <functional>
 
-int64_t source_row_bytes(const Convolution &convolution, int64_t span)
+int64_t input_row_bytes(const Convolution &convolution, int input, int64_t span)
 {
-    return span * (convolution.channel_count + convolution.source_marking.has_mask) *
-           sample_bytes(convolution.source_type);
+    const Companion image = {
+        convolution.channel_count, convolution.source_type, convolution.source_marking, 1, 0, 0};
+    const Companion &layout = input == INPUT_IMAGE    ? image
+                              : input == INPUT_WEIGHT ? convolution.weight
+                                                      : convolution.mask;
+    return span * (layout.planes + layout.marking.has_mask) * sample_bytes(layout.type);
 }
 
 int64_t result_row_bytes(const Convolution &convolution, int64_t width)
@@ -43,30 +47,38 @@ template <typename Copy> void Mirror::for_each_run(Copy copy) const
 Band Transfer::upload(const Convolution &convolution, const Band &band)
 {
     const int64_t height = band.area.height, source_count = height + convolution.stencils->height - 1;
-    std::vector<const uint8_t *> inputs(band.inputs[INPUT_IMAGE].rows,
-                                        band.inputs[INPUT_IMAGE].rows + source_count);
-    if (band.inputs[INPUT_IMAGE].origin_rows)
-        inputs.insert(inputs.end(), band.inputs[INPUT_IMAGE].origin_rows,
-                      band.inputs[INPUT_IMAGE].origin_rows + height);
-    const std::vector<const uint8_t *> outputs(band.result_rows, band.result_rows + height);
+    const int64_t each = source_count + height; /* entries for an input */
+    uint8_t **entries = twins.resize(height + (convolution.mask.planes     ? INPUTS
+                                               : convolution.weight.planes ? 2
+                                                                           : 1) *
+                                                  each),
+            **table = twins.on_device();
+    Band twin = band;
+    twin.result_rows = table;
+    result.assign({band.result_rows, band.result_rows + height},
+                  result_row_bytes(convolution, band.area.width), height);
+    std::transform(band.result_rows, band.result_rows + height, entries,
+                   [&](uint8_t *row) { return result.twin(row); });
 
-    /* The first band lacks the rows above the image, but the next will need room for as many. */
-    source.assign(inputs, source_row_bytes(convolution, band.inputs[INPUT_IMAGE].span),
-                  min64(source_count, convolution.source_height));
-    source.for_each_run(
-        [&](uint8_t *host, uint8_t *device, int64_t bytes) { stream.copy(device, host, bytes); });
-    result.assign(outputs, result_row_bytes(convolution, band.area.width), height);
-
-    uint8_t **entry = twins.resize(inputs.size() + outputs.size());
-    for (const uint8_t *row : inputs)
-        *entry++ = source.twin(row);
-    for (const uint8_t *row : outputs)
-        *entry++ = result.twin(row);
-    uint8_t **table = twins.upload(stream);
-    return {band.area,
-            {{band.inputs[INPUT_IMAGE].x, band.inputs[INPUT_IMAGE].span, table,
-              band.inputs[INPUT_IMAGE].origin_rows ? table + source_count : nullptr}},
-            table + inputs.size()};
+    for (int64_t n = 0, first = height; n < INPUTS; n++, first += each) {
+        const InputRows &input = band.inputs[n];
+        if (!input.rows)
+            continue;
+        std::vector<const uint8_t *> rows(input.rows, input.rows + source_count);
+        if (input.origin_rows)
+            rows.insert(rows.end(), input.origin_rows, input.origin_rows + height);
+        /* The first band lacks the rows above the image, but the next will need room for as many. */
+        inputs[n].assign(rows, input_row_bytes(convolution, (int)n, input.span),
+                         min64(source_count, convolution.source_height));
+        inputs[n].for_each_run(
+            [&](uint8_t *host, uint8_t *device, int64_t bytes) { stream.copy(device, host, bytes); });
+        std::transform(rows.begin(), rows.end(), entries + first,
+                       [&](const uint8_t *row) { return inputs[n].twin(row); });
+        twin.inputs[n].rows = table + first;
+        twin.inputs[n].origin_rows = input.origin_rows ? table + first + source_count : nullptr;
+    }
+    twins.upload(stream);
+    return twin;
 }
 
 void Transfer::download() const

@@ -6,7 +6,7 @@
 
 #include <vector>
 
-int64_t source_row_bytes(const Convolution &convolution, int64_t span);
+int64_t input_row_bytes(const Convolution &convolution, int input, int64_t span);
 int64_t result_row_bytes(const Convolution &convolution, int64_t width);
 
 /* Some of the host's rows and their twins on the device. Those lie in the order of the host's addresses, so
@@ -42,6 +42,6 @@ class Transfer
 
   private:
     const Stream &stream;
-    Mirror source, result;
+    Mirror inputs[INPUTS], result;
     Table<uint8_t *> twins;
 };

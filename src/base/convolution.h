@@ -8,6 +8,8 @@
 
 #include "base/settings.h"
 
+#include <math.h>
+
 typedef enum {
     STENCIL_WEIGHTS,    /* k */
     STENCIL_MAGNITUDES, /* |k| */
@@ -28,7 +30,14 @@ typedef struct {
     double peakedness;     /* sqrt(sum(k^2)) / sum(|k|): 1 for a single weight, near 0 for a broad blur */
     int64_t nonzero;       /* how many weights are not 0 */
     bool has_negative;
+    bool is_squared; /* for variances: STENCIL_WEIGHTS and `sum` are those of k^2, and nothing is negative */
 } Stencil;
+
+/* The sum of the magnitudes of STENCIL_WEIGHTS. */
+SHARED_RULE double stencil_gain(const Stencil *stencil)
+{
+    return stencil->is_squared ? stencil->sum : stencil->magnitude;
+}
 
 /* Row j of k or |k| is `weights` times `factor`. */
 typedef struct {
@@ -62,7 +71,13 @@ typedef enum {
     ROLE_COVERED,      /* colour under straight alpha: weighted by alpha too */
     ROLE_ALPHA,        /* convolved, opaque beyond a constant edge */
     ROLE_ALPHA_COPIED, /* taken from under the origin */
+    ROLE_COPIED,       /* likewise, but not alpha: a channel without a kernel, or of labels */
 } ChannelRole;
+
+SHARED_RULE bool role_is_copied(ChannelRole role)
+{
+    return role >= ROLE_ALPHA_COPIED;
+}
 
 SHARED_RULE bool role_is_alpha(ChannelRole role)
 {
@@ -73,12 +88,25 @@ typedef struct {
     ChannelRole role;
     int stencil;
     Missing missing;      /* never MISSING_AUTO */
-    double scale, offset; /* number = stored * scale + offset */
-    bool linear;          /* sRGB: decoded before the sum and encoded after it */
-    bool alpha_is_binary; /* any alpha above 0 gives the full weight */
+    double missing_share; /* of MISSING_PROPAGATE */
+    Quantity quantity;
+    Combine combine;
+    double scale, offset;  /* number = stored * scale + offset */
+    bool decodes, encodes; /* sRGB, before the sum and after it */
+    bool premultiplied;    /* alpha is divided out for those curves, */
+    bool sums_alpha;       /* and is convolved, not copied */
+    bool alpha_is_binary;  /* any alpha above 0 gives the full weight */
     bool absolute;
     double gain, bias; /* result = gain * sum + bias; alpha's gain holds 1 / sum(k) and the change of type */
 } Channel;
+
+SHARED_RULE bool channel_is_variance(const Channel *channel)
+{
+    return channel->quantity == QUANTITY_SIGMA || channel->quantity == QUANTITY_VARIANCE;
+}
+
+/* A band with magnitudes over this many times opaque is hardly alpha. */
+enum { STRAY_ALPHA = 4 };
 
 /* How an image marks missing samples, beside NaN and infinities. */
 typedef struct {
@@ -86,6 +114,22 @@ typedef struct {
     double nodata; /* a value that the sample type holds, or NaN */
     bool has_mask; /* one more plane after the channels, of the same type: 0 hides the pixel, 1 shows it */
 } Marking;
+
+/* As GDAL's mask has it: a float matches within a few round-offs, and also wherever the sum overflows. */
+SHARED_RULE bool float_is_nodata(float value, float nodata)
+{
+    return (value == nodata) | (fabsf(value - nodata) < 2 * FLT_EPSILON * fabsf(value + nodata));
+}
+
+SHARED_RULE bool double_is_nodata(double value, double nodata)
+{
+    return (value == nodata) | (fabs(value - nodata) < 2 * FLT_EPSILON * fabs(value + nodata));
+}
+
+#define IS_NODATA(value, nodata, type) \
+    ((type) == SAMPLE_F32   ? float_is_nodata((float)(value), (float)(nodata)) \
+     : (type) == SAMPLE_F64 ? double_is_nodata((double)(value), (double)(nodata)) \
+                            : (value) == (nodata))
 
 /* The images that results are made from, all of one size. */
 typedef enum { INPUT_IMAGE, INPUT_WEIGHT, INPUT_MASK, INPUTS } Input;
@@ -96,6 +140,7 @@ typedef struct {
     SampleType type;
     Marking marking;
     double scale, offset;
+    double largest; /* the weight that counts in full; if 0, each tile takes its own largest */
 } Companion;
 
 typedef struct {
@@ -107,12 +152,46 @@ typedef struct {
     Marking source_marking, result_marking;
     Companion weight, mask;
     Precision precision;
+    bool is_variance;  /* the stencils are squared */
     int alpha_channel; /* -1 if no channel acts as alpha */
     double source_opaque, result_opaque;
+    double white; /* of the sRGB curve */
     int channel_count, stencil_count;
     Channel *channels;
     Stencil *stencils; /* all of one size */
 } Convolution;
+
+/* Beyond a zero or constant edge, a weight is that of the edge. */
+SHARED_RULE BoundaryRule input_rule(const Convolution *convolution, Input input, int axis)
+{
+    const BoundaryRule rule = convolution->boundary[axis].rule;
+    return input == INPUT_WEIGHT && (rule == BOUNDARY_ZERO || rule == BOUNDARY_CONSTANT) ? BOUNDARY_REPLICATE
+                                                                                         : rule;
+}
+
+/* Weight images and masks act on colour that is convolved. */
+SHARED_RULE bool channel_takes(const Channel *channel, const Companion *companion)
+{
+    return companion->planes > 0 && channel->role <= ROLE_COVERED;
+}
+
+/* Whether a channel's numbers are its stored samples, nodata aside. */
+SHARED_RULE bool channel_loads_plainly(const Convolution *convolution, const Channel *channel)
+{
+    return channel->role == ROLE_COLOUR && channel->scale == 1 && channel->offset == 0 && !channel->decodes &&
+           !channel->premultiplied && channel->quantity != QUANTITY_SIGMA &&
+           !convolution->source_marking.has_mask && !convolution->weight.planes && !convolution->mask.planes;
+}
+
+/* Whether results depend on the sample under the origin even where it is no hole. Alpha is read there to see
+ * if it strays from its range, where its type lets it. */
+SHARED_RULE bool channel_uses_origin(const Convolution *convolution, const Channel *channel)
+{
+    if (channel->role == ROLE_ALPHA)
+        return sample_highest(convolution->source_type) > STRAY_ALPHA * convolution->source_opaque;
+    return role_is_copied(channel->role) || channel->combine != COMBINE_NONE ||
+           channel->missing == MISSING_FILL || (channel->premultiplied && !channel->sums_alpha);
+}
 
 /* Whether a stored result can itself say that it is missing. If so, a mask shows a pixel that has any
  * channel; if not, only one that has all. */
@@ -152,6 +231,7 @@ typedef struct {
     int channel;
     bool is_origin; /* `index` counts `origin_rows`, not `rows` */
     int64_t index;
+    double weight_scale; /* times the samples of a weight image, which makes them 1 at most */
 } SourceRow;
 
 /* NULL is OUTSIDE. */

@@ -11,25 +11,38 @@ typedef struct {
     const Limits *limits;
     int64_t x, y, count;
     Real *terms[TERM_COUNT]; /* NULL unless needed. TERM_SUM becomes the result, NaN where it is missing */
-    const Real *origin;      /* the numbers under the origin; NULL if they change nothing */
+    const Real *origin, *origin_alpha; /* the samples under the origin; NULL if they change nothing */
 } Sums;
 
-/* Beyond the edge no hole is kept, whatever the boundary rule copies there. */
-LOOP void mark_missing(const Sums *sums)
+/* A tie is not too much. */
+INLINE_LOOP Real most_reach(const Sums *sums)
+{
+    const double share = sums->convolution->channels[sums->channel].missing_share;
+    return (Real)(share > 0 ? (share + 1e-12) * sums->stencil->magnitude : 0.5);
+}
+
+/* Makes NaN of the sums that no result will show. Beyond the edge no hole is kept, whatever the boundary rule
+ * copies there. */
+LOOP void discard_sums(const Sums *sums)
 {
     const Convolution *convolution = sums->convolution;
+    const Missing missing = convolution->channels[sums->channel].missing;
     const int64_t x = convolution->origin_x + sums->x, y = convolution->origin_y + sums->y;
     const RealSized count = (RealSized)sums->count, start = (RealSized)clamp64(-x, 0, count),
                     end = (RealSized)clamp64(convolution->source_width - x, 0, count);
     const Real *origin = sums->origin, *reach = sums->terms[TERM_REACH];
     Real *sum = sums->terms[TERM_SUM];
-    if (origin && convolution->channels[sums->channel].missing == MISSING_KEEP && y >= 0 &&
+    if (origin && (missing == MISSING_KEEP || missing == MISSING_SKIP) && y >= 0 &&
         y < convolution->source_height)
         for (RealSized i = 0; i < count; i++)
-            sum[i] = is_hole(origin[i]) & (i >= start) & (i < end) ? (Real)NAN : sum[i];
+            sum[i] = (is_hole(origin[i]) & (i >= start) & (i < end)) ? (Real)NAN : sum[i];
+    if (origin && missing == MISSING_FILL)
+        for (RealSized i = 0; i < count; i++)
+            sum[i] = is_hole(origin[i]) ? sum[i] : (Real)NAN;
+    const Real most = reach ? most_reach(sums) : 0;
     if (reach)
         for (RealSized i = 0; i < count; i++)
-            sum[i] = reach[i] > (Real)0.5 ? (Real)NAN : sum[i];
+            sum[i] = reach[i] > most ? (Real)NAN : sum[i];
 }
 
 INLINE_LOOP const Real *term_or(const Sums *sums, Term term, Term other)
@@ -56,22 +69,82 @@ LOOP bool meets_limits(const Sums *sums)
     if (cover && limits.least_cover > 0)
         for (int64_t i = 0; i < sums->count; i++)
             failed |= is_in_doubt(sum[i], cover[i], &limits, sums->stencil->magnitude);
+    if (sums->terms[TERM_REACH] && limits.reach_margin > 0) {
+        const Real most = most_reach(sums), margin = (Real)(limits.reach_margin * sums->stencil->magnitude);
+        for (int64_t i = 0; i < sums->count; i++)
+            failed |= fabs(sums->terms[TERM_REACH][i] - most) < margin;
+    }
     return !failed;
 }
 
-/* Replaces whatever lacks weight by the mean of the data in reach. */
+/* Replaces whatever lacks weight by the mean of the data in reach. Where there is none, transparent colour is
+ * 0, and remains so if that is nodata too. */
 LOOP void renormalise(const Sums *sums)
 {
-    const Real nothing = sums->convolution->channels[sums->channel].role == ROLE_COLOUR ? (Real)NAN : 0;
+    const Channel *channel = &sums->convolution->channels[sums->channel];
+    const Marking *marking = &sums->convolution->result_marking;
+    const bool stays_nodata =
+        channel->role == ROLE_COVERED && marking->has_nodata && marking->nodata == channel->bias;
+    const Real nothing = channel->role == ROLE_COLOUR || stays_nodata ? (Real)NAN : 0;
     const Real empty = (Real)(sums->limits->empty_cover * sums->stencil->magnitude);
-    const Real total = (Real)sums->stencil->sum;
+    const Real total = (Real)sums->stencil->sum, magnitude = (Real)sums->stencil->magnitude;
     const Real *cover = sums->terms[TERM_COVER], *signed_cover = term_or(sums, TERM_SIGNED_COVER, TERM_COVER);
     const Real *absolute_sum = term_or(sums, TERM_ABSOLUTE_SUM, TERM_SUM);
+    const bool is_variance = sums->stencil->is_squared;
     Real *sum = sums->terms[TERM_SUM];
     for (int64_t i = 0; i < sums->count; i++) {
-        const Real filled = sum[i] + absolute_sum[i] * ((total - signed_cover[i]) / cover[i]);
-        sum[i] = (cover[i] < empty) & !isnan(sum[i]) ? nothing : filled;
+        const Real ratio = (is_variance ? magnitude : total - signed_cover[i]) / cover[i];
+        const Real filled = is_variance ? sum[i] * ratio * ratio : sum[i] + absolute_sum[i] * ratio;
+        sum[i] = cover[i] < empty && !isnan(sum[i]) ? nothing : filled;
     }
+}
+
+/* Counts the samples under the origin that are far from alpha's range, and copies them if alpha is kept. */
+LOOP void take_alpha(const Sums *sums, bool copies, Tally *tally)
+{
+    const Real opaque = (Real)sums->convolution->source_opaque;
+    RealSized strays = 0;
+    for (int64_t i = 0; i < sums->count; i++) {
+        strays += fabs(sums->origin[i]) > (int)STRAY_ALPHA * opaque;
+        if (copies)
+            sums->terms[TERM_SUM][i] = saturated(sums->origin[i], (Real)0, opaque);
+    }
+    tally->stray_alpha += strays;
+}
+
+LOOP void combine_with_origin(const Sums *sums, const Channel *channel)
+{
+    const Real *origin = sums->origin;
+    Real *sum = sums->terms[TERM_SUM];
+    const bool fills = channel->missing == MISSING_FILL;
+    if (fills || channel->role == ROLE_COPIED)
+        for (int64_t i = 0; i < sums->count; i++)
+            sum[i] = !is_hole(origin[i]) ? origin[i] : fills ? sum[i] : (Real)NAN;
+    if (channel->combine == COMBINE_SUBTRACT)
+        for (int64_t i = 0; i < sums->count; i++)
+            sum[i] = is_hole(origin[i]) ? (Real)NAN : origin[i] - sum[i];
+    if (channel->combine == COMBINE_DIVIDE)
+        for (int64_t i = 0; i < sums->count; i++)
+            sum[i] = (is_hole(origin[i]) | (sum[i] == 0)) ? (Real)NAN : origin[i] / sum[i];
+}
+
+LOOP void undo_curve(const Sums *sums, const Channel *channel)
+{
+    const Real white = (Real)sums->convolution->white;
+    const Real *summed = sums->terms[TERM_ALPHA], *cover = summed ? sums->terms[TERM_COVER] : NULL;
+    const Real *alpha = summed ? summed : sums->origin_alpha, total = summed ? (Real)sums->stencil->sum : 1;
+    Real *sum = sums->terms[TERM_SUM];
+    if (channel->quantity == QUANTITY_SIGMA)
+        for (int64_t i = 0; i < sums->count; i++)
+            sum[i] = sqrt(fabs(sum[i]));
+    else if (channel->encodes && channel->premultiplied)
+        for (int64_t i = 0; i < sums->count; i++) {
+            const Real divisor = alpha_divisor(sum[i], alpha[i] / (cover ? cover[i] : total), white);
+            sum[i] = light_to_srgb(sum[i] / divisor, white) * divisor;
+        }
+    else if (channel->encodes)
+        for (int64_t i = 0; i < sums->count; i++)
+            sum[i] = light_to_srgb(sum[i], white);
 }
 
 /* Sums, and the map from them to the result's type. The range is passed at run time: with constants gcc would
@@ -140,7 +213,7 @@ SEPARATE_LOOP int64_t store_results(void *__restrict__ stored, SampleType type, 
         for (int64_t i = 0; i < results.count; i++) { \
             Stored *sample = (Stored *)stored + i; \
             const bool missing = isnan(results.sums[i]); \
-            clashes |= !missing & (*sample == (Stored)nodata); \
+            clashes |= !missing && IS_NODATA(*sample, (Stored)nodata, name); \
             *sample = missing ? (Stored)nodata : *sample; \
         } \
         break;
@@ -210,8 +283,10 @@ LOOP void store_run(const Sums *sums, Tally *tally)
     const int64_t missing = store_results(stored, type, results, is_alpha ? &ignored : tally);
     if (!is_alpha && marking->has_nodata && !isnan(nodata) && mark_nodata(stored, type, results, nodata))
         for (int64_t i = 0; i < results.count; i++)
-            if (sample_get(stored, type, i) == nodata && !isnan(sum[i]))
-                sample_put(stored, type, i, step_off_nodata(result_at(&results, i), nodata, type));
+            if (IS_NODATA(sample_get(stored, type, i), nodata, type) && !isnan(sum[i]))
+                sample_put(
+                    stored, type, i,
+                    step_off_nodata(result_at(&results, i), sample_get(stored, type, i), nodata, type));
     if (marking->has_mask)
         mark_mask(sums, is_alpha);
     else if (!marking->has_nodata)
@@ -222,19 +297,16 @@ LOOP void store_run(const Sums *sums, Tally *tally)
 LOOP bool finish_run(const Sums *sums, Tally *tally)
 {
     const Channel *channel = &sums->convolution->channels[sums->channel];
-    Real *sum = sums->terms[TERM_SUM];
-    if (channel->role == ROLE_ALPHA_COPIED)
-        for (int64_t i = 0; i < sums->count; i++)
-            sum[i] = sums->origin[i];
-    mark_missing(sums);
+    discard_sums(sums);
     if (!meets_limits(sums))
         return false;
     if (sums->terms[TERM_COVER])
         renormalise(sums);
-    const Real white = (Real)sample_full_scale(sums->convolution->source_type);
-    if (channel->linear)
-        for (int64_t i = 0; i < sums->count; i++)
-            sum[i] = light_to_srgb(sum[i], white);
+    if (sums->origin && role_is_alpha(channel->role))
+        take_alpha(sums, channel->role == ROLE_ALPHA_COPIED, tally);
+    else if (sums->origin)
+        combine_with_origin(sums, channel);
+    undo_curve(sums, channel);
     store_run(sums, tally);
     return true;
 }

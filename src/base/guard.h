@@ -4,8 +4,6 @@
 
 #include "base/convolution.h"
 
-#include <math.h>
-
 #define SINGLE_ROUND_OFF 0x1p-24
 #define DOUBLE_ROUND_OFF 0x1p-53
 
@@ -15,6 +13,9 @@
 /* Magnitudes this far apart are convolved as separate layers, so that fill values stay where they reach. */
 #define LAYER_GAP 0x1p30
 
+/* A misfit of factors that no result shows. */
+#define EXACT_ENOUGH 1e-14
+
 /* The error that an integer result may have before it is rounded. */
 #define INTEGER_TOLERANCE 0.125
 
@@ -23,13 +24,29 @@ typedef struct {
     double largest, least, least_nonzero; /* magnitudes of the samples that have any weight */
     bool has_negative;
     int64_t holes;     /* missing samples */
-    int64_t uncovered; /* samples to which alpha or the edge gives a weight under 1 */
+    int64_t uncovered; /* samples to which alpha, the edge or a weight image may give a weight under 1 */
+    double heaviest, lightest; /* under a weight image, of the weights above 0 */
+    uint64_t occupied;         /* of one line: a bit for each 64th of it, clear if that has no weight */
 } Survey;
 
 SHARED_RULE Survey empty_survey(void)
 {
-    const Survey survey = {0, INFINITY, INFINITY, false, 0, 0};
+    const Survey survey = {0, INFINITY, INFINITY, false, 0, 0, 0, INFINITY, 0};
     return survey;
+}
+
+SHARED_RULE double survey_weight_scale(const Convolution *convolution, const Survey *survey)
+{
+    const double full = convolution->weight.largest > 0 ? convolution->weight.largest : survey->heaviest;
+    return full > 0 ? 1 / fmax(full, DBL_MIN) : 1;
+}
+
+/* Under this cover nothing is in reach. Far heavier weights elsewhere in the tile do not raise it. */
+SHARED_RULE double survey_empty_cover(const Convolution *convolution, const Survey *survey)
+{
+    return LEAST_COVER * (survey->heaviest > 0
+                              ? fmin(1e4 * survey->lightest * survey_weight_scale(convolution, survey), 1.0)
+                              : 1);
 }
 
 SHARED_RULE bool survey_has_weight(const Survey *survey)
@@ -41,7 +58,7 @@ SHARED_RULE bool survey_has_weight(const Survey *survey)
 SHARED_RULE bool channel_may_be_uncovered(const Convolution *convolution, const Channel *channel,
                                           bool meets_edge)
 {
-    return channel->role == ROLE_COVERED ||
+    return channel->role == ROLE_COVERED || channel_takes(channel, &convolution->weight) ||
            (meets_edge && (convolution->boundary[AXIS_X].rule == BOUNDARY_RENORMALIZE ||
                            convolution->boundary[AXIS_Y].rule == BOUNDARY_RENORMALIZE));
 }
@@ -55,10 +72,11 @@ SHARED_RULE bool survey_is_constant(const Survey *survey)
 
 /* What is convolved. w is a sample's weight and x its number. */
 typedef enum {
-    SIGNAL_DATA,      /* w x */
+    SIGNAL_DATA,      /* w x; of a variance, w^2 x */
     SIGNAL_WEIGHT,    /* w */
     SIGNAL_HOLES,     /* 1 where a sample is missing */
     SIGNAL_MAGNITUDE, /* w |x| */
+    SIGNAL_ALPHA,     /* w alpha */
 } SignalKind;
 
 /* The convolutions that make up a result. */
@@ -67,7 +85,8 @@ typedef enum {
     TERM_ABSOLUTE_SUM, /* (w x) * |k| */
     TERM_COVER,        /* w * |k| */
     TERM_SIGNED_COVER, /* w * k */
-    TERM_REACH,        /* holes * (k != 0) */
+    TERM_ALPHA,        /* (w alpha) * k, of premultiplied colour */
+    TERM_REACH,        /* holes * |k|, or holes * (k != 0) if any hole is too many */
     TERM_SCALE,        /* (w |x|) * |k|: a GPU shows with it that single precision is enough */
     TERM_COUNT
 } Term;
@@ -76,29 +95,38 @@ SHARED_RULE SignalKind term_signal(Term term)
 {
     return term <= TERM_ABSOLUTE_SUM   ? SIGNAL_DATA
            : term <= TERM_SIGNED_COVER ? SIGNAL_WEIGHT
+           : term == TERM_ALPHA        ? SIGNAL_ALPHA
            : term == TERM_REACH        ? SIGNAL_HOLES
                                        : SIGNAL_MAGNITUDE;
 }
 
-SHARED_RULE StencilForm term_form(Term term, const Stencil *stencil)
+SHARED_RULE StencilForm term_form(Term term, const Channel *channel, const Stencil *stencil)
 {
-    if (term == TERM_REACH)
+    if (term == TERM_REACH && channel->missing_share == 0)
         return STENCIL_SUPPORT;
-    const bool is_signed = term == TERM_SUM || term == TERM_SIGNED_COVER;
-    return is_signed || !stencil->has_negative ? STENCIL_WEIGHTS : STENCIL_MAGNITUDES;
+    const bool differ = stencil->has_negative
+                            ? term != TERM_SUM && term != TERM_SIGNED_COVER
+                            : stencil->is_squared && (term == TERM_COVER || term == TERM_REACH);
+    return differ ? STENCIL_MAGNITUDES : STENCIL_WEIGHTS;
+}
+
+SHARED_RULE bool holes_are_zeros(const Channel *channel)
+{
+    return channel->missing == MISSING_ZERO || channel->missing == MISSING_SKIP;
 }
 
 SHARED_RULE bool needs_term(Term term, const Channel *channel, const Stencil *stencil, const Survey *survey)
 {
-    /* Under `propagate` no result that meets a hole survives, so holes need no weights. */
-    const bool fills_holes = channel->missing == MISSING_KEEP || channel->missing == MISSING_INTERPOLATE;
+    /* Holes need no weights if no result that meets one survives. */
+    const bool fills_holes =
+        channel->missing == MISSING_PROPAGATE ? channel->missing_share > 0 : !holes_are_zeros(channel);
     const bool weighs =
         stencil->magnitude > 0 && (survey->uncovered > 0 || (fills_holes && survey->holes > 0));
     if (term == TERM_ABSOLUTE_SUM || term == TERM_SIGNED_COVER)
         return weighs && stencil->has_negative;
     if (term == TERM_REACH)
         return channel->missing == MISSING_PROPAGATE && survey->holes > 0;
-    return term == TERM_SUM || (term == TERM_COVER && weighs);
+    return term == TERM_SUM || (term == TERM_COVER && weighs) || (term == TERM_ALPHA && channel->sums_alpha);
 }
 
 /* A method's error is at most `units` round-offs of sum(|k|) times the largest sample, or, if it is local,
@@ -142,16 +170,17 @@ typedef struct {
     double least_sum;                 /* for (w |x|) * |k|, of which |TERM_SUM| is a lower bound */
     double surely_empty, least_cover; /* a cover between these leaves the result in doubt */
     double empty_cover;               /* under this nothing is in reach */
+    double reach_margin; /* a TERM_REACH this near to the share allowed leaves the result in doubt */
 } Limits;
 
 /* How much the way from a sum to the result can magnify an error. */
 SHARED_RULE double error_gain(const Convolution *convolution, const Channel *channel, const Stencil *stencil,
                               const Survey *survey)
 {
-    if (!channel->linear)
+    if (!channel->encodes)
         return fabs(channel->gain);
-    const double white = sample_full_scale(convolution->source_type);
-    const double darkest = stencil->has_negative ? 0 : survey->least * stencil->sum / white;
+    const bool cancels = stencil->has_negative || survey->has_negative || channel->combine != COMBINE_NONE;
+    const double darkest = cancels ? 0 : survey->least * stencil->sum / convolution->white;
     return fabs(channel->gain) * (darkest > 0.0031308 ? 0.44 * pow(darkest, -7.0 / 12) + 1 : 13.92);
 }
 
@@ -164,9 +193,10 @@ SHARED_RULE bool fits_single_range(const Channel *channel, const Stencil *stenci
                                    RoundOff round_off)
 {
     const double deciding = round_off.local && survey->largest > 0 ? survey->least_nonzero : survey->largest;
-    return suits_single(stencil->magnitude) && suits_single(fabs(channel->gain)) &&
-           suits_single(survey->largest) && suits_single(survey->largest * stencil->magnitude) &&
-           suits_single(deciding) && suits_single(deciding * stencil->magnitude);
+    const double gain = stencil_gain(stencil);
+    return suits_single(gain) && suits_single(fabs(channel->gain)) && suits_single(survey->largest) &&
+           suits_single(survey->largest * gain) && suits_single(deciding) && suits_single(deciding * gain) &&
+           (survey->heaviest == 0 || (suits_single(survey->heaviest) && suits_single(survey->lightest)));
 }
 
 /* `error` is that of TERM_SUM. Dividing by the cover magnifies it, and the cover's own error adds as much. */
@@ -179,9 +209,9 @@ SHARED_RULE double cover_for_integers(double error, double tolerance)
 SHARED_RULE void limit_for_floats(Limits *limits, const Stencil *stencil, const Survey *survey, double share,
                                   bool weighs)
 {
-    const double least_sum = share * stencil->magnitude * survey->largest / 7e-5;
-    const double assured = stencil->magnitude * survey->least;
-    limits->least_cover = weighs ? share / 2e-5 : 0;
+    const double least_sum = share * stencil_gain(stencil) * survey->largest / 7e-5;
+    const double assured = weighs && stencil->is_squared ? 0 : stencil_gain(stencil) * survey->least;
+    limits->least_cover = weighs ? (stencil->is_squared ? 2 : 1) * share / 2e-5 : 0;
     if (least_sum > assured * (weighs ? 0.25 : 1))
         limits->least_sum = least_sum;
     else if (weighs && least_sum > 0)
@@ -193,28 +223,32 @@ SHARED_RULE Limits limits_in_single(const Convolution *convolution, const Channe
                                     const Stencil *stencil, const Survey *survey, RoundOff round_off)
 {
     const double share = round_off.units * SINGLE_ROUND_OFF;
-    Limits limits = {convolution->precision == PRECISION_SINGLE, 0, -INFINITY, 0,
-                     round_off.local ? LEAST_COVER : fmax(LEAST_COVER, 4 * share)};
-    const bool counts_holes_exactly = !needs_term(TERM_REACH, channel, stencil, survey) || round_off.local ||
-                                      share * (double)(stencil->width * stencil->height) < 0.25;
+    const double empty = survey_empty_cover(convolution, survey);
+    Limits limits = {convolution->precision == PRECISION_SINGLE,       0, -INFINITY, 0,
+                     round_off.local ? empty : fmax(empty, 4 * share), 0};
+    const bool counts_holes_exactly =
+        !needs_term(TERM_REACH, channel, stencil, survey) || round_off.local || channel->missing_share > 0 ||
+        share * (double)(stencil->width * stencil->height * stencil->depth) < 0.25;
     if (convolution->precision != PRECISION_AUTO || convolution->result_type == SAMPLE_F64 ||
         !counts_holes_exactly || !fits_single_range(channel, stencil, survey, round_off))
         return limits;
 
     const bool weighs = needs_term(TERM_COVER, channel, stencil, survey) && survey_has_weight(survey);
-    const double sum_share = share * (weighs && round_off.local ? 2 : 1);
+    const double sum_share = share * (weighs && round_off.local ? 2 + stencil->is_squared : 1);
+    limits.reach_margin = channel->missing_share > 0 ? share : 0;
+    limits.least_cover = survey->heaviest > 0 ? 1e-4 : 0; /* which keeps products from underflow */
     if (convolution->result_type == SAMPLE_F32) {
         if (!round_off.local)
             limit_for_floats(&limits, stencil, survey, share, weighs);
         limits.is_possible = sum_share < 7e-5;
-    } else {
-        const double largest =
-            stencil->magnitude * survey->largest * error_gain(convolution, channel, stencil, survey);
-        const double tolerance = INTEGER_TOLERANCE - 2 * SINGLE_ROUND_OFF * (largest + fabs(channel->bias));
+    } else if (!channel_is_variance(channel) && channel->combine != COMBINE_DIVIDE) {
+        const double largest = survey->largest * error_gain(convolution, channel, stencil, survey);
+        const double error = sum_share * stencil->magnitude * largest;
+        const double span = largest * (stencil->magnitude + channel_uses_origin(convolution, channel));
+        const double tolerance = INTEGER_TOLERANCE - 2 * SINGLE_ROUND_OFF * (span + fabs(channel->bias));
         if (weighs && !round_off.local)
-            limits.least_cover =
-                fmax(100 * share + 10 * LEAST_COVER, cover_for_integers(share * largest, tolerance));
-        limits.is_possible = sum_share * largest <= tolerance;
+            limits.least_cover = fmax(100 * share + 10 * LEAST_COVER, cover_for_integers(error, tolerance));
+        limits.is_possible = error <= tolerance;
     }
     /* Beside an edge or a cut-out, a demand for more would nearly always fail. */
     limits.is_possible &= limits.least_cover < (survey->uncovered > 0 ? 0.6 : 1);
@@ -222,9 +256,9 @@ SHARED_RULE Limits limits_in_single(const Convolution *convolution, const Channe
 }
 
 /* In double precision, sums of a layer that are no larger than this are set to 0. */
-SHARED_RULE double double_precision_noise(double stencil_magnitude, double largest, RoundOff round_off)
+SHARED_RULE double double_precision_noise(const Stencil *stencil, double largest, RoundOff round_off)
 {
-    return round_off.local ? 0 : round_off.units * DOUBLE_ROUND_OFF * largest * stencil_magnitude;
+    return round_off.local ? 0 : round_off.units * DOUBLE_ROUND_OFF * largest * stencil_gain(stencil);
 }
 
 /* Samples above this form a layer of their own, gap or no gap: their noise would show in an integer. */
@@ -232,7 +266,7 @@ SHARED_RULE double double_precision_ceiling(const Convolution *convolution, cons
                                             const Stencil *stencil)
 {
     return sample_is_float(convolution->result_type) ? INFINITY
-                                                     : 0x1p42 / (stencil->magnitude * fabs(channel->gain));
+                                                     : 0x1p42 / (stencil_gain(stencil) * fabs(channel->gain));
 }
 
 /* The second rung, which is possible if one unscaled convolution will do. What it cannot do, the CPU splits
@@ -241,16 +275,22 @@ SHARED_RULE double double_precision_ceiling(const Convolution *convolution, cons
 SHARED_RULE Limits limits_in_double(const Convolution *convolution, const Channel *channel,
                                     const Stencil *stencil, const Survey *survey, RoundOff round_off)
 {
-    const double largest = survey->largest;
-    Limits limits = {largest <= 0x1p1000, 0, LEAST_COVER, 0, LEAST_COVER};
-    if (round_off.local || largest == 0)
+    const double largest = survey->largest, empty = survey_empty_cover(convolution, survey);
+    const double share = round_off.units * DOUBLE_ROUND_OFF;
+    Limits limits = {largest <= 0x1p1000, 0, empty - share, 0, empty, 0};
+    if (round_off.local || !survey_has_weight(survey))
         return limits;
-    limits.is_possible = largest / LAYER_GAP <= survey->least_nonzero && largest <= 0x1p500 &&
-                         largest >= 0x1p-500 &&
-                         largest <= double_precision_ceiling(convolution, channel, stencil);
-    const double error = double_precision_noise(stencil->magnitude, largest, round_off) *
+    limits.is_possible = largest == 0 || (largest / LAYER_GAP <= survey->least_nonzero &&
+                                          largest <= 0x1p500 && largest >= 0x1p-500 &&
+                                          largest <= double_precision_ceiling(convolution, channel, stencil));
+    /* A variance is divided by the cover twice. */
+    limits.least_cover = !stencil->is_squared                     ? 2 * share / 1e-7
+                         : convolution->result_type == SAMPLE_F32 ? 1e-3
+                                                                  : 0.03;
+    const double error = double_precision_noise(stencil, largest, round_off) *
                          error_gain(convolution, channel, stencil, survey);
     if (!sample_is_float(convolution->result_type))
-        limits.least_cover = fmin(cover_for_integers(error, INTEGER_TOLERANCE), 0.01);
+        limits.least_cover =
+            fmax(limits.least_cover, fmin(cover_for_integers(error, INTEGER_TOLERANCE), 0.01));
     return limits;
 }

@@ -67,14 +67,24 @@ SHARED_RULE bool edge_is_weightless(const Boundary *edge, ChannelRole role)
     return edge->rule == BOUNDARY_RENORMALIZE || (edge->rule == BOUNDARY_ZERO && role == ROLE_COVERED);
 }
 
-/* `coverage` is the sample's weight from alpha and the edge. */
-REAL_RULE Real signal_sample(SignalKind kind, Real number, Real coverage, bool holes_are_zeros)
+/* What premultiplied colour is divided by for the sRGB curve: its alpha, unless it is brighter, as a glow is.
+ */
+REAL_RULE Real alpha_divisor(Real colour, Real alpha, Real white)
+{
+    const Real brightness = fabs(colour) * (1 / white) + (Real)1e-30;
+    return alpha > brightness ? alpha : brightness < 1 ? brightness : 1;
+}
+
+/* `coverage` is the sample's weight from alpha, the edge and a weight image. */
+REAL_RULE Real signal_sample(SignalKind kind, Real number, Real coverage, Real alpha, bool counts_holes,
+                             bool is_variance)
 {
     if (kind == SIGNAL_HOLES)
         return is_hole(number) ? 1 : 0;
-    if (kind == SIGNAL_WEIGHT)
-        return is_hole(number) && !holes_are_zeros ? 0 : coverage;
-    return is_hole(number) ? 0 : (kind == SIGNAL_MAGNITUDE ? fabs(number) : number) * coverage;
+    if (kind == SIGNAL_WEIGHT || kind == SIGNAL_ALPHA)
+        return is_hole(number) && !counts_holes ? 0 : kind == SIGNAL_ALPHA ? coverage * alpha : coverage;
+    const Real weight = is_variance ? coverage * coverage : coverage;
+    return is_hole(number) ? 0 : (kind == SIGNAL_MAGNITUDE ? fabs(number) : number) * weight;
 }
 
 /* Makes a sum exactly 0 where it is only round-off. */
@@ -90,12 +100,16 @@ REAL_RULE Real saturated(Real result, Real lowest, Real highest)
     return raised < highest ? raised : highest;
 }
 
-/* What to store instead when a valid `result` would be stored as `nodata`. */
-SHARED_RULE double step_off_nodata(double result, double nodata, SampleType type)
+/* What to store instead when a valid `result` is `stored` as something that reads as `nodata`. */
+SHARED_RULE double step_off_nodata(double result, double stored, double nodata, SampleType type)
 {
-    const bool up = nodata == sample_lowest(type) || (result >= nodata && nodata != sample_highest(type));
+    const bool at_an_end = sample_is_float(type)
+                               ? fabs(nodata) > sample_highest(type) / 4
+                               : nodata == sample_lowest(type) || nodata == sample_highest(type);
+    const double sign = (at_an_end ? nodata <= 0 : result >= nodata) ? 1 : -1;
     if (!sample_is_float(type))
-        return nodata + (up ? 1 : -1);
-    const float toward = up ? INFINITY : -INFINITY;
-    return type == SAMPLE_F32 ? nextafterf((float)nodata, toward) : nextafter(nodata, (double)toward);
+        return nodata + sign;
+    for (double step = FLT_EPSILON; IS_NODATA(stored, nodata, type); step = fmin(2 * step, 0.5))
+        stored += sign * fmax(fabs(stored) * step, (double)FLT_MIN);
+    return stored;
 }

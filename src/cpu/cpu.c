@@ -9,7 +9,7 @@
 /* What the channels of a group of tiles pass on to each other. */
 typedef struct {
     TermParts parts[TERM_COUNT];
-    /* What the covers were made for, if alpha and the edge alone decided them. */
+    /* What the covers were made for, if other channels would have the same. */
     const Loops *cover_loops;
     const Channel *cover_channel;
     bool alpha_needs_double;
@@ -29,7 +29,8 @@ typedef struct {
     bool adds_to_plane;
 
     _Atomic bool is_too_coarse;
-    _Atomic int64_t too_low, too_high, unwritable;
+    pthread_mutex_t lock; /* of the tally */
+    Tally tally;
 } Passes;
 
 static uint8_t *plane_line(const Passes *passes, Term term, int tile, int64_t row)
@@ -44,8 +45,8 @@ static void add_spots(const Passes *passes, Term term, Scratch scratch, int tile
     const Group *group = passes->group;
     if (passes->parts[term].spot_count > 0)
         passes->split->loops->add_spots(line, group->areas[tile].width, group_line(group, tile, row),
-                                        &passes->parts[term], group->stencil, term_form(term, group->stencil),
-                                        scratch);
+                                        &passes->parts[term], group->stencil,
+                                        term_form(term, group->channel, group->stencil), scratch);
 }
 
 static void *kept_line(const Passes *passes, Term term, Scratch scratch, int tile, int64_t row)
@@ -65,7 +66,7 @@ static bool reads_origin(const Group *group, int tile, int64_t row)
     if (!channel_reads_origin(convolution, group->channel))
         return false;
     const int64_t line = group_line(group, tile, row + convolution->origin_y - convolution->top);
-    return group->channel->role == ROLE_ALPHA_COPIED || !origin_is_in_stencil(convolution) ||
+    return channel_uses_origin(convolution, group->channel) || !origin_is_in_stencil(convolution) ||
            group->lines[line].holes > 0;
 }
 
@@ -73,7 +74,8 @@ static Finishing finishing_for(const Passes *passes, int tile, int64_t row)
 {
     const Group *group = passes->group;
     return (Finishing){&group->windows[tile], group->areas[tile], reads_origin(group, tile, row),
-                       &passes->split->limits};
+                       &passes->split->limits,
+                       group->lines ? &group->lines[group_line(group, tile, 0)] : NULL};
 }
 
 /* The cover comes first, and may show that the data's pass in single precision would be wasted. */
@@ -100,10 +102,10 @@ static void finish_row(Passes *passes, Scratch scratch, int tile, int64_t row, v
     Tally tally = {0};
     if (!passes->split->loops->finish_line(&finishing, row, lines, scratch, &tally))
         passes->is_too_coarse = true;
-    if (tally.too_low | tally.too_high | tally.unwritable) {
-        passes->too_low += tally.too_low;
-        passes->too_high += tally.too_high;
-        passes->unwritable += tally.unwritable;
+    if (tally.too_low | tally.too_high | tally.unwritable | tally.stray_alpha) {
+        pthread_mutex_lock(&passes->lock);
+        tally_add(&passes->tally, &tally);
+        pthread_mutex_unlock(&passes->lock);
     }
 }
 
@@ -146,7 +148,7 @@ static bool convolve_layers(Passes *passes, Term term, const Layer *layers, int 
     }
     Workplace place;
     const void *prepared = filter_prepare(&place, group->context, loops, group->channel->stencil,
-                                          term_form(term, group->stencil), error);
+                                          term_form(term, group->channel, group->stencil), error);
     for (const Layer *layer = layers; prepared && layer < layers + count; layer++) {
         const bool is_whole = layer->low == 0 && isinf(layer->high) && layer->scale == 1;
         passes->term = term;
@@ -171,7 +173,8 @@ static bool convolve_term(Passes *passes, Term term, Error *error)
     const Split *split = passes->split;
     const SignalKind signal = term_signal(term);
     const Stencil *stencil = group->stencil;
-    const double total = term_form(term, stencil) == STENCIL_WEIGHTS ? stencil->sum : stencil->magnitude;
+    const double total =
+        term_form(term, group->channel, stencil) == STENCIL_WEIGHTS ? stencil->sum : stencil->magnitude;
     TermParts *parts = &passes->parts[term];
     if (signal == SIGNAL_DATA) {
         *parts = split->rest;
@@ -182,7 +185,7 @@ static bool convolve_term(Passes *passes, Term term, Error *error)
     *parts = (TermParts){0};
     if (signal == SIGNAL_WEIGHT && !survey_has_weight(&group->survey))
         return true;
-    if (!group_find_spots(group, split->loops, signal, 0, parts))
+    if (signal == SIGNAL_ALPHA || !group_find_spots(group, split->loops, signal, 0, parts))
         return convolve_layers(passes, term, &whole, 1, error);
     parts->constant = signal == SIGNAL_WEIGHT ? total : 0;
     return true;
@@ -191,7 +194,10 @@ static bool convolve_term(Passes *passes, Term term, Error *error)
 /* Whether the covers that an earlier channel left serve this one too. If not, it is about to make its own. */
 static bool shares_covers(Terms *terms, const Group *group, const Loops *loops)
 {
-    const bool can_share = group->survey.holes == 0;
+    const Convolution *convolution = group->context->convolution;
+    const bool has_own_holes = sample_is_float(convolution->source_type) ||
+                               convolution->source_marking.has_nodata || convolution->mask.planes > 1;
+    const bool can_share = (group->survey.holes == 0 || !has_own_holes) && convolution->weight.planes <= 1;
     if (can_share && terms->cover_loops == loops && terms->cover_channel->role == group->channel->role &&
         terms->cover_channel->stencil == group->channel->stencil)
         return true;
@@ -214,21 +220,21 @@ static void finish_without_engine(Passes *passes)
 static bool convolve_split(Group *group, const Split *split, Terms *terms, bool *is_stored, Tally *tally,
                            Error *error)
 {
-    Passes passes = {.group = group, .split = split, .parts = terms->parts};
+    Passes passes = {
+        .group = group, .split = split, .parts = terms->parts, .lock = PTHREAD_MUTEX_INITIALIZER};
     for (Term term = 0; term < TERM_COUNT; term++)
         passes.needs[term] = needs_term(term, group->channel, group->stencil, &group->survey);
-    const bool has_covers = passes.needs[TERM_COVER] && shares_covers(terms, group, split->loops);
+    const bool has_covers =
+        (passes.needs[TERM_COVER] || passes.needs[TERM_ALPHA]) && shares_covers(terms, group, split->loops);
     for (int term = TERM_COUNT - 1; term >= 0 && !passes.is_too_coarse; term--)
-        if (passes.needs[term] && !(has_covers && term_signal(term) == SIGNAL_WEIGHT) &&
+        if (passes.needs[term] && !(has_covers && term >= TERM_COVER && term <= TERM_ALPHA) &&
             !convolve_term(&passes, term, error))
             return false;
     if (split->layer_count == 0 && !passes.is_too_coarse)
         finish_without_engine(&passes);
     *is_stored = !passes.is_too_coarse;
     if (*is_stored)
-        tally_add(tally, &(Tally){.too_low = passes.too_low,
-                                  .too_high = passes.too_high,
-                                  .unwritable = passes.unwritable});
+        tally_add(tally, &passes.tally);
     return true;
 }
 
@@ -237,9 +243,10 @@ static bool convolve_channel(Group *group, Terms *terms, Tally *tally, Error *er
     const CpuContext *context = group->context;
     const Channel *channel = group->channel;
     bool is_stored = false;
-    if (channel->role == ROLE_ALPHA_COPIED) {
-        const bool is_exact_in_single =
-            channel->gain == 1 && sample_bytes(context->convolution->source_type) <= 2;
+    if (role_is_copied(channel->role)) {
+        const bool is_exact_in_single = channel->gain == 1 && channel->bias == 0 && channel->scale == 1 &&
+                                        channel->offset == 0 && !channel->encodes &&
+                                        sample_bytes(context->convolution->source_type) <= 2;
         const Split nothing = {.loops = is_exact_in_single ? single_loops() : double_loops()};
         return convolve_split(group, &nothing, terms, &is_stored, tally, error);
     }
@@ -288,5 +295,7 @@ bool cpu_convolve(const CpuContext *context, const Band *band, const Rect *areas
 
 bool cpu_joins_channels(const Convolution *convolution)
 {
-    return convolution->result_marking.has_mask || convolution->alpha_channel >= 0;
+    return convolution->result_marking.has_mask || convolution->alpha_channel >= 0 ||
+           (convolution->channel_count <= 4 &&
+            (convolution->weight.planes == 1 || convolution->mask.planes == 1));
 }

@@ -22,6 +22,15 @@ typedef struct {
 
 void workspace_release(Workspace *workspace);
 
+/* In bytes: for each workspace, for the filter, and for each thread. */
+typedef struct {
+    int64_t workspace, filter, thread;
+} CpuMemory;
+
+/* What the CPU takes `at_worst`, or else what an ordinary image touches of it. */
+CpuMemory cpu_memory(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook,
+                     bool at_worst);
+
 typedef struct {
     const Convolution *convolution;
     Filter *filter;
@@ -32,7 +41,8 @@ typedef struct {
 /* Makes what the first tiles will most likely need, so that idle workers can help with it. */
 bool cpu_warm_up(const CpuContext *context, Error *error);
 
-/* Whether a pixel's channels have to go through one call: they share a mask, or gain by sharing alpha. */
+/* Whether a pixel's channels have to go through one call: they share a mask, or gain by sharing their
+ * weights. */
 bool cpu_joins_channels(const Convolution *convolution);
 
 /* Convolves some channels of up to tiles_per_group() areas of the band, none larger than the tiling's step.

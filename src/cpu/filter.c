@@ -109,6 +109,24 @@ bool cpu_warm_up(const CpuContext *context, Error *error)
                           convolution->channels->stencil, STENCIL_WEIGHTS, error);
 }
 
+CpuMemory cpu_memory(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook,
+                     bool at_worst)
+{
+    const int real_bytes = (at_worst ? outlook->maybe_double : outlook->likely_double) ? 8 : 4;
+    const int terms = at_worst ? outlook->most_terms : 0, forms = at_worst ? outlook->most_forms : 1;
+    int64_t filter = filter_bytes(tiling, real_bytes);
+    if (real_bytes == sizeof(double) && convolution->precision == PRECISION_AUTO &&
+        convolution->result_type != SAMPLE_F64)
+        filter += filter_bytes(tiling, sizeof(float));
+    return (CpuMemory){
+        .workspace = buffer_pool_slab_bytes(block_bytes(tiling, real_bytes)) +
+                     terms * buffer_pool_slab_bytes(term_bytes(tiling, real_bytes)) +
+                     (at_worst ? buffer_pool_slab_bytes(notes_bytes(tiling)) : 0),
+        .filter = size_product(filter + 128 * KIB, (int64_t)forms * convolution->stencil_count),
+        .thread = at_worst ? scratch_bytes(tiling) : 0,
+    };
+}
+
 void workspace_release(Workspace *workspace)
 {
     buffer_pool_return(workspace->buffers, &workspace->block);

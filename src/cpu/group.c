@@ -10,7 +10,10 @@ static const Loops *survey_loops(const Group *group)
         sample_bytes(convolution->source_type) <= 2 || convolution->source_type == SAMPLE_F32;
     const bool coarse_result =
         sample_bytes(convolution->result_type) <= 2 || convolution->result_type == SAMPLE_F32;
-    const bool unscaled = group->channel->scale == 1 && group->channel->offset == 0;
+    const bool unscaled = group->channel->scale == 1 && group->channel->offset == 0 &&
+                          group->channel->quantity != QUANTITY_SIGMA &&
+                          (!convolution->weight.planes ||
+                           (convolution->weight.type != SAMPLE_F64 && convolution->weight.scale == 1));
     const bool edges_fit = suits_single(fabs(convolution->boundary[AXIS_X].value)) &&
                            suits_single(fabs(convolution->boundary[AXIS_Y].value));
     return coarse_source && coarse_result && unscaled && edges_fit ? single_loops() : double_loops();
@@ -47,7 +50,8 @@ static bool survey_lines(Group *group, Error *error)
     const Engine *engine = engine_for(group->tiling);
     Workplace place = {.tiling = group->tiling, .worker = context->worker};
     group->has_head_start = context->workspace->was_plain && engine->head_start &&
-                            group->stencil->height > 1 && survey_loops(group) == single_loops();
+                            group->stencil->height > 1 && survey_loops(group) == single_loops() &&
+                            !context->convolution->weight.planes;
     if (!group->has_head_start) {
         for_each_part(&place, divide_up(group->tiling->tile[AXIS_Y], SURVEY_ROWS), survey_rows, group);
         return true;
@@ -66,6 +70,9 @@ static void merge(Survey *whole, const Survey *part)
     whole->least = part->least < whole->least ? part->least : whole->least;
     whole->least_nonzero =
         part->least_nonzero < whole->least_nonzero ? part->least_nonzero : whole->least_nonzero;
+    whole->heaviest = part->heaviest > whole->heaviest ? part->heaviest : whole->heaviest;
+    whole->lightest =
+        part->heaviest > 0 && part->lightest < whole->lightest ? part->lightest : whole->lightest;
     whole->has_negative |= part->has_negative;
     whole->holes += part->holes;
     whole->uncovered += part->uncovered;
@@ -87,6 +94,8 @@ bool group_survey(Group *group, RoundOff round_off, Error *error)
     for (int tile = 0; tile < group->tile_count; tile++)
         for (int64_t row = 0; row < group->windows[tile].height; row++)
             merge(&group->survey, &group->lines[group_line(group, tile, row)]);
+    for (int tile = 0; tile < group->tile_count; tile++)
+        group->windows[tile].first.weight_scale = survey_weight_scale(convolution, &group->survey);
     return true;
 }
 
@@ -152,10 +161,15 @@ static double octave_top(int octave)
 static Split whole_data(const Group *group, const Loops *loops, Limits limits)
 {
     const bool is_constant = survey_is_constant(&group->survey);
+    const bool has_nothing_to_fill = group->channel->missing == MISSING_FILL && !group->survey.holes &&
+                                     !group->survey.uncovered &&
+                                     origin_is_in_stencil(group->context->convolution);
+    if (has_nothing_to_fill)
+        limits.least_sum = 0;
     return (Split){loops,
                    {.constant = is_constant ? group->survey.largest : 0},
                    {{.high = INFINITY, .scale = 1}},
-                   !is_constant,
+                   !is_constant && !has_nothing_to_fill,
                    limits};
 }
 
@@ -212,8 +226,9 @@ static bool sums_are_bounded(const Group *group, double least_sum)
 static bool samples_need_double(const Group *group)
 {
     const Convolution *convolution = group->context->convolution;
-    /* No survey sees such a sample under the origin, which as a float may pass for a hole. */
-    if (convolution->source_type == SAMPLE_F64 && !origin_is_in_stencil(convolution))
+    /* No survey sees the sample under such an origin, which a float may not hold. */
+    if (!origin_is_in_stencil(convolution) &&
+        (survey_loops(group) == double_loops() || channel_uses_origin(convolution, group->channel)))
         return true;
     /* Constant alpha would lose its last bit. */
     return group->channel->role == ROLE_ALPHA && sample_is_float(convolution->result_type) &&
@@ -233,7 +248,7 @@ bool split_in_single(Split *split, const Group *group, RoundOff round_off)
         set_outliers_aside(split, group, round_off);
 
     /* Where nothing cancels, the results themselves will show whether they are large enough. */
-    if (limits->least_sum == 0 ||
+    if (limits->least_sum == 0 || group->stencil->is_squared ||
         (survey->least > 0 && !survey->has_negative && !group->stencil->has_negative))
         return limits->is_possible;
     const double least_sum = limits->least_sum;
@@ -263,7 +278,7 @@ static void add_layer(Split *split, const Group *group, double largest, RoundOff
     const int exponent = ilogb(largest);
     *layer = (Layer){.high = INFINITY,
                      .scale = abs(exponent) < 500 ? 1 : ldexp(1, exponent > 0 ? -exponent + 64 : 1000)};
-    layer->noise = double_precision_noise(group->stencil->magnitude, largest * layer->scale, round_off);
+    layer->noise = double_precision_noise(group->stencil, largest * layer->scale, round_off);
     if (split->layer_count > 1)
         layer[-1].low = layer->high = nextafter(largest, 0);
 }
@@ -293,7 +308,7 @@ void split_in_double(Split *split, const Group *group, RoundOff round_off)
     const Survey *survey = &group->survey;
     *split = whole_data(group, double_loops(),
                         limits_in_double(convolution, group->channel, group->stencil, survey, round_off));
-    split->layers->noise = double_precision_noise(group->stencil->magnitude, survey->largest, round_off);
+    split->layers->noise = double_precision_noise(group->stencil, survey->largest, round_off);
     if (split->layer_count > 0 && !split->limits.is_possible)
         split_into_layers(split, group, round_off);
 }

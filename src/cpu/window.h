@@ -27,11 +27,13 @@ typedef struct {
 } Scratch;
 
 typedef enum {
-    SCRATCH_COVERAGE, /* these two belong to whatever reads a window */
+    SCRATCH_COVERAGE, /* these three belong to whatever reads a window */
+    SCRATCH_ALPHA,
     SCRATCH_SPARE,
     SCRATCH_LINE,
     SCRATCH_OTHER_LINE,
-    SCRATCH_FREE, /* from here up to SCRATCH_LINES */
+    SCRATCH_FREE,                                /* one for each term, */
+    SCRATCH_COLUMNS = SCRATCH_FREE + TERM_SCALE, /* and again for those that are summed directly */
 } ScratchLine;
 
 static inline void *scratch_line(Scratch scratch, int line)
@@ -60,7 +62,7 @@ static inline const Stencil *window_stencil(const Window *window)
 static inline Window window_of(const Convolution *convolution, const Band *band, int channel, Rect area,
                                bool is_origin)
 {
-    return (Window){{convolution, band, channel, is_origin, area.y - band->area.y},
+    return (Window){{convolution, band, channel, is_origin, area.y - band->area.y, 1},
                     (is_origin ? convolution->origin_x : convolution->left) + area.x,
                     area.width + (is_origin ? 0 : convolution->stencils->width - 1),
                     area.height + (is_origin ? 0 : convolution->stencils->height - 1)};

@@ -100,7 +100,7 @@ static bool refuse_separable(const Convolution *convolution, Error *error)
     for (int c = 0; c < convolution->channel_count; c++) {
         const Channel *channel = &convolution->channels[c];
         const Stencil *stencil = &convolution->stencils[channel->stencil];
-        if (!stencil->across[STENCIL_WEIGHTS] && channel->role != ROLE_ALPHA_COPIED)
+        if (!stencil->across[STENCIL_WEIGHTS] && !role_is_copied(channel->role))
             return FAIL(error, "--method separable needs a kernel of rank 1%s; use --method auto",
                         channel->role == ROLE_ALPHA ? ", and alpha gets the mean of its channels" : "");
         misfit = fmax(misfit, stencil->misfit);

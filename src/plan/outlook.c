@@ -2,8 +2,6 @@
 
 #include "plan/samples.h"
 
-#define EXACT_ENOUGH 1e-14 /* a misfit that no result shows */
-
 /* Floats are taken to be of order 1. */
 static Survey survey_of_type(const Convolution *convolution, const Channel *channel)
 {
@@ -20,11 +18,10 @@ static Survey survey_of_type(const Convolution *convolution, const Channel *chan
 bool survey_from_type(const Convolution *convolution, const Channel *channel, Survey *survey)
 {
     *survey = survey_of_type(convolution, channel);
-    const bool constant_is_decoded =
-        channel->linear && survey->largest > sample_highest(convolution->source_type);
+    const bool outgrows =
+        channel_is_variance(channel) || (channel->decodes && survey->largest > convolution->white);
     return !convolution_may_have_holes(convolution) &&
-           !channel_may_be_uncovered(convolution, channel, true) && channel->role == ROLE_COLOUR &&
-           !constant_is_decoded;
+           !channel_may_be_uncovered(convolution, channel, true) && channel->role == ROLE_COLOUR && !outgrows;
 }
 
 /* The engines work theirs out from the taps; this is what that comes to for an even spread of weights. */
@@ -50,6 +47,8 @@ Outlook convolution_outlook(const Convolution *convolution, Method method)
     for (int c = 0; c < convolution->channel_count; c++) {
         const Channel *channel = &convolution->channels[c];
         const Stencil *stencil = &convolution->stencils[channel->stencil];
+        if (role_is_copied(channel->role))
+            continue;
         Survey survey;
         const bool known = survey_from_type(convolution, channel, &survey);
         RoundOff round_off = likely_round_off(stencil, method);
@@ -65,7 +64,7 @@ Outlook convolution_outlook(const Convolution *convolution, Method method)
         for (Term term = TERM_SUM + 1; term < TERM_COUNT; term++)
             if (needs_term(term, channel, stencil, &survey)) {
                 terms++;
-                forms |= 1 << term_form(term, stencil);
+                forms |= 1 << term_form(term, channel, stencil);
             }
         outlook.most_terms = (int)max64(outlook.most_terms, terms);
         outlook.most_forms = (int)max64(outlook.most_forms, __builtin_popcount(forms));
@@ -79,14 +78,14 @@ bool factors_are_accurate(const Convolution *convolution)
     for (int c = 0; c < convolution->channel_count; c++) {
         const Channel *channel = &convolution->channels[c];
         const Stencil *stencil = &convolution->stencils[channel->stencil];
-        if (channel->role == ROLE_ALPHA_COPIED)
+        if (role_is_copied(channel->role))
             continue;
         const Survey survey = survey_of_type(convolution, channel);
         const double error = stencil->misfit * stencil->magnitude * survey.largest *
                              error_gain(convolution, channel, stencil, &survey);
         const bool bounded_integers = !sample_is_float(convolution->source_type) &&
-                                      !sample_is_float(convolution->result_type) &&
-                                      error < INTEGER_TOLERANCE / 4;
+                                      !sample_is_float(convolution->result_type) && !stencil->is_squared &&
+                                      channel->combine != COMBINE_DIVIDE && error < INTEGER_TOLERANCE / 4;
         const bool tolerable = convolution->result_type == SAMPLE_F32 || bounded_integers ||
                                convolution->precision == PRECISION_SINGLE;
         if (!stencil->across[STENCIL_WEIGHTS] || (stencil->misfit > EXACT_ENOUGH && !tolerable))

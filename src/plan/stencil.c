@@ -37,37 +37,39 @@ int64_t stencils_bytes(const StencilKey *key)
         const KernelPlane *plane = &key->kernel->planes[n % key->kernel->plane_count];
         const bool has_grid = plane->grid || n == key->kernel->plane_count || is_dense_in_depth(key);
         weights += ((has_grid ? grid_weights(key) : 0) + width + height + depth_of(key)) *
-                   (plane->has_negative ? 2 : 1);
+                   (plane->has_negative || key->is_squared ? 2 : 1);
     }
     return weights * (int64_t)sizeof(double);
 }
 
-/* Without negative weights, one array serves as both k and |k|. */
-static bool allocate_forms(double *forms[2], int64_t count, bool has_negative, Error *error)
+/* Where the two forms are the same, one array serves as both. */
+static bool allocate_forms(const Stencil *stencil, double *forms[2], int64_t count, Error *error)
 {
-    forms[STENCIL_WEIGHTS] = ALLOCATE(double, has_negative ? 2 * count : count, error);
+    const bool differ = stencil->has_negative || stencil->is_squared;
+    forms[STENCIL_WEIGHTS] = ALLOCATE(double, differ ? 2 * count : count, error);
     if (!forms[STENCIL_WEIGHTS])
         return false;
-    forms[STENCIL_MAGNITUDES] = forms[STENCIL_WEIGHTS] + (has_negative ? count : 0);
+    forms[STENCIL_MAGNITUDES] = forms[STENCIL_WEIGHTS] + (differ ? count : 0);
     return true;
 }
 
-static void add_weight(double *const forms[2], int64_t place, double weight)
+static void add_weight(const Stencil *stencil, double *const forms[2], int64_t place, double weight)
 {
-    forms[STENCIL_WEIGHTS][place] += weight;
+    forms[STENCIL_WEIGHTS][place] += stencil->is_squared ? weight * weight : weight;
     if (forms[STENCIL_MAGNITUDES] != forms[STENCIL_WEIGHTS])
         forms[STENCIL_MAGNITUDES][place] += fabs(weight);
 }
 
-static bool fold_factor(double *forms[2], const Fold *fold, const KernelPlane *plane, Error *error)
+static bool fold_factor(const Stencil *stencil, double *forms[2], const Fold *fold, const KernelPlane *plane,
+                        Error *error)
 {
     const double *factor = fold->kernel_axis == AXIS_X   ? plane->across
                            : fold->kernel_axis == AXIS_Y ? plane->down
                                                          : plane->through;
-    if (!allocate_forms(forms, fold->size, plane->has_negative, error))
+    if (!allocate_forms(stencil, forms, fold->size, error))
         return false;
     for (int64_t i = fold->first_weight; i <= fold->last_weight; i++)
-        add_weight(forms, fold_place(fold, i), plane->has_negative ? factor[i] : fabs(factor[i]));
+        add_weight(stencil, forms, fold_place(fold, i), plane->has_negative ? factor[i] : fabs(factor[i]));
     return true;
 }
 
@@ -80,7 +82,7 @@ static void fold_slice(Stencil *stencil, const StencilKey *key, const Kernel *ke
     for (int64_t j = y->first_weight; j <= y->last_weight; j++) {
         const int64_t row = (to + fold_place(y, j)) * stencil->width;
         for (int64_t i = x->first_weight; i <= x->last_weight; i++)
-            add_weight(stencil->grid, row + fold_place(x, i),
+            add_weight(stencil, stencil->grid, row + fold_place(x, i),
                        share * kernel_weight(kernel, plane, transposed ? j : i, from + (transposed ? i : j)));
     }
 }
@@ -101,50 +103,39 @@ static void fold_grid(Stencil *stencil, const StencilKey *key, int plane, double
     fold_slice(stencil, key, &flat, 0, share, 0, 0);
 }
 
-typedef struct {
-    int64_t nonzero;
-    double squares;
-} Spread;
-
-static Spread spread_of(const double *magnitudes, int64_t count, double total)
+/* Multiplies in what one factor of the stencil, if it has it, gives to these. */
+static void measure_factor(Stencil *stencil, double *const forms[2], int64_t count)
 {
+    const double *magnitudes = forms[stencil->is_squared ? STENCIL_WEIGHTS : STENCIL_MAGNITUDES];
+    if (!magnitudes)
+        return;
+    double total = 0, squares = 0;
     int64_t nonzero = 0;
-    double squares = 0;
+#pragma omp simd reduction(+ : total)
+    for (int64_t i = 0; i < count; i++)
+        total += magnitudes[i];
     const double unit = total > DBL_MIN ? 1 / total : 0;
 #pragma omp simd reduction(+ : nonzero, squares)
     for (int64_t i = 0; i < count; i++) {
         nonzero += magnitudes[i] != 0;
         squares += (magnitudes[i] * unit) * (magnitudes[i] * unit);
     }
-    return (Spread){nonzero, squares};
-}
-
-static Spread factor_spread(const double *magnitudes, int64_t count)
-{
-    double total = 0;
-    for (int64_t i = 0; i < count; i++)
-        total += magnitudes[i];
-    return spread_of(magnitudes, count, total);
+    stencil->nonzero *= nonzero;
+    stencil->peakedness *= sqrt(squares);
+    stencil->sum *= stencil->is_squared ? total : 1;
 }
 
 static void measure_spread(Stencil *stencil, int64_t grid_count)
 {
-    Spread spread;
-    if (stencil->grid[STENCIL_MAGNITUDES]) {
-        spread = stencil->through[STENCIL_MAGNITUDES]
-                     ? factor_spread(stencil->grid[STENCIL_MAGNITUDES], grid_count)
-                     : spread_of(stencil->grid[STENCIL_MAGNITUDES], grid_count, stencil->magnitude);
-    } else {
-        const Spread across = factor_spread(stencil->across[STENCIL_MAGNITUDES], stencil->width);
-        const Spread down = factor_spread(stencil->down[STENCIL_MAGNITUDES], stencil->height);
-        spread = (Spread){across.nonzero * down.nonzero, across.squares * down.squares};
+    stencil->nonzero = 1;
+    stencil->peakedness = 1;
+    stencil->sum = stencil->is_squared ? 1 : stencil->sum;
+    measure_factor(stencil, stencil->grid, grid_count);
+    measure_factor(stencil, stencil->through, stencil->depth);
+    if (!stencil->grid[STENCIL_WEIGHTS]) {
+        measure_factor(stencil, stencil->across, stencil->width);
+        measure_factor(stencil, stencil->down, stencil->height);
     }
-    if (stencil->through[STENCIL_MAGNITUDES]) {
-        const Spread through = factor_spread(stencil->through[STENCIL_MAGNITUDES], stencil->depth);
-        spread = (Spread){spread.nonzero * through.nonzero, spread.squares * through.squares};
-    }
-    stencil->nonzero = spread.nonzero;
-    stencil->peakedness = sqrt(spread.squares);
 }
 
 /* The mean of `count` planes of the kernel. */
@@ -152,19 +143,21 @@ static bool build(Stencil *stencil, const StencilKey *key, int first, int count,
 {
     const KernelPlane *planes = &key->kernel->planes[first];
     assert(planes->grid || planes->across);
-    *stencil = (Stencil){
-        .width = key->folds[AXIS_X].size, .height = key->folds[AXIS_Y].size, .depth = depth_of(key)};
+    *stencil = (Stencil){.width = key->folds[AXIS_X].size,
+                         .height = key->folds[AXIS_Y].size,
+                         .depth = depth_of(key),
+                         .is_squared = key->is_squared};
     for (int n = 0; n < count; n++) {
         stencil->sum += planes[n].sum / count;
         stencil->magnitude += planes[n].magnitude / count;
-        stencil->has_negative |= planes[n].has_negative;
+        stencil->has_negative |= planes[n].has_negative && !key->is_squared;
     }
-    if (has_z_factor(key) && !fold_factor(stencil->through, &key->folds[AXIS_Z], planes, error))
+    if (has_z_factor(key) && !fold_factor(stencil, stencil->through, &key->folds[AXIS_Z], planes, error))
         return false;
     if (count == 1 && planes->across && !is_dense_in_depth(key)) {
-        stencil->misfit = planes->misfit;
-        if (!fold_factor(stencil->across, &key->folds[AXIS_X], planes, error) ||
-            !fold_factor(stencil->down, &key->folds[AXIS_Y], planes, error))
+        stencil->misfit = planes->misfit * (key->is_squared ? 2 : 1);
+        if (!fold_factor(stencil, stencil->across, &key->folds[AXIS_X], planes, error) ||
+            !fold_factor(stencil, stencil->down, &key->folds[AXIS_Y], planes, error))
             return false;
     }
     if (key->is_outline) {
@@ -173,7 +166,7 @@ static bool build(Stencil *stencil, const StencilKey *key, int first, int count,
         return true;
     }
     if (count != 1 || planes->grid || is_dense_in_depth(key)) {
-        if (!allocate_forms(stencil->grid, grid_weights(key), stencil->has_negative, error))
+        if (!allocate_forms(stencil, stencil->grid, grid_weights(key), error))
             return false;
         for (int n = 0; n < count; n++)
             fold_grid(stencil, key, first + n, 1.0 / count);

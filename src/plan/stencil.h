@@ -10,6 +10,7 @@ typedef struct {
     Fold folds[AXES];   /* that of z may be left 0 for a flat kernel */
     int64_t count;      /* one for each plane of the kernel, and perhaps one more for their mean */
     int64_t is_outline; /* without grids: enough to plan a job that has no room for them, not to run it */
+    int64_t is_squared;
 } StencilKey;
 
 int64_t stencils_bytes(const StencilKey *key);

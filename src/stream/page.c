@@ -7,28 +7,6 @@
 
 #include <string.h>
 
-typedef struct {
-    int64_t workspace, filter, thread;
-} CpuMemory;
-
-static CpuMemory cpu_memory(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook,
-                            bool at_worst)
-{
-    const int real_bytes = (at_worst ? outlook->maybe_double : outlook->likely_double) ? 8 : 4;
-    const int terms = at_worst ? outlook->most_terms : 0, forms = at_worst ? outlook->most_forms : 1;
-    int64_t filter = filter_bytes(tiling, real_bytes);
-    if (real_bytes == sizeof(double) && convolution->precision == PRECISION_AUTO &&
-        convolution->result_type != SAMPLE_F64)
-        filter += filter_bytes(tiling, sizeof(float));
-    return (CpuMemory){
-        .workspace = buffer_pool_slab_bytes(block_bytes(tiling, real_bytes)) +
-                     terms * buffer_pool_slab_bytes(term_bytes(tiling, real_bytes)) +
-                     (at_worst ? tiling->tile[AXIS_Y] * 128 + 256 * KIB : 0),
-        .filter = size_product(filter + 128 * KIB, (int64_t)forms * convolution->stencil_count),
-        .thread = at_worst ? scratch_bytes(tiling) : 0,
-    };
-}
-
 static int64_t cpu_bytes(const PlanRequest *request, const Plan *plan, const Outlook *outlook, bool at_worst)
 {
     const CpuMemory memory = cpu_memory(request->convolution, &plan->tiling, outlook, at_worst);
@@ -83,7 +61,8 @@ static bool describe_convolution(ActivePage *page, int index, int64_t share, Err
     output->convolution.mask = describe_companion(&page->job->description.inputs[INPUT_MASK].raster);
     StencilKey key = {.kernel = wanted->kernel,
                       .folds = {geometry->axes[AXIS_X].fold, geometry->axes[AXIS_Y].fold},
-                      .count = output->convolution.stencil_count};
+                      .count = output->convolution.stencil_count,
+                      .is_squared = output->convolution.is_variance};
     output->stencil_bytes = stencils_bytes(&key);
     key.is_outline = output->stencil_bytes > share;
     output->stencils = cache_stencils(&page->job->pipeline->cache, &key, wanted->kernel_id, error);

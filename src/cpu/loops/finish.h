@@ -15,10 +15,13 @@ static Sums row_sums(const Finishing *finishing, int64_t row)
 
 LOOP void load_origin(Sums *sums, const Finishing *finishing, int64_t row, Scratch scratch)
 {
-    const Window origin = window_of(sums->convolution, sums->band, sums->channel, finishing->area, true);
-    if (finishing->reads_origin)
-        sums->origin =
-            load_samples(&origin, row, scratch, scratch_line(scratch, SCRATCH_OTHER_LINE), false).numbers;
+    if (!finishing->reads_origin)
+        return;
+    const Window window = window_of(sums->convolution, sums->band, sums->channel, finishing->area, true);
+    const Samples origin =
+        load_samples(&window, row, scratch, scratch_line(scratch, SCRATCH_OTHER_LINE), false);
+    sums->origin = origin.numbers;
+    sums->origin_alpha = origin.alpha;
 }
 
 LOOP bool has_enough_cover(const Finishing *finishing, int64_t row, void *cover, Scratch scratch)
@@ -30,53 +33,95 @@ LOOP bool has_enough_cover(const Finishing *finishing, int64_t row, void *cover,
     if (meets_limits(&sums))
         return true;
     load_origin(&sums, finishing, row, scratch);
-    mark_missing(&sums);
+    discard_sums(&sums);
     return meets_limits(&sums);
 }
 
-/* sums[x] += the sum of samples[x + i] * weights[i] */
-LOOP void add_products(Real *sums, int64_t count, const Real *samples, const double *weights, int64_t width,
-                       double factor)
+/* Of a tile's columns. */
+typedef struct {
+    int64_t start, end;
+} Stretch;
+
+/* As much of `wanted` as holds all its samples that have weight. */
+static Stretch occupied_stretch(const Survey *line, int64_t width, Stretch wanted)
 {
-    for (int64_t x = 0; x < count; x++) {
+    const int64_t each = divide_up(width, 64);
+    const uint64_t parts =
+        line->occupied & UINT64_MAX << wanted.start / each & UINT64_MAX >> (63 - (wanted.end - 1) / each);
+    if (!parts)
+        return (Stretch){0, 0};
+    return (Stretch){max64(wanted.start, __builtin_ctzll(parts) * each),
+                     min64(wanted.end, (64 - __builtin_clzll(parts)) * each)};
+}
+
+/* sums[x] += the sum of samples[x + i] times weight i, over the samples that are `held`. */
+LOOP void add_products(Real *sums, Stretch results, const Real *samples, Stretch held, StencilRow row,
+                       int64_t width)
+{
+    for (int64_t x = results.start; x < results.end; x++) {
+        const int64_t start = max64(held.start, x), end = min64(held.end, x + width);
         double sum = 0;
 #pragma omp simd reduction(+ : sum)
-        for (int64_t i = 0; i < width; i++)
-            sum += samples[x + i] * weights[i];
-        sums[x] += (Real)(sum * factor);
+        for (int64_t i = start; i < end; i++)
+            sum += samples[i] * row.weights[i - x];
+        sums[x] += (Real)(sum * row.factor);
     }
 }
 
 /* Makes some results' terms again by plain sums, which stay accurate however little of the kernel meets data.
- */
-LOOP void sum_directly(const Sums *sums, int64_t first, int64_t count, Scratch scratch)
+ * That little is all that they visit. Exact factors sum the columns first. */
+LOOP void sum_directly(const Sums *sums, const Finishing *finishing, int64_t row, Stretch results,
+                       Scratch scratch)
 {
-    const Rect area = {sums->x + first, sums->y, count, 1};
-    const Window window = window_of(sums->convolution, sums->band, sums->channel, area, false);
-    const Stencil *stencil = sums->stencil;
-    for (int64_t j = 0; j < window.height; j++) {
-        const Samples samples = load_samples(&window, j, scratch, scratch_line(scratch, SCRATCH_LINE), true);
+    const Channel *channel = window_channel(finishing->window);
+    Stencil stencil = *sums->stencil;
+    const bool is_factored = stencil.across[STENCIL_WEIGHTS] && stencil.misfit <= EXACT_ENOUGH;
+    if (is_factored)
+        stencil.grid[STENCIL_WEIGHTS] = stencil.grid[STENCIL_MAGNITUDES] = NULL;
+    const Stretch reach = {results.start, results.end + stencil.width - 1};
+    for (Term term = 0; term < TERM_REACH; term++)
+        if (sums->terms[term]) {
+            fill_run(sums->terms[term] + results.start, results.end - results.start, 0);
+            fill_run((Real *)scratch_line(scratch, SCRATCH_COLUMNS + (int)term) + reach.start,
+                     reach.end - reach.start, 0);
+        }
+    for (int64_t j = 0; j < stencil.height; j++) {
+        const Stretch held = occupied_stretch(&finishing->lines[row + j], finishing->window->width, reach);
+        const Window part = {finishing->window->first, finishing->window->x + held.start,
+                             held.end - held.start, finishing->window->height};
+        if (part.width == 0)
+            continue;
+        const Samples samples =
+            load_samples(&part, row + j, scratch, scratch_line(scratch, SCRATCH_LINE), true);
         for (Term term = 0; term < TERM_REACH; term++) {
             if (!sums->terms[term])
                 continue;
-            if (j == 0)
-                fill_run(sums->terms[term] + first, count, 0);
-            make_signal(samples.spare, samples, window.width, term_signal(term), window_channel(&window));
-            const StencilRow row = stencil_row(stencil, term_form(term, stencil), j);
-            add_products(sums->terms[term] + first, count, samples.spare, row.weights, stencil->width,
-                         row.factor);
+            const StencilRow weights = stencil_row(&stencil, term_form(term, channel, &stencil), j);
+            Real *columns = scratch_line(scratch, SCRATCH_COLUMNS + (int)term), *signal = samples.spare;
+            make_signal(signal + held.start, samples, part.width, term_signal(term), channel);
+            if (is_factored)
+                for (int64_t i = held.start; i < held.end; i++)
+                    columns[i] += signal[i] * (Real)weights.factor;
+            else
+                add_products(sums->terms[term], results, signal, held, weights, stencil.width);
         }
     }
+    for (Term term = 0; is_factored && term < TERM_REACH; term++)
+        if (sums->terms[term])
+            add_products(
+                sums->terms[term], results, scratch_line(scratch, SCRATCH_COLUMNS + (int)term), reach,
+                (StencilRow){stencil_row(&stencil, term_form(term, channel, &stencil), 0).weights, 1},
+                stencil.width);
 }
 
-LOOP void settle_doubts(const Sums *sums, Scratch scratch)
+LOOP void settle_doubts(const Sums *sums, const Finishing *finishing, int64_t row, Scratch scratch)
 {
     const Real *sum = sums->terms[TERM_SUM], *cover = sums->terms[TERM_COVER];
-    for (int64_t first = 0, end = 0; first < sums->count; first = ++end) {
+    for (int64_t start = 0, end = 0; start < sums->count; start = ++end) {
         while (end < sums->count && is_in_doubt(sum[end], cover[end], sums->limits, sums->stencil->magnitude))
             end++;
-        if (end > first)
-            sum_directly(sums, first, end - first, scratch);
+        if (end > start)
+            sum_directly(sums, finishing, row, (Stretch){start, end}, scratch);
     }
 }
 
@@ -94,7 +139,8 @@ LOOP bool finish_line(const Finishing *finishing, int64_t row, void *const terms
         return true;
     if (sizeof(Real) == sizeof(float))
         return false;
-    settle_doubts(&sums, scratch);
+    settle_doubts(&sums, finishing, row, scratch);
+    load_origin(&sums, finishing, row, scratch);
     sums.limits = &(Limits){.empty_cover = finishing->limits->empty_cover};
     return finish_run(&sums, tally);
 }

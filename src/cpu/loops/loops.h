@@ -25,6 +25,7 @@ typedef struct {
     Rect area;
     bool reads_origin; /* false where the samples under the origin change nothing */
     const Limits *limits;
+    const Survey *lines; /* of the window; needed only if the limits may leave a cover in doubt */
 } Finishing;
 
 enum { MOST_RUN_TAPS = 6 };
@@ -64,6 +65,8 @@ typedef struct {
     int tap_rows; /* rows that `sum_down` makes at once */
 
     Survey (*survey_line)(const Window *window, int64_t row, Scratch scratch);
+    /* The numbers, NaN or infinite where missing, and their weights w. */
+    void (*load_line)(const Window *window, int64_t row, Scratch scratch, void *numbers, void *weights);
     void (*signal_line)(const Window *window, const Signal *signal, int64_t row, Scratch scratch, void *line);
 
     void (*fill)(void *line, int64_t count, double value);

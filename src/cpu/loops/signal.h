@@ -27,8 +27,8 @@ static bool stores_own_numbers(const Convolution *convolution, const Channel *ch
 {
     const Marking *marking = &convolution->source_marking;
     return convolution->source_type == (sizeof(Real) == sizeof(float) ? SAMPLE_F32 : SAMPLE_F64) &&
-           channel->scale == 1 && channel->offset == 0 && !role_is_alpha(channel->role) &&
-           !marking->has_mask && (!marking->has_nodata || isnan(marking->nodata));
+           channel_loads_plainly(convolution, channel) &&
+           (!marking->has_nodata || (isnan(marking->nodata) && convolution->alpha_channel < 0));
 }
 
 INLINE_LOOP void prefetch_ahead(const Window *window, int64_t row, int64_t x, int64_t count)
@@ -45,7 +45,7 @@ LOOP Samples load_samples(const Window *window, int64_t row, Scratch scratch, Re
     const SourceRow source = window_row(window, row);
     const Convolution *convolution = source.convolution;
     Samples line = {room, with_coverage ? scratch_line(scratch, SCRATCH_COVERAGE) : NULL,
-                    scratch_line(scratch, SCRATCH_SPARE)};
+                    scratch_line(scratch, SCRATCH_ALPHA), scratch_line(scratch, SCRATCH_SPARE)};
     if (!with_coverage && lies_inside(window, &source) &&
         stores_own_numbers(convolution, window_channel(window))) {
         prefetch_ahead(window, row, window->x, window->width);
@@ -59,13 +59,16 @@ LOOP Samples load_samples(const Window *window, int64_t row, Scratch scratch, Re
         count = min64(run.length, window->width - done);
         const int64_t x =
             run.step == 0 ? clamp64(position, 0, size - 1) : run.index - (run.step < 0) * (count - 1);
-        const Samples part = {room + done, with_coverage ? line.coverage + done : NULL, line.spare};
+        const Samples part = {room + done, with_coverage ? line.coverage + done : NULL, line.alpha + done,
+                              line.spare};
         if (run.step != 0)
             prefetch_ahead(window, row, x, count);
         load_run(part, &source, x, run.index == OUTSIDE, run.step == 0 ? 1 : count);
         arrange_run(part.numbers, count, run.step);
         if (with_coverage)
             arrange_run(part.coverage, count, run.step);
+        if (window_channel(window)->premultiplied)
+            arrange_run(part.alpha, count, run.step);
     }
     return line;
 }
@@ -116,6 +119,19 @@ LOOP Survey survey_with_coverage(Samples line, int64_t count)
     return survey;
 }
 
+LOOP uint64_t occupied_parts(const Real *numbers, int64_t count)
+{
+    const int64_t each = divide_up(count, 64);
+    uint64_t parts = 0;
+    for (int64_t part = 0; part * each < count; part++) {
+        RealSized any = 0;
+        for (int64_t i = part * each; i < min64((part + 1) * each, count); i++)
+            any |= !is_hole(numbers[i]);
+        parts |= (uint64_t)any << part;
+    }
+    return parts;
+}
+
 LOOP Survey survey_line(const Window *window, int64_t row, Scratch scratch)
 {
     const Channel *channel = window_channel(window);
@@ -128,8 +144,18 @@ LOOP Survey survey_line(const Window *window, int64_t row, Scratch scratch)
                                   : survey_numbers(line.numbers, window->width, false);
     if (is_hole((Real)survey.largest))
         survey = survey_numbers(line.numbers, window->width, true);
-    if (channel->missing == MISSING_ZERO && survey.holes > 0)
+    if (holes_are_zeros(channel) && survey.holes > 0)
         survey.least = 0;
+    const bool fills_holes = channel->missing == MISSING_INTERPOLATE || channel->missing == MISSING_FILL;
+    if (survey_has_weight(&survey))
+        survey.occupied =
+            fills_holes && survey.holes > 0 ? occupied_parts(line.numbers, window->width) : UINT64_MAX;
+    if (channel_takes(channel, &source.convolution->weight)) {
+        const Survey weights = survey_numbers(line.coverage, window->width, false);
+        survey.heaviest = weights.largest;
+        survey.lightest = weights.least_nonzero;
+        survey.uncovered = window->width;
+    }
     return survey;
 }
 
@@ -141,22 +167,31 @@ LOOP void keep_layer(Real *line, const Real *samples, int64_t count, const Layer
         line[i] = fabs(samples[i]) > low && fabs(samples[i]) <= high ? samples[i] * scale : 0;
 }
 
-INLINE_LOOP void weigh(Real *line, Samples samples, int64_t count, SignalKind kind, bool holes_are_zeros)
+INLINE_LOOP void weigh(Real *line, Samples samples, int64_t count, SignalKind kind, bool counts_holes,
+                       bool is_variance)
 {
 #pragma omp simd
     for (int64_t i = 0; i < count; i++)
         line[i] = signal_sample(kind, samples.numbers[i], samples.coverage ? samples.coverage[i] : 1,
-                                holes_are_zeros);
+                                kind == SIGNAL_ALPHA ? samples.alpha[i] : 1, counts_holes, is_variance);
 }
 
 LOOP void make_signal(Real *line, Samples samples, int64_t count, SignalKind kind, const Channel *channel)
 {
     if (kind == SIGNAL_DATA)
-        weigh(line, samples, count, SIGNAL_DATA, false);
+        weigh(line, samples, count, SIGNAL_DATA, false, channel_is_variance(channel));
     else if (kind == SIGNAL_WEIGHT)
-        weigh(line, samples, count, SIGNAL_WEIGHT, channel->missing == MISSING_ZERO);
+        weigh(line, samples, count, SIGNAL_WEIGHT, holes_are_zeros(channel), false);
+    else if (kind == SIGNAL_ALPHA)
+        weigh(line, samples, count, SIGNAL_ALPHA, holes_are_zeros(channel), false);
     else
-        weigh(line, samples, count, SIGNAL_HOLES, false);
+        weigh(line, samples, count, SIGNAL_HOLES, false, false);
+}
+
+LOOP void load_line(const Window *window, int64_t row, Scratch scratch, void *numbers, void *weights)
+{
+    make_signal(weights, load_samples(window, row, scratch, numbers, true), window->width, SIGNAL_WEIGHT,
+                window_channel(window));
 }
 
 LOOP void signal_line(const Window *window, const Signal *signal, int64_t row, Scratch scratch, void *line)

@@ -12,6 +12,7 @@ const Loops LOOPS = {
     .lanes = LANES,
     .tap_rows = TAP_ROWS,
     .survey_line = survey_line,
+    .load_line = load_line,
     .signal_line = signal_line,
     .fill = fill,
     .add = add,
