@@ -75,6 +75,13 @@ def test_pages_pass_between_formats(fftconv):
     fftconv.refuse("-k", "identity", "--axes=tzyx", "-o", "out.npy", "in.npy", naming="has 3 axes")
 
 
+@pytest.mark.parametrize("axes", ["zyx", "zxy"])
+def test_one_plane_masks_a_whole_stack(fftconv, axes):
+    mask = fftconv.noise((6, 7)) > 0.5
+    result = identity(fftconv, fftconv.noise((3, 6, 7)), f"--axes={axes}", "--mask", fftconv.put("mask.npy", mask))
+    assert np.array_equal(np.isnan(result), [mask] * 3)
+
+
 @pytest.mark.parametrize("dtype", ["i8", ">u8"])
 def test_one_axis_of_64_bit_integers(fftconv, dtype):
     result = fftconv.convolve(np.array([0, 3 * 2**40, 0, 0], dtype), "1,2,1", "--method=direct", suffix=".npy")

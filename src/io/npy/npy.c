@@ -247,6 +247,8 @@ static bool name_axes(Array *array, const ReadOptions *options, Error *error)
                     array->rank == 3   ? "zyx or --axes yxc"
                     : array->rank == 4 ? "zyxc"
                                        : "tzcyx");
+    if (array->rank == 2) /* one plane of such a stack, as a mask may be */
+        letters = strchr(letters, 'y') < strchr(letters, 'x') ? "yx" : "xy";
     if (strlen(letters) != (size_t)array->rank)
         return FAIL(error, "the array has %d axes, and --axes %s names %zu", array->rank, letters,
                     strlen(letters));
