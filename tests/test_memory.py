@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 import tifffile
+from scipy.ndimage import uniform_filter
 
 from harness import SANITIZED
 from reference import COPIERS
@@ -120,3 +121,63 @@ def test_fits_keeps_the_cap(fftconv, shape):
 def test_a_batch_keeps_the_cap(fftconv):
     names = [fftconv.put(f"{n}.npy", fftconv.noise(fftconv.size(300, 900), "u2")) for n in range(8)]
     run_within(fftconv, 28, "-k", "disk:20", "--threads=6", "-o", "{name}.tif", *names)
+
+
+LAYOUTS = {
+    "raw": (".npy", {}),
+    "rows": (".png", {}),
+    "strips": (".tif", {"compression": "zlib", "rowsperstrip": 37}),
+    "tiles": (".tif", {"compression": "zlib", "tile": (48, 80)}),
+}
+
+
+def put_layout(fftconv, name, layout, pixels):
+    suffix, options = LAYOUTS[layout]
+    return fftconv.put(name + suffix, pixels, **options)
+
+
+@pytest.mark.parametrize(
+    ("shape", "layouts", "flags", "edge"),
+    [
+        ((1500, 900), "raw rows tiles", "--boundary=wrap", "wrap"),
+        ((1500, 900), "rows strips raw", "--boundary=zero", "constant"),
+        ((1500, 900), "tiles tiles rows", "--boundary=wrap -k box:1,151", "wrap"),
+        ((1500, 900), "strips raw strips", "--region=300x700+500+601", "nearest"),
+        ((48, 60_000), "tiles raw tiles", "--boundary=zero", "constant"),
+    ],
+    ids=["wrap", "zero", "bank", "region", "panels"],
+)
+def test_a_weight_and_a_mask_stream_in_the_least_memory(fftconv, shape, layouts, flags, edge):
+    pixels, weights = fftconv.noise(shape, "u1"), fftconv.noise(shape, "u2") | 1
+    mask = np.uint8(fftconv.rng.random(shape) < 0.05)
+    image, weight, masked = (
+        put_layout(fftconv, *file) for file in zip("iwm", layouts.split(), (pixels, weights, mask), strict=True)
+    )
+    arguments = ["-k", "box:9", *flags.split(), f"--weight={weight}", f"--mask={masked}", "--type=f32"]
+    arguments += ["-o", "{kernel}.npy", image]
+    run_within(fftconv, least_mib(fftconv, *arguments), *arguments)
+
+    weights = weights.astype(float)
+    total = uniform_filter(pixels * weights * (1 - mask), 9, mode=edge)
+    cover = uniform_filter(weights, 9, mode=edge.replace("constant", "nearest"))
+    cover -= uniform_filter(weights * mask, 9, mode=edge)
+    want = np.where(mask, np.nan, total / cover)[np.s_[601:1301, 500:800] if "region" in flags else ...]
+    np.testing.assert_allclose(fftconv.get("1.npy"), want, atol=0.01)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_weights_under_a_signed_kernel_do_not_depend_on_the_tiles(fftconv, layout):
+    weights = fftconv.noise((300, 400), "u1") // 16 + 1
+    weights[290, 390] = 255
+    arguments = [*fftconv.prepare(fftconv.noise((300, 400)), fftconv.kernel((5, 5), signed=True)), "-o", "out.npy"]
+    arguments += ["--weight", put_layout(fftconv, "w", layout, weights), "--precision=double"]
+    fftconv.run(*arguments, "--tile=512x512")
+    whole = fftconv.get("out.npy")
+    fftconv.run(*arguments, "--tile=32x32", "--region=100x100+0+0")
+    np.testing.assert_allclose(fftconv.get("out.npy"), whole[:100, :100], atol=1e-5 * np.abs(whole).max())
+
+
+@pytest.mark.parametrize("flags", [[], ["--format=png"]], ids=str)
+def test_memory_does_not_follow_the_number_of_frames(fftconv, flags):
+    frames = (b"P5 400 300 255\n" + bytes(400 * 300)) * 300
+    run_within(fftconv, 24, "-k", "box:3", "--threads=3", *flags, stdin=frames)

@@ -28,6 +28,12 @@ void include_positions(int64_t *low, int64_t *high, BoundaryRule rule, int64_t s
     }
 }
 
+/* A weight image needs its edge where the others need nothing, and then they all load it. */
+static BoundaryRule loading_rule(const Convolution *convolution, int axis)
+{
+    return input_rule(convolution, convolution->weight.planes > 0 ? INPUT_WEIGHT : INPUT_IMAGE, axis);
+}
+
 typedef void ChunkVisitor(Builder *builder, int64_t chunk);
 
 static void visit_rows(Builder *builder, const Convolution *convolution, int64_t first, int64_t count,
@@ -35,7 +41,7 @@ static void visit_rows(Builder *builder, const Convolution *convolution, int64_t
 {
     for (int64_t done = 0; done < count;) {
         const BoundaryRun run =
-            boundary_run(convolution->boundary[AXIS_Y].rule, first + done, convolution->source_height);
+            boundary_run(loading_rule(convolution, AXIS_Y), first + done, convolution->source_height);
         const int64_t length = min64(run.length, count - done), last = run.index + run.step * (length - 1);
         if (run.index != OUTSIDE)
             for (int64_t chunk = min64(run.index, last) / builder->chunk_rows;
@@ -199,7 +205,7 @@ void schedule_free(Schedule *schedule)
 
 Columns source_columns(const Convolution *convolution, const Blocking *reading, int64_t x, int64_t width)
 {
-    const BoundaryRule rule = convolution->boundary[AXIS_X].rule;
+    const BoundaryRule rule = loading_rule(convolution, AXIS_X);
     const int64_t size = convolution->source_width, block = reading->sequential ? size : reading->width;
     int64_t low = size, high = -1;
     include_positions(&low, &high, rule, size, convolution->left + x,

@@ -79,12 +79,12 @@ static void describe_band(ActiveBand *active, const ActivePage *page, int64_t y,
     for (int64_t n = 0; n < height; n++)
         active->rows[n] = output_row(results, y + n);
 
-    const BoundaryRule rule = convolution->boundary[AXIS_Y].rule;
     const int64_t source_rows = height + convolution->stencils->height - 1;
     const uint8_t **table = (const uint8_t **)active->rows + height;
     for (int n = 0; n < page->input_count; n++, table += source_rows + height) {
         const InputQueue *input = &page->inputs[n];
-        InputRows *rows = &active->band.inputs[page->input_kinds[n]];
+        const BoundaryRule rule = input_rule(convolution, input->kind, AXIS_Y);
+        InputRows *rows = &active->band.inputs[input->kind];
         rows->x = input->columns.first;
         rows->span = input->columns.count;
         rows->rows = input_list_rows(input, rule, convolution->top + y, source_rows, table);

@@ -68,6 +68,36 @@ void input_destroy(InputQueue *queue, BufferPool *buffers)
     free(queue->slot_of_chunk);
 }
 
+static RowLayout scan_layout(const Source *source)
+{
+    return row_layout(&source->raster, &source->blocking, source->raster.width, 1, 1);
+}
+
+int64_t input_scan_bytes(const Source *source)
+{
+    const RowLayout layout = scan_layout(source);
+    return piece_bytes(&layout);
+}
+
+bool input_find_largest_weight(const Source *source, double *largest, Error *error)
+{
+    const Companion weight = describe_companion(&source->raster);
+    const RowLayout layout = scan_layout(source);
+    const int64_t per_chunk = pieces_per_chunk(&layout);
+    Slab slab = {0};
+    bool is_read = slab_reserve(&slab, piece_bytes(&layout), error);
+    *largest = 0;
+    for (int64_t piece = 0; is_read && piece < chunk_count(&layout) * per_chunk; piece++) {
+        const Rect area = piece_area(&layout, piece / per_chunk, piece % per_chunk);
+        const View view =
+            view_by_lines(slab.data, layout.shape.type, area.width, area.height, layout.shape.planes);
+        is_read = source->read(source, 0, area.x, area.y, &view, error);
+        *largest = fmax(*largest, largest_weight(&weight, &view));
+    }
+    slab_free(&slab);
+    return is_read;
+}
+
 static int64_t *slot_of_load(const InputQueue *queue, int64_t load)
 {
     return &queue->slot_of_chunk[queue->schedule.loads[load].chunk];

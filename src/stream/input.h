@@ -11,6 +11,7 @@ typedef struct {
 } LoadedChunk;
 
 typedef struct {
+    Input kind;
     Source source;
     Columns columns;
     Schedule schedule;
@@ -31,6 +32,10 @@ int64_t input_bytes(const Source *source, const RowLayout *layout, int coders);
 /* The queue's source, columns, schedule, layout and number of coders are set already. */
 bool input_create(InputQueue *queue, BufferPool *buffers, Error *error);
 void input_destroy(InputQueue *queue, BufferPool *buffers);
+
+/* Reads all of a weight image, a piece at a time, in input_scan_bytes() of memory. */
+bool input_find_largest_weight(const Source *source, double *largest, Error *error);
+int64_t input_scan_bytes(const Source *source);
 
 bool input_try_reading(InputQueue *queue, TaskGroup *tasks, Worker *worker);
 bool input_is_done(const InputQueue *queue);

@@ -14,10 +14,9 @@ static int64_t most_pending(const RowLayout *layout, int coders)
 
 int64_t output_bytes(const Sink *sink, const RowLayout *layout, int coders)
 {
-    const int64_t piece_bytes =
-        layout->shape.y_stride / layout->shape.width * layout->piece_width * layout->chunk_rows;
     /* A Buffer grows by half. */
-    const int64_t packets = size_product(most_pending(layout, coders), piece_bytes + piece_bytes / 2);
+    const int64_t packets =
+        size_product(most_pending(layout, coders), piece_bytes(layout) + piece_bytes(layout) / 2);
     return size_sum(size_sum(row_layout_bytes(layout), packets),
                     size_sum(sink->blocking.fixed_bytes, size_product(sink->blocking.worker_bytes, coders)));
 }

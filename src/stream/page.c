@@ -34,6 +34,8 @@ static PlanMemory measure_plan(const PlanRequest *request, const Plan *plan, con
     for (const InputQueue *input = page->inputs; input < page->inputs + page->input_count; input++) {
         layout = input_layout(&input->source, request->convolution, plan);
         memory.most = size_sum(memory.most, input_bytes(&input->source, &layout, plan->coders));
+        if (input->kind == INPUT_WEIGHT && convolution_needs_largest_weight(request->convolution))
+            memory.most = size_sum(memory.most, input_scan_bytes(&input->source));
         memory.touched = size_sum(memory.touched, row_layout_bytes(&layout));
     }
     return memory;
@@ -110,7 +112,7 @@ static PlanKey plan_key(const ActivePage *page, const Sink *sink, const PlanRequ
                                 4 * (STENCIL_FORMS + 1) * outlook.most_terms;
     }
     for (int n = 0; n < page->input_count; n++)
-        describe_end(key.by_end[page->input_kinds[n]], &page->inputs[n].source.raster,
+        describe_end(key.by_end[page->inputs[n].kind], &page->inputs[n].source.raster,
                      &page->inputs[n].source.blocking);
     describe_end(key.by_end[INPUTS], &sink->raster, &sink->blocking);
     return key;
@@ -270,7 +272,7 @@ ActivePage *page_plan(ActiveJob *job, int64_t number, int64_t x, Error *error)
     for (Input kind = INPUT_IMAGE; kind < INPUTS; kind++)
         if (job->description.inputs[kind].read) {
             page->inputs[page->input_count].source = job->description.inputs[kind];
-            page->input_kinds[page->input_count++] = kind;
+            page->inputs[page->input_count++].kind = kind;
         }
     if (plan_outputs(page, error) && plan_inputs(page, error))
         return page;
@@ -278,19 +280,30 @@ ActivePage *page_plan(ActiveJob *job, int64_t number, int64_t x, Error *error)
     return NULL;
 }
 
+static bool begin_source(ActivePage *page, const InputQueue *input, Worker *worker, Error *error)
+{
+    const Source *source = &input->source;
+    bool is_scanned = false;
+    for (int n = 0; input->kind == INPUT_WEIGHT && n < page->output_count; n++)
+        is_scanned |= convolution_needs_largest_weight(&page->outputs[n].convolution);
+    return (!source->begin ||
+            source->begin(source, worker, is_scanned || !input->schedule.in_file_order, error)) &&
+           (!is_scanned || input_find_largest_weight(source, &page->job->largest_weight, error));
+}
+
 bool page_open(ActivePage *page, Worker *worker, Error *error)
 {
     BufferPool *buffers = &page->job->pipeline->buffers;
-    for (InputQueue *input = page->inputs; input < page->inputs + page->input_count; input++) {
-        const Source *source = &input->source;
-        const bool begins = source->begin && page->x == 0;
-        if ((begins && !source->begin(source, worker, !input->schedule.in_file_order, error)) ||
+    for (InputQueue *input = page->inputs; input < page->inputs + page->input_count; input++)
+        if ((page->x == 0 && !begin_source(page, input, worker, error)) ||
             !input_create(input, buffers, error))
             return false;
-    }
-    for (ActiveOutput *output = page->outputs; output < page->outputs + page->output_count; output++)
+    for (ActiveOutput *output = page->outputs; output < page->outputs + page->output_count; output++) {
+        if (convolution_needs_largest_weight(&output->convolution))
+            output->convolution.weight.largest = page->job->largest_weight;
         if (!output_create(&output->queue, &output->plan, buffers, error))
             return false;
+    }
     return bands_create(page, error);
 }
 

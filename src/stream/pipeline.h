@@ -45,7 +45,6 @@ typedef struct ActivePage {
     int64_t memory_bytes;
     bool is_refused, has_memory, is_open, is_ending;
     InputQueue inputs[INPUTS]; /* those that the page has, the image first */
-    Input input_kinds[INPUTS];
     int input_count, output_count;
     Bands bands;
     ActiveOutput outputs[];
@@ -59,6 +58,7 @@ typedef struct ActiveJob {
     StreamPage description; /* of the latest page */
     Tally *tallies;         /* by output, of the oldest page's panels so far */
     double share_done;
+    double largest_weight; /* of the latest page, if it needs to be known */
 
     int64_t needed_bytes; /* the largest cap that one of its pages was refused for */
     int64_t largest_page_bytes, running_page_bytes, reserved_bytes;

@@ -31,6 +31,11 @@ static inline int64_t pieces_per_chunk(const RowLayout *layout)
     return divide_up(layout->shape.width, layout->piece_width);
 }
 
+static inline int64_t piece_bytes(const RowLayout *layout)
+{
+    return layout->shape.y_stride / layout->shape.width * layout->piece_width * layout->chunk_rows;
+}
+
 /* Where a piece lies in the layout's columns and the image's rows. */
 Rect piece_area(const RowLayout *layout, int64_t chunk, int64_t piece);
 
