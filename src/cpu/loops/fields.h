@@ -8,7 +8,11 @@
 INLINE_LOOP void step_samples(StepKind kind, bool has_weights, FieldStep step, const Real *sums,
                               int64_t count, int64_t at, int64_t short_at)
 {
+#ifdef __clang__
+#pragma clang loop vectorize(assume_safety)
+#else
 #pragma GCC ivdep
+#endif
     for (int64_t i = 0; i < count; i++) {
         Real operands[STEP_OPERANDS] = {0};
         load_step_operands(operands, kind, has_weights, &step, at + i, short_at + i);

@@ -3,6 +3,13 @@
 
 #include "cpu/loops/target.h"
 
+/* Given a count, Clang would unroll before inlining has made the loop's length known. */
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define UNROLLED _Pragma("GCC unroll 18")
+#endif
+
 /* As many sums as leave registers for a run's weights. */
 enum { TAP_ROWS = VECTOR_BYTES == 64 ? MOST_TAP_ROWS : 8 };
 
@@ -22,15 +29,15 @@ INLINE_LOOP Vector *vector_at(Rows rows, int64_t row, int64_t x)
 INLINE_LOOP void add_run(Vector sums[TAP_ROWS], const TapRun *run, int count, Rows rows, int64_t x)
 {
     Real weights[MOST_RUN_TAPS];
-#pragma GCC unroll 6
+    UNROLLED
     for (int tap = 0; tap < count; tap++)
         weights[tap] =
             sizeof(Real) == sizeof(float) ? run->weights.in_single[tap] : (Real)run->weights.in_double[tap];
     const int64_t first_row = run->row, column = x + run->column;
-#pragma GCC unroll 18
+    UNROLLED
     for (int row = 0; row < TAP_ROWS + count - 1; row++) {
         const Vector samples = *vector_at(rows, first_row + row, column);
-#pragma GCC unroll 6
+        UNROLLED
         for (int tap = 0; tap < count; tap++)
             if (row - tap >= 0 && row - tap < TAP_ROWS)
                 sums[row - tap] += samples * weights[tap];
@@ -65,16 +72,16 @@ INLINE_LOOP void sum_vectors(const Taps *taps, Rows rows, Rows results, int64_t 
     for (const TapRun *run = first; run < end;) {
         const bool adds_to_total = run != first;
         Vector sums[TAP_ROWS];
-#pragma GCC unroll 12
+        UNROLLED
         for (int row = 0; row < TAP_ROWS; row++)
             sums[row] = (Vector){0};
         run = add_subtotal(sums, run, rows, x);
         if (adds_to_total) {
-#pragma GCC unroll 12
+            UNROLLED
             for (int row = 0; row < TAP_ROWS; row++)
                 sums[row] += *vector_at(results, row, x);
         }
-#pragma GCC unroll 12
+        UNROLLED
         for (int row = 0; row < TAP_ROWS; row++)
             *vector_at(results, row, x) = sums[row];
     }
