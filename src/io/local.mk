@@ -1,7 +1,6 @@
 libfftconv_a_SOURCES += \
     src/io/deflate.c src/io/deflate.h \
     src/io/draft.c src/io/draft.h \
-    src/io/embedded.c src/io/embedded.h \
     src/io/exif.c src/io/exif.h \
     src/io/format.h \
     src/io/format_table.c src/io/format_table.h \

@@ -1,5 +1,12 @@
 #include "io/metadata.h"
 
+#include "base/settings.h"
+#include "base/size.h"
+#include "io/exif.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 /* Leaves `copy` alone if there is no text. */
@@ -55,4 +62,199 @@ void metadata_free(Metadata *metadata)
     metadata_strip(metadata);
     buffer_free(&metadata->icc_profile);
     *metadata = (Metadata){0};
+}
+
+/* EXIF */
+
+enum { TAG_WIDTH = 256, TAG_ORIENTATION = 274, TAG_X_RESOLUTION = 282, TAG_RESOLUTION_UNIT = 296 };
+enum { TAG_PHOTO_WIDTH = 40962 }; /* each tag for x is followed by the one for y */
+enum { UNIT_NONE = 1, UNIT_CENTIMETRE = 3 };
+
+static void adopt_resolution(Metadata *metadata, const Exif *exif)
+{
+    const double x = exif_image_number(exif, TAG_X_RESOLUTION),
+                 y = exif_image_number(exif, TAG_X_RESOLUTION + 1);
+    const double unit = exif_image_number(exif, TAG_RESOLUTION_UNIT);
+    if (metadata->resolution_unit >= RESOLUTION_PER_INCH || x == 0 || y == 0 || unit == UNIT_NONE)
+        return;
+    metadata->resolution_unit = unit == UNIT_CENTIMETRE ? RESOLUTION_PER_CM : RESOLUTION_PER_INCH;
+    metadata->resolution[AXIS_X] = x;
+    metadata->resolution[AXIS_Y] = y;
+}
+
+bool exif_adopt(Metadata *metadata, const void *structure, int64_t length, Error *error)
+{
+    if (metadata->exif.length > 0)
+        return true;
+    if (length >= (int64_t)sizeof EXIF_LABEL && memcmp(structure, EXIF_LABEL, sizeof EXIF_LABEL) == 0) {
+        structure = (const uint8_t *)structure + sizeof EXIF_LABEL;
+        length -= sizeof EXIF_LABEL;
+    }
+    Exif exif = {0};
+    const bool done =
+        buffer_append(&metadata->exif, structure, length, error) && exif_parse(&exif, &metadata->exif, error);
+    const double orientation = exif_image_number(&exif, TAG_ORIENTATION);
+    if (orientation >= 1 && orientation <= 8)
+        metadata->orientation = (int)orientation;
+    adopt_resolution(metadata, &exif);
+    exif_free(&exif);
+    return done;
+}
+
+static bool correct_size(Exif *exif, ExifDirectory directory, int width_tag, int64_t width, int64_t height,
+                         Error *error)
+{
+    uint32_t sides[2] = {(uint32_t)width, (uint32_t)height};
+    for (int axis = AXIS_X; axis <= AXIS_Y; axis++)
+        if (exif_find(exif, directory, width_tag + axis) &&
+            !exif_set(exif, &(ExifField){directory, width_tag + axis, EXIF_LONG, 1, &sides[axis]}, error))
+            return false;
+    return true;
+}
+
+/* Several makers put a JPEG preview into their note, whose layout is their secret. */
+static void wipe_preview(const ExifField *note)
+{
+    uint8_t *bytes = note->values, *end = bytes + note->count * exif_type_bytes(note->type);
+    uint8_t *start = memmem(bytes, (size_t)(end - bytes), "\xFF\xD8\xFF", 3);
+    if (!start || !memmem(start, (size_t)(end - start), "\xFF\xDB\x00", 3)) /* its quantisation tables */
+        return;
+    while (end - start >= 2 && memcmp(end - 2, "\xFF\xD9", 2) != 0)
+        end--;
+    memset(start, 0, (size_t)(end - start));
+}
+
+bool exif_for_output(const Metadata *metadata, int64_t width, int64_t height, Buffer *structure, Error *error)
+{
+    Exif exif = {0};
+    bool done = exif_parse(&exif, &metadata->exif, error) &&
+                correct_size(&exif, EXIF_IMAGE, TAG_WIDTH, width, height, error) &&
+                correct_size(&exif, EXIF_PHOTO, TAG_PHOTO_WIDTH, width, height, error);
+    uint16_t orientation = (uint16_t)metadata->orientation;
+    if (done && orientation > 1)
+        done = exif_set(&exif, &(ExifField){EXIF_IMAGE, TAG_ORIENTATION, EXIF_SHORT, 1, &orientation}, error);
+    const ExifField *note = exif_find(&exif, EXIF_PHOTO, EXIF_MAKER_NOTE);
+    if (note)
+        wipe_preview(note);
+    done = done && exif_build(&exif, structure, error);
+    exif_free(&exif);
+    return done;
+}
+
+/* XMP */
+
+bool xmp_adopt(Metadata *metadata, const void *packet, int64_t length, Error *error)
+{
+    return metadata->xmp.length > 0 || buffer_append(&metadata->xmp, packet, length, error);
+}
+
+typedef struct {
+    int64_t start, end;
+} Range;
+
+/* Where "BEFORE NAME AFTER" first stands from `from` on; a start of -1 if nowhere. */
+static Range find_text(const Buffer *packet, int64_t from, const char *before, const char *name,
+                       const char *after)
+{
+    char text[64];
+    const int length = snprintf(text, sizeof text, "%s%s%s", before, name, after);
+    const uint8_t *found = memmem(packet->data + from, (size_t)(packet->length - from), text, (size_t)length);
+    return found ? (Range){found - packet->data, found - packet->data + length} : (Range){-1, -1};
+}
+
+/* A property is an element or an attribute. Gives the marks before and after its value. */
+static bool find_property(const Buffer *packet, const char *name, Range *opening, Range *closing)
+{
+    static const char *const forms[][4] = {
+        {"<", ">", "</", ">"}, {"<", " ", "</", ">"}, {"", "=\"", NULL, "\""}, {"", "='", NULL, "'"}};
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        const char *const *form = forms[i];
+        *opening = find_text(packet, 0, form[0], name, form[1]);
+        if (opening->start < 0)
+            continue;
+        *closing = find_text(packet, opening->end, form[2] ? form[2] : "", form[2] ? name : "", form[3]);
+        if (closing->start >= 0)
+            return true;
+    }
+    return false;
+}
+
+static bool replace_range(Buffer *packet, Range range, const char *text, Error *error)
+{
+    const int64_t length = (int64_t)strlen(text);
+    if (!buffer_reserve(packet, length, error))
+        return false;
+    memmove(packet->data + range.start + length, packet->data + range.end,
+            (size_t)(packet->length - range.end));
+    memcpy(packet->data + range.start, text, (size_t)length);
+    packet->length += length - (range.end - range.start);
+    return true;
+}
+
+static bool correct_property(Buffer *packet, const char *name, int64_t number, Error *error)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRId64, number);
+    Range opening, closing;
+    return !find_property(packet, name, &opening, &closing) || packet->data[opening.end - 1] == ' ' ||
+           replace_range(packet, (Range){opening.end, closing.start}, digits, error);
+}
+
+bool xmp_for_output(const Metadata *metadata, int64_t width, int64_t height, Buffer *packet, Error *error)
+{
+    /* Previews, checksums, and notes of the further pictures and films that phones append to a file. */
+    static const char *const stale[] = {"xmp:Thumbnails",        "xap:Thumbnails",     "GImage:Data",
+                                        "tiff:NativeDigest",     "exif:NativeDigest",  "Container:Directory",
+                                        "GCamera:MotionPhoto",   "GCamera:MicroVideo", "hdrgm:Version",
+                                        "xmpNote:HasExtendedXMP"};
+    if (metadata->xmp.length == 0)
+        return true;
+    if (!buffer_append(packet, metadata->xmp.data, metadata->xmp.length, error))
+        return false;
+    Range opening, closing;
+    for (size_t i = 0; i < COUNT_OF(stale); i++)
+        if (find_property(packet, stale[i], &opening, &closing) &&
+            !replace_range(packet, (Range){opening.start, closing.end}, "", error))
+            return false;
+    return correct_property(packet, "tiff:ImageWidth", width, error) &&
+           correct_property(packet, "tiff:ImageLength", height, error) &&
+           correct_property(packet, "exif:PixelXDimension", width, error) &&
+           correct_property(packet, "exif:PixelYDimension", height, error);
+}
+
+/* IPTC. A resource is "8BIM", its kind, a name with its length before it, a 32-bit length and the data. Name
+ * and data are padded to even lengths. */
+
+static const uint8_t iptc_resource[] = {'8', 'B', 'I', 'M', 4, 4, 0, 0};
+enum { SIGNATURE_BYTES = 4, NAME_OFFSET = 6, RECORD_MARK = 0x1C };
+
+bool iptc_adopt(Metadata *metadata, const uint8_t *resources, int64_t length, Error *error)
+{
+    if (metadata->iptc.length > 0)
+        return true;
+    if (length > 0 && resources[0] == RECORD_MARK)
+        return buffer_append(&metadata->iptc, resources, length, error);
+    int64_t at = 0;
+    while (at + NAME_OFFSET < length && memcmp(resources + at, iptc_resource, SIGNATURE_BYTES) == 0) {
+        const int64_t data = at + NAME_OFFSET + round_up(resources[at + NAME_OFFSET] + 1, 2) + 4;
+        if (data > length)
+            break;
+        uint32_t stored;
+        memcpy(&stored, resources + data - 4, sizeof stored);
+        const int64_t bytes = be32toh(stored);
+        if (data + bytes <= length && memcmp(resources + at, iptc_resource, NAME_OFFSET) == 0)
+            return buffer_append(&metadata->iptc, resources + data, bytes, error);
+        at = data + round_up(bytes, 2);
+    }
+    return true;
+}
+
+bool iptc_as_resource(const Metadata *metadata, Buffer *resources, Error *error)
+{
+    const Buffer *records = &metadata->iptc;
+    const uint32_t length = htobe32((uint32_t)records->length);
+    return records->length == 0 || (buffer_append(resources, iptc_resource, sizeof iptc_resource, error) &&
+                                    buffer_append(resources, &length, sizeof length, error) &&
+                                    buffer_append(resources, records->data, records->length, error) &&
+                                    buffer_append(resources, "", records->length % 2, error));
 }

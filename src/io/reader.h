@@ -41,15 +41,15 @@ Reader *reader_open(const char *path, const ReadOptions *options, Error *error);
  * Formats other than FITS ignore `hdus` here. */
 Reader *reader_open_infile(struct Infile *infile, const char *name, const ReadOptions *options, Error *error);
 
-/* Pages are visited in rising order, with no read under way. Comes before a page's first read. */
+/* Comes before a page's first read, with no read under way. In a pipe, pages are visited in rising order. */
 bool reader_select_page(Reader *reader, int64_t page, Error *error);
 
 /* Fills `into`, of the page's type and planes, from the rectangle whose corner is (x, y), which follows
  * the page's Blocking. Unless that is sequential, different workers may call at once. */
 bool reader_read(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error);
 
-/* After the last read. If the last row was read, checks the end of the image and adds what stands there
- * to the metadata. Fails if the file has changed since it was opened. */
+/* After the last read. If the last row was read, checks the end of the image. Fails if the file has changed
+ * since it was opened. */
 bool reader_finish(Reader *reader, Error *error);
 
 /* After reader_finish. Waits for the image that follows and gives it a reader of its own, or NULL if there is

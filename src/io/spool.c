@@ -1,9 +1,6 @@
 #include "io/spool.h"
 
-#include "base/descriptor.h"
 #include "io/raw.h"
-
-#include <unistd.h>
 
 struct Spool {
     Infile *infile;
@@ -20,18 +17,7 @@ static Rect first_piece(const InputPage *page, const RawLayout *layout)
                   min64(height, page->raster.height)};
 }
 
-static bool write_piece(int file, const RawLayout *layout, int64_t x, int64_t y, const View *view,
-                        Error *error)
-{
-    const int64_t rows = view->y_stride == layout->y_stride ? view->height : 1;
-    for (int64_t row = 0; row < view->height; row += rows)
-        if (!temporary_write(file, (y + row) * layout->y_stride + x * layout->x_stride,
-                             view_line(view, row, 0), rows * view->y_stride, error))
-            return false;
-    return true;
-}
-
-static bool decode_page(Reader *reader, int worker, int file, const RawLayout *layout, Error *error)
+static bool decode_page(Reader *reader, int worker, Outfile *file, const RawLayout *layout, Error *error)
 {
     const InputPage *page = &reader->pages[reader->current_page];
     const Raster *raster = &page->raster;
@@ -44,7 +30,7 @@ static bool decode_page(Reader *reader, int worker, int file, const RawLayout *l
                 view_interleaved(slab.data, raster->type, min64(piece.width, raster->width - x),
                                  min64(piece.height, raster->height - y), raster_planes(raster));
             ok = reader_read(reader, worker, x, y, &view, error) &&
-                 write_piece(file, layout, x, y, &view, error);
+                 raw_append(file, layout, &(Piece){.x = x, .y = y, .view = view}, error);
         }
     slab_free(&slab);
     return ok;
@@ -52,14 +38,11 @@ static bool decode_page(Reader *reader, int worker, int file, const RawLayout *l
 
 static bool fill(Spool *spool, Reader *reader, int worker, Error *error)
 {
-    const int file = temporary_open(error);
-    if (file < 0)
-        return false;
+    Outfile *file = outfile_open(NULL, error);
     spool->layout = raw_interleaved(&reader->pages[reader->current_page].raster, 0);
-    if (decode_page(reader, worker, file, &spool->layout, error))
-        spool->infile = infile_adopt(file, error);
-    else
-        close(file);
+    if (file && decode_page(reader, worker, file, &spool->layout, error))
+        spool->infile = outfile_reread(file, error);
+    outfile_close(file);
     return spool->infile;
 }
 

@@ -1,7 +1,5 @@
 #include "io/jpeg/markers.h"
 
-#include "io/embedded.h"
-
 #include <math.h>
 #include <string.h>
 

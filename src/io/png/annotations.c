@@ -2,7 +2,6 @@
 
 #include "base/size.h"
 #include "base/span.h"
-#include "io/embedded.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

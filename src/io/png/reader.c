@@ -1,11 +1,110 @@
 /* Turns the stored rows of every colour type, depth and interlacing into 8- or 16-bit channels. */
 #include "io/format.h"
+#include "io/inflate.h"
 #include "io/png/annotations.h"
-#include "io/png/decoder.h"
+#include "io/png/chunks.h"
+#include "io/png/filter.h"
 
 #include <endian.h>
 #include <inttypes.h>
 #include <string.h>
+
+#define BATCH_BYTES (256 * KIB)
+
+/* Inflates and unfilters the image data. */
+typedef struct {
+    PngChunks *chunks;
+    int pixel_bytes;
+    int64_t row_bytes, rows_left; /* of the pass; rows that are yet to be inflated */
+    RowRing ring;
+    int rows_ready;        /* in the ring, and not yet handed out */
+    uint8_t *batch, *next; /* filtered rows */
+    int64_t rows_in_batch; /* from `next` on */
+    Inflater inflater;
+    uint8_t memory[]; /* the ring, then the batch */
+} PngDecoder;
+
+static int64_t batch_rows(int64_t row_bytes)
+{
+    return max64(BATCH_BYTES / (row_bytes + 1), 1);
+}
+
+static int64_t decoder_bytes(int64_t row_bytes)
+{
+    return (int64_t)sizeof(PngDecoder) + row_ring_bytes(row_bytes) + max64(BATCH_BYTES, row_bytes + 1) +
+           FILTER_MARGIN_BYTES;
+}
+
+static int64_t supply_data(void *chunks, uint8_t *bytes, int64_t length, Error *error)
+{
+    return png_chunks_read_data(chunks, bytes, length, error);
+}
+
+static PngDecoder *decoder_open(PngChunks *chunks, int64_t row_bytes, int pixel_bytes, Error *error)
+{
+    PngDecoder *decoder = reallocate(NULL, decoder_bytes(row_bytes), 1, error); /* mostly needs no zeroing */
+    if (!decoder)
+        return NULL;
+    decoder->rows_ready = 0;
+    decoder->rows_in_batch = 0;
+    decoder->chunks = chunks;
+    decoder->pixel_bytes = pixel_bytes;
+    decoder->ring = row_ring_in(decoder->memory, row_bytes);
+    decoder->batch = decoder->memory + row_ring_bytes(row_bytes);
+    inflater_start(&decoder->inflater, supply_data, chunks, "corrupt PNG: the image data");
+    return decoder;
+}
+
+/* Of an interlaced image, or the only one. */
+static void decoder_begin_pass(PngDecoder *decoder, int64_t row_bytes, int64_t rows)
+{
+    decoder->row_bytes = row_bytes;
+    decoder->rows_left = rows;
+    memset(decoder->ring.rows[0], 0, (size_t)row_bytes);
+}
+
+static bool refill_batch(PngDecoder *decoder, Error *error)
+{
+    const int64_t rows = min64(decoder->rows_left, batch_rows(decoder->row_bytes));
+    if (!inflater_read_rows(&decoder->inflater, decoder->batch, rows * (decoder->row_bytes + 1), error))
+        return false;
+    decoder->rows_left -= rows;
+    decoder->next = decoder->batch;
+    decoder->rows_in_batch = rows;
+    return true;
+}
+
+static bool refill_ring(PngDecoder *decoder, Error *error)
+{
+    if (decoder->rows_in_batch == 0 && !refill_batch(decoder, error))
+        return false;
+    if (*decoder->next >= FILTERS)
+        return FAIL(error, "corrupt PNG: a row has the unknown filter %d", *decoder->next);
+    decoder->rows_ready = png_unfilter_rows(&decoder->ring, decoder->next, decoder->rows_in_batch,
+                                            decoder->row_bytes, decoder->pixel_bytes);
+    decoder->rows_in_batch -= decoder->rows_ready;
+    decoder->next += decoder->rows_ready * (decoder->row_bytes + 1);
+    return true;
+}
+
+/* Valid until the next call. */
+static const uint8_t *decoder_next_row(PngDecoder *decoder, Error *error)
+{
+    return decoder->rows_ready > 0 || refill_ring(decoder, error) ? decoder->ring.rows[--decoder->rows_ready]
+                                                                  : NULL;
+}
+
+/* Checks that the data ends after the last row, and its checksums. */
+static bool decoder_finish(PngDecoder *decoder, Error *error)
+{
+    int64_t count = inflater_read(&decoder->inflater, decoder->batch, 1, error);
+    if (count != 0)
+        return count > 0 && FAIL(error, "corrupt PNG: the image data has too many rows");
+    do /* some programs pad the last chunk */
+        count = png_chunks_read_data(decoder->chunks, decoder->batch, BATCH_BYTES, error);
+    while (count > 0);
+    return count == 0;
+}
 
 enum { MOST_CHANNELS = 4, MOST_DEFLATE_RATIO = 1032, LAST_PASS = PNG_INTERLACE_ADAM7_PASSES - 1 };
 
@@ -139,7 +238,7 @@ static bool open_png(Reader *reader, Error *error)
         .height = 1,
         .sequential = true,
         .coded = true,
-        .fixed_bytes = png_decoder_bytes(stored_bytes(input, width)) + channel_bytes(input, width) +
+        .fixed_bytes = decoder_bytes(stored_bytes(input, width)) + channel_bytes(input, width) +
                        even_rows_bytes(input) + 2 * session->allocated_bytes,
     };
     return true;
@@ -174,7 +273,7 @@ static void add_keyed_alpha(const PngInput *input, const uint8_t *stored, int64_
 /* Decodes the next stored row into `into`, which is one row high. */
 static bool decode_row(PngInput *input, const View *into, Error *error)
 {
-    const uint8_t *samples = png_decoder_next_row(input->decoder, error);
+    const uint8_t *samples = decoder_next_row(input->decoder, error);
     if (!samples)
         return false;
     if (input->table_size)
@@ -208,7 +307,7 @@ static bool decode_pass(PngInput *input, int pass, Error *error)
     View lattice = view_crop(even_rows(input), part);
     lattice.x_stride *= PNG_PASS_COL_OFFSET(pass);
     lattice.y_stride *= PNG_PASS_ROW_OFFSET(pass) / 2;
-    png_decoder_begin_pass(input->decoder, stored_bytes(input, part.width), part.height);
+    decoder_begin_pass(input->decoder, stored_bytes(input, part.width), part.height);
     for (int64_t y = 0; y < part.height; y++) {
         const View row = view_row(&lattice, y);
         if (!decode_row(input, &row, error))
@@ -220,7 +319,7 @@ static bool decode_pass(PngInput *input, int pass, Error *error)
 static bool start_decoding(PngInput *input, Error *error)
 {
     const int64_t width = input->raster.width, row_bytes = stored_bytes(input, width);
-    input->decoder = png_decoder_open(&input->chunks, row_bytes, (int)stored_bytes(input, 1), error);
+    input->decoder = decoder_open(&input->chunks, row_bytes, (int)stored_bytes(input, 1), error);
     if (!input->decoder ||
         !buffer_reserve(&input->pixels, channel_bytes(input, width) + MOST_CHANNELS, error))
         return false;
@@ -229,7 +328,7 @@ static bool start_decoding(PngInput *input, Error *error)
     for (int pass = 0; input->is_interlaced && pass < LAST_PASS; pass++)
         if (!decode_pass(input, pass, error))
             return false;
-    png_decoder_begin_pass(input->decoder, row_bytes, input->raster.height / (input->is_interlaced ? 2 : 1));
+    decoder_begin_pass(input->decoder, row_bytes, input->raster.height / (input->is_interlaced ? 2 : 1));
     return true;
 }
 
@@ -241,7 +340,7 @@ static bool read_png(Reader *reader, int worker, int64_t x, int64_t y, const Vie
     if (!input->decoder && !start_decoding(input, error))
         return false;
     for (; input->next_row < y; input->next_row++)
-        if ((!input->is_interlaced || input->next_row % 2) && !png_decoder_next_row(input->decoder, error))
+        if ((!input->is_interlaced || input->next_row % 2) && !decoder_next_row(input->decoder, error))
             return false;
     for (; input->next_row < y + into->height; input->next_row++) {
         const View row = view_row(into, input->next_row - y);
@@ -274,7 +373,7 @@ static bool finish_png(Reader *reader, Error *error)
     PngChunks *chunks = &input->chunks;
     const bool done = input->next_row < input->raster.height
                           ? png_chunks_finish_chunk(chunks, error)
-                          : png_decoder_finish(input->decoder, error) &&
+                          : decoder_finish(input->decoder, error) &&
                                 (chunks->trailer || read_late_annotations(reader, chunks, error));
     if (done && *chunks->session.damaged_chunks)
         warn_about(reader->options.warnings, reader->name, "these chunks have a wrong checksum:%s",
@@ -290,7 +389,7 @@ static bool skip_png(Reader *reader, Error *error)
 static void close_png(Reader *reader)
 {
     PngInput *input = reader->state;
-    png_decoder_close(input->decoder);
+    free(input->decoder);
     png_chunks_close(&input->chunks);
     buffer_free(&input->pixels);
     slab_free(&input->even_rows);

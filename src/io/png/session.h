@@ -1,5 +1,5 @@
 /* A libpng handle whose errors and allocations are ours. libpng reads and writes every chunk but the image
- * data, which decoder.c and encoder.c handle several times faster. */
+ * data, which reader.c and writer.c handle several times faster. */
 #pragma once
 
 #include "io/format.h"

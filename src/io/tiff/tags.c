@@ -1,7 +1,6 @@
 #include "io/tiff/tags.h"
 
 #include "base/settings.h"
-#include "io/embedded.h"
 #include "io/raw.h"
 #include "io/tiff/gdal.h"
 #include "io/tiff/geo.h"
