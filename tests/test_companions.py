@@ -6,8 +6,8 @@ import tifffile
 from scipy.ndimage import uniform_filter
 
 import imagefiles
-from tifffiles import gdalinfo
 from samples import put_geotiff
+from tifffiles import gdalinfo
 
 
 def weighted_mean(pixels, weights):
@@ -42,7 +42,15 @@ def test_one_mask_serves_every_page(fftconv, name, piped):
 
 def test_a_plane_for_each_page(fftconv):
     stack, weights = fftconv.noise((2, 3, 30, 40)) + 0.1
-    fftconv.run("-k", "box:5", "--weight", put_stack(fftconv, "w.tif", weights), "-o", "out.tif", put_stack(fftconv, "in.tif", stack))
+    fftconv.run(
+        "-k",
+        "box:5",
+        "--weight",
+        put_stack(fftconv, "w.tif", weights),
+        "-o",
+        "out.tif",
+        put_stack(fftconv, "in.tif", stack),
+    )
     assert_close(imagefiles.read_pages(fftconv.folder / "out.tif"), weighted_mean(stack, weights))
 
 
@@ -50,7 +58,9 @@ def test_a_plane_for_each_page(fftconv):
 def test_a_plane_for_each_channel_or_for_all(fftconv, planes):
     pixels, weights = fftconv.noise((3, 30, 40)), fftconv.noise((planes, 30, 40)) + 0.1
     name = fftconv.put("w.tif", np.dstack(weights).squeeze())
-    assert_close(fftconv.convolve(np.dstack(pixels), "box:5", "--weight", name), np.dstack(weighted_mean(pixels, weights)))
+    assert_close(
+        fftconv.convolve(np.dstack(pixels), "box:5", "--weight", name), np.dstack(weighted_mean(pixels, weights))
+    )
 
 
 def test_one_mask_serves_every_frame_of_a_pipe(fftconv):
@@ -59,7 +69,9 @@ def test_one_mask_serves_every_frame_of_a_pipe(fftconv):
     arguments = ["-k", "box:5", "--missing=zero", "--mask", fftconv.put("m.png", flags)]
     out = fftconv.run(*arguments, stdin=b"".join(header + frame.tobytes() for frame in frames)).stdout
     got = np.frombuffer(out, "u1").reshape(4, -1)[:, -600:].reshape(frames.shape)
-    np.testing.assert_allclose(got, uniform_filter(frames * (flags == 0.0) * 1.0, (1, 5, 5), mode="nearest"), atol=0.625)
+    np.testing.assert_allclose(
+        got, uniform_filter(frames * (flags == 0.0) * 1.0, (1, 5, 5), mode="nearest"), atol=0.625
+    )
 
 
 def test_each_input_of_a_batch_has_its_own(fftconv):
@@ -109,6 +121,11 @@ def test_weights_in_a_fits_file_of_their_own(fftconv, fits):
     fftconv.run("-k", "box:5", "--weight=w.fits[WHT]", "-o", "out.fits", "in.fits[SCI,2]")
     assert np.array_equal(fits.getdata(fftconv.folder / "out.fits", 1), images[0])
     assert_close(fits.getdata(fftconv.folder / "out.fits", 2), weighted_mean(images[1], weights[1]))
+
+
+def test_uncertainties_are_not_deconvolved(fftconv, fits):
+    put_chips(fftconv, fits, "in.fits", SCI=fftconv.noise((1, 9, 9)), ERR=fftconv.noise((1, 9, 9)))
+    fftconv.refuse("-k", "box:3", "--hdu=all", "--deconvolve=rl", "-o", "out.fits", "in.fits", naming="HDU 2")
 
 
 def test_a_chip_without_a_quality_plane(fftconv, fits):

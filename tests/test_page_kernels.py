@@ -139,7 +139,12 @@ def test_refusals(fftconv, line, naming):
 
 @pytest.mark.parametrize(
     ("line", "beam", "warns"),
-    [("gaussian:fwhm=3", 5, False), ("disk:3", 4, True), ("identity", 4, False), ("gaussian:3 --combine=subtract", 4, False)],
+    [
+        ("gaussian:fwhm=3", 5, False),
+        ("disk:3", 4, True),
+        ("identity", 4, False),
+        ("gaussian:3 --combine=subtract", 4, False),
+    ],
 )
 def test_only_a_gaussian_blur_gives_a_new_beam(fftconv, line, beam, warns):
     fits = pytest.importorskip("astropy.io.fits")

@@ -76,7 +76,7 @@ def test_integer_holes_need_a_mark_that_the_user_knows(fftconv):
         assert np.array_equal(fftconv.get("out.npy"), pixels)
 
 
-@pytest.mark.parametrize("line", ["sobel-x", "sobel-x --type=i16", "sobel-x --abs", "box:3 --combine=subtract -t i8"])
+@pytest.mark.parametrize("line", ["sobel-x", "sobel-x --type=i16", "sobel-x --abs", "box:3 --combine=subtract -t i32"])
 def test_flat_ground_has_no_slope_under_a_nodata_of_0(fftconv, line):
     got = fftconv.convolve(land_with_a_lake(0, "u1"), *line.split(), extratags=[text_tag(GDAL_NODATA, "0")])
     valid = valid_for_gdal(fftconv, "out.tif")
@@ -84,7 +84,9 @@ def test_flat_ground_has_no_slope_under_a_nodata_of_0(fftconv, line):
 
 
 def test_a_nodata_that_a_half_cannot_hold_becomes_nan(fftconv):
-    got = fftconv.convolve(land_with_a_lake(-9999, "f4"), "box:3", "-t", "f16", extratags=[text_tag(GDAL_NODATA, "-9999")])
+    got = fftconv.convolve(
+        land_with_a_lake(-9999, "f4"), "box:3", "-t", "f16", extratags=[text_tag(GDAL_NODATA, "-9999")]
+    )
     np.testing.assert_array_equal(got, land_with_a_lake(np.nan, "f2"))
     assert first_page(fftconv.folder / "out.tif").tags[GDAL_NODATA].value == "nan"
 

@@ -99,6 +99,8 @@ static void size_job(StreamJob *job)
     const bool has_frames = reader->options.frame_by_frame && format_has(reader->format, HOLDS_FRAMES);
     job->page_count = has_frames && !request->plan_only ? UNKNOWN_PAGE_COUNT : reader->page_count;
     job->output_count = file->output_count;
+    /* Each page has a kernel for each output, and a page of each companion. */
+    job->held_bytes = reader->page_count * (file->output_count + INPUTS - 1) * (int64_t)sizeof(int64_t);
     for (const OutputFile *output = file->outputs; output < file->outputs + file->output_count; output++)
         for (const OutputPage *page = output->pages; page < output->pages + reader->page_count; page++)
             job->pixels = size_sum(job->pixels, page->raster.width * page->raster.height);

@@ -334,7 +334,8 @@ bool kernels_acquire(KernelSet *set, int output, const Reader *reader, PageKerne
     bool ok = check_channels(set, reader, error);
     for (PageInFile page = {0}; ok && page.number < reader->page_count; page.number++) {
         page.input = &reader->pages[page.number];
-        follow_image(&page.image, reader, page.number);
+        if (page.number == page.image.first + page.image.count)
+            page.image = image_pages(reader, page.number);
         ok = (kernels[page.number] = acquire(set, output, &page, error));
     }
     return ok;

@@ -1,7 +1,9 @@
 #include "job/open_file.h"
 
-#include "job/companion.h"
+#include "io/sidecar/sidecar.h"
 #include "job/output_page.h"
+#include "job/pages.h"
+#include "plan/samples.h"
 
 /* As in EXIF. Only a generated kernel follows an image that is seen bottom up. */
 static int seen_orientation(const InputPage *input, const Kernel *kernel)
@@ -55,11 +57,14 @@ static bool plan_pages(const OpenFile *file, OutputFile *output, Error *error)
     const Request *request = file->request;
     const Reader *reader = file->image.reader;
     const char *path = file->job->outputs[output->number];
+    const FormatId format = writer_format(path, request->write_options.format, reader->format);
     const OutputRules rules = {
         .settings = &request->settings,
         .path = path,
         .input_format = reader->format,
-        .format = writer_format(path, request->write_options.format, reader->format),
+        .format = format,
+        .records_meaning = format_has(format, HOLDS_NODATA) ||
+                           (reader->format != FORMAT_TIFF && sidecars_follow(reader, format, path)),
         .sums_to_zero = any_sums_to_zero(output, reader->page_count),
         .has_companions = file->inputs[INPUT_WEIGHT] || file->inputs[INPUT_MASK],
     };
@@ -73,7 +78,7 @@ static bool plan_pages(const OpenFile *file, OutputFile *output, Error *error)
         has_stale_beam |=
             follow_beam(file, output, page, &output->pages[page].beam, &area_ratio) == BEAM_IS_STALE;
     }
-    if (output->pages->raster.scales && !format_holds_scale(rules.format))
+    if (output->pages->raster.scales && !rules.records_meaning)
         warn_about(request->warnings, path,
                    "holds counts whose scale and offset it cannot record; write TIFF or FITS to keep them");
     if (has_stale_beam)
@@ -123,11 +128,18 @@ static bool add_companion(OpenFile *file, Input kind, InputFile *companion, Erro
            companion_match(companion->reader, file->image.reader, file->companion_pages[kind], error);
 }
 
-static bool check_alpha(const Reader *reader, const SampleSettings *settings, Error *error)
+static bool check_pages(const Reader *reader, const Settings *settings, Error *error)
 {
-    for (int64_t page = 0; !settings->has_alpha && page < reader->page_count; page++)
-        if (reader->pages[page].raster.alpha_is_doubtful)
+    for (const InputPage *page = reader->pages; page < reader->pages + reader->page_count; page++) {
+        if (page->raster.alpha_is_doubtful && !settings->samples.has_alpha)
             return FAIL(error, "the band that is labelled alpha may well be data; " ALPHA_ADVICE);
+        if (settings->deconvolution.method != DECONVOLVE_NONE &&
+            source_quantity(&page->raster, &settings->samples) != QUANTITY_DATA)
+            return FAIL(
+                error,
+                "HDU %d holds uncertainties, which cannot be deconvolved; choose the others with --hdu",
+                page->hdu);
+    }
     return true;
 }
 
@@ -148,7 +160,7 @@ static bool check_nothing_is_lost(const OpenFile *file, Error *error)
 
 static bool prepare(OpenFile *file, InputFile *companions, const OpenFile *first_frame, Error *error)
 {
-    bool ok = check_alpha(file->image.reader, &file->request->settings.samples, error) &&
+    bool ok = check_pages(file->image.reader, &file->request->settings, error) &&
               check_nothing_is_lost(file, error) &&
               add_companion(file, INPUT_WEIGHT, &companions[INPUT_WEIGHT], error) &&
               add_companion(file, INPUT_MASK, &companions[INPUT_MASK], error);

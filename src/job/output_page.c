@@ -30,9 +30,9 @@ static bool centres_on_zero(const OutputRules *rules)
 static bool is_signed_or_fractional(const Raster *source, const OutputRules *rules)
 {
     const SampleSettings *samples = &rules->settings->samples;
-    const Quantity quantity = samples->quantity != QUANTITY_AUTO ? samples->quantity : source->quantity;
-    return rules->sums_to_zero || samples->combine != COMBINE_NONE || quantity == QUANTITY_SIGMA ||
-           quantity == QUANTITY_VARIANCE || rules->settings->deconvolution.method != DECONVOLVE_NONE;
+    return rules->sums_to_zero || samples->combine != COMBINE_NONE ||
+           source_quantity(source, samples) != QUANTITY_DATA ||
+           rules->settings->deconvolution.method != DECONVOLVE_NONE;
 }
 
 static SampleType result_type(const Raster *source, const OutputRules *rules)
@@ -55,7 +55,7 @@ static bool keeps_scale(const Raster *source, SampleType type, const OutputRules
 {
     const SampleSettings *samples = &rules->settings->samples;
     return samples->has_type && type == source->type && !samples->rescale &&
-           (format_holds_scale(rules->format) || !sample_is_float(type));
+           (rules->records_meaning || !sample_is_float(type));
 }
 
 /* NaN, or a signed type's least value. An unsigned type has none to spare, but a mask page serves. */
@@ -74,7 +74,7 @@ static Marking inherited_marking(const InputPage *input, SampleType type, const 
     if (marking.has_nodata && marking.nodata == 0 && centres_on_zero(rules) && samples->bias == 0)
         marking = marking_other_than_zero(type, marking.has_mask, rules->format);
     const bool may_add_holes = rules->has_companions || samples->combine == COMBINE_DIVIDE;
-    const bool can_record = format_has(rules->format, HOLDS_NODATA) || samples->nodata_source == NODATA_GIVEN;
+    const bool can_record = rules->records_meaning || samples->nodata_source == NODATA_GIVEN;
     if (marking.has_nodata ? !can_record || !type_holds(type, &marking.nodata)
                            : may_add_holes && !marking.has_mask) {
         marking.has_nodata = sample_is_float(type) && (marking.has_nodata || input->metadata.placement);

@@ -10,14 +10,10 @@ typedef struct {
     const Settings *settings;
     const char *path;
     FormatId input_format, format;
-    bool sums_to_zero;   /* the kernel of any page or channel does */
-    bool has_companions; /* a weight image or a mask, which may add holes */
+    bool records_meaning; /* nodata, scale and offset, in the file or beside it */
+    bool sums_to_zero;    /* the kernel of any page or channel does */
+    bool has_companions;  /* a weight image or a mask, which may add holes */
 } OutputRules;
-
-static inline bool format_holds_scale(FormatId format)
-{
-    return format == FORMAT_TIFF || format == FORMAT_FITS;
-}
 
 /* The result borrows from `input`. */
 bool plan_output_page(OutputPage *output, const InputPage *input, const Geometry *geometry,

@@ -10,21 +10,8 @@ typedef struct {
 } ImagePages;
 
 /* The image that starts at this page. */
-static inline ImagePages image_pages(const Reader *reader, int64_t first)
-{
-    ImagePages image = {.first = first};
-    const InputPage *pages = &reader->pages[first];
-    for (; first + image.count < reader->page_count && pages[image.count].hdu == pages->hdu; image.count++) {
-        const InputPage *page = &pages[image.count];
-        image.slices = max64(image.slices, page->place.z + 1);
-        image.channels = (int)max64(image.channels, page->place.channel + page->raster.channels);
-    }
-    return image;
-}
+ImagePages image_pages(const Reader *reader, int64_t first);
 
-/* For a walk over all pages that starts with `image` all zero: makes it the image that holds `page`. */
-static inline void follow_image(ImagePages *image, const Reader *reader, int64_t page)
-{
-    if (page == image->first + image->count)
-        *image = image_pages(reader, page);
-}
+/* Fills `pages`, by page of the input, with the page of a weight image or a mask that goes with it. Refuses a
+ * companion that does not suit the input, and names it. */
+bool companion_match(const Reader *companion, const Reader *input, int64_t *pages, Error *error);

@@ -1,9 +1,19 @@
-#include "job/companion.h"
-
 #include "job/pages.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+ImagePages image_pages(const Reader *reader, int64_t first)
+{
+    ImagePages image = {.first = first};
+    const InputPage *pages = &reader->pages[first];
+    for (; first + image.count < reader->page_count && pages[image.count].hdu == pages->hdu; image.count++) {
+        const InputPage *page = &pages[image.count];
+        image.slices = max64(image.slices, page->place.z + 1);
+        image.channels = (int)max64(image.channels, page->place.channel + page->raster.channels);
+    }
+    return image;
+}
 
 /* FITS images, such as SCI and DQ, belong together if they share an EXTVER. */
 static bool goes_by_version(const Reader *companion, const Reader *input)
