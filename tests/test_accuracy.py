@@ -174,6 +174,32 @@ def test_a_pixel_that_meets_too_little_data_for_double_precision(fftconv, backen
     agree(fftconv.convolve(pixels, kernel, FFT, *flags), want, nodata=-1)
 
 
+@pytest.mark.parametrize(("dtype", "level"), [("f4", 1000), ("u2", 60000), ("u1", 200)])
+@pytest.mark.parametrize("lack", ["hole", "edge", "alpha"])
+def test_a_nearly_separable_kernel_where_little_is_in_reach(fftconv, dtype, level, lack):
+    """The misfit of a float32 Gaussian's factors, 1e-7, must not be divided by a cover of 1e-6."""
+    inside = np.hypot(*np.mgrid[-50:50, -50:50]) < 30
+    pixels, flags = np.full(inside.shape, level, dtype), ["--mode=full", "--boundary=renormalize", "--output-nodata=0"]
+    if lack == "hole":
+        pixels[inside], flags = 0, ["--nodata=0", "--missing=interpolate"]
+    if lack == "alpha":
+        pixels, flags = np.dstack([pixels, ~inside * reference.full_scale(dtype)]).astype(dtype), []
+    kernel = fftconv.put("k.npy", gaussian(3, 18).astype("f4"))
+    extra = {"extrasamples": ["unassalpha"]} if lack == "alpha" else {}
+    got = reference.planes(fftconv.convolve(pixels, kernel, *flags, "--method=separable", **extra))[0]
+    np.testing.assert_allclose(got[got > 0], level, 1e-5 if dtype == "f4" else 0)
+    assert (got > 0).mean() > 0.7
+
+
+@pytest.mark.parametrize("rank", [1, 2])
+def test_large_integers_along_a_coast(fftconv, backend, rank):
+    y, x = np.indices(SHAPE)
+    pixels = np.where((x < 60 + 30 * np.sin(y / 9)) | (x > 145), fftconv.noise(SHAPE, "u4") | 1, 0).astype("u4")
+    kernel = gaussian(3, 14) if rank == 1 else (gaussian(3, 14) + gaussian(2, 14)) / 2
+    got = fftconv.convolve(pixels, kernel, FFT, "--nodata=0", "--missing=interpolate", "--tile=64x128")
+    agree(got, reference.convolve(np.where(pixels, pixels, np.nan), kernel, missing="interpolate"), nodata=0)
+
+
 def test_forced_single_precision_does_not_fill_a_hole_with_noise(fftconv, backend):
     pixels = fftconv.noise((500, 500)) + 1
     pixels[20:480, 20:480] = np.nan

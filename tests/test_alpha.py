@@ -44,6 +44,30 @@ def test_premultiplied_colour_is_convolved_as_it_is(fftconv, backend):
     agree_all(convolve(fftconv, pixels, kernel, kind="assocalpha"), pixels, kernel)
 
 
+def test_nodata_under_no_alpha_is_only_transparent(fftconv, backend):
+    pixels = np.zeros((3, 6, 4), "u1")
+    pixels[:, 3:] = 100, 100, 100, 255
+    got = fftconv.convolve(pixels, "box:3", extrasamples=["unassalpha"], extratags=[(42113, "s", 0, "0")])
+    assert got[1, 1:4].tolist() == [[0, 0, 0, 0], [100, 100, 100, 85], [100, 100, 100, 170]]
+
+
+@pytest.mark.parametrize("how", ["weighted", "keep"])
+def test_premultiplied_colour_has_no_halo_in_linear_light(fftconv, backend, how):
+    pixels = np.zeros((3, 6, 4), "u1")
+    pixels[:, 3:] = (150, 90, 30, 255) if how == "weighted" else (50, 30, 10, 85)
+    got = convolve(fftconv, pixels, "box:3", "--linear", f"--alpha={how}", kind="assocalpha")
+    assert got[1, 2 if how == "weighted" else 4].tolist() == [50, 30, 10, 85]
+
+
+@pytest.mark.parametrize("kernel", ["box:3", "sharpen"])
+def test_alpha_far_outside_its_range_stops_the_run(fftconv, backend, kernel):
+    pixels = cutout(fftconv, "f4")
+    pixels[40, 40, 3] = 1.3
+    convolve(fftconv, pixels, kernel)
+    pixels[40, 40, 3] = 4000
+    fftconv.refuse(*fftconv.prepare(pixels, kernel, extrasamples=["unassalpha"]), naming="--alpha")
+
+
 @pytest.mark.parametrize(("kind", "flags"), [("unassalpha", ["--alpha=plain"]), ("unspecified", [])])
 def test_a_fourth_channel_as_colour(fftconv, kind, flags):
     pixels, kernel = cutout(fftconv, "u1"), fftconv.kernel((7, 6), signed=True)

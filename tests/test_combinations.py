@@ -27,6 +27,10 @@ def as_stored(array, turn):
     return reverse(array.swapaxes(0, 1) if "t" in turn else array, turn)
 
 
+def put_planes(fftconv, name, planes):
+    return fftconv.put(name, planes if planes.shape[2] > 1 else planes[..., 0], photometric="minisblack")
+
+
 @dataclass
 class Picture:
     stored: np.ndarray  # (H, W, C), alpha last
@@ -59,11 +63,14 @@ class Picture:
         if self.marking == "mask":
             tifffile.imwrite(fftconv.folder / "in.tif", ~self.hidden, append=True, photometric="mask", subfiletype=4)
 
-    def numbers(self, channel):
+    def numbers(self, channel, heeds_alpha):
         stored = self.stored[..., channel].astype(float)
         scale, offset = self.scale or (1, 0)
-        missing = self.hidden | ((stored == NODATA) & (self.marking == "nodata"))
-        return np.where(missing, np.nan, stored * scale + offset)
+        is_nodata = (stored == NODATA) & (self.marking == "nodata")
+        numbers = np.where(is_nodata, np.nan, stored * scale + offset)
+        if heeds_alpha:
+            numbers[is_nodata & (self.stored[..., -1] <= 0)] = 0
+        return np.where(self.hidden, np.nan, numbers)
 
 
 def random_samples(fftconv, shape, dtype):
@@ -90,11 +97,19 @@ def random_picture(fftconv):
     return Picture(stored, hidden, transparency, marking, scale, pick(1, 1, 1, *TURNS))
 
 
+def bell(fftconv, taps):
+    """Its tails may be a millionth of its peak."""
+    return np.exp(-((np.linspace(-1, 1, taps) * fftconv.pick(1, 2.5, 3.7)) ** 2))
+
+
 def random_kernel(fftconv, rank_one):
     pick = fftconv.pick
     height, width = (pick(1, side, side, side) for side in fftconv.size(1, pick(5, 12, 20)))
     signed = pick(False, False, True)
-    if rank_one:
+    if not signed and pick(False, True):
+        rank = 1 if rank_one else 2
+        kernel = sum(np.outer(bell(fftconv, height), bell(fftconv, width)) for _ in range(rank))
+    elif rank_one:
         kernel = fftconv.kernel((height, 1), signed) * fftconv.kernel((1, width), signed)
     else:
         kernel = fftconv.kernel((height, width), signed) ** pick(1, 1, 7)
@@ -103,9 +118,9 @@ def random_kernel(fftconv, rank_one):
     return np.pad(kernel / np.abs(kernel).sum() * pick(1, 1, 3), pick(0, 0, 0, ((2, 0), (1, 3))))
 
 
-def random_kernels(fftconv, picture, rank_one):
-    """One for each colour."""
-    kernel = random_kernel(fftconv, rank_one)
+def random_kernels(fftconv, picture, rank_one, dtype):
+    """One for each colour. In float32, a kernel of rank 1 is only nearly so."""
+    kernel = random_kernel(fftconv, rank_one).astype(dtype).astype(float)
     if picture.colours == 3 and not (rank_one and picture.transparency) and fftconv.pick(False, False, True):
         return [kernel, kernel[::-1] / 2, np.abs(kernel[:, ::-1])]
     return [kernel] * picture.colours
@@ -122,59 +137,122 @@ class Job:
     gain: float
     bias: float
     switches: list[str]
+    weights: np.ndarray | None  # (H, W, 1 or C)
+    mask: np.ndarray | None  # likewise
+    quantity: str
+    combine: str | None
 
-    def flags(self):
+    def flags(self, fftconv):
         flags = [f"--type={self.type}", f"--alpha={self.alpha}", f"--gain={self.gain}", f"--bias={self.bias}"]
         flags += [f"--missing={self.missing}"] if self.missing else []
+        flags += [f"--combine={self.combine}"] if self.combine else [f"--as={self.quantity}"]
         flags += [f"--output-nodata={NODATA}"] if self.type[0] != "f" else []
+        for name, planes in ("weight", self.weights), ("mask", self.mask):
+            if planes is not None:
+                flags.append(f"--{name}={put_planes(fftconv, f'{name}.tif', planes)}")
         return flags + self.switches + self.geometry.flags()
+
+    def seen(self, planes, channel):
+        return None if planes is None else as_seen(planes[..., channel % planes.shape[2]], self.turn)
+
+    @property
+    def turn(self):
+        return TURNS[self.picture.orientation]
+
+    @property
+    def keeps_alpha(self):
+        changes_shape = not self.combine and self.missing != "fill" and self.quantity == "data"
+        return self.alpha == "keep" or np.min(self.kernels) < 0 or not changes_shape
 
     def seen_geometry(self, decode=float):
         """Boundary rules follow the stored axes, and their constants are samples like any other."""
-        rules = self.geometry.rules()[:: -1 if "t" in TURNS[self.picture.orientation] else 1]
+        rules = self.geometry.rules()[:: -1 if "t" in self.turn else 1]
         rules = [f"constant:{decode(float(rule[9:]))}" if rule.startswith("constant") else rule for rule in rules]
         return replace(self.geometry, boundary=",".join(rules))
 
     def seen_alpha(self):
-        stored = as_seen(self.picture.stored[..., -1], TURNS[self.picture.orientation])
+        stored = self.seen(self.picture.stored, -1)
         return (stored / full_scale(stored.dtype)).clip(0, 1)
 
+    def seen_numbers(self, channel):
+        numbers = as_seen(self.picture.numbers(channel, self.picture.transparency and self.alpha != "plain"), self.turn)
+        if self.mask is not None:
+            numbers[self.seen(self.mask, channel) != 0] = np.nan
+        if self.weights is not None:
+            numbers[~(self.seen(self.weights, channel) > 0)] = np.nan
+        return numbers
+
+    def alpha_under_colour(self, numbers, kernel, weights):
+        """What a premultiplied result is divided by for the sRGB curve."""
+        if self.keeps_alpha:
+            return reference.convolve_alpha(self.seen_alpha(), kernel, self.seen_geometry(), keep=True)
+        has_weight = np.isfinite(numbers) | (self.missing in ("zero", "skip") and weights is None)
+        alpha, opaque_edges = np.where(has_weight, self.seen_alpha(), np.nan), self.seen_geometry(lambda _: 1)
+        return reference.convolve(alpha, kernel / kernel.sum(), opaque_edges, "interpolate", None, weights).value
+
     def expected_colour(self, channel):
-        picture = self.picture
-        number_type = np.dtype("f8" if picture.scale else picture.stored.dtype)
-        white, linear = full_scale(number_type), "--linear" in self.switches and number_type.kind == "u"
+        picture, kernel = self.picture, self.kernels[min(channel, self.picture.colours - 1)]
+        keeps_scale = picture.scale and picture.stored.dtype == TYPES[self.type] and "--rescale" not in self.switches
+        source, result = np.dtype("f8" if picture.scale else picture.stored.dtype), np.dtype(TYPES[self.type])
+        white, linear = full_scale(source), "--linear" in self.switches and self.quantity == "data"
+        decodes = linear and source.kind == "u"
+        encodes = decodes or (linear and source.kind == "f" and result.kind == "u" and not keeps_scale)
+        kind = picture.transparency if self.alpha != "plain" else None
 
-        def decode(coded):
-            return reference.srgb_to_light(coded / white) * white if linear else coded
+        def curve(function, values, alpha):
+            divisor = np.maximum(alpha, np.minimum(np.abs(values) / white + 1e-30, 1))
+            return function(values / divisor / white) * white * divisor
 
-        weighted = picture.transparency == "unassalpha" and self.alpha != "plain"
-        want = reference.convolve(
-            decode(as_seen(picture.numbers(channel), TURNS[picture.orientation])),
-            self.kernels[min(channel, picture.colours - 1)],
-            self.seen_geometry(decode),
-            self.missing,
-            self.seen_alpha() if weighted else None,
-        )
-        if linear:
-            want = want.mapped(lambda light: reference.light_to_srgb(light / white) * white, slope=13)
-        gain = self.gain * (full_scale(TYPES[self.type]) / white if "--rescale" in self.switches else 1)
-        return want.scaled(gain, self.bias, "--abs" in self.switches)
+        def decode(coded, alpha=1):
+            if self.quantity == "sigma":
+                return coded**2
+            return curve(reference.srgb_to_light, coded, alpha) if decodes else coded
+
+        numbers = decode(self.seen_numbers(channel), self.seen_alpha() if kind == "assocalpha" else 1)
+        geometry, weights = self.seen_geometry(decode), self.seen(self.weights, channel)
+        alpha = self.seen_alpha() if kind == "unassalpha" else None
+        missing = self.missing or ("keep" if self.combine else None)
+        want = reference.convolve(numbers, kernel, geometry, missing, alpha, weights, self.quantity != "data")
+        if self.combine:
+            want = reference.combined(self.combine, reference.under_origin(numbers, kernel, geometry), want)
+        if encodes and self.combine != "divide":
+            alpha = self.alpha_under_colour(numbers, kernel, weights) if kind == "assocalpha" else 1
+            want = want.mapped(lambda light: curve(reference.light_to_srgb, light, alpha), slope=13)
+
+        rescales = "--rescale" in self.switches and self.combine != "divide"
+        gain = self.gain * (full_scale(result) / white if rescales else 1)
+        if self.quantity == "data":
+            want = want.scaled(gain, self.bias, "--abs" in self.switches)
+        else:
+            want = want.scaled(gain**2, 0, "--abs" in self.switches)
+        want = want.rooted() if self.quantity == "sigma" else want
+        return want.scaled(1 / picture.scale[0], -picture.scale[1] / picture.scale[0]) if keeps_scale else want
 
     def expected_alpha(self):
-        keep = self.alpha == "keep" or np.min(self.kernels) < 0
-        alpha = reference.convolve_alpha(self.seen_alpha(), np.mean(self.kernels, axis=0), self.seen_geometry(), keep)
+        kernel = np.mean(self.kernels, axis=0)
+        alpha = reference.convolve_alpha(self.seen_alpha(), kernel, self.seen_geometry(), self.keeps_alpha)
         return reference.Result(alpha, alpha, 1, np.ones(alpha.shape) * 1e-5).scaled(full_scale(TYPES[self.type]))
 
     def expected(self, channel):
         is_alpha = channel == self.picture.colours and self.alpha != "plain"
         want = self.expected_alpha() if is_alpha else self.expected_colour(channel)
-        return want.rearranged(lambda plane: as_stored(plane, TURNS[self.picture.orientation])), is_alpha
+        return want.rearranged(lambda plane: as_stored(plane, self.turn)), is_alpha
 
 
-def random_job(fftconv, rank_one):
+def random_companions(fftconv, picture):
+    """Weights and a mask, or None. Every plane of the weights has the same largest."""
+    pick, (*size, channels) = fftconv.pick, picture.stored.shape
+    weights, mask = (np.dstack([fftconv.patches(size) for _ in range(pick(1, channels))]) for _ in range(2))
+    weights = np.where(weights, pick(0, -1, np.nan), 10 ** fftconv.rng.uniform(-2, 0, weights.shape))
+    weights[0, 0] = 1
+    weights = (weights * pick(1, 1e-9, 1e12)).astype(pick("f4", "f8"))
+    return pick(None, None, weights), pick(None, None, mask.astype(pick("u1", "i2", "f4")) * 4)
+
+
+def random_job(fftconv, rank_one, kernel_type):
     pick = fftconv.pick
     picture = random_picture(fftconv)
-    kernels, turn = random_kernels(fftconv, picture, rank_one), TURNS[picture.orientation]
+    kernels, turn = random_kernels(fftconv, picture, rank_one, kernel_type), TURNS[picture.orientation]
     geometry = fftconv.geometry(as_seen(picture.stored, turn).shape, kernels[0].shape, reference.ALL_RULES)
     if "t" in turn:  # the corners would show which axis was extended first
         geometry.boundary = f"{geometry.rules()[0]},{pick(*reference.COPIERS)}"
@@ -187,10 +265,12 @@ def random_job(fftconv, rank_one):
         kernels,
         geometry,
         pick(same_type, pick(*TYPES), "f32"),
-        pick(None, "keep", "interpolate", "propagate", "zero"),
+        pick(None, "keep", "interpolate", "interpolate", "fill", "propagate", "propagate:0.2", "skip", "zero"),
         pick("weighted", "weighted", "keep", "plain" if one_kernel else "keep"),
         *pick((1, 0), (1, 0), (0.25, 100), (-3, 20)),
         [switch for switch in ("--abs", "--rescale", "--linear") if pick(False, False, False, True)],
+        *random_companions(fftconv, picture),
+        *pick(*[("data", None)] * 6, ("sigma", None), ("variance", None), ("data", "subtract"), ("data", "divide")),
     )
 
 
@@ -202,7 +282,9 @@ def random_engine_flags(fftconv, method, kernel):
 
 
 def check_random_job(fftconv, method):
-    job = random_job(fftconv, rank_one=method == "separable" or fftconv.pick(False, False, True))
+    """--method separable refuses factors that are too far off for the result, as those of float32 may be."""
+    kernel_type = "f8" if method == "separable" else fftconv.pick("f4", "f8")
+    job = random_job(fftconv, method == "separable" or fftconv.pick(False, True), kernel_type)
     wanted = [job.expected(channel) for channel in range(job.picture.stored.shape[2])]
     height, width = wanted[0][0].value.shape
     (top, bottom), (left, right) = (
@@ -210,11 +292,12 @@ def check_random_job(fftconv, method):
         for side in (height, width)
     )
     job.picture.write(fftconv)
-    flags = job.flags() + random_engine_flags(fftconv, method, job.kernels[0])
+    flags = job.flags(fftconv) + random_engine_flags(fftconv, method, job.kernels[0])
     flags += [f"--region={right - left}x{bottom - top}+{left}+{top}", "--normalize=none"]
     print(*flags)
     simd = {"FFTCONV_SIMD": fftconv.pick("baseline", "avx2", "best")}
-    fftconv.run("-k", fftconv.put("kernel.npy", np.dstack(job.kernels)), *flags, "-o", "out.tif", "in.tif", env=simd)
+    kernel_file = put_planes(fftconv, "kernel.tif", np.dstack(job.kernels).astype(kernel_type))
+    fftconv.run("-k", kernel_file, *flags, "-o", "out.tif", "in.tif", env=simd)
 
     marked = job.type[0] != "f" or job.picture.marking == "nodata"
     for got, (want, is_alpha) in zip(reference.planes(fftconv.get("out.tif")), wanted, strict=True):

@@ -6,7 +6,7 @@ import pytest
 import reference
 from reference import ALL_RULES, Geometry, agree, agree_all
 
-WAYS = ["keep", "interpolate", "propagate", "zero"]
+WAYS = ["keep", "interpolate", "fill", "propagate", "propagate:0.1", "skip", "zero"]
 
 
 def nodata_tag(text):
@@ -33,6 +33,9 @@ def test_holes(fftconv, backend, how, signed, share):
         ("keep", [3, 4.5, np.nan, np.nan, np.nan, 9]),
         ("interpolate", [3, 4.5, 6, np.nan, 9, 9]),
         ("propagate", [3, np.nan, np.nan, np.nan, np.nan, np.nan]),
+        ("fill", [3, 6, 6, np.nan, 9, 9]),
+        ("propagate:0.4", [3, 4.5, np.nan, np.nan, np.nan, 9]),
+        ("skip", [3, 3, np.nan, np.nan, np.nan, 6]),
         ("zero", [3, 3, 2, 0, 3, 6]),
     ],
 )
@@ -44,6 +47,29 @@ def test_each_way_by_hand(fftconv, how, row):
 def test_slopes_beside_holes_are_not_guessed(fftconv, backend):
     ramp = np.array([[0, 10, 20, np.nan, 40, 50, 60]], "f4")
     np.testing.assert_allclose(fftconv.convolve(ramp, "1,0,-1", "--mode=valid"), [[20, np.nan, 20, np.nan, 20]], 1e-5)
+
+
+def test_a_few_holes_do_not_blank_a_wide_high_pass(fftconv, backend):
+    pixels = fftconv.noise((200, 200))
+    pixels[[20, 100, 150], [30, 100, 60]] = np.nan
+    assert np.array_equal(np.isnan(fftconv.convolve(pixels, "dog:0,20")), np.isnan(pixels))
+
+
+@pytest.mark.parametrize("method", ["fft", "direct"])
+def test_exactly_the_share_is_not_too_much(fftconv, method):
+    pixels, kernel = fftconv.noise((60, 70)) + 1, np.full((4, 5), 0.05)
+    pixels[fftconv.rng.random(pixels.shape) < 0.1] = np.nan
+    holes_met = reference.convolve(np.isnan(pixels), np.ones(kernel.shape)).value
+    got = fftconv.convolve(pixels, kernel, "--missing=propagate:0.1", f"--method={method}")
+    assert np.array_equal(np.isnan(got), holes_met > 2)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "f4", "f8"])
+def test_fill_leaves_every_other_sample_as_it_was(fftconv, backend, dtype):
+    pixels = fftconv.noise((70, 90), dtype)
+    pixels[5:9, 7:12] = -1
+    got = fftconv.convolve(pixels, "gaussian:2", "--missing=fill", "--nodata=-1", "--tile=32x32")
+    assert np.array_equal(got == pixels, pixels != -1)
 
 
 def test_flat_stays_flat_under_any_kernel(fftconv, backend):
@@ -95,6 +121,32 @@ def test_the_nodata_tag(fftconv, backend, dtype, text):
 
 
 @pytest.mark.parametrize(
+    ("dtype", "text", "hole", "valid"),
+    [
+        ("f4", "-3.40282e+38", np.finfo("f4").min, -1e30),
+        ("f4", "-3.4e+38", np.finfo("f4").min, -1e30),
+        ("f8", "-1.79769e+308", np.finfo("f8").min, -1e290),
+        ("f4", "-9999", -9999.003, -9999.006),
+        ("f8", "-9999", -9999.003, -9999.006),
+    ],
+)
+def test_float_nodata_is_what_gdal_masks(fftconv, backend, dtype, text, hole, valid):
+    flags = ["identity", "--missing=zero", "--output-nodata=nan"]
+    assert fftconv.convolve(np.array([[hole, hole]], dtype), *flags, **nodata_tag(text)).tolist() == [[0, 0]]
+    got = fftconv.convolve(np.array([[valid, valid]], dtype), *flags, **nodata_tag(text))
+    np.testing.assert_allclose(got, valid, 1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("nodata", [255, -9999, 0])
+def test_gdal_takes_no_valid_result_for_nodata(fftconv, backend, dtype, nodata):
+    near = np.array([nodata * (1 + np.arange(-6, 7) * 2.0**-23)], dtype)
+    got = fftconv.convolve(near, "identity", f"--output-nodata={nodata}")
+    assert (np.abs(got - nodata) > 2 * np.finfo("f4").eps * np.abs(got + nodata)).all()
+    np.testing.assert_allclose(got, near, 2e-6, 1e-37)
+
+
+@pytest.mark.parametrize(
     ("flags", "row"),
     [
         ([], [10, 40, 70]),
@@ -115,7 +167,7 @@ def test_a_type_that_cannot_hold_the_tag_marks_holes_with_nan(fftconv):
 
 @pytest.mark.parametrize(
     ("dtype", "pixels", "nodata", "result"),
-    [("u1", [2, 7], 9, 10), ("u1", [200, 200], 255, 254), ("i2", [-3, 3], 0, 1), ("f4", [0.5, 0.5], 1, 1 + 2**-23)],
+    [("u1", [2, 7], 9, 10), ("u1", [200, 200], 255, 254), ("i2", [-3, 3], 0, 1), ("f4", [0.5, 0.5], 1, 1 + 7 * 2**-23)],
 )
 def test_a_valid_result_steps_off_the_nodata_value(fftconv, dtype, pixels, nodata, result):
     got = fftconv.convolve(np.array([pixels], dtype), "1,1", "--mode=valid", f"--nodata={nodata}")

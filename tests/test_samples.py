@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import reference
-from harness import TYPES, needs_fits
+from harness import TYPES
 from reference import agree, full_scale
 
 
@@ -53,7 +53,6 @@ def test_abs_comes_before_gain_and_bias(fftconv, backend):
     assert fftconv.convolve(falling, "1,0,-1", "--mode=valid", "--abs", "--gain=-2", "--bias=50").tolist() == [[10, 10]]
 
 
-@needs_fits
 def test_a_files_scale_is_applied_after_nodata_is_matched(fftconv, backend):
     fits = pytest.importorskip("astropy.io.fits")
     stored, kernel = fftconv.noise((20, 30), "i2"), fftconv.kernel((3, 4))
@@ -101,6 +100,26 @@ def test_linear_leaves_other_types_alone(fftconv, dtype):
     assert np.array_equal(fftconv.convolve(pixels, "box:3", "--linear"), fftconv.convolve(pixels, "box:3"))
 
 
+def test_float_light_becomes_srgb_in_unsigned_integers(fftconv, backend):
+    got = fftconv.convolve(np.array([[0, 0.5, 1, 7]], "f4"), "identity", "--linear", "--type=u8", "--rescale")
+    assert got.tolist() == [[0, 188, 255, 255]]
+
+
+def test_white_is_the_files_own(fftconv, backend):
+    ten_bits = b"P5 2 1 1023\n\0\0\3\xff"
+    assert fftconv.run("-k", "identity", "--type=u8", "--rescale", stdin=ten_bits).stdout[-2:] == b"\0\xff"
+    half_light = fftconv.run("-k", "box:2,1", "--mode=valid", "--linear", stdin=ten_bits).stdout[-2:]
+    assert int.from_bytes(half_light, "big") == 752
+
+
+def test_a_channel_without_a_kernel_follows_only_the_range(fftconv, backend):
+    pixels, kernel = fftconv.noise((20, 30, 3), "u1"), fftconv.kernel((3, 4))
+    flags = ["--type=u16", "--rescale", "--gain=0.5", "--bias=9", f"--mask={fftconv.put('m.png', pixels[..., 0] % 2)}"]
+    got = fftconv.convolve(pixels, f"c1={fftconv.put('k.npy', kernel)}", *flags, "--missing=zero")
+    agree(got[..., 1], reference.convolve(pixels[..., 1] * (1 - pixels[..., 0] % 2), kernel).scaled(257 / 2, 9))
+    assert np.array_equal(got[..., ::2], pixels[..., ::2].astype(int) * 257)
+
+
 def warning(fftconv, pixels, kernel, *flags, suffix=".tif"):
     return fftconv.run(*fftconv.prepare(pixels, kernel, suffix), *flags).stderr
 
@@ -109,8 +128,8 @@ def warning(fftconv, pixels, kernel, *flags, suffix=".tif"):
     ("dtype", "kernel", "flags", "cure"),
     [
         ("u1", "1,1,1", [], "--normalize"),
-        ("u1", "0.5,-0.5", [], "--abs"),
-        ("u1", "0.5,-0.5", [], "--bias=128"),
+        ("u1", "0.5,-0.5", ["--type=u8"], "--abs"),
+        ("u1", "0.5,-0.5", ["--type=u8"], "--bias=128"),
         ("u1", "sobel-x", ["--abs"], "--normalize=abs"),
         ("u1", "sobel-x", ["--bias=100"], "--normalize=abs"),
         ("u2", "box:3", ["--type=u8"], "--rescale"),
@@ -162,4 +181,4 @@ def test_a_sharpeners_overshoot_earns_no_warning(fftconv):
 @pytest.mark.parametrize("dtype", ["u1", "u2", "f4", "f8"])
 def test_many_bands_stay_apart(fftconv, dtype):
     pixels = fftconv.noise((5, 600, 37), dtype)
-    assert np.array_equal(fftconv.convolve(pixels, "identity", suffix=".npy"), pixels)
+    assert np.array_equal(fftconv.convolve(pixels, "identity", "--axes=yxc", suffix=".npy"), pixels)
