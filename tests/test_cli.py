@@ -110,6 +110,7 @@ def test_bad_values(fftconv, picture, option):
         ("--no=1", "--no: ambiguous option; did you mean --normalize, --nodata or --no-clobber?"),
         ("--frobnicate", "--frobnicate: unknown option; see fftconv --help"),
         ("--progress never", "did you mean --progress=never?"),
+        ("--stats run.json", "did you mean --stats=run.json?"),
         ("-n abs", "did you mean --normalize=abs?"),
         ("-qZ", "-Z: unknown option"),
         ("--abs=1", "--abs: takes no value"),

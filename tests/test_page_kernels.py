@@ -45,6 +45,16 @@ def test_a_length_without_a_scale_fails_only_that_file(fftconv):
     assert done.stderr.startswith("fftconv: scan.tif: ") and sorted(fftconv.files()) == ["dem.npy", "dem.tif", scan]
 
 
+def test_an_error_plane_without_a_wcs_has_the_pixels_of_its_image(fftconv):
+    fits = pytest.importorskip("astropy.io.fits")
+    science, error = fftconv.noise((2, 20, 30))
+    header = fits.Header({"CTYPE1": "RA---TAN", "CTYPE2": "DEC--TAN", "CDELT1": -1 / 7200, "CDELT2": 1 / 7200})
+    hdus = [fits.PrimaryHDU(), fits.ImageHDU(science, header, "SCI"), fits.ImageHDU(error, name="ERR")]
+    fits.HDUList(hdus).writeto(fftconv.folder / "in.fits")
+    fftconv.run("-k", "gaussian:1arcsec", "-k", "gaussian:2", "--hdu=all", "-o", "{kernel}.fits", "in.fits")
+    assert_close(*(fits.getdata(fftconv.folder / f"{n}.fits", "ERR") for n in (1, 2)))
+
+
 def test_a_kernel_in_units_is_shown_for_the_first_input(fftconv):
     done = fftconv.run("-k", "box:150m,90m", "--explain", "--plot-kernel=plot.png", put_geotiff(fftconv, "dem.tif"))
     [kernel], [plan] = json.loads(done.stdout).values()

@@ -135,28 +135,27 @@ static char *own(Batch *batch, char *text, Error *error)
     return NULL;
 }
 
-/* Cuts FILE[HDU] in two, in place. Brackets that are part of a real file's name stay in it. */
-static ImageName split_name(char *text)
+/* Cuts FILE[HDU] in two, in place. Brackets that are part of a real file's name stay in it.
+ * [HDU] alone is of `own_path`, unless that is NULL. */
+static ImageName split_name(char *text, const char *own_path)
 {
     char *open = strrchr(text, '['), *close = open ? strchr(open, ']') : NULL;
-    if (!close || close[1] != '\0' || access(text, F_OK) == 0 || errno != ENOENT)
+    if (!close || close[1] != '\0' || (open == text && !own_path) || access(text, F_OK) == 0 ||
+        errno != ENOENT)
         return (ImageName){text, NULL};
     *open = *close = '\0';
-    return (ImageName){text, open + 1};
+    return (ImageName){*text ? text : own_path, open + 1};
 }
 
-/* [HDU] alone is of the input's own file. */
 static bool name_companion(ImageName *name, Batch *batch, const char *template, const TemplateValues *values,
                            Error *error)
 {
     if (!template)
         return true;
     char *text = own(batch, template_expand(template, values, error), error);
-    if (!text)
-        return false;
-    *name = split_name(text);
-    name->path = *name->path ? name->path : values->input;
-    return true;
+    if (text)
+        *name = split_name(text, values->input);
+    return text;
 }
 
 static bool name_files(Job *job, Batch *batch, const Options *options, const char *input, int shard,
@@ -165,7 +164,7 @@ static bool name_files(Job *job, Batch *batch, const Options *options, const cha
     char *text = own(batch, duplicate(input, (int64_t)strlen(input), error), error);
     if (!text)
         return false;
-    job->inputs[INPUT_IMAGE] = split_name(text);
+    job->inputs[INPUT_IMAGE] = split_name(text, NULL);
     TemplateValues values = {text, 1, shard, FORMAT_AUTO};
     bool ok = name_companion(&job->inputs[INPUT_WEIGHT], batch, options->weight, &values, error) &&
               name_companion(&job->inputs[INPUT_MASK], batch, options->mask, &values, error);

@@ -15,7 +15,7 @@ const Option option_table[] = {
     {"kernel", 'k', "SPEC", "a generator, a matrix or a file; repeat it for a filter bank, or as c0=SPEC, c1=SPEC for channels",
      .apply = add_kernel, .heading = "Kernel"},
     {"normalize", 'n', "HOW",
-     "divide the kernel (default: only an integer image) by",
+     "divide the kernel by its sum (default: only if it is an integer image), or as HOW says",
      RECORD(set_keyword, kernel.normalization), KEYWORDS("sum", "abs", "peak", "none"), .first_keyword = NORMALIZE_SUM,
      .bare_value = "sum"},
     {"kernel-zoom", 0, "F", "resample it by F, or to the input's pixels (auto)",
@@ -54,7 +54,7 @@ const Option option_table[] = {
     {"precision", 0, "P", "the width of the arithmetic",
      RECORD(set_keyword, settings.engine.precision), KEYWORDS("auto", "single", "double")},
 
-    {"missing", 0, "HOW", "what becomes of NaN and nodata",
+    {"missing", 0, "HOW", "what becomes of NaN and nodata (propagate takes :SHARE)",
      RECORD(set_missing, settings.samples), KEYWORDS("keep", "interpolate", "fill", "propagate", "skip", "zero"),
      .first_keyword = MISSING_KEEP, .separator = ":", .heading = "Holes and weights"},
     {"nodata", 0, "V", "the input's mark for missing samples, or none",

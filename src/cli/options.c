@@ -87,15 +87,17 @@ static bool refuse_option(int code, const char *word, Error *error)
     return refuse_name(word + strlen("--"), error);
 }
 
-/* As in `--progress never`, where the word would be taken for an input. `next_word` may be NULL. */
+/* As in `--progress never` or `--stats run.json`, where the word would be taken for an input. `next_word` may
+ * be NULL. */
 static bool check_detached_value(const Option *option, const char *next_word, Error *error)
 {
     int place = 0;
-    if (!option->bare_value || !option->keywords || !next_word ||
-        !parse_keyword(next_word, option->keywords, &place, error))
+    if (!option->bare_value || !next_word ||
+        !(option->keywords ? parse_keyword(next_word, option->keywords, &place, error)
+                           : strcmp(path_suffix(next_word), "json") == 0))
         return true;
-    return FAIL_USAGE(error, "did you mean --%s=%s? For a file of that name, write ./%s", option->name,
-                      next_word, next_word);
+    return FAIL_USAGE(error, "did you mean --%s=%s? For an input of that name, put it after --", option->name,
+                      next_word);
 }
 
 static bool apply_parts(Argument part, Error *error)

@@ -59,11 +59,22 @@ static bool place_pages(Reader *reader, const Cards *cards, const FitsImage *ima
     return reader_place_pages(reader, image->first_page, letters, lengths, error);
 }
 
+/* Some pipelines, such as JWST's, give the WCS to SCI alone, and not to the ERR that follows it. */
+static void share_calibration(const Reader *reader, InputPage *page)
+{
+    const InputPage *before = reader->page_count > 0 ? &reader->pages[reader->page_count - 1] : NULL;
+    if (before && before->calibration.unit != UNIT_NONE && page->calibration.unit == UNIT_NONE &&
+        before->extver == page->extver && before->raster.width == page->raster.width &&
+        before->raster.height == page->raster.height)
+        memcpy(&page->calibration, &before->calibration, sizeof page->calibration);
+}
+
 static bool add_pages(Reader *reader, const Cards *cards, FitsImage *image, Error *error)
 {
     InputPage model;
     memset(&model, 0, sizeof model);
     describe_pages(cards, image, &model);
+    share_calibration(reader, &model);
     const FitsContents *contents = fits_contents(reader);
     model.blocking.fixed_bytes = HEADER_COPIES * max64(cards->text.length, contents->primary.text.length) +
                                  contents->image_count * (int64_t)sizeof *image;
