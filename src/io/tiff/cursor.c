@@ -94,7 +94,7 @@ static bool open_decoder(Cursor *cursor, const TiffLayer *layer, Infile *infile,
     TiffHandle *handle = &cursor->handle;
     if (handle->tiff)
         return true;
-    if (!handle_open_infile(handle, infile, true, error) || !handle_select(handle, layer->directory, error))
+    if (!handle_open_infile(handle, infile, layer->directory, true, error))
         return false;
     if (layer->layout.predictor != PREDICTOR_NONE) /* ours are faster */
         TIFFSetField(handle->tiff, TIFFTAG_PREDICTOR, PREDICTOR_NONE);
@@ -201,6 +201,8 @@ uint8_t *cursor_fetch(Cursor *cursor, const TiffLayer *layer, Infile *infile, in
 
 void cursor_close(Cursor *cursor)
 {
+    if (!cursor->rows.data) /* it was never used */
+        return;
     handle_close(&cursor->handle);
     buffer_free(&cursor->rows);
     free(cursor->deflated);

@@ -8,7 +8,7 @@
 
 /* A directory is a count, the entries and a link to the next. An entry is a tag, a type, a count and the
  * values or, if they need more than a word, their offset. */
-enum { TAG_AND_TYPE_BYTES = 4, LARGEST_ENTRY_BYTES = 20, USUAL_DIRECTORY_BYTES = 512 };
+enum { TAG_AND_TYPE_BYTES = 4, LARGEST_ENTRY_BYTES = 20, SHORT_READ_BYTES = 512, LONG_READ_BYTES = 8192 };
 
 typedef struct {
     int count, word, entry; /* in bytes */
@@ -75,8 +75,21 @@ ExifField directory_entry(const Directory *directory, int index)
 
 static bool read_entries(Directory *directory, int64_t length, Error *error)
 {
-    return buffer_reserve(&directory->entries, length, error) &&
-           infile_read_at(directory->infile, directory->offset, directory->entries.data, length, error);
+    Buffer *window = &directory->window;
+    const int64_t start = directory->offset - directory->window_offset;
+    if (start < 0 || start + length > window->length) {
+        const bool follows_closely = start > 0 && start <= window->length;
+        const int64_t left = infile_size(directory->infile) - directory->offset;
+        length = max64(length, min64(follows_closely ? LONG_READ_BYTES : SHORT_READ_BYTES, left));
+        window->length = 0;
+        if (!buffer_reserve(window, length, error) ||
+            !infile_read_at(directory->infile, directory->offset, window->data, length, error))
+            return false;
+        window->length = length;
+        directory->window_offset = directory->offset;
+    }
+    directory->entries.data = window->data + (directory->offset - directory->window_offset);
+    return true;
 }
 
 static void measure(Directory *directory)
@@ -102,18 +115,15 @@ static void measure(Directory *directory)
 bool directory_read(Directory *directory, int64_t offset, Error *error)
 {
     const Widths widths = widths_of(directory->is_big);
-    const int64_t size = infile_size(directory->infile);
-    const int64_t usual = clamp64(size - offset, widths.count, USUAL_DIRECTORY_BYTES);
     directory->offset = offset;
     directory->count = 0;
-    directory->entries.length = 0;
-    if (!read_entries(directory, usual, error))
+    if (!read_entries(directory, widths.count, error))
         return false;
     const int64_t count = get_word(directory->entries.data, widths.count, directory->swapped);
     if (count > UINT16_MAX)
         return FAIL(error, "corrupt TIFF: a directory has too many entries");
     const int64_t length = widths.count + count * widths.entry + widths.word;
-    if (length > usual && !read_entries(directory, length, error))
+    if (!read_entries(directory, length, error))
         return false;
     directory->count = (int)count;
     directory->next = get_word(entry_at(directory, count), widths.word, directory->swapped);

@@ -14,13 +14,15 @@ const char *field_text(const Exif *fields, int tag);
 
 /* Reading */
 
-/* All zero but `infile` is a new one. */
+/* All zero but `infile` is a new one. Free `window` after the last use. */
 typedef struct {
     Infile *infile;
     bool swapped, is_big;
     int64_t offset, next; /* its own, and that of the next directory or 0 */
     int count;
-    Buffer entries;
+    Buffer window; /* bytes of the file, which may hold many directories */
+    int64_t window_offset;
+    Buffer entries;      /* a part of the window */
     int64_t value_bytes; /* that lie outside the entries */
     int64_t chunk_count;
     int64_t end; /* of its entries and values */

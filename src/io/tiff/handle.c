@@ -164,22 +164,18 @@ static bool open_in_mode(TiffHandle *handle, const char *mode, Error *error)
     return handle_check(handle, handle->tiff, error);
 }
 
-bool handle_open_infile(TiffHandle *handle, Infile *infile, bool is_lazy, Error *error)
+bool handle_open_infile(TiffHandle *handle, Infile *infile, int64_t directory, bool is_lazy, Error *error)
 {
     *handle = (TiffHandle){.infile = infile};
     /* m: no mapping, which counts as memory. c: strips as they are. h: only the header. */
-    return open_in_mode(handle, is_lazy ? "rmchO" : "rmch", error);
+    return open_in_mode(handle, is_lazy ? "rmchO" : "rmch", error) &&
+           handle_check(handle, TIFFSetSubDirectory(handle->tiff, (uint64_t)directory), error);
 }
 
 bool handle_open_encoder(TiffHandle *handle, Error *error)
 {
     *handle = (TiffHandle){0};
     return open_in_mode(handle, "w8", error);
-}
-
-bool handle_select(TiffHandle *handle, int64_t directory_offset, Error *error)
-{
-    return handle_check(handle, TIFFSetSubDirectory(handle->tiff, (uint64_t)directory_offset), error);
 }
 
 void handle_close(TiffHandle *handle)

@@ -19,12 +19,10 @@ typedef struct {
     Error cause;
 } TiffHandle;
 
-/* Close the handle even if one of these fails. The first reads no directory yet; if `is_lazy`, tables of
- * chunks are read only as far as they are used. The second writes in this machine's byte order. */
-bool handle_open_infile(TiffHandle *handle, Infile *infile, bool is_lazy, Error *error);
+/* Close the handle even if one of these fails. The first reads the directory at this offset; if `is_lazy`,
+ * its table of chunks only as far as that is used. The second writes in this machine's byte order. */
+bool handle_open_infile(TiffHandle *handle, Infile *infile, int64_t directory, bool is_lazy, Error *error);
 bool handle_open_encoder(TiffHandle *handle, Error *error);
-
-bool handle_select(TiffHandle *handle, int64_t directory_offset, Error *error);
 
 /* Whether a call both returned success and raised no complaint. */
 bool handle_check(const TiffHandle *handle, bool succeeded, Error *error);

@@ -106,7 +106,7 @@ static bool print_tiff_data(const Output *output, int64_t image, Span name, cons
                buffer_print(output->text, output->error,
                             "<%.*s IFD=\"%" PRId64 "\" FirstZ=\"%" PRId64 "\" FirstC=\"%" PRId64
                             "\" FirstT=\"%" PRId64 "\" PlaneCount=\"1\"/>",
-                            (int)span_length(name), name.start, output->directories[i],
+                            (int)(name.end - name.start), name.start, output->directories[i],
                             at[OME_Z] - origin[OME_Z], at[OME_C] - origin[OME_C], at[OME_T] - origin[OME_T]);
     }
     return done;

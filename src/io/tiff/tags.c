@@ -119,7 +119,7 @@ static bool read_linked(const Directory *parent, ExifDirectory kind, Exif *exif,
     bool done = offset == 0 || directory_read(&child, offset, error) || !error->lacks_memory;
     for (int i = 0; done && i < child.count && child.value_bytes <= MOST_EXIF_BYTES; i++)
         done = directory_keep(&child, i, kind, exif, error);
-    buffer_free(&child.entries);
+    buffer_free(&child.window);
     return done;
 }
 

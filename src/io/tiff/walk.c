@@ -41,6 +41,19 @@ static void note_chunks(Walk *walk, TiffLayer *layer)
         layer->codec_bytes = size_sum(layer->codec_bytes, 2 * walk->directory.value_bytes);
 }
 
+/* Pages after the first mostly have no tags but numbers, which need not be read again. */
+static bool read_tags(Reader *reader, const Walk *walk, PageKind kind, Error *error)
+{
+    InputPage *input = &reader->pages[reader->page_count - 1];
+    TiffPage *page = input->metadata.native;
+    if (kind == OWN_DIRECTORY || page_at(reader, reader->page_count - 2)->kept.count > 0 ||
+        page_bytes(input - 1, NULL) > 0)
+        return tags_read(&walk->directory, page->is_stacked, &page->kept, &input->metadata, error);
+    input->metadata = input[-1].metadata;
+    input->metadata.native = page;
+    return true;
+}
+
 /* Unless it has its own directory, the page is like the one before and lies `shift` bytes after it. */
 static bool add_page(Reader *reader, Walk *walk, PageKind kind, int64_t shift, Error *error)
 {
@@ -61,7 +74,7 @@ static bool add_page(Reader *reader, Walk *walk, PageKind kind, int64_t shift, E
     input->metadata.native = page;
     if (!(kind == OWN_DIRECTORY ? layer_find_chunks(&page->image, &walk->handle, error)
                                 : layer_shift(&page->image, shift, reader->infile, error)) ||
-        !tags_read(&walk->directory, page->is_stacked, &page->kept, &input->metadata, error))
+        !read_tags(reader, walk, kind, error))
         return false;
     const bool is_first = reader->page_count == 1;
     page->file = is_first ? read_description(page) : page_at(reader, 0)->file;
@@ -164,7 +177,7 @@ static bool has_pictures_below(const Directory *parent)
                 directory_number(&child, TIFFTAG_IMAGEWIDTH, 0) >=
                     directory_number(parent, TIFFTAG_IMAGEWIDTH, 0);
     }
-    buffer_free(&child.entries);
+    buffer_free(&child.window);
     return found;
 }
 
@@ -187,7 +200,8 @@ static bool add_directory(Reader *reader, Walk *walk, Error *error)
     }
     walk->model.length = 0;
     reader->loses_pictures |= has_pictures_below(directory);
-    if (!handle_select(&walk->handle, directory->offset, error))
+    handle_close(&walk->handle); /* a used one would walk the whole file to number the directory */
+    if (!handle_open_infile(&walk->handle, reader->infile, directory->offset, false, error))
         return false;
     if (type & FILETYPE_MASK)
         return add_mask(reader, walk, error);
@@ -238,18 +252,17 @@ static bool another_file_follows(Infile *infile, int64_t end)
                 format_by_signature(bytes + i, TIFF_HEADER_BYTES, &ignored) == FORMAT_TIFF &&
                 directory_read_header(&first, end + i, &ignored) &&
                 directory_read(&first, end + i + first.next, &ignored) && first.chunk_count > 0;
-    buffer_free(&first.entries);
+    buffer_free(&first.window);
     return found;
 }
 
 bool walk_directories(Reader *reader, Error *error)
 {
     Walk walk = {.directory.infile = reader->infile};
-    const bool done = handle_open_infile(&walk.handle, reader->infile, false, error) &&
-                      directory_read_header(&walk.directory, 0, error) &&
-                      add_directories(reader, &walk, error);
+    const bool done =
+        directory_read_header(&walk.directory, 0, error) && add_directories(reader, &walk, error);
     handle_close(&walk.handle);
-    buffer_free(&walk.directory.entries);
+    buffer_free(&walk.directory.window);
     buffer_free(&walk.model);
     if (done && walk.needed_bytes > 0)
         return FAIL(error,
