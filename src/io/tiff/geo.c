@@ -112,13 +112,14 @@ static bool scales_heights(const Exif *fields)
            ((const uint16_t *)exif_find(fields, EXIF_IMAGE, TAG_GEO_KEYS)->values)[2] > 0;
 }
 
-void geo_read_height_scale(const Exif *fields, double *scale, double *offset)
+bool geo_read_height_scale(const Exif *fields, double *scale, double *offset)
 {
     if (!scales_heights(fields))
-        return;
+        return false;
     const Tiepoint *point = find_doubles(fields, TAG_GEO_TIEPOINTS, TIEPOINT_VALUES)->values;
     *scale = ((const double *)find_doubles(fields, TAG_GEO_PIXEL_SCALE, 3)->values)[2];
     *offset = point->height - point->layer * *scale;
+    return true;
 }
 
 static void move_tiepoints(const ExifField *points, const ExifField *pixel_scale, double x, double y)
@@ -138,26 +139,29 @@ static void move_tiepoints(const ExifField *points, const ExifField *pixel_scale
     }
 }
 
-void geo_restate(Exif *fields, int64_t x, int64_t y)
+void geo_restate(Exif *fields, const OutputPage *page)
 {
+    const double x = (double)page->shift_x, y = (double)page->shift_y;
     const ExifField *points = find_doubles(fields, TAG_GEO_TIEPOINTS, TIEPOINT_VALUES);
     if (points && scales_heights(fields)) {
         Tiepoint *point = points->values;
-        point->layer = point->height = 0;
-        ((double *)find_doubles(fields, TAG_GEO_PIXEL_SCALE, 3)->values)[2] = 1;
+        point->layer = 0;
+        point->height = page->raster.scales ? page->raster.offsets[0] : 0;
+        ((double *)find_doubles(fields, TAG_GEO_PIXEL_SCALE, 3)->values)[2] =
+            page->raster.scales ? page->raster.scales[0] : 1;
     }
     if (points)
-        move_tiepoints(points, find_doubles(fields, TAG_GEO_PIXEL_SCALE, 2), (double)x, (double)y);
+        move_tiepoints(points, find_doubles(fields, TAG_GEO_PIXEL_SCALE, 2), x, y);
 
     const ExifField *matrix = find_doubles(fields, TAG_GEO_MATRIX, (int64_t)MATRIX_SIDE * MATRIX_SIDE);
     for (int axis = 0; matrix && axis < 3; axis++) {
         double *row = ((double(*)[MATRIX_SIDE])matrix->values)[axis];
-        row[3] += row[0] * (double)x + row[1] * (double)y;
+        row[3] += row[0] * x + row[1] * y;
     }
 
     const ExifField *rpc = find_doubles(fields, TAG_GEO_RPC, RPC_COLUMN_OFFSET + 1);
     if (rpc) {
-        ((double *)rpc->values)[RPC_ROW_OFFSET] -= (double)y;
-        ((double *)rpc->values)[RPC_COLUMN_OFFSET] -= (double)x;
+        ((double *)rpc->values)[RPC_ROW_OFFSET] -= y;
+        ((double *)rpc->values)[RPC_COLUMN_OFFSET] -= x;
     }
 }

@@ -139,13 +139,13 @@ static void simplify_scales(TiffPage *page, InputPage *input)
         drop_scales(input);
 }
 
-/* Of the places that may give one, the later win, as in GDAL. */
+/* As in GDAL, FILE.aux.xml wins over a scale of heights, and that over the items. */
 static bool read_scales(TiffPage *page, InputPage *input, const Sidecars *sidecars, Error *error)
 {
     const char *items = field_text(&page->kept, TIFFTAG_GDAL_METADATA);
     double scale = page->file.scale, offset = page->file.offset;
-    if (input->raster.channels == 1)
-        geo_read_height_scale(&page->kept, &scale, &offset);
+    if (input->raster.channels == 1 && geo_read_height_scale(&page->kept, &scale, &offset))
+        items = NULL;
     if (!page->meaning.palette && (items || scale != 1 || offset != 0) &&
         !(page_set_scale(input, scale, offset, error) &&
           (!items || gdal_read_scales(items, &input->raster, error))))

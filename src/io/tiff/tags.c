@@ -246,7 +246,7 @@ static bool gather_kept(Exif *fields, const PageChange *change, Error *error)
             !exif_set(fields, field, error))
             return false;
     }
-    geo_restate(fields, change->page->shift_x, change->page->shift_y);
+    geo_restate(fields, change->page);
     return imagej_restate_extras(fields, change, error);
 }
 
