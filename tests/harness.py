@@ -27,7 +27,6 @@ def _reads(first_bytes):
 
 
 HAS_EXR, HAS_JPEG = _reads(b"v/1\1"), _reads(b"\xff\xd8\xff")
-HAS_FITS, needs_fits = True, pytest.mark.skipif(False, reason="")
 
 
 def need(*programs):
