@@ -78,22 +78,6 @@ void kernel_centroid(const Kernel *kernel, double centroid[AXES])
             round(total[axis] / kernel->plane_count * 1e9) / 1e9 - from_middle(0, kernel_side(kernel, axis));
 }
 
-void kernel_origin(const Kernel *kernel, const Origin *origin, int64_t *x, int64_t *y)
-{
-    int64_t at[AXES];
-    kernel_find_origin(kernel, origin, at);
-    *x = at[AXIS_X];
-    *y = at[AXIS_Y];
-}
-
-void kernel_centroid_offset(const Kernel *kernel, int64_t x, int64_t y, double offset[2])
-{
-    double centroid[AXES];
-    kernel_centroid(kernel, centroid);
-    offset[AXIS_X] = centroid[AXIS_X] - (double)x;
-    offset[AXIS_Y] = centroid[AXIS_Y] - (double)y;
-}
-
 void kernel_free(Kernel *kernel)
 {
     for (int plane = 0; plane < kernel->plane_count; plane++)

@@ -125,8 +125,4 @@ void kernel_find_origin(const Kernel *kernel, const Origin *origin, int64_t at[A
 /* The centre of mass, likewise; of |k| if the kernel sums to 0. */
 void kernel_centroid(const Kernel *kernel, double centroid[AXES]);
 
-/* The same two without depth. */
-void kernel_origin(const Kernel *kernel, const Origin *origin, int64_t *x, int64_t *y);
-void kernel_centroid_offset(const Kernel *kernel, int64_t x, int64_t y, double offset[2]);
-
 void kernel_free(Kernel *kernel);
