@@ -53,7 +53,7 @@ typedef struct ActivePage {
 typedef struct ActiveJob {
     StreamJob described;
     struct ActiveJob *next;
-    struct Pipeline *pipeline; /* NULL while this is no job */
+    struct Pipeline *pipeline;
     TaskGroup tasks;
     StreamPage description; /* of the latest page */
     Tally *tallies;         /* by output, of the oldest page's panels so far */
@@ -65,7 +65,7 @@ typedef struct ActiveJob {
 
     ActivePage *pages;         /* oldest first */
     int64_t next_page, next_x; /* where the next one starts */
-    bool is_open, is_planning, has_all_pages, is_interrupted, is_closing;
+    bool is_in_use, is_open, is_planning, has_all_pages, is_interrupted, is_closing;
 } ActiveJob;
 
 typedef struct Pipeline {

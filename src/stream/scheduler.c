@@ -264,13 +264,14 @@ static bool try_next_job(Pipeline *pipeline, Worker *worker)
         pipeline->waiting_pages > 0)
         return false;
     ActiveJob *job = pipeline->job_storage, **end = &pipeline->jobs;
-    while (job->pipeline)
+    while (job->is_in_use)
         job++;
     *job = (ActiveJob){.described = {.context = pipeline->request->context,
                                      .index = pipeline->next_job++,
                                      .threads = pipeline->threads,
                                      .free_bytes = pipeline_room(pipeline)},
                        .pipeline = pipeline,
+                       .is_in_use = true,
                        .tasks.stage_seconds = pipeline->stats->stage_seconds};
     while (*end)
         end = &(*end)->next;
@@ -294,7 +295,7 @@ static void remove_job(ActiveJob *job)
     pipeline->reserved_bytes -= job->reserved_bytes;
     free(job->tallies);
     free(job->description.outputs);
-    job->pipeline = NULL;
+    job->is_in_use = false;
 }
 
 static void close_job(ActiveJob *job, Worker *worker)
