@@ -44,7 +44,7 @@ HEADERS = [
     pytest.param(b"P2 900000 900000 255\n", "truncated", id="plain-pgm"),
     pytest.param(b"PF 900000 900000 -1\n", "truncated", id="pfm"),
     pytest.param(npy(2**64 + 1, 1), "16,777,216", id="npy-overflow"),
-    pytest.param(npy(1, 1, 2**32 + 1), "4,096", id="npy-channels"),
+    pytest.param(npy(5000, 1, 4097), "4,096", id="npy-channels"),
     pytest.param(npy(SIDE, SIDE, 4096), "truncated", id="npy-largest"),
     pytest.param(npy(900000, 900000, fortran=True), "truncated", id="npy-fortran"),
     pytest.param(b"\x93NUMPY\2\0\xff\xff\xff\xff", "corrupt", id="npy-header"),

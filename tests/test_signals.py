@@ -16,9 +16,9 @@ import pytest
 from imagefiles import cv2
 
 WIDTH, HEIGHT = 2000, 6000
-# PNG is convolved as it arrives through a pipe, so the output is under way when the input stalls.
+# PNG for PNG is convolved as it arrives through a pipe, so the output is under way when the input stalls.
 IMAGE = cv2.imencode(".png", np.zeros((HEIGHT, WIDTH), "u1"), [cv2.IMWRITE_PNG_COMPRESSION, 0])[1].tobytes()
-OLDER = {"out.tif": b"an older result"}
+OLDER = {"out.png": b"an older result"}
 
 
 def wait_until_read(child):
@@ -30,8 +30,8 @@ def wait_until_read(child):
 @contextmanager
 def stalled_run(fftconv, sent_bytes, *flags, signals="--default-signal", stderr=subprocess.PIPE):
     """A run that has read the start of its input, and waits for more."""
-    (fftconv.folder / "out.tif").write_bytes(OLDER["out.tif"])
-    command = ["env", signals, *fftconv.command("-k", "disk:9", "-o", "out.tif", *flags)]
+    (fftconv.folder / "out.png").write_bytes(OLDER["out.png"])
+    command = ["env", signals, *fftconv.command("-k", "disk:9", "-o", "out.png", *flags)]
     with subprocess.Popen(command, cwd=fftconv.folder, stdin=subprocess.PIPE, stderr=stderr) as child:
         try:
             child.stdin.write(IMAGE[:sent_bytes])
@@ -59,7 +59,7 @@ def test_an_ignored_signal_stays_ignored(fftconv):
     with stalled_run(fftconv, len(IMAGE) // 2, signals="--ignore-signal=HUP") as child:
         child.send_signal(signal.SIGHUP)
         child.communicate(IMAGE[len(IMAGE) // 2 :], timeout=60)
-    assert child.returncode == 0 and fftconv.get("out.tif").shape == (HEIGHT, WIDTH)
+    assert child.returncode == 0 and fftconv.get("out.png").shape == (HEIGHT, WIDTH)
 
 
 def test_a_signal_clears_the_progress_bar(fftconv):

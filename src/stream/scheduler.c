@@ -35,8 +35,10 @@ static bool reserve_memory(ActivePage *page)
     const int64_t page_bytes = job->running_page_bytes + page->memory_bytes;
     const int64_t others = pipeline->reserved_bytes - job->reserved_bytes;
     const int64_t spare = pipeline_room(pipeline) - others - bytes_to_reserve(job, page_bytes);
-    /* A page fits alone, unless the room has shrunk since it was planned. Waiting would not help then. */
-    if (spare < 0 && (job->running_page_bytes > 0 || (job->reserved_bytes == 0 && others > 0)))
+    /* A page fits alone, unless the room has shrunk since it was planned: it waits only for memory that is
+     * sure to come free. */
+    const bool pages_are_running = pipeline->page_count > pipeline->waiting_pages;
+    if (spare < 0 && (pages_are_running || (job->reserved_bytes == 0 && others > 0)))
         return false;
     page->has_memory = true;
     pipeline->waiting_pages--;
