@@ -124,8 +124,7 @@ template <typename Real> class CardFields : public FieldDevice
         weights.reserve(stencil.width * stencil.height * taps);
         for (int64_t row = 0; row < stencil.height * taps; row++)
             for (int64_t column = 0; column < stencil.width; column++)
-                weights.push_back(
-                    (Real)(stencil_in_depth(&stencil, STENCIL_WEIGHTS, column, row) / (double)tile.points()));
+                weights.push_back((Real)(weight_in_depth(&stencil, column, row) / (double)tile.points()));
         Array<Real> on_card;
         FieldStep step = {};
         step.from = {on_card.reserve(weights.size()), {stencil.width, stencil.height, taps}};

@@ -72,6 +72,14 @@ def holes(night: np.ndarray) -> np.ndarray:
     return np.hstack(tiles)
 
 
+def deconvolution(night: np.ndarray) -> np.ndarray:
+    """The shake reaches beyond the crop, as it does beyond any real picture."""
+    kernel = "-k shake.png --linear"
+    shaken = convolved(night, kernel)[110:370, 250:630]
+    steadied = convolved(shaken, f"{kernel} --deconvolve rl:40 -t u8")
+    return np.hstack([labelled(shaken, "shaken"), labelled(steadied, "--deconvolve rl:40")])
+
+
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
@@ -81,6 +89,7 @@ def main() -> None:
     night = cv2.imread(str(FOLDER / "night.png"))
     cv2.imwrite(str(GALLERY / "boundaries.png"), boundaries(night), [cv2.IMWRITE_PNG_COMPRESSION, 9])
     cv2.imwrite(str(GALLERY / "holes.jpg"), holes(night), [cv2.IMWRITE_JPEG_QUALITY, 88])
+    cv2.imwrite(str(GALLERY / "deconvolution.jpg"), deconvolution(night), [cv2.IMWRITE_JPEG_QUALITY, 88])
     fftconv("-k gabor:6,10,30 --abs night.png -o /dev/null --plot-kernel", GALLERY / "plot.png")
 
 

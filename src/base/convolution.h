@@ -3,7 +3,7 @@
  *
  *     result[y][x] = sum of stencil[j][i] * source[top + y + j][left + x + i]
  *
- * with the source extended by the boundary rules, x first. */
+ * with the source extended by the boundary rules, x first. A volume has one more index, for z. */
 #pragma once
 
 #include "base/settings.h"
@@ -51,6 +51,15 @@ SHARED_RULE StencilRow stencil_row(const Stencil *stencil, StencilForm form, int
     const double *grid = stencil->grid[kept];
     const StencilRow row = {grid ? grid + j * stencil->width : stencil->across[kept],
                             grid ? 1 : stencil->down[kept][j]};
+    return row;
+}
+
+/* The same with the multiplier of its slice. Row j of slice k is row k * height + j. */
+SHARED_RULE StencilRow stencil_row_in_depth(const Stencil *stencil, StencilForm form, int64_t j)
+{
+    const double *through = stencil->through[form != STENCIL_WEIGHTS];
+    StencilRow row = stencil_row(stencil, form, through ? j % stencil->height : j);
+    row.factor *= through ? through[j / stencil->height] : 1;
     return row;
 }
 
@@ -144,9 +153,9 @@ typedef struct {
 } Companion;
 
 typedef struct {
-    int64_t source_width, source_height, width, height;
-    int64_t left, top;
-    int64_t origin_x, origin_y; /* the source pixel under the origin for result (0, 0) */
+    int64_t source_width, source_height, source_depth, width, height;
+    int64_t left, top, front;
+    int64_t origin_x, origin_y, origin_z; /* the source pixel under the origin for result (0, 0) */
     Boundary boundary[AXES];
     SampleType source_type, result_type;
     Marking source_marking, result_marking;
@@ -204,7 +213,9 @@ SHARED_RULE bool samples_mark_holes(const Convolution *convolution)
 SHARED_RULE bool origin_is_in_stencil(const Convolution *convolution)
 {
     const int64_t i = convolution->origin_x - convolution->left, j = convolution->origin_y - convolution->top;
-    return i >= 0 && i < convolution->stencils->width && j >= 0 && j < convolution->stencils->height;
+    const int64_t k = convolution->origin_z - convolution->front;
+    const Stencil *stencil = convolution->stencils;
+    return i >= 0 && i < stencil->width && j >= 0 && j < stencil->height && k >= 0 && k < stencil->depth;
 }
 
 /* What a band needs of one input. */
@@ -222,6 +233,9 @@ typedef struct {
     Rect area; /* of the result */
     InputRows inputs[INPUTS];
     uint8_t *const *result_rows;
+    /* Of a volume: the first slice of results, and how many follow. Each table then goes on from slice to
+     * slice, and so does y. Tiles have the band's height. */
+    int64_t z, more_slices;
 } Band;
 
 /* One channel of one row of a band's inputs. */
@@ -239,6 +253,21 @@ SHARED_RULE const uint8_t *source_samples(const SourceRow *row, Input input)
 {
     const InputRows *rows = &row->band->inputs[input];
     return (row->is_origin ? rows->origin_rows : rows->rows)[row->index];
+}
+
+/* The boundary that stands in for a row which is OUTSIDE. */
+SHARED_RULE const Boundary *edge_of_row(const SourceRow *row)
+{
+    const Convolution *convolution = row->convolution;
+    if (convolution->source_depth <= 1)
+        return &convolution->boundary[AXIS_Y];
+    const int64_t rows = row->band->area.height + (row->is_origin ? 0 : convolution->stencils->height - 1);
+    const int64_t z =
+        (row->is_origin ? convolution->origin_z : convolution->front) + row->band->z + row->index / rows;
+    const Boundary *beyond = &convolution->boundary[AXIS_Z];
+    return boundary_index(beyond->rule, z, convolution->source_depth) == OUTSIDE
+               ? beyond
+               : &convolution->boundary[AXIS_Y];
 }
 
 SHARED_RULE uint8_t *result_at_pixel(const Band *band, SampleType type, int plane, int64_t x, int64_t y)

@@ -5,12 +5,10 @@
 #include "base/convolution.h"
 #include "base/error.h"
 
-/* Row j of slice k is row k * height + j. */
-SHARED_RULE double stencil_in_depth(const Stencil *stencil, StencilForm form, int64_t i, int64_t row)
+SHARED_RULE double weight_in_depth(const Stencil *stencil, int64_t i, int64_t j)
 {
-    const double *through = stencil->through[form != STENCIL_WEIGHTS];
-    return through ? stencil_at(stencil, form, i, row % stencil->height) * through[row / stencil->height]
-                   : stencil_at(stencil, form, i, row);
+    const StencilRow row = stencil_row_in_depth(stencil, STENCIL_WEIGHTS, j);
+    return row.weights[i] * row.factor;
 }
 
 typedef struct {

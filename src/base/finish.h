@@ -30,10 +30,10 @@ LOOP void discard_sums(const Sums *sums)
     const int64_t x = convolution->origin_x + sums->x, y = convolution->origin_y + sums->y;
     const RealSized count = (RealSized)sums->count, start = (RealSized)clamp64(-x, 0, count),
                     end = (RealSized)clamp64(convolution->source_width - x, 0, count);
+    const bool is_inside = sums->band->more_slices > 0 || (y >= 0 && y < convolution->source_height);
     const Real *origin = sums->origin, *reach = sums->terms[TERM_REACH];
     Real *sum = sums->terms[TERM_SUM];
-    if (origin && (missing == MISSING_KEEP || missing == MISSING_SKIP) && y >= 0 &&
-        y < convolution->source_height)
+    if (origin && (missing == MISSING_KEEP || missing == MISSING_SKIP) && is_inside)
         for (RealSized i = 0; i < count; i++)
             sum[i] = (is_hole(origin[i]) & (i >= start) & (i < end)) ? (Real)NAN : sum[i];
     if (origin && missing == MISSING_FILL)

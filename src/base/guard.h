@@ -60,7 +60,8 @@ SHARED_RULE bool channel_may_be_uncovered(const Convolution *convolution, const 
 {
     return channel->role == ROLE_COVERED || channel_takes(channel, &convolution->weight) ||
            (meets_edge && (convolution->boundary[AXIS_X].rule == BOUNDARY_RENORMALIZE ||
-                           convolution->boundary[AXIS_Y].rule == BOUNDARY_RENORMALIZE));
+                           convolution->boundary[AXIS_Y].rule == BOUNDARY_RENORMALIZE ||
+                           convolution->boundary[AXIS_Z].rule == BOUNDARY_RENORMALIZE));
 }
 
 /* Then every sum is `largest` times that of the stencil, with no round-off. */
@@ -228,7 +229,7 @@ SHARED_RULE Limits limits_in_single(const Convolution *convolution, const Channe
                      round_off.local ? empty : fmax(empty, 4 * share), 0};
     const bool counts_holes_exactly =
         !needs_term(TERM_REACH, channel, stencil, survey) || round_off.local || channel->missing_share > 0 ||
-        share * (double)(stencil->width * stencil->height * stencil->depth) < 0.25;
+        share * (double)(stencil->width * stencil->height * stencil->depth * stencil->depth) < 0.25;
     if (convolution->precision != PRECISION_AUTO || convolution->result_type == SAMPLE_F64 ||
         !counts_holes_exactly || !fits_single_range(channel, stencil, survey, round_off))
         return limits;

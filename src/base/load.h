@@ -173,7 +173,7 @@ LOOP void load_run(Samples to, const SourceRow *row, int64_t x, bool is_outside,
 {
     const Convolution *convolution = row->convolution;
     const Channel *channel = &convolution->channels[row->channel];
-    const Boundary *edge = !source_samples(row, INPUT_IMAGE) ? &convolution->boundary[AXIS_Y]
+    const Boundary *edge = !source_samples(row, INPUT_IMAGE) ? edge_of_row(row)
                            : is_outside                      ? &convolution->boundary[AXIS_X]
                                                              : NULL;
     const bool is_weightless = edge && edge_is_weightless(edge, channel->role),

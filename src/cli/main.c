@@ -13,6 +13,7 @@ typedef struct {
     Options options;
     Batch batch;
     KernelSet kernels;
+    Buffer divergences;
     Json explanation;
     Progress progress;
     Status status;
@@ -81,6 +82,7 @@ static Request make_request(Program *program)
         .read_options = options->read,
         .write_options = options->write,
         .histories = program->batch.histories,
+        .divergences = options->stats_path ? &program->divergences : NULL,
         .plan_only = options->explain,
         .warnings = wanted_warnings(options),
         .observer = {program, report_failure, options->explain ? report_plan : NULL, report_progress},
@@ -124,7 +126,8 @@ static bool convolve(Program *program, Error *error)
     RunStats stats = {0};
     run_jobs(program, &stats);
     return !program->options.stats_path ||
-           write_stats(program->options.stats_path, &stats, kernel_seconds, clock_seconds() - start, error);
+           write_stats(program->options.stats_path, &stats, &program->batch, &program->divergences,
+                       kernel_seconds, clock_seconds() - start, error);
 }
 
 static bool obey(Program *program, Error *error)
@@ -141,6 +144,7 @@ static bool obey(Program *program, Error *error)
 static void program_free(Program *program)
 {
     kernels_free(&program->kernels);
+    buffer_free(&program->divergences);
     batch_free(&program->batch);
     options_free(&program->options);
 }

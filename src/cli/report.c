@@ -4,6 +4,8 @@
 #include "io/outfile.h"
 #include "plan/samples.h"
 
+#include "solve/solve.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -161,7 +163,24 @@ static void put_seconds(Json *json, const char *key, double seconds)
     json_number(json, key, round(seconds * 1e6) / 1e6);
 }
 
-static void print_stats(FILE *stream, const RunStats *stats, double kernel_seconds, double total_seconds)
+static void put_divergences(Json *json, const Batch *batch, const Buffer *divergences)
+{
+    const Divergence *all = (const Divergence *)divergences->data;
+    json_open(json, "divergences", '[');
+    for (const Divergence *plane = all; plane < all + divergences->length / sizeof *all; plane++) {
+        json_open(json, NULL, '{');
+        json_text(json, "input", batch->jobs[plane->job].inputs->path);
+        json_integer(json, "page", plane->page);
+        json_integer(json, "channel", plane->channel);
+        json_integer(json, "kernel", plane->output + 1);
+        json_number(json, "per_sample", plane->per_sample);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void print_stats(FILE *stream, const RunStats *stats, const Batch *batch, const Buffer *divergences,
+                        double kernel_seconds, double total_seconds)
 {
     static const char *const stage_names[STAGE_COUNT] = {"plan", "read", "convolve", "encode", "write"};
     Json json = {.stream = stream};
@@ -174,6 +193,8 @@ static void print_stats(FILE *stream, const RunStats *stats, double kernel_secon
     json_integer(&json, "tiles", stats->tally.tiles);
     json_integer(&json, "double_tiles", stats->tally.double_tiles);
     json_integer(&json, "saturated_samples", stats->tally.too_low + stats->tally.too_high);
+    if (divergences->length > 0)
+        put_divergences(&json, batch, divergences);
     json_open(&json, "seconds", '{');
     put_seconds(&json, "total", total_seconds);
     put_seconds(&json, "kernel", kernel_seconds);
@@ -192,14 +213,14 @@ static bool write_text(const char *path, const char *text, size_t length, Error 
     return ok || FAIL_IN(error, path);
 }
 
-bool write_stats(const char *path, const RunStats *stats, double kernel_seconds, double total_seconds,
-                 Error *error)
+bool write_stats(const char *path, const RunStats *stats, const Batch *batch, const Buffer *divergences,
+                 double kernel_seconds, double total_seconds, Error *error)
 {
     char *line = NULL;
     size_t length = 0;
     FILE *stream = open_memstream(&line, &length);
     if (stream)
-        print_stats(stream, stats, kernel_seconds, total_seconds);
+        print_stats(stream, stats, batch, divergences, kernel_seconds, total_seconds);
     bool ok = (stream && fclose(stream) == 0) || FAIL_ERRNO(error, "cannot write the statistics");
     if (ok && strcmp(path, "-") == 0)
         fputs(line, stderr);

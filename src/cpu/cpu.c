@@ -33,11 +33,16 @@ typedef struct {
     Tally tally;
 } Passes;
 
+static int64_t result_slices(const Group *group)
+{
+    return group->windows->first.band->more_slices + 1;
+}
+
 static uint8_t *plane_line(const Passes *passes, Term term, int tile, int64_t row)
 {
     const int64_t *step = passes->group->tiling->step;
-    return passes->parts[term].plane +
-           (tile * step[AXIS_Y] + row) * step[AXIS_X] * passes->split->loops->real_bytes;
+    return passes->parts[term].plane + (tile * step[AXIS_Y] * max64(passes->group->tiling->depth, 1) + row) *
+                                           step[AXIS_X] * passes->split->loops->real_bytes;
 }
 
 static void add_spots(const Passes *passes, Term term, Scratch scratch, int tile, int64_t row, void *line)
@@ -65,7 +70,11 @@ static bool reads_origin(const Group *group, int tile, int64_t row)
     const Convolution *convolution = group->context->convolution;
     if (!channel_reads_origin(convolution, group->channel))
         return false;
-    const int64_t line = group_line(group, tile, row + convolution->origin_y - convolution->top);
+    const Rect area = group->areas[tile];
+    const int64_t within =
+        (convolution->origin_z - convolution->front) * (area.height + group->stencil->height - 1) +
+        convolution->origin_y - convolution->top;
+    const int64_t line = group_line(group, tile, first_source_row(group->stencil, area, row) + within);
     return channel_uses_origin(convolution, group->channel) || !origin_is_in_stencil(convolution) ||
            group->lines[line].holes > 0;
 }
@@ -157,9 +166,14 @@ static bool convolve_layers(Passes *passes, Term term, const Layer *layers, int 
         passes->adds_to_plane = layer != layers;
         workspace->was_plain =
             passes->count++ == 0 && term == TERM_SUM && is_whole && loops == single_loops();
-        const Pass pass = {
-            group->tile_count, group->areas, passes,
-            fill_row,          emit_row,     .has_head_start = group->has_head_start && workspace->was_plain};
+        const Pass pass = {group->tile_count,
+                           group->areas,
+                           passes,
+                           fill_row,
+                           emit_row,
+                           .has_head_start = group->has_head_start && workspace->was_plain,
+                           .depth = result_slices(group),
+                           .end_slice = result_slices(group) + group->tiling->margin_slices};
         group->has_head_start = false;
         engine_for(group->tiling)->run(prepared, &place, &pass);
     }
@@ -212,7 +226,7 @@ static void finish_without_engine(Passes *passes)
     const Group *group = passes->group;
     const Scratch scratch = scratch_of(group->context->worker, group->tiling);
     for (int tile = 0; tile < group->tile_count; tile++)
-        for (int64_t row = 0; row < group->areas[tile].height; row++)
+        for (int64_t row = 0; row < group->areas[tile].height * result_slices(group); row++)
             finish_row(passes, scratch, tile, row, kept_line(passes, TERM_SUM, scratch, tile, row));
 }
 

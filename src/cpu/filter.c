@@ -41,7 +41,7 @@ const Tiling *filter_tiling(const Filter *filter)
 
 int64_t notes_bytes(const Tiling *tiling)
 {
-    return SPOT_BYTES + (int64_t)sizeof(Survey) * tiles_per_group(tiling) * tiling->tile[AXIS_Y];
+    return SPOT_BYTES + (int64_t)sizeof(Survey) * tiles_per_group(tiling) * tile_rows(tiling);
 }
 
 static const void *prepared_form(Filter *filter, const Workplace *place, int stencil, StencilForm form,
@@ -71,6 +71,13 @@ const void *filter_prepare(Workplace *place, const CpuContext *context, const Lo
     return prepared_form(context->filter, place, stencil, form, error);
 }
 
+/* What the sums along z add. The errors of a sum of spectra do not line up in any one result. */
+static double depth_round_off(const Tiling *tiling)
+{
+    const int64_t taps = tiling->margin_slices + 1;
+    return tiling->depth == 0 ? 0 : tiling->sums_slices_first ? tap_round_off(taps) : sqrt((double)taps);
+}
+
 bool filter_round_off(RoundOff *round_off, const CpuContext *context, const Loops *loops, int stencil,
                       Error *error)
 {
@@ -78,13 +85,16 @@ bool filter_round_off(RoundOff *round_off, const CpuContext *context, const Loop
     if (filter->tiling.method == METHOD_FFT) {
         const int64_t *tile = filter->tiling.tile;
         *round_off = fft_round_off_for_tile(&filter->stencils[stencil], tile[AXIS_X], tile[AXIS_Y]);
+        round_off->units += depth_round_off(&filter->tiling);
         return true;
     }
     const Workplace place = {.tiling = &filter->tiling, .loops = loops};
     const void *prepared = prepared_form(filter, &place, stencil, STENCIL_WEIGHTS, error);
-    if (prepared)
-        *round_off = sums_round_off(prepared);
-    return prepared;
+    if (!prepared)
+        return false;
+    *round_off = sums_round_off(filter->tiling.sums_slices_first ? prepared_for_slice(prepared) : prepared);
+    round_off->units += depth_round_off(&filter->tiling);
+    return true;
 }
 
 const Core *filter_core(Filter *filter, int stencil)

@@ -15,7 +15,8 @@ static const Loops *survey_loops(const Group *group)
                           (!convolution->weight.planes ||
                            (convolution->weight.type != SAMPLE_F64 && convolution->weight.scale == 1));
     const bool edges_fit = suits_single(fabs(convolution->boundary[AXIS_X].value)) &&
-                           suits_single(fabs(convolution->boundary[AXIS_Y].value));
+                           suits_single(fabs(convolution->boundary[AXIS_Y].value)) &&
+                           suits_single(fabs(convolution->boundary[AXIS_Z].value));
     return coarse_source && coarse_result && unscaled && edges_fit ? single_loops() : double_loops();
 }
 
@@ -50,10 +51,10 @@ static bool survey_lines(Group *group, Error *error)
     const Engine *engine = engine_for(group->tiling);
     Workplace place = {.tiling = group->tiling, .worker = context->worker};
     group->has_head_start = context->workspace->was_plain && engine->head_start &&
-                            group->stencil->height > 1 && survey_loops(group) == single_loops() &&
-                            !context->convolution->weight.planes;
+                            group->tiling->depth == 0 && group->stencil->height > 1 &&
+                            survey_loops(group) == single_loops() && !context->convolution->weight.planes;
     if (!group->has_head_start) {
-        for_each_part(&place, divide_up(group->tiling->tile[AXIS_Y], SURVEY_ROWS), survey_rows, group);
+        for_each_part(&place, divide_up(tile_rows(group->tiling), SURVEY_ROWS), survey_rows, group);
         return true;
     }
     const void *prepared =
@@ -99,9 +100,11 @@ bool group_survey(Group *group, RoundOff round_off, Error *error)
     return true;
 }
 
-/* A spot costs about a multiply-add for each weight, and some more for each row. */
+/* A spot costs about a multiply-add for each weight, and some more for each row. Volumes have none. */
 static int64_t affordable_spots(const Group *group)
 {
+    if (group->tiling->depth > 0)
+        return 0;
     const int64_t multiply_adds_per_sample = group->tiling->method == METHOD_FFT ? 8 : 1;
     int64_t results = 0;
     for (int tile = 0; tile < group->tile_count; tile++)
@@ -213,6 +216,8 @@ static void set_outliers_aside(Split *split, const Group *group, RoundOff round_
 
 static bool sums_are_bounded(const Group *group, double least_sum)
 {
+    if (group->tiling->depth > 0)
+        return false;
     const Core *core = filter_core(group->context->filter, group->channel->stencil);
     const Signal signal = group_signal(group, SIGNAL_DATA, NULL);
     const Scratch scratch = scratch_of(group->context->worker, group->tiling);

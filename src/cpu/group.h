@@ -18,10 +18,10 @@ typedef struct {
     bool has_head_start; /* the workspace's block holds the start of a plain pass */
 } Group;
 
-/* The second tile's rows are counted on from the tiling's tile height, for spots too. */
+/* The second tile's rows are counted on from tile_rows(), for spots too. */
 static inline int64_t group_line(const Group *group, int tile, int64_t row)
 {
-    return tile * group->tiling->tile[AXIS_Y] + row;
+    return tile * tile_rows(group->tiling) + row;
 }
 
 static inline Signal group_signal(const Group *group, SignalKind kind, const Layer *layer)

@@ -62,8 +62,16 @@ static inline const Stencil *window_stencil(const Window *window)
 static inline Window window_of(const Convolution *convolution, const Band *band, int channel, Rect area,
                                bool is_origin)
 {
+    const Stencil *stencil = convolution->stencils;
+    const int64_t slices = band->more_slices + (is_origin ? 1 : stencil->depth);
     return (Window){{convolution, band, channel, is_origin, area.y - band->area.y, 1},
                     (is_origin ? convolution->origin_x : convolution->left) + area.x,
-                    area.width + (is_origin ? 0 : convolution->stencils->width - 1),
-                    area.height + (is_origin ? 0 : convolution->stencils->height - 1)};
+                    area.width + (is_origin ? 0 : stencil->width - 1),
+                    slices * (area.height + (is_origin ? 0 : stencil->height - 1))};
+}
+
+/* The first row of its window that a row of a tile's results is summed from. */
+static inline int64_t first_source_row(const Stencil *stencil, Rect area, int64_t row)
+{
+    return row < area.height ? row : row + row / area.height * (stencil->height - 1);
 }

@@ -2,6 +2,7 @@
 
 #include "io/fits/image.h"
 #include "job/saturation.h"
+#include "solve/solve.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -260,7 +261,9 @@ bool jobs_run(const Request *request, RunStats *stats)
         .plan_only = request->plan_only,
         .observer = request->observer,
     };
-    return stream_run(&stream, stats);
+    const bool solves =
+        request->settings.deconvolution.method != DECONVOLVE_NONE || kernels_have_depth(request->kernels);
+    return solves ? solve_run(&stream, request->divergences, stats) : stream_run(&stream, stats);
 }
 
 const OpenFile *planned_file(const PlanReport *report)

@@ -26,6 +26,7 @@ typedef struct {
     WriteOptions write_options;   /* likewise */
     const char *const *histories; /* WriteOptions.history, by output; or NULL */
     bool plan_only;               /* report the plans in order and write nothing */
+    Buffer *divergences;          /* as solve_run has them */
     const Warnings *warnings;
     Observer observer;
 } Request;

@@ -23,6 +23,8 @@ KernelExtent kernel_extent(const Kernel *kernel, const Origin *origin)
 {
     KernelExtent extent = {.size = {kernel->width, kernel->height, max64(kernel->depth, 1)}};
     kernel_find_origin(kernel, origin, extent.origin);
+    if (extent.size[AXIS_Z] == 1)
+        extent.origin[AXIS_Z] = 0;
     for (int axis = 0; axis < AXES; axis++) {
         int64_t first = 0, last = extent.size[axis] - 1;
         while (first < last && section_is_zero(kernel, extent.size, axis, first))

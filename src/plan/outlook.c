@@ -10,7 +10,7 @@ static Survey survey_of_type(const Convolution *convolution, const Channel *chan
     Survey survey = {.largest = stored * fabs(channel->scale) + fabs(channel->offset),
                      .least_nonzero = 1,
                      .has_negative = true};
-    for (int axis = AXIS_X; axis <= AXIS_Y; axis++)
+    for (int axis = AXIS_X; axis < AXES; axis++)
         survey.largest = fmax(survey.largest, fabs(convolution->boundary[axis].value));
     return survey;
 }
@@ -25,7 +25,7 @@ bool survey_from_type(const Convolution *convolution, const Channel *channel, Su
 }
 
 /* The engines work theirs out from the taps; this is what that comes to for an even spread of weights. */
-static double tap_round_off(int64_t taps)
+double tap_round_off(int64_t taps)
 {
     return (double)min64(taps, TAPS_PER_SUBTOTAL) / 2 + (double)taps / (2 * TAPS_PER_SUBTOTAL) + 1;
 }

@@ -23,3 +23,6 @@ bool stencils_are_factored(const Convolution *convolution);
 /* Direct sums add about this many taps in registers before they add to the total, which keeps round-off
  * from growing with the kernel. */
 enum { TAPS_PER_SUBTOTAL = 16 };
+
+/* In round-offs, of a direct sum of so many evenly spread weights. */
+double tap_round_off(int64_t taps);

@@ -170,17 +170,20 @@ static bool plan_channels(Convolution *convolution, const Raster *source, const 
 bool plan_convolution(Convolution *convolution, const Raster *source, const Raster *result,
                       const Geometry *geometry, const Kernel *kernel, const Settings *settings, Error *error)
 {
-    const Axis *x = &geometry->axes[AXIS_X], *y = &geometry->axes[AXIS_Y];
+    const Axis *x = &geometry->axes[AXIS_X], *y = &geometry->axes[AXIS_Y], *z = &geometry->axes[AXIS_Z];
     *convolution = (Convolution){
         .source_width = x->source_size,
         .source_height = y->source_size,
+        .source_depth = z->source_size,
         .width = x->result_size,
         .height = y->result_size,
         .left = x->first,
         .top = y->first,
+        .front = z->first,
         .origin_x = x->origin,
         .origin_y = y->origin,
-        .boundary = {x->boundary, y->boundary},
+        .origin_z = z->origin,
+        .boundary = {x->boundary, y->boundary, z->boundary},
         .source_type = source->type,
         .result_type = result->type,
         .source_marking = source_marking(source, &settings->samples),

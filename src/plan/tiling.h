@@ -44,6 +44,11 @@ static inline int64_t source_slices(const Tiling *tiling)
     return max64(tiling->depth, 1) + tiling->margin_slices;
 }
 
+static inline int64_t tile_rows(const Tiling *tiling)
+{
+    return tiling->tile[AXIS_Y] * source_slices(tiling);
+}
+
 int64_t tile_count(const Tiling *tiling, int64_t width, int64_t height);
 
 /* The results of one of the tiles of `area`, which are counted row by row. */

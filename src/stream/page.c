@@ -258,7 +258,7 @@ static bool plan_inputs(ActivePage *page, Error *error)
     return planned;
 }
 
-ActivePage *page_plan(ActiveJob *job, int64_t number, int64_t x, Error *error)
+static ActivePage *create_page(ActiveJob *job, int64_t number, int64_t x, Error *error)
 {
     const int outputs = job->described.output_count;
     ActivePage *page =
@@ -274,10 +274,29 @@ ActivePage *page_plan(ActiveJob *job, int64_t number, int64_t x, Error *error)
             page->inputs[page->input_count].source = job->description.inputs[kind];
             page->inputs[page->input_count++].kind = kind;
         }
-    if (plan_outputs(page, error) && plan_inputs(page, error))
+    return page;
+}
+
+ActivePage *page_plan(ActiveJob *job, int64_t number, int64_t x, Error *error)
+{
+    ActivePage *page = create_page(job, number, x, error);
+    if (!page || (plan_outputs(page, error) && plan_inputs(page, error)))
         return page;
     page_destroy(page);
     return NULL;
+}
+
+int64_t stream_least_bytes(StreamJob *described, const StreamPage *description, Error *error)
+{
+    ActiveJob *job = (ActiveJob *)described;
+    job->description = *description;
+    ActivePage *page = create_page(job, 0, 0, error);
+    Needs needs;
+    const bool planned = page && plan_each_output(page, false, 0, &needs, error);
+    if (page)
+        page_destroy(page);
+    job->description = (StreamPage){0};
+    return planned ? needs.sum : -1;
 }
 
 static bool begin_source(ActivePage *page, const InputQueue *input, Worker *worker, Error *error)

@@ -121,6 +121,9 @@ bool stream_run(const StreamRequest *request, RunStats *stats);
 /* The cap on memory if the settings give none. */
 int64_t stream_default_memory(void);
 
+/* For `open`, once `output_count` is set: the least memory that such a page runs in, or -1. */
+int64_t stream_least_bytes(StreamJob *described, const StreamPage *description, Error *error);
+
 /* For `open`: fails with the cap from which on `free_bytes` would be at least `bytes`. Returns false. */
 bool stream_refuse_memory(StreamJob *job, int64_t bytes, Error *error);
 

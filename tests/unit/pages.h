@@ -34,6 +34,7 @@ static inline void random_page(Page *page, int64_t width, int64_t height, int ke
     const int64_t weights = x.fold.size * y.fold.size;
     page->stencil = (Stencil){.width = x.fold.size,
                               .height = y.fold.size,
+                              .depth = 1,
                               .sum = 1,
                               .magnitude = 1,
                               .peakedness = 1 / sqrt((double)weights),

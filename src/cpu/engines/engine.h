@@ -58,6 +58,9 @@ static inline const Engine *engine_for(const Tiling *tiling)
 /* Of what the direct or the separable engine has prepared. */
 RoundOff sums_round_off(const void *prepared);
 
+/* What the flat engine has prepared for the engine of slices. */
+const void *prepared_for_slice(const void *prepared);
+
 static inline Scratch scratch_of(const Worker *worker, const Tiling *tiling)
 {
     return (Scratch){worker->scratch.data, line_bytes(tiling)};

@@ -124,4 +124,9 @@ static void *prepare_slices(const Workplace *place, const Stencil *stencil, Sten
     return NULL;
 }
 
+const void *prepared_for_slice(const void *prepared)
+{
+    return ((const SliceSums *)prepared)->flat;
+}
+
 const Engine slices_engine = {prepare_slices, run_slices, release_slices, NULL};

@@ -85,18 +85,20 @@ LOOP void sum_directly(const Sums *sums, const Finishing *finishing, int64_t row
             fill_run((Real *)scratch_line(scratch, SCRATCH_COLUMNS + (int)term) + reach.start,
                      reach.end - reach.start, 0);
         }
-    for (int64_t j = 0; j < stencil.height; j++) {
-        const Stretch held = occupied_stretch(&finishing->lines[row + j], finishing->window->width, reach);
+    for (int64_t j = 0; j < stencil.height * stencil.depth; j++) {
+        const int64_t source = first_source_row(&stencil, finishing->area, row) + j +
+                               j / stencil.height * (finishing->area.height - 1);
+        const Stretch held = occupied_stretch(&finishing->lines[source], finishing->window->width, reach);
         const Window part = {finishing->window->first, finishing->window->x + held.start,
                              held.end - held.start, finishing->window->height};
         if (part.width == 0)
             continue;
         const Samples samples =
-            load_samples(&part, row + j, scratch, scratch_line(scratch, SCRATCH_LINE), true);
+            load_samples(&part, source, scratch, scratch_line(scratch, SCRATCH_LINE), true);
         for (Term term = 0; term < TERM_REACH; term++) {
             if (!sums->terms[term])
                 continue;
-            const StencilRow weights = stencil_row(&stencil, term_form(term, channel, &stencil), j);
+            const StencilRow weights = stencil_row_in_depth(&stencil, term_form(term, channel, &stencil), j);
             Real *columns = scratch_line(scratch, SCRATCH_COLUMNS + (int)term), *signal = samples.spare;
             make_signal(signal + held.start, samples, part.width, term_signal(term), channel);
             if (is_factored)

@@ -1,0 +1,428 @@
+#include "solve/stack.h"
+
+#include "base/clock.h"
+#include "plan/samples.h"
+#include "plan/schedule.h"
+#include "plan/stencil.h"
+#include "solve/blocks.h"
+#include "solve/deconvolution.h"
+#include "solve/slabs.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+bool stack_describe(Stack *stack, int64_t page, Error *error)
+{
+    if (page == stack->described_number)
+        return true;
+    StreamOutput *outputs =
+        memset(stack->described.outputs, 0, (size_t)stack->job.output_count * sizeof *outputs);
+    stack->described = (StreamPage){.outputs = outputs};
+    const bool described =
+        stack->solver->request->functions->describe(&stack->job, page, &stack->described, error);
+    stack->described_number = described ? page : -1;
+    return described;
+}
+
+StackPage *stack_page(const Stack *stack, int64_t page)
+{
+    return &stack->pages[page % stack->page_slots];
+}
+
+static bool deconvolves(const StreamOutput *output)
+{
+    return output->settings.deconvolution.method != DECONVOLVE_NONE;
+}
+
+static int64_t reach_along_z(const StreamOutput *output)
+{
+    const GeometrySettings *geometry = &output->settings.geometry;
+    if (output->kernel->depth == 1)
+        return 0;
+    if (deconvolves(output) || geometry->boundary[AXIS_Z].rule == BOUNDARY_WRAP)
+        return MAX_PAGES;
+    return output->kernel->depth + (geometry->origin.has_z ? llabs(geometry->origin.z) : 0);
+}
+
+/* All that must agree between the slices of a volume. */
+typedef struct {
+    int64_t volume, z, page;
+    int64_t width, height, channels, type;
+    double nodata, scale, offset;
+} SliceKey;
+
+static int compare_slices(const void *one, const void *other)
+{
+    const SliceKey *a = one, *b = other;
+    const int64_t difference = a->volume != b->volume ? a->volume - b->volume
+                               : a->z != b->z         ? a->z - b->z
+                                                      : a->page - b->page;
+    return (difference > 0) - (difference < 0);
+}
+
+static SliceKey key_of(const StreamPage *page, int64_t number)
+{
+    const Raster *raster = &page->inputs->raster;
+    const bool has_nodata = raster->marking.has_nodata && !isnan(raster->marking.nodata);
+    return (SliceKey){page->place.volume,
+                      page->place.z,
+                      number,
+                      raster->width,
+                      raster->height,
+                      raster_planes(raster),
+                      raster->type,
+                      has_nodata ? raster->marking.nodata : INFINITY,
+                      raster->scales ? *raster->scales : 1,
+                      raster->scales ? *raster->offsets : 0};
+}
+
+static bool check_alike(const SliceKey *a, const SliceKey *b, Error *error)
+{
+    const char *what = a->width != b->width || a->height != b->height     ? "size"
+                       : a->channels != b->channels || a->type != b->type ? "type or channels"
+                       : a->nodata != b->nodata || a->scale != b->scale || a->offset != b->offset
+                           ? "scale or nodata"
+                           : NULL;
+    return !what || FAIL(error,
+                         "pages %" PRId64 " and %" PRId64
+                         " differ in %s, so they are no volume for a kernel with depth",
+                         a->page, b->page, what);
+}
+
+static bool group_slices(Stack *stack, SliceKey *keys, Error *error)
+{
+    const int64_t count = stack->job.page_count;
+    qsort(keys, (size_t)count, sizeof *keys, compare_slices);
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+        for (; end < count && keys[end].volume == keys[first].volume; end++)
+            if (!check_alike(&keys[first], &keys[end], error))
+                return false;
+        for (int64_t n = first; n < end; n++) {
+            stack->order[n] = keys[n].page;
+            StackPage *page = &stack->pages[keys[n].page];
+            page->first = first;
+            page->depth = end - first;
+            page->z = n - first;
+        }
+    }
+    return true;
+}
+
+static bool create_pages(Stack *stack, Error *error)
+{
+    const int64_t outputs = stack->job.output_count;
+    stack->page_slots = stack->has_depth ? stack->job.page_count : stack->job.threads + 3;
+    StackPage *pages = stack->pages = ALLOCATE(StackPage, stack->page_slots, error);
+    if (!pages || !(pages->results = ALLOCATE(StackResult, stack->page_slots * outputs, error)) ||
+        !(pages->tallies = ALLOCATE(Tally, stack->page_slots * outputs, error)) ||
+        !(stack->order = ALLOCATE(int64_t, stack->page_slots, error)))
+        return false;
+    for (int64_t n = 0; n < stack->page_slots; n++)
+        pages[n] = (StackPage){
+            .depth = 1, .results = pages->results + n * outputs, .tallies = pages->tallies + n * outputs};
+    return true;
+}
+
+static bool find_volumes(Stack *stack, Error *error)
+{
+    const int64_t count = stack->job.page_count;
+    SliceKey *keys = ALLOCATE(SliceKey, max64(count, 1), error);
+    bool found = keys;
+    for (int64_t page = 0; found && page < count && (found = stack_describe(stack, page, error)); page++) {
+        keys[page] = key_of(&stack->described, page);
+        for (int output = 0; output < stack->job.output_count; output++)
+            stack->reach = max64(stack->reach, reach_along_z(&stack->described.outputs[output]));
+    }
+    stack->has_depth = stack->reach > 0;
+    found = found && create_pages(stack, error) && (!stack->has_depth || group_slices(stack, keys, error));
+    free(keys);
+    return found;
+}
+
+bool stack_open(Stack *stack, Error *error)
+{
+    const StreamJob *outer = stack->outer;
+    const StreamRequest *request = stack->solver->request;
+    stack->job = (StreamJob){.context = request->context,
+                             .index = outer->index,
+                             .threads = outer->threads,
+                             .free_bytes = outer->free_bytes};
+    stack->described_number = -1;
+    stack->space.file = -1;
+    return request->functions->open(&stack->job, error) &&
+           (stack->described.outputs = ALLOCATE(StreamOutput, stack->job.output_count, error)) &&
+           find_volumes(stack, error);
+}
+
+static void free_inputs(StackPage *page)
+{
+    for (Input input = 0; input < INPUTS; input++)
+        store_free(&page->inputs[input]);
+}
+
+void stack_close(Stack *stack)
+{
+    for (int64_t n = 0; stack->order && n < stack->page_slots; n++) {
+        free_inputs(&stack->pages[n]);
+        for (int output = 0; output < stack->job.output_count; output++)
+            store_free(&stack->pages[n].results[output].result);
+    }
+    if (stack->pages) {
+        free(stack->pages->results);
+        free(stack->pages->tallies);
+    }
+    free(stack->pages);
+    free(stack->order);
+    free(stack->described.outputs);
+    store_space_close(&stack->space);
+    if (stack->solver->request->functions->close)
+        stack->solver->request->functions->close(&stack->job);
+}
+
+/* A kernel without depth sees each page as a volume of its own. */
+static int64_t page_at(const StackVolume *opened, int64_t z)
+{
+    return opened->volume.depth == 1
+               ? opened->page
+               : opened->stack->order[stack_page(opened->stack, opened->page)->first + z];
+}
+
+static const Store *input_at(const Volume *volume, int64_t z, Input input)
+{
+    const StackVolume *opened = (const StackVolume *)volume;
+    return &stack_page(opened->stack, page_at(opened, z))->inputs[input];
+}
+
+static StackResult *result_of(const StackVolume *opened, int64_t z)
+{
+    return &stack_page(opened->stack, page_at(opened, z))->results[opened->output];
+}
+
+static const Store *result_at(const Volume *volume, int64_t z)
+{
+    return &result_of((const StackVolume *)volume, z)->result;
+}
+
+static void report_progress(const Volume *volume, double slices)
+{
+    StreamJob *outer = ((const StackVolume *)volume)->stack->outer;
+    if (outer->reports_progress)
+        stream_report_progress(outer, slices / (double)outer->page_count);
+}
+
+static bool note_divergence(const Volume *volume, int channel, double per_sample, Error *error)
+{
+    const StackVolume *opened = (const StackVolume *)volume;
+    Solver *solver = opened->stack->solver;
+    const Divergence divergence = {opened->stack->job.index, page_at(opened, 0), opened->output, channel,
+                                   per_sample};
+    pthread_mutex_lock(&solver->lock);
+    const bool noted = buffer_append(solver->divergences, &divergence, sizeof divergence, error);
+    pthread_mutex_unlock(&solver->lock);
+    return noted;
+}
+
+static bool build_stencils(Volume *volume, const Kernel *kernel, Error *error)
+{
+    const Axis *axes = volume->geometry.axes;
+    Convolution *convolution = &volume->convolution;
+    const StencilKey key = {.kernel = kernel,
+                            .folds = {axes[AXIS_X].fold, axes[AXIS_Y].fold, axes[AXIS_Z].fold},
+                            .count = convolution->stencil_count,
+                            .is_squared = convolution->is_variance};
+    volume->stencil_bytes = stencils_bytes(&key);
+    if (!(volume->unit_stencils = ALLOCATE(Stencil, key.count, error)) ||
+        !(convolution->stencils = stencils_build(&key, error)))
+        return false;
+    for (int n = 0; n < key.count; n++)
+        volume->unit_stencils[n] = (Stencil){.width = 1, .height = 1, .depth = 1, .sum = 1, .magnitude = 1};
+    return true;
+}
+
+bool stack_open_volume(StackVolume *opened, Stack *stack, int64_t page, int output, Error *error)
+{
+    *opened = (StackVolume){.stack = stack, .page = page, .output = output};
+    if (!stack_describe(stack, page, error))
+        return false;
+    const Source *inputs = stack->described.inputs;
+    const StreamOutput *wanted = &stack->described.outputs[output];
+    const bool has_depth = wanted->kernel->depth > 1;
+    if (has_depth && stack_page(stack, page)->depth == 1)
+        return FAIL(
+            error, "the kernel has depth, but the image has no z axis; if it has, name its axes with --axes");
+    opened->z = has_depth ? stack_page(stack, page)->z : 0;
+    Volume *volume = &opened->volume;
+    *volume = (Volume){
+        .deconvolution = wanted->settings.deconvolution,
+        .reads_all = deconvolution_reads_all(&inputs->raster, inputs[INPUT_WEIGHT].read),
+        .depth = has_depth ? stack_page(stack, page)->depth : 1,
+        .engine = &stack->solver->request->engine,
+        .threads = stack->job.threads,
+        .memory_bytes = stack->work_bytes,
+        .backend = stack->backend,
+        .space = &stack->space,
+        .input = input_at,
+        .result = result_at,
+        .progressed = report_progress,
+        .measured = stack->solver->divergences ? note_divergence : NULL,
+    };
+    Settings settings = wanted->settings;
+    if (deconvolves(wanted) && settings.samples.alpha == ALPHA_WEIGHTED)
+        settings.samples.alpha = ALPHA_KEEP;
+    const KernelExtent extent = kernel_extent(wanted->kernel, &settings.geometry.origin);
+    const int64_t size[AXES] = {inputs->raster.width, inputs->raster.height, volume->depth};
+    const Raster result = sink_raster(&wanted->sink);
+    if (!geometry_plan_volume(&volume->geometry, &extent, &settings.geometry, size, wanted->orientation,
+                              !deconvolves(wanted), error) ||
+        !plan_convolution(&volume->convolution, &inputs->raster, &result, &volume->geometry, wanted->kernel,
+                          &settings, error))
+        return false;
+    volume->convolution.weight = describe_companion(&inputs[INPUT_WEIGHT].raster);
+    volume->convolution.mask = describe_companion(&inputs[INPUT_MASK].raster);
+    if (!build_stencils(volume, wanted->kernel, error))
+        return false;
+    volume->memory_bytes -= volume->stencil_bytes;
+    return true;
+}
+
+bool stack_plan_volume(VolumePlan *plan, const StackVolume *opened, Error *error)
+{
+    const Volume *volume = &opened->volume;
+    return volume->deconvolution.method != DECONVOLVE_NONE ? plan_deconvolution(plan, volume, error)
+                                                           : plan_slabs(plan, volume, error);
+}
+
+void stack_close_volume(StackVolume *opened)
+{
+    Convolution *convolution = &opened->volume.convolution;
+    stencils_free(convolution->stencils, convolution->stencil_count);
+    free(convolution->channels);
+    free(opened->volume.unit_stencils);
+}
+
+/* Widens the range to what one output's results can depend on. */
+static void include_sources(int64_t range[2], const StreamPage *page, const StreamOutput *output, int a)
+{
+    const Axis *axis = &output->geometry.axes[a];
+    const Origin *origin = &output->settings.geometry.origin;
+    const int64_t kernel_reach =
+        max64(output->kernel->width, output->kernel->height) + max64(llabs(origin->x), llabs(origin->y));
+    int64_t reach = kernel_reach;
+    if (deconvolves(output))
+        reach = deconvolution_reads_all(&page->inputs->raster, page->inputs[INPUT_WEIGHT].read)
+                    ? MAX_SIDE
+                    : kernel_reach * (1 + fading_steps(output->settings.deconvolution.iterations));
+    include_positions(&range[0], &range[1], axis->boundary.rule, axis->source_size, axis->origin - reach,
+                      axis->result_size + 2 * reach);
+}
+
+static bool load_page(Stack *stack, int64_t number, Worker *worker, Error *error)
+{
+    if (!stack_describe(stack, number, error))
+        return false;
+    const StreamPage *page = &stack->described;
+    int64_t columns[2] = {INT64_MAX, -1}, rows[2] = {INT64_MAX, -1};
+    for (int output = 0; output < stack->job.output_count; output++) {
+        include_sources(columns, page, &page->outputs[output], AXIS_X);
+        include_sources(rows, page, &page->outputs[output], AXIS_Y);
+    }
+    const Rect area = {columns[0], rows[0], columns[1] - columns[0] + 1, rows[1] - rows[0] + 1};
+    for (Input input = 0; input < INPUTS; input++)
+        if (page->inputs[input].read &&
+            !store_source(&stack_page(stack, number)->inputs[input], &stack->space, &page->inputs[input],
+                          area, worker, stack->job.threads, error))
+            return false;
+    return true;
+}
+
+/* Sources give their pages in order, so all pages up to the last one that the slab needs are loaded. */
+static bool load_slab(const StackVolume *opened, Range slab, Worker *worker, Error *error)
+{
+    Stack *stack = opened->stack;
+    const Axis *axis = &opened->volume.geometry.axes[AXIS_Z];
+    int64_t low = slab.first, high = slab.first + slab.size - 1, last_page = 0;
+    include_positions(&low, &high, axis->boundary.rule, axis->source_size, axis->first + slab.first,
+                      slab.size + axis->fold.size - 1);
+    for (int64_t z = low; z <= high; z++)
+        last_page = max64(last_page, page_at(opened, z));
+    for (; stack->loaded_pages <= last_page; stack->loaded_pages++)
+        if (!load_page(stack, stack->loaded_pages, worker, error))
+            return false;
+    const Convolution *convolution = &opened->volume.convolution;
+    const Rect whole = {0, 0, convolution->width, convolution->height};
+    for (int64_t z = slab.first; z < slab.first + slab.size; z++)
+        if (!store_create(&result_of(opened, z)->result, &stack->space, whole, convolution->result_type,
+                          convolution->channel_count + convolution->result_marking.has_mask, error))
+            return false;
+    return true;
+}
+
+static bool is_finished(const Stack *stack, const StackPage *page)
+{
+    for (int output = 0; output < stack->job.output_count; output++)
+        if (!page->results[output].is_made)
+            return false;
+    return true;
+}
+
+static void drop_spent_inputs(Stack *stack, int64_t number)
+{
+    StackPage *page = stack_page(stack, number);
+    if (!stack->has_depth) {
+        if (is_finished(stack, page))
+            free_inputs(page);
+        return;
+    }
+    const int64_t *slices = stack->order + page->first;
+    int64_t *unfinished = &stack->pages[*slices].unfinished_z;
+    const int64_t kept_from = max64(*unfinished - stack->reach, 0);
+    while (*unfinished < page->depth && is_finished(stack, &stack->pages[slices[*unfinished]]))
+        ++*unfinished;
+    for (int64_t z = kept_from; z < (*unfinished == page->depth ? page->depth : *unfinished - stack->reach);
+         z++)
+        free_inputs(&stack->pages[slices[z]]);
+}
+
+static bool solve_slab(const StackVolume *opened, const VolumePlan *plan, Range slab, Worker *worker,
+                       Error *error)
+{
+    const Volume *volume = &opened->volume;
+    Solver *solver = opened->stack->solver;
+    Tally *tally = &stack_page(opened->stack, opened->page)->tallies[opened->output];
+    if (volume->backend == BACKEND_CUDA)
+        pthread_mutex_lock(&solver->card_lock);
+    const double start = clock_seconds();
+    Backend used = BACKEND_CPU;
+    const bool solved = volume->deconvolution.method != DECONVOLVE_NONE
+                            ? deconvolve(volume, worker, tally, &used, error)
+                            : convolve_slab(volume, slab.first, slab.size, worker, tally, error);
+    if (volume->backend == BACKEND_CUDA)
+        pthread_mutex_unlock(&solver->card_lock);
+    pthread_mutex_lock(&solver->lock);
+    solver->seconds += clock_seconds() - start;
+    solver->backend = used;
+    solver->method = plan->tiling.method;
+    tally_add(&solver->tally, tally);
+    pthread_mutex_unlock(&solver->lock);
+    return solved && check_holes_are_marked(&volume->convolution, tally, error);
+}
+
+bool stack_make_result(Stack *stack, int64_t page, int output, Worker *worker, Error *error)
+{
+    if (stack_page(stack, page)->results[output].is_made)
+        return true;
+    StackVolume opened;
+    VolumePlan plan;
+    bool made =
+        stack_open_volume(&opened, stack, page, output, error) && stack_plan_volume(&plan, &opened, error);
+    if (made) {
+        const int64_t first = opened.z - opened.z % plan.slab_depth;
+        const Range slab = {first, min64(plan.slab_depth, opened.volume.depth - first)};
+        made = load_slab(&opened, slab, worker, error) && solve_slab(&opened, &plan, slab, worker, error);
+        for (int64_t z = first; z < first + slab.size; z++)
+            result_of(&opened, z)->is_made = true;
+        drop_spent_inputs(stack, page);
+    }
+    stack_close_volume(&opened);
+    return made;
+}

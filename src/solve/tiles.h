@@ -1,0 +1,30 @@
+/* The cheapest tiling of a volume that fits in memory. */
+#pragma once
+
+#include "base/error.h"
+#include "plan/tiling.h"
+
+typedef struct {
+    int64_t shared, workspace, thread;
+} TileMemory;
+
+typedef struct TileRequest {
+    const Convolution *convolution;
+    int64_t depth; /* of the results */
+    int64_t most_tile_depth;
+    bool pairs_rows; /* the last tile of a row may share a transform with the first of the next */
+    const EngineSettings *settings;
+    Backend backend;
+    int real_bytes, threads;
+    int64_t memory_bytes;
+    TileMemory (*measure)(const struct TileRequest *request, const Tiling *tiling);
+} TileRequest;
+
+typedef struct {
+    Tiling tiling;
+    int workspaces; /* groups of tiles in progress at once */
+    int64_t bytes;  /* over the request's if nothing fits; it is then a small plan that is not too slow */
+    double nanoseconds;
+} TilePlan;
+
+bool plan_tiles(TilePlan *plan, const TileRequest *request, Error *error);
