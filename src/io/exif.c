@@ -1,11 +1,11 @@
 #include "io/exif.h"
 
-#include "base/sample.h"
-#include "base/size.h"
+#include "io/directory.h"
+#include "io/raw.h"
 
 #include <string.h>
 
-enum { HEADER_BYTES = 8, TABLE_BYTES = 6, ENTRY_BYTES = 12, INLINE_BYTES = 4, TIFF_VERSION = 42 };
+enum { HEADER_BYTES = 8, TABLE_BYTES = 6, ENTRY_BYTES = 12, INLINE_BYTES = 4 };
 enum { MOST_FIELDS = 4096, MOST_NOTE_OFFSET = 1 << 16 };
 
 /* The field that leads to each directory. Parents come before their children. */
@@ -126,62 +126,50 @@ void exif_free(Exif *exif)
 
 /* Reading */
 
-typedef struct {
-    Exif *exif;
-    const Buffer *structure;
-    int64_t offsets[EXIF_DIRECTORIES]; /* 0: not met */
-    int64_t bytes_left;                /* so that overlapping values cannot multiply the structure's size */
-} Parser;
-
-/* 0 beyond the end. */
-static int64_t get_number(const Parser *parser, int64_t offset, int bytes)
+static bool keep_entries(Exif *exif, const Directory *directory, ExifDirectory kind, Error *error)
 {
-    int64_t number = 0;
-    for (int i = 0; i < bytes && offset + bytes <= parser->structure->length; i++)
-        number =
-            number << 8 | parser->structure->data[offset + (parser->exif->big_endian ? i : bytes - 1 - i)];
-    return number;
+    int64_t bytes_left = directory->infile ? 4 * MIB : 2 * directory->window.length; /* values may overlap */
+    for (int i = 0; i < min64(directory->count, MOST_FIELDS); i++) {
+        const ExifField field = directory_entry(directory, i);
+        if (field_bytes(&field) > bytes_left)
+            continue;
+        bytes_left -= field_bytes(&field);
+        if (kind == EXIF_PHOTO && field.tag == EXIF_MAKER_NOTE && !directory->infile)
+            exif->maker_note_offset = directory_value_offset(directory, i);
+        if (!directory_keep(directory, i, kind, exif, error))
+            return false;
+    }
+    return true;
 }
 
-static bool parse_entry(Parser *parser, ExifDirectory directory, int64_t entry, Error *error)
+bool exif_read_linked(Exif *exif, const Directory *image, Error *error)
 {
-    ExifField field = {directory, (int)get_number(parser, entry, 2), (int)get_number(parser, entry + 2, 2),
-                       get_number(parser, entry + 4, 4), NULL};
-    const int64_t bytes = field_bytes(&field), pointer = get_number(parser, entry + 8, 4);
-    const int64_t offset = bytes <= INLINE_BYTES ? entry + 8 : pointer;
-    if (linked_directory(&field))
-        parser->offsets[linked_directory(&field)] = pointer;
-    if (bytes == 0 || bytes > parser->bytes_left || offset + bytes > parser->structure->length)
-        return true;
-    parser->bytes_left -= bytes;
-    if (is_maker_note(&field))
-        parser->exif->maker_note_offset = offset;
-    field.values = parser->structure->data + offset;
-    if (!exif_set(parser->exif, &field, error))
-        return false;
-    const ExifField *kept = exif_find(parser->exif, directory, field.tag);
-    if (kept && field_bytes(kept) == bytes)
-        copy_words(parser->exif, kept->values, field.values, bytes, field.type);
-    return true;
+    Directory directories[EXIF_DIRECTORIES] = {*image};
+    bool done = true;
+    exif->big_endian = image->swapped != HOST_IS_BIG_ENDIAN;
+    for (ExifDirectory kind = EXIF_PHOTO; done && kind < EXIF_DIRECTORIES; kind++) {
+        const int64_t offset =
+            (int64_t)directory_number(&directories[links[kind].parent], links[kind].tag, 0);
+        directories[kind] = (Directory){image->infile, image->swapped, image->is_big,
+                                        .window = image->infile ? (Buffer){0} : image->window};
+        if (offset > 0)
+            done = directory_read(&directories[kind], offset, error)
+                       ? keep_entries(exif, &directories[kind], kind, error)
+                       : !error->lacks_memory;
+    }
+    for (ExifDirectory kind = EXIF_PHOTO; image->infile && kind < EXIF_DIRECTORIES; kind++)
+        buffer_free(&directories[kind].window);
+    return done;
 }
 
 bool exif_parse(Exif *exif, const Buffer *structure, Error *error)
 {
-    if (structure->length < HEADER_BYTES)
+    Directory image = {.window = *structure};
+    Error ignored;
+    if (!directory_read_header(&image, 0, &ignored) || image.next == 0 ||
+        !directory_read(&image, image.next, &ignored))
         return true;
-    exif->big_endian = structure->data[0] == 'M';
-    Parser parser = {exif, structure, .bytes_left = 2 * structure->length};
-    if (get_number(&parser, 2, 2) != TIFF_VERSION)
-        return true;
-    parser.offsets[EXIF_IMAGE] = get_number(&parser, 4, 4);
-    for (ExifDirectory directory = EXIF_IMAGE; directory < EXIF_DIRECTORIES; directory++) {
-        const int64_t offset = parser.offsets[directory];
-        const int64_t entries = offset ? min64(get_number(&parser, offset, 2), MOST_FIELDS) : 0;
-        for (int64_t i = 0; i < entries; i++)
-            if (!parse_entry(&parser, directory, offset + 2 + i * ENTRY_BYTES, error))
-                return false;
-    }
-    return true;
+    return keep_entries(exif, &image, EXIF_IMAGE, error) && exif_read_linked(exif, &image, error);
 }
 
 /* Writing */
@@ -272,7 +260,7 @@ bool exif_build(const Exif *exif, Buffer *structure, Error *error)
     if (!structure->data)
         return false;
     memset(structure->data, exif->big_endian ? 'M' : 'I', 2);
-    put_number(&builder, 2, 2, TIFF_VERSION);
+    put_number(&builder, 2, 2, TIFF_VERSION_CLASSIC);
     put_directories(&builder);
     for (int i = 0; i < exif->count; i++)
         put_entry(&builder, &exif->fields[i]);

@@ -38,6 +38,10 @@ double exif_image_number(const Exif *exif, int tag);
 /* Adds what can be read: damaged fields are passed over, so only a lack of memory fails. */
 bool exif_parse(Exif *exif, const Buffer *structure, Error *error);
 
+/* The same for the directories that hang from an image's own. */
+struct Directory;
+bool exif_read_linked(Exif *exif, const struct Directory *image, Error *error);
+
 /* Fills an empty buffer, which stays empty if there are no fields. */
 bool exif_build(const Exif *exif, Buffer *structure, Error *error);
 

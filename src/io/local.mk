@@ -1,5 +1,6 @@
 libfftconv_a_SOURCES += \
     src/io/deflate.c src/io/deflate.h \
+    src/io/directory.c src/io/directory.h \
     src/io/draft.c src/io/draft.h \
     src/io/exif.c src/io/exif.h \
     src/io/format.h \

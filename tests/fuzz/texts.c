@@ -1,7 +1,7 @@
 /* The parsers of text: kernels, the command line, and what TIFF files say in their tags. */
 #include "driver.h"
 
-#include "io/tiff/directory.h"
+#include "io/directory.h"
 #include "kernel/generators.h"
 #include "kernel/text.h"
 

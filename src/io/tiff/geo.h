@@ -1,4 +1,4 @@
-/* GeoTIFF's tags that tie pixels to the ground. */
+/* The tags of a map: GeoTIFF's, which tie pixels to the ground, and GDAL's. */
 #pragma once
 
 #include "io/exif.h"
@@ -15,3 +15,15 @@ bool geo_read_height_scale(const Exif *fields, double *scale, double *offset);
 
 /* Moves the georeference with the page, and gives heights the scale that the page has. */
 void geo_restate(Exif *fields, const OutputPage *page);
+
+/* GDAL's own tag is a list of items in XML. */
+
+/* Sets those of the raster's scales and offsets that the items give. */
+bool gdal_read_scales(const char *items, const Raster *raster, Error *error);
+
+/* The value of the whole image's item with this name. `items` may be NULL. */
+Span gdal_item(const char *items, const char *name);
+
+/* Fills an empty buffer with the items that are true of a result, and a NUL; with nothing if there are none.
+ * `items` may be NULL. */
+bool gdal_restate(const char *items, const Raster *result, bool strips, Buffer *text, Error *error);

@@ -1,6 +1,6 @@
 #include "io/tiff/imagej.h"
 
-#include "io/tiff/directory.h"
+#include "io/directory.h"
 #include "io/xml.h"
 
 #include <math.h>
@@ -141,7 +141,7 @@ typedef struct {
 } Kind;
 
 typedef struct {
-    const uint32_t *lengths;
+    uint32_t *lengths;
     int64_t entry_count, kind_count;
     uint8_t *bytes;
     Kind *kinds;
@@ -200,41 +200,27 @@ static bool is_stale_kind(uint32_t name, const PageChange *change)
     return name == NAME('r', 'a', 'n', 'g') && changes_range(page);
 }
 
-/* Builds both tags anew. */
-static bool copy_true_extras(const Extras *extras, const PageChange *change, Buffer *lengths, Buffer *bytes,
-                             Error *error)
-{
-    bool done = buffer_append(bytes, extras->bytes, sizeof(uint32_t), error);
-    for (const Kind *kind = extras->kinds; done && kind < extras->kinds + extras->kind_count; kind++)
-        done = is_stale_kind(kind->name, change) || buffer_append(bytes, kind, sizeof *kind, error);
-    done = done && buffer_append(lengths, &(uint32_t){(uint32_t)bytes->length}, sizeof(uint32_t), error);
-    const uint8_t *at = extras->bytes + extras->lengths[0];
-    int64_t entry = 1;
-    for (const Kind *kind = extras->kinds; kind < extras->kinds + extras->kind_count; kind++)
-        for (int64_t i = 0; done && i < kind->count && entry < extras->entry_count;
-             i++, at += extras->lengths[entry++])
-            done = is_stale_kind(kind->name, change) ||
-                   (buffer_append(lengths, &extras->lengths[entry], sizeof(uint32_t), error) &&
-                    buffer_append(bytes, at, extras->lengths[entry], error));
-    return done;
-}
-
-bool imagej_restate_extras(Exif *fields, const PageChange *change, Error *error)
+void imagej_restate_extras(Exif *fields, const PageChange *change)
 {
     Extras extras;
     if (!find_extras(fields, &extras))
-        return true;
-    Buffer lengths = {0}, bytes = {0};
-    bool done = copy_true_extras(&extras, change, &lengths, &bytes, error);
-    if (lengths.length == sizeof(uint32_t)) /* a header alone */
-        lengths.length = bytes.length = 0;
-    done = done &&
-           exif_set(fields,
-                    &(ExifField){EXIF_IMAGE, TAG_IMAGEJ_LENGTHS, TIFF_LONG, lengths.length / 4, lengths.data},
-                    error) &&
-           exif_set(fields, &(ExifField){EXIF_IMAGE, TAG_IMAGEJ_EXTRAS, TIFF_BYTE, bytes.length, bytes.data},
-                    error);
-    buffer_free(&lengths);
-    buffer_free(&bytes);
-    return done;
+        return;
+    uint8_t *const body = extras.bytes + extras.lengths[0], *from = body, *to = body;
+    int64_t entry = 1, kept_entries = 1, kept_kinds = 0;
+    for (const Kind *kind = extras.kinds; kind < extras.kinds + extras.kind_count; kind++) {
+        const bool stays = !is_stale_kind(kind->name, change);
+        for (int64_t i = 0; i < kind->count && entry < extras.entry_count;
+             i++, from += extras.lengths[entry++])
+            if (stays) {
+                to = (uint8_t *)memmove(to, from, extras.lengths[entry]) + extras.lengths[entry];
+                extras.lengths[kept_entries++] = extras.lengths[entry];
+            }
+        if (stays)
+            extras.kinds[kept_kinds++] = *kind;
+    }
+    extras.lengths[0] = (uint32_t)(sizeof(uint32_t) + (size_t)kept_kinds * sizeof(Kind));
+    memmove(extras.bytes + extras.lengths[0], body, (size_t)(to - body));
+    ((ExifField *)exif_find(fields, EXIF_IMAGE, TAG_IMAGEJ_LENGTHS))->count = kept_kinds ? kept_entries : 0;
+    ((ExifField *)exif_find(fields, EXIF_IMAGE, TAG_IMAGEJ_EXTRAS))->count =
+        kept_kinds ? extras.lengths[0] + (to - body) : 0;
 }

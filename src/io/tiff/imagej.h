@@ -26,4 +26,4 @@ bool imagej_restate(const char *text, const PageChange *change, Buffer *result, 
 void imagej_swap_extras(Exif *fields);
 
 /* Takes out the extras that are not true of the page. */
-bool imagej_restate_extras(Exif *fields, const PageChange *change, Error *error);
+void imagej_restate_extras(Exif *fields, const PageChange *change);

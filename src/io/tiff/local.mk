@@ -1,10 +1,6 @@
 libfftconv_a_SOURCES += \
     src/io/tiff/cursor.c src/io/tiff/cursor.h \
-    src/io/tiff/decode.c src/io/tiff/decode.h \
     src/io/tiff/description.c src/io/tiff/description.h \
-    src/io/tiff/directory.c src/io/tiff/directory.h \
-    src/io/tiff/encode.c src/io/tiff/encode.h \
-    src/io/tiff/gdal.c src/io/tiff/gdal.h \
     src/io/tiff/geo.c src/io/tiff/geo.h \
     src/io/tiff/handle.c src/io/tiff/handle.h \
     src/io/tiff/imagej.c src/io/tiff/imagej.h \
@@ -17,7 +13,7 @@ libfftconv_a_SOURCES += \
     src/io/tiff/read.c \
     src/io/tiff/tags.c src/io/tiff/tags.h \
     src/io/tiff/unpack.c src/io/tiff/unpack.h \
-    src/io/tiff/walk.c src/io/tiff/walk.h \
+    src/io/tiff/walk.c \
     src/io/tiff/write.c
 
 check_PROGRAMS += tests/unit/test_bigtiff

@@ -1,8 +1,7 @@
 #include "io/tiff/page.h"
 
+#include "io/directory.h"
 #include "io/format.h"
-#include "io/tiff/directory.h"
-#include "io/tiff/gdal.h"
 #include "io/tiff/geo.h"
 
 #include <math.h>

@@ -33,6 +33,9 @@ typedef struct TiffPage {
     Exif kept;       /* tags that only TIFF holds */
 } TiffPage;
 
+/* Adds the pages of a file, each with a TiffPage that the caller frees even after a failure. */
+bool walk_directories(Reader *reader, Error *error);
+
 static inline TiffPage *page_at(const Reader *reader, int64_t index)
 {
     return reader->pages[index].metadata.native;

@@ -1,7 +1,7 @@
 /* How a page of an output will be stored, and the directory that says so. */
 #pragma once
 
-#include "io/tiff/directory.h"
+#include "io/directory.h"
 #include "io/tiff/page.h"
 #include "io/writer.h"
 

@@ -1,8 +1,6 @@
 #include "io/tiff/tags.h"
 
 #include "base/settings.h"
-#include "io/raw.h"
-#include "io/tiff/gdal.h"
 #include "io/tiff/geo.h"
 #include "io/tiff/imagej.h"
 #include "io/tiff/page.h"
@@ -10,8 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-
-#define MOST_EXIF_BYTES (4 * MIB)
 
 /* The texts that other formats have too. Where two keys share a tag, the first is the one it reads as. */
 static const struct TextTag {
@@ -111,23 +107,10 @@ static bool read_texts(const Exif *kept, Metadata *metadata, Error *error)
     return true;
 }
 
-/* A directory that is damaged is passed over. */
-static bool read_linked(const Directory *parent, ExifDirectory kind, Exif *exif, Error *error)
-{
-    const int64_t offset = (int64_t)directory_number(parent, links[kind], 0);
-    Directory child = {.infile = parent->infile, .swapped = parent->swapped, .is_big = parent->is_big};
-    bool done = offset == 0 || directory_read(&child, offset, error) || !error->lacks_memory;
-    for (int i = 0; done && i < child.count && child.value_bytes <= MOST_EXIF_BYTES; i++)
-        done = directory_keep(&child, i, kind, exif, error);
-    buffer_free(&child.window);
-    return done;
-}
-
 static bool read_exif(const Directory *directory, const Exif *kept, Metadata *metadata, Error *error)
 {
-    Exif exif = {.big_endian = directory->swapped != HOST_IS_BIG_ENDIAN};
-    bool done =
-        read_linked(directory, EXIF_PHOTO, &exif, error) && read_linked(directory, EXIF_GPS, &exif, error);
+    Exif exif = {0};
+    bool done = exif_read_linked(&exif, directory, error);
     const bool has_exif = exif.count > 0 || field_text(kept, TIFFTAG_MAKE) || field_text(kept, TIFFTAG_MODEL);
     for (int i = 0; done && has_exif && i < kept->count; i++) {
         const ExifField *field = &kept->fields[i];
@@ -247,7 +230,8 @@ static bool gather_kept(Exif *fields, const PageChange *change, Error *error)
             return false;
     }
     geo_restate(fields, change->page);
-    return imagej_restate_extras(fields, change, error);
+    imagej_restate_extras(fields, change);
+    return true;
 }
 
 static bool gather_all(Exif *fields, const PageChange *change, Error *error)

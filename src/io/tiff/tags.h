@@ -1,8 +1,8 @@
 /* Between a directory's tags and a page's metadata. */
 #pragma once
 
+#include "io/directory.h"
 #include "io/tiff/description.h"
-#include "io/tiff/directory.h"
 
 /* `kept` takes the tags that a writer of TIFF will want as they are. A further plane of a stack that has
  * only this directory gets none of the texts. */

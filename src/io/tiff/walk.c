@@ -1,5 +1,4 @@
-#include "io/tiff/walk.h"
-
+/* Walks along the directories of a TIFF file, and makes pages of them. */
 #include "io/format_table.h"
 #include "io/tiff/imagej.h"
 #include "io/tiff/ome.h"

@@ -1,4 +1,4 @@
-#include "io/tiff/directory.h"
+#include "io/directory.h"
 
 #include "io/raw.h"
 
@@ -46,16 +46,32 @@ const char *field_text(const Exif *fields, int tag)
 
 /* Reading */
 
+static int64_t total_bytes(const Directory *directory)
+{
+    return directory->infile ? infile_size(directory->infile) : directory->window.length;
+}
+
+static bool read_at(const Directory *directory, int64_t offset, void *bytes, int64_t length, Error *error)
+{
+    const int64_t start = offset - directory->window_offset;
+    if (start >= 0 && start + length <= directory->window.length)
+        return memcpy(bytes, directory->window.data + start, (size_t)length);
+    return directory->infile ? infile_read_at(directory->infile, offset, bytes, length, error)
+                             : fail_truncated(error);
+}
+
 bool directory_read_header(Directory *directory, int64_t offset, Error *error)
 {
-    uint8_t header[TIFF_HEADER_BYTES];
-    if (!infile_read_at(directory->infile, offset, header, sizeof header, error))
+    uint8_t header[TIFF_HEADER_BYTES] = {0};
+    if (!read_at(directory, offset, header, sizeof header, error))
         return false;
     directory->swapped = (header[0] == 'M') != HOST_IS_BIG_ENDIAN;
-    directory->is_big = get_word(header + 2, 2, directory->swapped) == TIFF_VERSION_BIG;
+    const int64_t version = get_word(header + 2, 2, directory->swapped);
+    directory->is_big = version == TIFF_VERSION_BIG;
     const int word = widths_of(directory->is_big).word;
     directory->next = get_word(header + word, word, directory->swapped);
-    return true;
+    return directory->is_big || version == TIFF_VERSION_CLASSIC ||
+           FAIL(error, "corrupt TIFF: it has no header");
 }
 
 static const uint8_t *entry_at(const Directory *directory, int64_t index)
@@ -78,6 +94,8 @@ static bool read_entries(Directory *directory, int64_t length, Error *error)
     Buffer *window = &directory->window;
     const int64_t start = directory->offset - directory->window_offset;
     if (start < 0 || start + length > window->length) {
+        if (!directory->infile)
+            return fail_truncated(error);
         const bool follows_closely = start > 0 && start <= window->length;
         const int64_t left = infile_size(directory->infile) - directory->offset;
         length = max64(length, min64(follows_closely ? LONG_READ_BYTES : SHORT_READ_BYTES, left));
@@ -92,10 +110,16 @@ static bool read_entries(Directory *directory, int64_t length, Error *error)
     return true;
 }
 
+int64_t directory_value_offset(const Directory *directory, int index)
+{
+    const int word = widths_of(directory->is_big).word;
+    return get_word(entry_at(directory, index) + TAG_AND_TYPE_BYTES + word, word, directory->swapped);
+}
+
 static void measure(Directory *directory)
 {
     const int word = widths_of(directory->is_big).word;
-    const int64_t size = infile_size(directory->infile);
+    const int64_t size = total_bytes(directory);
     directory->value_bytes = directory->chunk_count = 0;
     directory->end = directory->offset + directory->entries.length + word;
     for (int i = 0; i < directory->count; i++) {
@@ -103,12 +127,10 @@ static void measure(Directory *directory)
         const int64_t bytes = min64(value_bytes(&field), size);
         if (field.tag == TIFFTAG_STRIPOFFSETS || field.tag == TIFFTAG_TILEOFFSETS)
             directory->chunk_count = min64(field.count, size);
-        if (bytes <= word)
-            continue;
-        const int64_t offset =
-            get_word(entry_at(directory, i) + TAG_AND_TYPE_BYTES + word, word, directory->swapped);
-        directory->value_bytes += bytes;
-        directory->end = max64(directory->end, offset + bytes);
+        if (bytes > word) {
+            directory->value_bytes += bytes;
+            directory->end = max64(directory->end, directory_value_offset(directory, i) + bytes);
+        }
     }
 }
 
@@ -119,15 +141,17 @@ bool directory_read(Directory *directory, int64_t offset, Error *error)
     directory->count = 0;
     if (!read_entries(directory, widths.count, error))
         return false;
-    const int64_t count = get_word(directory->entries.data, widths.count, directory->swapped);
+    int64_t count = get_word(directory->entries.data, widths.count, directory->swapped);
+    const int link_bytes = directory->infile ? widths.word : 0;
+    if (!directory->infile) /* what there is of EXIF that was cut short still counts */
+        count = min64(count, (total_bytes(directory) - offset - widths.count) / widths.entry);
     if (count > UINT16_MAX)
         return FAIL(error, "corrupt TIFF: a directory has too many entries");
-    const int64_t length = widths.count + count * widths.entry + widths.word;
-    if (!read_entries(directory, length, error))
+    directory->entries.length = widths.count + count * widths.entry;
+    if (!read_entries(directory, directory->entries.length + link_bytes, error))
         return false;
     directory->count = (int)count;
-    directory->next = get_word(entry_at(directory, count), widths.word, directory->swapped);
-    directory->entries.length = length - widths.word;
+    directory->next = get_word(entry_at(directory, count), link_bytes, directory->swapped);
     measure(directory);
     return true;
 }
@@ -164,8 +188,7 @@ static bool read_values(const Directory *directory, int index, int64_t start, vo
     if (length == 0 || start + length > value_bytes(&field))
         return false;
     if (value_bytes(&field) > word)
-        return infile_read_at(directory->infile, get_word(slot, word, directory->swapped) + start, bytes,
-                              length, &ignored);
+        return read_at(directory, directory_value_offset(directory, index) + start, bytes, length, &ignored);
     memcpy(bytes, slot + start, (size_t)length);
     return true;
 }
@@ -175,7 +198,7 @@ double directory_number(const Directory *directory, int tag, int64_t index)
     const int entry = find_entry(directory, tag);
     const int type = entry < 0 ? TIFF_NOTYPE : directory_entry(directory, entry).type;
     const int bytes = TIFFDataWidth((TIFFDataType)type);
-    _Alignas(double) uint8_t value[8];
+    _Alignas(double) uint8_t value[8] = {0};
     if (entry < 0 || !read_values(directory, entry, index * bytes, value, bytes))
         return 0;
     if (type == TIFF_RATIONAL || type == TIFF_SRATIONAL) {
@@ -194,7 +217,7 @@ static bool copy_entry(const Directory *directory, int index, Buffer *bytes, Err
 {
     const ExifField field = directory_entry(directory, index);
     const int64_t length = value_bytes(&field);
-    if (length > infile_size(directory->infile))
+    if (length > total_bytes(directory))
         return true;
     if (!buffer_reserve(bytes, length + 1, error))
         return false;

@@ -1,5 +1,6 @@
-/* TIFF's directories, byte by byte. libtiff is not used for tags: it rounds fractions to floats, forgets the
- * tags that it does not know, and takes far longer over a directory than we do over a small page. */
+/* The directories of TIFF and EXIF, byte by byte. libtiff is not used for tags: it rounds fractions to
+ * floats, forgets the tags that it does not know, and takes far longer over a directory than we do over a
+ * small page. */
 #pragma once
 
 #include "io/exif.h"
@@ -14,8 +15,9 @@ const char *field_text(const Exif *fields, int tag);
 
 /* Reading */
 
-/* All zero but `infile` is a new one. Free `window` after the last use. */
-typedef struct {
+/* All zero but `infile` is a new one. Free `window` after the last use.
+ * Without an infile, the window is a whole structure in memory, and belongs to the caller. */
+typedef struct Directory {
     Infile *infile;
     bool swapped, is_big;
     int64_t offset, next; /* its own, and that of the next directory or 0 */
@@ -40,6 +42,9 @@ ExifField directory_entry(const Directory *directory, int index);
 
 /* One of a tag's values; 0 if there is none. */
 double directory_number(const Directory *directory, int tag, int64_t index);
+
+/* Where the values of an entry lie, unless they fit in it. */
+int64_t directory_value_offset(const Directory *directory, int index);
 
 /* These pass over damaged values, so only a lack of memory fails. The first adds an entry to the fields,
  * unless they have its tag; the second fills an empty buffer with a tag's bytes as they are stored. */
