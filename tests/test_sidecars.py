@@ -149,6 +149,7 @@ def test_a_sidecar_that_cannot_be_written_keeps_the_old_output(fftconv):
         ("in.tif.aux.xml", aux(band("<NoDataValue>7</NoDataValue>"))[:-20]),
         ("in.tif.aux.xml", aux(band("<NoDataValue>x</NoDataValue>"))),
         ("in.tif.aux.xml", aux(band("<NoDataValue>1</NoDataValue>"), band("<NoDataValue>2</NoDataValue>", 2))),
+        ("in.tif.aux.xml", aux(band("<NoDataValue>1</NoDataValue>"))),
         ("in.tif.aux.xml", aux(band("<Scale>nan</Scale>"))),
         ("in.tif.aux.xml", aux("<GeoTransform>1, 2, 3</GeoTransform>")),
         ("in.tif.msk", "II*\0"),

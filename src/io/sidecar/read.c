@@ -6,6 +6,7 @@
 #include <math.h>
 #include <string.h>
 
+#define UNLIKE_BANDS "its bands have different nodata values; part them with gdal_translate -b"
 #define LONGEST_TEXT (64 * MIB)
 
 /* With a NUL after it, or NULL. */
@@ -74,9 +75,10 @@ static bool read_aux_nodata(Sidecars *sidecars, Error *error)
         double value = 0;
         if (!map_number(xml_content(tag), &value))
             return FAIL(error, "a NoDataValue is not a number");
-        if (sidecars->has_nodata && value != sidecars->nodata && !(isnan(value) && isnan(sidecars->nodata)))
-            return FAIL(error, "its bands have different nodata values; part them with gdal_translate -b");
-        sidecars->has_nodata = true;
+        if (sidecars->nodata_bands > 0 && value != sidecars->nodata &&
+            !(isnan(value) && isnan(sidecars->nodata)))
+            return FAIL(error, UNLIKE_BANDS);
+        sidecars->nodata_bands++;
         sidecars->nodata = value;
     }
     return true;
@@ -215,7 +217,7 @@ static bool open_mask(Reader *reader, Error *error)
     const InputPage *own = &mask->pages[0];
     if (mask->format != FORMAT_TIFF || own->raster.width != page->raster.width ||
         own->raster.height != page->raster.height || own->raster.channels != 1 ||
-        own->raster.type != SAMPLE_U8) {
+        own->raster.type != SAMPLE_U8 || own->raster.marking.has_mask) {
         error_set(error, "is not a TIFF mask of one band and of the image's size; mend or remove it");
         return FAIL_IN(error, path);
     }
@@ -323,9 +325,14 @@ bool sidecars_apply(Reader *reader, Error *error)
     InputPage *page = &reader->pages[0];
     if (!sidecars)
         return true;
-    if (reader->format != FORMAT_TIFF && sidecars->has_nodata)
+    if (reader->format != FORMAT_TIFF && sidecars->nodata_bands > 0)
         page->raster.marking =
             map_nodata(sidecars->nodata, page->raster.type, 8 * sample_bytes(page->raster.type));
+    const int bands = page->raster.channels - (page->raster.transparency != TRANSPARENCY_NONE);
+    if (page->raster.marking.has_nodata && sidecars->nodata_bands > 0 && sidecars->nodata_bands < bands) {
+        error_set(error, UNLIKE_BANDS);
+        return FAIL_IN(error, sidecars->aux_path);
+    }
     page->blocking.fixed_bytes =
         size_sum(page->blocking.fixed_bytes, sidecars->aux ? 2 * (int64_t)strlen(sidecars->aux) : 0);
     return (reader->format == FORMAT_TIFF || sidecars_read_scales(sidecars, page, error)) &&

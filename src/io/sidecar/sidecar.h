@@ -10,8 +10,8 @@
 typedef struct Sidecars {
     char *aux, *projection; /* the texts of FILE.aux.xml and .prj, or NULL */
     char aux_path[PATH_MAX], mask_path[PATH_MAX], world_path[PATH_MAX]; /* empty if there is none */
-    bool has_nodata;
-    double nodata; /* as FILE.aux.xml gives it */
+    int nodata_bands;
+    double nodata; /* as FILE.aux.xml gives it for so many bands */
     MapGrid grid;
     bool moves_grid;       /* it comes from these files, and not from the image's tags */
     bool is_placed;        /* they hold some part of the georeference */

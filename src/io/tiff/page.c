@@ -218,7 +218,7 @@ static void read_nodata(const TiffPage *page, Raster *raster, const Sidecars *si
 {
     const char *text = field_text(&page->kept, TIFFTAG_GDAL_NODATA);
     double value = 0;
-    if (sidecars && sidecars->has_nodata)
+    if (sidecars && sidecars->nodata_bands > 0)
         value = sidecars->nodata;
     else if (text && !span_is_empty(span_trim(span_of(text))))
         map_number(span_of(text), &value);

@@ -207,7 +207,7 @@ static bool open_tiff(Reader *reader, Error *error)
     if (reader->options.is_mask) {
         first->meaning.is_mask = true;
         first->flipped_bits = 0;
-        reader->pages[0].raster.marking = (Marking){0};
+        reader->pages[0].raster.marking.has_nodata = false;
     }
     choose_blockings(reader);
     const MapGrid grid = geo_grid(&first->kept);
