@@ -12,21 +12,21 @@
 
 enum { VISITS_BEFORE_LISTING = 16, MOST_LISTED_NAMES = 1 << 18 };
 
-/* Returns where the sidecar's own suffix begins, or NULL. */
-static char *name_sidecar(const char *image, SidecarKind kind, char path[PATH_MAX])
+/* Returns where the sidecar's own suffix begins, or 0. */
+static int name_sidecar(const char *image, SidecarKind kind, char path[PATH_MAX])
 {
     static const char *const suffixes[SIDECAR_KINDS] = {"aux.xml", "msk", "ovr", "prj", "w", "w", "wld"};
     const char *suffix = path_suffix(image);
     const int letters = (int)strlen(suffix);
     const int stem = (int)strlen(image) - (kind >= SIDECAR_PROJECTION && letters > 0 ? letters + 1 : 0);
     if ((kind == SIDECAR_WORLD || kind == SIDECAR_LONG_WORLD) && letters < 2)
-        return NULL;
+        return 0;
     const int length =
         kind == SIDECAR_WORLD
             ? snprintf(path, PATH_MAX, "%.*s.%c%cw", stem, image, suffix[0], suffix[letters - 1])
             : snprintf(path, PATH_MAX, "%.*s.%s%s", stem, image, kind == SIDECAR_LONG_WORLD ? suffix : "",
                        suffixes[kind]);
-    return length < PATH_MAX ? path + stem : NULL;
+    return length < PATH_MAX ? stem + 1 : 0;
 }
 
 static void set_case(char *text, int (*change)(int))
@@ -37,18 +37,18 @@ static void set_case(char *text, int (*change)(int))
 
 bool sidecar_exists(const char *image, SidecarKind kind, char path[PATH_MAX])
 {
-    char *suffix = name_sidecar(image, kind, path);
-    if (!suffix) {
+    const int suffix = name_sidecar(image, kind, path);
+    if (suffix == 0) {
         path[0] = '\0';
         return false;
     }
     struct stat status;
     for (int is_upper = 0; is_upper < 2; is_upper++) {
-        set_case(suffix, is_upper ? toupper : tolower);
+        set_case(path + suffix, is_upper ? toupper : tolower);
         if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
             return true;
     }
-    set_case(suffix, tolower);
+    set_case(path + suffix, tolower);
     return false;
 }
 

@@ -12,8 +12,9 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-static const char *const type_names[] = {"uint8",  "int8",  "uint16", "int16",
-                                         "uint32", "int32", "float",  "double"};
+/* An output of f16 is refused before it gets here. */
+static const char *const type_names[SAMPLE_F16 + 1] = {"uint8",  "int8",  "uint16", "int16",
+                                                       "uint32", "int32", "float",  "double"};
 
 /* The part of an image that this file holds: its pages, and the box around their planes. */
 typedef struct {
