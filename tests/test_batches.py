@@ -240,6 +240,13 @@ def test_no_clobber_makes_only_what_is_missing(fftconv):
     assert fftconv.run(*arguments, "--gain=2", *names).stderr == "" and fftconv.files() == done
 
 
+def test_stats_name_the_kernel_of_an_output_after_a_skipped_one(fftconv):
+    (fftconv.folder / "1.tif").touch()
+    flags = ["-k", "box:3", "-k", "box:5", "--deconvolve=rl:2", "--no-clobber", "--stats", "-o", "{kernel}.tif"]
+    stats = json.loads(fftconv.run(*flags, *put_images(fftconv, "a.png")).stderr)
+    assert [plane["kernel"] for plane in stats["divergences"]] == [2]
+
+
 def test_each_output_of_a_bank_records_its_own_kernel(fftconv):
     fits = pytest.importorskip("astropy.io.fits")
     flags = ["-k", "box:3", "-k", "disk:2", "--abs", "-b", "wrap", "--threads=1", "-o", "{kernel}.fits"]

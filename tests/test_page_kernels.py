@@ -102,6 +102,24 @@ def test_the_channels_of_a_hyperstack_keep_one_size(fftconv):
     assert_close(read_all(fftconv, "out.tif"), np.array(want)[:, 1:-1, 2:-2])
 
 
+def test_channels_with_depth_without_it_and_with_no_kernel(fftconv):
+    stack = fftconv.noise((5, 3, 20, 30))
+    put_calibrated(fftconv, "in.tif", stack, (1, 1), "ZCYX")
+    fftconv.run("-k", "c0=gaussian:2,z=1", "-k", "c2=gaussian:1", "-o", "out.tif", "in.tif")
+    sigmas = [(1, 2, 2), 0, (0, 1, 1)]
+    want = [gaussian_filter(stack[:, c], sigma, mode="nearest") for c, sigma in enumerate(sigmas)]
+    assert_close(read_all(fftconv, "out.tif"), np.stack(want, 1))
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".png"])
+def test_a_channel_without_a_kernel_is_not_deconvolved(fftconv, suffix):
+    pixels = fftconv.noise((20, 30, 3), "u1")
+    got = fftconv.convolve(pixels, "c1=gaussian:1", "--deconvolve=rl:3", suffix=suffix)
+    assert np.array_equal(got[..., ::2], pixels[..., ::2])
+    alone = fftconv.convolve(pixels[..., 1], "gaussian:1", "--deconvolve=rl:3", suffix=suffix)
+    np.testing.assert_allclose(got[..., 1] * 1.0, alone, atol=1)
+
+
 def test_a_psf_with_the_channels_of_the_hyperstack(fftconv):
     stack, kernels = fftconv.noise((3, 2, 20, 30)), np.float32([fftconv.kernel((5, 5)) for _ in range(2)])
     put_calibrated(fftconv, "psf.tif", kernels, (1, 1), "CYX")

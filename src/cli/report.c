@@ -3,7 +3,6 @@
 #include "cli/option_table.h"
 #include "io/outfile.h"
 #include "plan/samples.h"
-
 #include "solve/solve.h"
 
 #include <math.h>
@@ -163,6 +162,15 @@ static void put_seconds(Json *json, const char *key, double seconds)
     json_number(json, key, round(seconds * 1e6) / 1e6);
 }
 
+/* The place of the -k, from 1, of an output that is counted among those that the job does not skip. */
+static int kernel_place(const Job *job, int output)
+{
+    int place = 0;
+    while (output >= 0)
+        output -= job->outputs[place++] != NULL;
+    return place;
+}
+
 static void put_divergences(Json *json, const Batch *batch, const Buffer *divergences)
 {
     const Divergence *all = (const Divergence *)divergences->data;
@@ -172,7 +180,7 @@ static void put_divergences(Json *json, const Batch *batch, const Buffer *diverg
         json_text(json, "input", batch->jobs[plane->job].inputs->path);
         json_integer(json, "page", plane->page);
         json_integer(json, "channel", plane->channel);
-        json_integer(json, "kernel", plane->output + 1);
+        json_integer(json, "kernel", kernel_place(&batch->jobs[plane->job], plane->output));
         json_number(json, "per_sample", plane->per_sample);
         json_close(json, '}');
     }

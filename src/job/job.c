@@ -124,9 +124,11 @@ static bool open_job(StreamJob *job, Error *error)
         reader_close(reader);
         return false;
     }
+    const int64_t kernel_bytes = request->kernels->bytes;
     if (!(state->first = open_file_create(request, names, reader, state->companions, NULL, error)))
         return false;
     state->last_ended = state->last_described = state->first;
+    job->free_bytes -= max64(request->kernels->bytes - kernel_bytes, 0); /* those made for this file */
     size_job(job);
     return true;
 }
