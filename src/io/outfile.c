@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 #define MOST_LINKS 40
+#define SMALL_WRITE_BYTES (4 * KIB)
+#define GATHERED_BYTES (32 * KIB)
 #define COPY_BYTES (256 * KIB)
 
 struct Outfile {
@@ -24,6 +26,8 @@ struct Outfile {
     int spool;        /* holds the stream's bytes back, or -1 */
     int64_t streamed; /* how many bytes the stream has got */
     int64_t size;
+    Buffer gathered; /* small writes to a file that follow one another, and have not been made yet */
+    int64_t gathered_offset;
 };
 
 /* Where a path leads. */
@@ -177,11 +181,32 @@ static bool write_stream(Outfile *outfile, int64_t offset, const void *bytes, in
                          : write_target(outfile, offset, bytes, length, error);
 }
 
+static bool write_gathered(Outfile *outfile, Error *error)
+{
+    const int64_t length = outfile->gathered.length;
+    outfile->gathered.length = 0;
+    return length == 0 ||
+           draft_write(outfile->draft, outfile->gathered_offset, outfile->gathered.data, length, error);
+}
+
+static bool write_file(Outfile *outfile, int64_t offset, const void *bytes, int64_t length, Error *error)
+{
+    Buffer *gathered = &outfile->gathered;
+    const bool joins =
+        offset == outfile->gathered_offset + gathered->length && gathered->length < GATHERED_BYTES;
+    if ((!joins || length > SMALL_WRITE_BYTES) && !write_gathered(outfile, error))
+        return false;
+    if (length > SMALL_WRITE_BYTES)
+        return draft_write(outfile->draft, offset, bytes, length, error);
+    outfile->gathered_offset = offset - gathered->length;
+    return buffer_append(gathered, bytes, length, error);
+}
+
 bool outfile_write_at(Outfile *outfile, int64_t offset, const void *bytes, int64_t length, Error *error)
 {
     outfile->size = max64(outfile->size, size_sum(offset, length));
     if (is_plain_file(outfile))
-        return draft_write(outfile->draft, offset, bytes, length, error);
+        return write_file(outfile, offset, bytes, length, error);
     if (outfile->spool >= 0)
         return temporary_write(outfile->spool, offset, bytes, length, error);
     return write_stream(outfile, offset, bytes, length, error);
@@ -194,6 +219,8 @@ bool outfile_write(Outfile *outfile, const void *bytes, int64_t length, Error *e
 
 bool outfile_read_at(Outfile *outfile, int64_t offset, void *bytes, int64_t length, Error *error)
 {
+    if (!write_gathered(outfile, error))
+        return false;
     const int descriptor = is_plain_file(outfile) ? draft_descriptor(outfile->draft) : outfile->spool;
     errno = ENODATA; /* the cause of a short count */
     return descriptor_read_at(descriptor, offset, bytes, length) == length ||
@@ -208,7 +235,7 @@ int64_t outfile_size(const Outfile *outfile)
 bool outfile_flush(Outfile *outfile, Error *error)
 {
     if (outfile->spool < 0)
-        return true;
+        return write_gathered(outfile, error);
     uint8_t *chunk = allocate(COPY_BYTES, 1, error);
     bool ok = chunk;
     while (ok && outfile->streamed < outfile->size) {
@@ -242,6 +269,7 @@ void outfile_close(Outfile *outfile)
         close(outfile->stream);
     if (outfile->spool >= 0)
         close(outfile->spool);
+    buffer_free(&outfile->gathered);
     free(outfile->gzip);
     free(outfile);
 }

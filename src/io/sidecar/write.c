@@ -165,7 +165,8 @@ static bool prepare_change(const Writer *writer, SidecarKind kind, bool follow, 
     bool done = !follow || print_sidecar(writer, kind, &text, error);
     if (done && text.length > 0)
         done = (change->outfile = outfile_open(change->path, error)) &&
-               outfile_write(change->outfile, text.data, text.length, error);
+               outfile_write(change->outfile, text.data, text.length, error) &&
+               outfile_flush(change->outfile, error);
     /* GDAL reads no .prj beside these formats, and a shapefile may share it. */
     change->is_stale = exists && text.length == 0 && kind != SIDECAR_PROJECTION;
     buffer_free(&text);
