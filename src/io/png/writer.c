@@ -13,7 +13,6 @@
 
 #define BATCH_BYTES (128 * KIB)
 #define OUTPUT_STEP_BYTES (32 * KIB)
-#define MOST_PENDING_BYTES (32 * KIB)
 #define ZLIB_STATE_BYTES (288 * KIB)
 
 enum { WINDOW_BITS = 15, ZLIB_MEMORY_LEVEL = 8 };
@@ -147,7 +146,6 @@ static bool encode_rows(PngEncoder *encoder, const View *rows, Buffer *deflated,
 typedef struct {
     PngSession session;
     Buffer scratch;
-    Buffer pending; /* small writes, gathered into one system call */
     uint32_t adler;
     PngEncoder *encoders[]; /* by worker, each from its first piece on */
 } PngOutput;
@@ -167,27 +165,11 @@ static bool prepare_png(Writer *writer, Error *error)
     return writer->state;
 }
 
-static bool flush(Writer *writer, Error *error)
-{
-    Buffer *pending = &((PngOutput *)writer->state)->pending;
-    const int64_t length = pending->length;
-    pending->length = 0;
-    return outfile_write(writer->outfile, pending->data, length, error);
-}
-
-static bool write_bytes(Writer *writer, const uint8_t *bytes, int64_t length, Error *error)
-{
-    Buffer *pending = &((PngOutput *)writer->state)->pending;
-    return pending->length + length <= MOST_PENDING_BYTES
-               ? buffer_append(pending, bytes, length, error)
-               : flush(writer, error) && outfile_write(writer->outfile, bytes, length, error);
-}
-
 static void drain_libpng(png_structp png, uint8_t *bytes, size_t length)
 {
     Writer *writer = png_get_io_ptr(png);
     PngSession *session = &((PngOutput *)writer->state)->session;
-    png_session_require(session, write_bytes(writer, bytes, (int64_t)length, session->error));
+    png_session_require(session, outfile_write(writer->outfile, bytes, (int64_t)length, session->error));
 }
 
 static const PngChunks *origin_chunks(const Writer *writer)
@@ -262,7 +244,7 @@ static bool append_png(Writer *writer, const Piece *piece, Error *error)
     memcpy(&adler, piece->packet.data + chunk_bytes, sizeof adler);
     const int64_t filtered_bytes = view->height * (1 + view->width * view->planes * sample_bytes(view->type));
     output->adler = (uint32_t)adler32_combine(output->adler, adler, filtered_bytes);
-    return write_bytes(writer, piece->packet.data, chunk_bytes, error);
+    return outfile_write(writer->outfile, piece->packet.data, chunk_bytes, error);
 }
 
 static void write_trailer(void *context)
@@ -280,8 +262,7 @@ static void write_trailer(void *context)
 
 static bool finish_png(Writer *writer, Error *error)
 {
-    return png_session_run(&((PngOutput *)writer->state)->session, write_trailer, writer, error) &&
-           flush(writer, error);
+    return png_session_run(&((PngOutput *)writer->state)->session, write_trailer, writer, error);
 }
 
 static void close_png(Writer *writer)
@@ -293,7 +274,6 @@ static void close_png(Writer *writer)
         free(output->encoders[worker]);
     png_session_close(&output->session);
     buffer_free(&output->scratch);
-    buffer_free(&output->pending);
     free(output);
 }
 
