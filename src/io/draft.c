@@ -138,17 +138,22 @@ static bool create_nameless(Draft *draft)
 
 /* A user's labels and the security context, as far as the file system and our rights allow. The system's
  * other attributes are the access list, or hold for the old contents alone, as capabilities do. */
-static void copy_attributes(int descriptor, const char *path)
+static bool copy_attributes(int descriptor, const char *path, Error *error)
 {
-    char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
-    const char *end = names + max64(listxattr(path, names, sizeof names), 0);
+    char *names = reallocate(NULL, XATTR_LIST_MAX + XATTR_SIZE_MAX, 1, error);
+    if (!names)
+        return false;
+    char *value = names + XATTR_LIST_MAX;
+    const char *end = names + max64(listxattr(path, names, XATTR_LIST_MAX), 0);
     for (const char *name = names; name < end; name += strlen(name) + 1) {
         const bool is_kept = strncmp(name, "user.", 5) == 0 || strncmp(name, "trusted.", 8) == 0 ||
                              strcmp(name, "security.selinux") == 0;
-        const ssize_t length = is_kept ? getxattr(path, name, value, sizeof value) : -1;
+        const ssize_t length = is_kept ? getxattr(path, name, value, XATTR_SIZE_MAX) : -1;
         if (length >= 0)
             fsetxattr(descriptor, name, value, (size_t)length, 0);
     }
+    free(names);
+    return true;
 }
 
 /* As far as the file system and our rights allow. Whatever fails leaves the draft more private. */
@@ -176,10 +181,10 @@ static bool create(Draft *draft, const char *path, Error *error)
     draft->first_mode = replaces ? 0600 : 0666;
     if (!open_directory(draft, path) || !(create_nameless(draft) || take_hidden_name(draft, create_as)))
         return FAIL_ERRNO(error, "cannot create a file in its directory");
-    if (replaces) {
-        copy_attributes(draft->descriptor, path);
+    if (replaces && !copy_attributes(draft->descriptor, path, error))
+        return false;
+    if (replaces)
         copy_permissions(draft->descriptor, path, &draft->old);
-    }
     draft->reserves = !replaces;
     return true;
 }
