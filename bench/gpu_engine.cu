@@ -108,7 +108,6 @@ struct Problem : Uncopyable {
     std::vector<double> weights;
     std::vector<uint8_t *> source_rows, result_rows;
     Stencil stencil = {};
-    stencil.depth = 1;
     Channel channel = {};
     Convolution convolution = {};
 };

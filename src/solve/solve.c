@@ -215,7 +215,9 @@ static bool share_out_memory(Stack *stack, Error *error)
     stack->backend = choose_backend(stack, &needs, room);
     if (stack->backend == BACKEND_CUDA && !atomic_exchange(&stack->solver->uses_gpu, true))
         room -= GPU_HOST_BYTES;
-    const int64_t wanted = stack->job.page_count == UNKNOWN_PAGE_COUNT ? room : needs.wanted;
+    const int64_t for_larger_frames =
+        stack->job.page_count == UNKNOWN_PAGE_COUNT ? min64(room / 2, 256 * MIB) : 0;
+    const int64_t wanted = max64(needs.wanted, for_larger_frames);
     stack->work_bytes = max64(min64(wanted, max64(room - needs.stores, room / 4 * 3)), needs.least);
     stack->space.free_bytes = min64(room - stack->work_bytes, size_product(needs.stores, 2));
     outer->held_bytes = tables + stack->work_bytes + stack->space.free_bytes + needs.reading;
@@ -235,6 +237,7 @@ static bool open_stack(StreamJob *outer, Error *error)
         job->page_count == UNKNOWN_PAGE_COUNT ? UNKNOWN_PAGE_COUNT : job->page_count * job->output_count;
     outer->output_count = 1;
     outer->pixels = job->pixels;
+    outer->free_bytes = job->free_bytes;
     outer->reports_progress = job->page_count != UNKNOWN_PAGE_COUNT;
     return is_open && share_out_memory(stack, error);
 }
