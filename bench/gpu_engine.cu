@@ -79,7 +79,11 @@ struct Problem : Uncopyable {
     Band band(int64_t y, int64_t height) const
     {
         const Rect area = {0, y, image.side, min64(height, image.side - y)};
-        return {area, {{0, image.side, &source_rows[y], &source_rows[y - convolution.top]}}, &result_rows[y]};
+        return {area,
+                {{0, image.side, &source_rows[y], &source_rows[y - convolution.top]}},
+                &result_rows[y],
+                0,
+                0};
     }
 
     /* Holds some results against direct sums, and spoils them all for the next contender. */

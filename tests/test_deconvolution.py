@@ -165,6 +165,7 @@ def test_blocks_within_the_least_memory(fftconv, taps, iterations, wrap):
     pixels = observed(fftconv.rng, (700, 800), psf)
     pixels[300:303] = np.nan
     arguments = [*fftconv.prepare(pixels, psf), f"--deconvolve=rl:{iterations}", *["-bwrap"] * wrap]
+    arguments.append("--threads=16")  # more memory brings more threads, which take some of it
     run_within(fftconv, least_mib(fftconv, *arguments), *arguments)
     want = np.where(np.isnan(pixels), np.nan, richardson_lucy(pixels, psf, iterations, wrap=wrap))
     near(fftconv.get("out.tif"), want, psf, 1e-3)

@@ -94,7 +94,7 @@ static int64_t bytes_beside_fields(const Deconvolution *solve)
     const int64_t width =
         max64(volume->convolution.source_width, solve->blocks.axes->data.size) + solve->blocks.axes->reach;
     return psf_bytes(stencil_of(volume, solve->samples.channel)) +
-           volume->threads * samples_thread_bytes(volume, width);
+           volume->movers * samples_thread_bytes(volume, width);
 }
 
 /* The engines get what whole fields leave, or a quarter. Returns the bytes, which are the least if they are
@@ -144,7 +144,7 @@ static bool plan_channel(VolumePlan *plan, Deconvolution *solve, Error *error)
 bool plan_deconvolution(VolumePlan *plan, const Volume *volume, Error *error)
 {
     const Convolution *convolution = &volume->convolution;
-    *plan = (VolumePlan){.bytes = volume->threads * samples_thread_bytes(volume, convolution->source_width),
+    *plan = (VolumePlan){.bytes = volume->movers * samples_thread_bytes(volume, convolution->source_width),
                          .slab_depth = volume->depth,
                          .tiling = {METHOD_DIRECT, {1, 1}, .step = {1, 1}}};
     double each = 0;
@@ -281,7 +281,7 @@ static bool run_rounds(Deconvolution *solve, double background, Worker *worker, 
          iteration++) {
         *iteration = (Iteration){.device = iteration->device,
                                  .real_bytes = solve->shape.real_bytes,
-                                 .threads = (int)max64(solve->volume->threads / solve->device_count, 1),
+                                 .movers = (int)max64(solve->volume->movers / solve->device_count, 1),
                                  .blocks = blocks,
                                  .fields.background = background};
         if (!iteration_allocate(iteration, error))

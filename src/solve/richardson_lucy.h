@@ -6,7 +6,7 @@
 typedef struct {
     FieldDevice *device;
     int real_bytes;
-    int threads; /* that may move its samples at once */
+    int movers; /* its share of the volume's */
     const Blocks *blocks;
     Block block;
     FieldStep fields; /* with the background; the rest is set for each step */

@@ -125,7 +125,7 @@ static bool run_chunks(Chunks *chunks, Worker *worker, Error *error)
         return true;
     chunks->pitch = max64(box[AXIS_X].size, chunks->iteration ? chunks->iteration->block.estimate->size : 0);
     chunks->rows = min64(chunk_rows(volume, chunks->pitch), box[AXIS_Y].size);
-    const int slots = chunks->iteration ? chunks->iteration->threads : volume->threads;
+    const int slots = chunks->iteration ? chunks->iteration->movers : volume->movers;
     if (!(chunks->slots = ALLOCATE(Chunk, slots, error)))
         return false;
     for (int n = 0; n < slots; n++)

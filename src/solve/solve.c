@@ -75,7 +75,7 @@ static bool describe_copy(StreamJob *outer, int64_t number, StreamPage *page, Er
 typedef struct {
     int64_t least, wanted; /* for the work on one volume */
     int64_t stores;        /* if all were in memory */
-    int64_t reading, writing;
+    int64_t reading, writing, per_thread;
     double cpu_nanoseconds, gpu_nanoseconds; /* for one slice of each volume that was planned */
     int volumes;
 } Needs;
@@ -89,12 +89,11 @@ static int64_t raster_bytes(const Raster *raster)
 static int64_t count_stores(Needs *needs, const Stack *stack)
 {
     const StreamPage *page = &stack->described;
-    const int threads = stack->job.threads;
     int64_t stores = 0, reading = 0;
     for (const Source *source = page->inputs; source < page->inputs + INPUTS; source++)
         if (source->read) {
             stores = size_sum(stores, raster_bytes(&source->raster));
-            reading = size_sum(reading, store_source_bytes(source, threads));
+            reading = size_sum(reading, store_source_bytes(source, stack->movers));
         }
     for (int output = 0; output < stack->job.output_count; output++) {
         const Raster result = sink_raster(&page->outputs[output].sink);
@@ -123,6 +122,7 @@ static bool count_volume(Needs *needs, Stack *stack, int64_t page, int output, E
         needs->wanted = max64(needs->wanted, size_sum(wanted.bytes, volume->stencil_bytes));
         needs->cpu_nanoseconds += wanted.nanoseconds / (double)volume->depth;
         needs->gpu_nanoseconds += on_gpu.nanoseconds / (double)volume->depth;
+        needs->per_thread = max64(needs->per_thread, scratch_bytes(&least.tiling));
         needs->volumes++;
     }
     stack_close_volume(&opened);
@@ -203,15 +203,21 @@ static bool share_out_memory(Stack *stack, Error *error)
         stack->job.held_bytes +
         stack->page_slots * (int64_t)(sizeof(StackPage) + (size_t)stack->job.output_count *
                                                               (sizeof(StackResult) + sizeof(Tally)));
-    Needs needs = {0};
+    Needs needs;
+    int64_t room;
     stack->backend = BACKEND_CPU;
     stack->work_bytes = outer->free_bytes;
-    if (!count_needs(&needs, stack, error))
-        return false;
-    const int64_t beside = size_sum(tables, size_sum(needs.reading, needs.writing));
-    int64_t room = outer->free_bytes - beside;
-    if (needs.least > room)
-        return stream_refuse_memory(outer, size_sum(beside, needs.least), error);
+    for (stack->movers = outer->threads;; stack->movers /= 2) {
+        needs = (Needs){0};
+        if (!count_needs(&needs, stack, error))
+            return false;
+        room = outer->free_bytes - size_sum(tables, size_sum(needs.reading, needs.writing));
+        if (needs.least <= (stack->movers > 1 ? room / 2 : room))
+            break;
+        if (stack->movers == 1)
+            return stream_refuse_memory(outer, size_sum(outer->free_bytes - room, needs.least),
+                                        needs.per_thread + MIB / 2, error);
+    }
     stack->backend = choose_backend(stack, &needs, room);
     if (stack->backend == BACKEND_CUDA && !atomic_exchange(&stack->solver->uses_gpu, true))
         room -= GPU_HOST_BYTES;

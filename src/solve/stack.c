@@ -258,6 +258,7 @@ bool stack_open_volume(StackVolume *opened, Stack *stack, int64_t page, int outp
         .depth = has_depth ? stack_page(stack, page)->depth : 1,
         .engine = &stack->solver->request->engine,
         .threads = stack->job.threads,
+        .movers = stack->movers,
         .memory_bytes = stack->work_bytes,
         .backend = stack->backend,
         .space = &stack->space,
@@ -330,7 +331,7 @@ static bool load_page(Stack *stack, int64_t number, Worker *worker, Error *error
     for (Input input = 0; input < INPUTS; input++)
         if (page->inputs[input].read &&
             !store_source(&stack_page(stack, number)->inputs[input], &stack->space, &page->inputs[input],
-                          area, worker, stack->job.threads, error))
+                          area, worker, stack->movers, error))
             return false;
     return true;
 }

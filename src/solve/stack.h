@@ -47,6 +47,7 @@ typedef struct {
     int64_t loaded_pages;
 
     Backend backend;
+    int movers;
     int64_t work_bytes;
     StoreSpace space;
 } Stack;

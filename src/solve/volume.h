@@ -17,6 +17,7 @@ typedef struct Volume {
 
     const EngineSettings *engine;
     int threads;
+    int movers;           /* threads that move samples at once, each with buffers of its own */
     int64_t memory_bytes; /* for the work, beside stencils and stores */
     Backend backend;
     StoreSpace *space;

@@ -43,9 +43,9 @@ bool pipeline_refuse_memory(ActiveJob *job, int64_t bytes, int64_t thread_bytes,
                 (double)pipeline->memory_bytes / MIB);
 }
 
-bool stream_refuse_memory(StreamJob *job, int64_t bytes, Error *error)
+bool stream_refuse_memory(StreamJob *job, int64_t bytes, int64_t thread_bytes, Error *error)
 {
-    return pipeline_refuse_memory((ActiveJob *)job, bytes, 0, error);
+    return pipeline_refuse_memory((ActiveJob *)job, bytes, thread_bytes, error);
 }
 
 void pipeline_report_progress(ActiveJob *job, double share_of_job, int64_t pixels)

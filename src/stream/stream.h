@@ -124,8 +124,9 @@ int64_t stream_default_memory(void);
 /* For `open`, once `output_count` is set: the least memory that such a page runs in, or -1. */
 int64_t stream_least_bytes(StreamJob *described, const StreamPage *description, Error *error);
 
-/* For `open`: fails with the cap from which on `free_bytes` would be at least `bytes`. Returns false. */
-bool stream_refuse_memory(StreamJob *job, int64_t bytes, Error *error);
+/* For `open`: fails with the cap from which on `free_bytes` would be at least `bytes`, and `thread_bytes`
+ * more for each thread that this cap brings. Returns false. */
+bool stream_refuse_memory(StreamJob *job, int64_t bytes, int64_t thread_bytes, Error *error);
 
 /* From any thread: another `share` of the job, of 1 in all, is done. */
 void stream_report_progress(StreamJob *job, double share);
