@@ -106,9 +106,11 @@ template <typename Real>
 __global__ void fill_kernel(const __grid_constant__ Batch batch, const Terms<Real> terms)
 {
     const PairView view = {batch};
-    const double weight_scale = survey_weight_scale(&view.convolution, &view.pair.survey);
+    const double weight_scale = survey_weight_scale(&view.convolution, &view.pair.survey),
+                 level = view.pair.limits.level;
     view.for_each_point([&](int part, int x, int y, int64_t index) {
-        const Sample sample = view.in_tile(part, x, y, weight_scale);
+        Sample sample = view.in_tile(part, x, y, weight_scale);
+        sample.number -= level;
 #pragma unroll
         for (int term = 0; term < TERM_COUNT; term++)
             if (terms.planes[term])

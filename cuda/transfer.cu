@@ -5,11 +5,7 @@
 
 int64_t input_row_bytes(const Convolution &convolution, int input, int64_t span)
 {
-    const Companion image = {
-        convolution.channel_count, convolution.source_type, convolution.source_marking, 1, 0, 0};
-    const Companion &layout = input == INPUT_IMAGE    ? image
-                              : input == INPUT_WEIGHT ? convolution.weight
-                                                      : convolution.mask;
+    const Companion layout = input_samples(&convolution, (Input)input);
     return span * (layout.planes + layout.marking.has_mask) * sample_bytes(layout.type);
 }
 

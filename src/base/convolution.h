@@ -170,6 +170,14 @@ typedef struct {
     Stencil *stencils; /* all of one size */
 } Convolution;
 
+/* Any input, described as a companion is. */
+SHARED_RULE Companion input_samples(const Convolution *convolution, Input input)
+{
+    const Companion image = {
+        convolution->channel_count, convolution->source_type, convolution->source_marking, 1, 0, 0};
+    return input == INPUT_IMAGE ? image : input == INPUT_WEIGHT ? convolution->weight : convolution->mask;
+}
+
 /* Beyond a zero or constant edge, a weight is that of the edge. */
 SHARED_RULE BoundaryRule input_rule(const Convolution *convolution, Input input, int axis)
 {

@@ -90,11 +90,12 @@ LOOP void renormalise(const Sums *sums)
     const Real total = (Real)sums->stencil->sum, magnitude = (Real)sums->stencil->magnitude;
     const Real *cover = sums->terms[TERM_COVER], *signed_cover = term_or(sums, TERM_SIGNED_COVER, TERM_COVER);
     const Real *absolute_sum = term_or(sums, TERM_ABSOLUTE_SUM, TERM_SUM);
+    const Real level = (Real)(sums->limits->level * sums->stencil->sum);
     const bool is_variance = sums->stencil->is_squared;
     Real *sum = sums->terms[TERM_SUM];
     for (int64_t i = 0; i < sums->count; i++) {
         const Real ratio = (is_variance ? magnitude : total - signed_cover[i]) / cover[i];
-        const Real filled = is_variance ? sum[i] * ratio * ratio : sum[i] + absolute_sum[i] * ratio;
+        const Real filled = is_variance ? sum[i] * ratio * ratio : sum[i] + absolute_sum[i] * ratio + level;
         sum[i] = cover[i] < empty && !isnan(sum[i]) ? nothing : filled;
     }
 }
@@ -232,17 +233,20 @@ LOOP bool mark_nodata(void *__restrict__ stored, SampleType type, Results result
 
 #define MARK_MASK(name, Stored, lowest, highest) \
     case name: \
-        for (int64_t i = 0; i < count; i++) { \
-            const bool decides = !is_alpha & ((bool)isnan(sum[i]) != any_shows); \
-            ((Stored *)mask)[i] = decides ? any_shows : is_first ? !any_shows : ((Stored *)mask)[i]; \
-        } \
+        if (sums->channel == 0) \
+            for (int64_t i = 0; i < count; i++) \
+                ((Stored *)mask)[i] = !any_shows; \
+        if (!is_alpha) \
+            for (int64_t i = 0; i < count; i++) \
+                ((Stored *)mask)[i] = \
+                    (bool)isnan(sum[i]) != any_shows ? (Stored)any_shows : ((Stored *)mask)[i]; \
         break;
 
 /* The first channel sets the mask, and each then turns the pixels that it decides. */
 LOOP void mark_mask(const Sums *sums, bool is_alpha)
 {
     const Convolution *convolution = sums->convolution;
-    const bool any_shows = samples_mark_holes(convolution), is_first = sums->channel == 0;
+    const bool any_shows = samples_mark_holes(convolution);
     const Real *sum = sums->terms[TERM_SUM];
     const int64_t count = sums->count;
     void *__restrict__ mask =

@@ -172,6 +172,7 @@ typedef struct {
     double surely_empty, least_cover; /* a cover between these leaves the result in doubt */
     double empty_cover;               /* under this nothing is in reach */
     double reach_margin; /* a TERM_REACH this near to the share allowed leaves the result in doubt */
+    double level; /* is taken from the samples before they are weighted, and given back to the results */
 } Limits;
 
 /* How much the way from a sum to the result can magnify an error. */
@@ -226,7 +227,7 @@ SHARED_RULE Limits limits_in_single(const Convolution *convolution, const Channe
     const double share = round_off.units * SINGLE_ROUND_OFF;
     const double empty = survey_empty_cover(convolution, survey);
     Limits limits = {convolution->precision == PRECISION_SINGLE,       0, -INFINITY, 0,
-                     round_off.local ? empty : fmax(empty, 4 * share), 0};
+                     round_off.local ? empty : fmax(empty, 4 * share), 0, 0};
     const bool counts_holes_exactly =
         !needs_term(TERM_REACH, channel, stencil, survey) || round_off.local || channel->missing_share > 0 ||
         share * (double)(stencil->width * stencil->height * stencil->depth * stencil->depth) < 0.25;
@@ -243,9 +244,14 @@ SHARED_RULE Limits limits_in_single(const Convolution *convolution, const Channe
             limit_for_floats(&limits, stencil, survey, share, weighs);
         limits.is_possible = sum_share < 7e-5;
     } else if (!channel_is_variance(channel) && channel->combine != COMBINE_DIVIDE) {
-        const double largest = survey->largest * error_gain(convolution, channel, stencil, survey);
-        const double error = sum_share * stencil->magnitude * largest;
-        const double span = largest * (stencil->magnitude + channel_uses_origin(convolution, channel));
+        /* The errors then follow half the range of the samples, not their size, and a smaller cover will do.
+         */
+        if (weighs && !survey->has_negative && !(holes_are_zeros(channel) && survey->holes > 0))
+            limits.level = (float)((survey->least + survey->largest) / 2);
+        const double gain = error_gain(convolution, channel, stencil, survey);
+        const double error = sum_share * stencil->magnitude * (survey->largest - limits.level) * gain;
+        const double span = survey->largest * gain *
+                            (stencil->magnitude * (1 + weighs) + channel_uses_origin(convolution, channel));
         const double tolerance = INTEGER_TOLERANCE - 2 * SINGLE_ROUND_OFF * (span + fabs(channel->bias));
         if (weighs && !round_off.local)
             limits.least_cover = fmax(100 * share + 10 * LEAST_COVER, cover_for_integers(error, tolerance));
@@ -278,7 +284,7 @@ SHARED_RULE Limits limits_in_double(const Convolution *convolution, const Channe
 {
     const double largest = survey->largest, empty = survey_empty_cover(convolution, survey);
     const double share = round_off.units * DOUBLE_ROUND_OFF;
-    Limits limits = {largest <= 0x1p1000, 0, empty - share, 0, empty, 0};
+    Limits limits = {largest <= 0x1p1000, 0, empty - share, 0, empty, 0, 0};
     if (round_off.local || !survey_has_weight(survey))
         return limits;
     limits.is_possible = largest == 0 || (largest / LAYER_GAP <= survey->least_nonzero &&

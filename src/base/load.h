@@ -137,7 +137,7 @@ LOOP void load_edge(Samples to, const SourceRow *row, const Boundary *edge, int6
 LOOP void apply_weights(Samples to, const SourceRow *row, int64_t x, int64_t count, bool is_edge)
 {
     const Companion *weight = &row->convolution->weight;
-    const Real scale = (Real)row->weight_scale;
+    const Real scale = (Real)row->weight_scale, if_weightless = is_edge ? 0 : (Real)NAN;
     load_companion(to.spare, row, INPUT_WEIGHT, &weight->marking, x, count);
     if (weight->marking.has_mask) { /* a plane of 0 and 1 */
         const void *shown = stored_at(row, INPUT_WEIGHT, weight->type, weight->planes, x);
@@ -146,10 +146,12 @@ LOOP void apply_weights(Samples to, const SourceRow *row, int64_t x, int64_t cou
     }
     for (int64_t i = 0; i < count; i++) {
         const bool counts = (to.spare[i] > 0) & (to.spare[i] < (Real)INFINITY) & !is_hole(to.numbers[i]);
-        to.numbers[i] = counts || is_edge ? to.numbers[i] : (Real)NAN;
-        if (to.coverage)
-            to.coverage[i] *= counts ? to.spare[i] * scale : 0;
+        to.numbers[i] += counts ? 0 : if_weightless; /* a sum, as gcc makes a slow masked store of a choice */
+        to.spare[i] = counts ? to.spare[i] * scale : 0;
     }
+    if (to.coverage)
+        for (int64_t i = 0; i < count; i++)
+            to.coverage[i] *= to.spare[i];
 }
 
 LOOP void apply_curve(Samples to, const Channel *channel, Real white, int64_t count)

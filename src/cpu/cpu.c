@@ -163,6 +163,7 @@ static bool convolve_layers(Passes *passes, Term term, const Layer *layers, int 
         passes->term = term;
         passes->layer = layer;
         passes->signal = group_signal(group, term_signal(term), is_whole ? NULL : layer);
+        passes->signal.level = passes->split->limits.level;
         passes->adds_to_plane = layer != layers;
         workspace->was_plain =
             passes->count++ == 0 && term == TERM_SUM && is_whole && loops == single_loops();

@@ -38,7 +38,7 @@ static void survey_and_fill_row(void *context, Scratch scratch, int tile, int64_
 {
     const Group *group = context;
     const Survey found = single_loops()->survey_line(&group->windows[tile], row, scratch);
-    const Signal signal = {SIGNAL_DATA, found.holes > 0, found.uncovered > 0, NULL};
+    const Signal signal = {SIGNAL_DATA, found.holes > 0, found.uncovered > 0, NULL, 0};
     group->lines[group_line(group, tile, row)] = found;
     single_loops()->signal_line(&group->windows[tile], &signal, row, scratch, line);
 }

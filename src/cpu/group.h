@@ -26,7 +26,7 @@ static inline int64_t group_line(const Group *group, int tile, int64_t row)
 
 static inline Signal group_signal(const Group *group, SignalKind kind, const Layer *layer)
 {
-    return (Signal){kind, group->survey.holes > 0, group->survey.uncovered > 0, layer};
+    return (Signal){kind, group->survey.holes > 0, group->survey.uncovered > 0, layer, 0};
 }
 
 /* The samples are looked at only if their type alone does not settle the precision. */

@@ -18,6 +18,7 @@ typedef struct {
     SignalKind kind;
     bool has_holes, has_uncovered; /* false where a survey found none */
     const Layer *layer;            /* NULL: all magnitudes, as they are */
+    double level;                  /* of Limits */
 } Signal;
 
 /* A worker's lines, each long enough for a tile in either precision. */

@@ -100,7 +100,7 @@ LOOP void sum_directly(const Sums *sums, const Finishing *finishing, int64_t row
                 continue;
             const StencilRow weights = stencil_row_in_depth(&stencil, term_form(term, channel, &stencil), j);
             Real *columns = scratch_line(scratch, SCRATCH_COLUMNS + (int)term), *signal = samples.spare;
-            make_signal(signal + held.start, samples, part.width, term_signal(term), channel);
+            make_signal(signal + held.start, samples, part.width, term_signal(term), channel, 0);
             if (is_factored)
                 for (int64_t i = held.start; i < held.end; i++)
                     columns[i] += signal[i] * (Real)weights.factor;

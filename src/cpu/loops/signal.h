@@ -31,12 +31,17 @@ static bool stores_own_numbers(const Convolution *convolution, const Channel *ch
            (!marking->has_nodata || (isnan(marking->nodata) && convolution->alpha_channel < 0));
 }
 
-INLINE_LOOP void prefetch_ahead(const Window *window, int64_t row, int64_t x, int64_t count)
+LOOP void prefetch_ahead(const Window *window, int64_t row, int64_t x, int64_t count)
 {
     const SourceRow ahead = window_row(window, min64(row + PREFETCH_ROWS_AHEAD, window->height - 1));
-    const SampleType type = ahead.convolution->source_type;
-    if (source_samples(&ahead, INPUT_IMAGE))
-        prefetch(stored_at(&ahead, INPUT_IMAGE, type, ahead.channel, x), count * sample_bytes(type));
+    if (!source_samples(&ahead, INPUT_IMAGE))
+        return;
+    for (Input input = 0; input < INPUTS; input++) {
+        const Companion layout = input_samples(ahead.convolution, input);
+        if (layout.planes > 0)
+            prefetch(stored_at(&ahead, input, layout.type, layout.planes > 1 ? ahead.channel : 0, x),
+                     count * sample_bytes(layout.type));
+    }
 }
 
 /* One line, extended along x. Its numbers are put in `room`, unless the band holds them as they are. */
@@ -168,30 +173,31 @@ LOOP void keep_layer(Real *line, const Real *samples, int64_t count, const Layer
 }
 
 INLINE_LOOP void weigh(Real *line, Samples samples, int64_t count, SignalKind kind, bool counts_holes,
-                       bool is_variance)
+                       bool is_variance, Real level)
 {
 #pragma omp simd
     for (int64_t i = 0; i < count; i++)
-        line[i] = signal_sample(kind, samples.numbers[i], samples.coverage ? samples.coverage[i] : 1,
+        line[i] = signal_sample(kind, samples.numbers[i] - level, samples.coverage ? samples.coverage[i] : 1,
                                 kind == SIGNAL_ALPHA ? samples.alpha[i] : 1, counts_holes, is_variance);
 }
 
-LOOP void make_signal(Real *line, Samples samples, int64_t count, SignalKind kind, const Channel *channel)
+LOOP void make_signal(Real *line, Samples samples, int64_t count, SignalKind kind, const Channel *channel,
+                      Real level)
 {
     if (kind == SIGNAL_DATA)
-        weigh(line, samples, count, SIGNAL_DATA, false, channel_is_variance(channel));
+        weigh(line, samples, count, SIGNAL_DATA, false, channel_is_variance(channel), level);
     else if (kind == SIGNAL_WEIGHT)
-        weigh(line, samples, count, SIGNAL_WEIGHT, holes_are_zeros(channel), false);
+        weigh(line, samples, count, SIGNAL_WEIGHT, holes_are_zeros(channel), false, 0);
     else if (kind == SIGNAL_ALPHA)
-        weigh(line, samples, count, SIGNAL_ALPHA, holes_are_zeros(channel), false);
+        weigh(line, samples, count, SIGNAL_ALPHA, holes_are_zeros(channel), false, 0);
     else
-        weigh(line, samples, count, SIGNAL_HOLES, false, false);
+        weigh(line, samples, count, SIGNAL_HOLES, false, false, 0);
 }
 
 LOOP void load_line(const Window *window, int64_t row, Scratch scratch, void *numbers, void *weights)
 {
     make_signal(weights, load_samples(window, row, scratch, numbers, true), window->width, SIGNAL_WEIGHT,
-                window_channel(window));
+                window_channel(window), 0);
 }
 
 LOOP void signal_line(const Window *window, const Signal *signal, int64_t row, Scratch scratch, void *line)
@@ -200,7 +206,7 @@ LOOP void signal_line(const Window *window, const Signal *signal, int64_t row, S
     const bool is_ready = signal->kind == SIGNAL_DATA && !signal->has_uncovered && !signal->has_holes &&
                           (samples.numbers == line || signal->layer);
     if (!is_ready)
-        make_signal(line, samples, window->width, signal->kind, window_channel(window));
+        make_signal(line, samples, window->width, signal->kind, window_channel(window), (Real)signal->level);
     if (signal->layer)
         keep_layer(line, is_ready ? samples.numbers : line, window->width, signal->layer);
 }
