@@ -200,6 +200,16 @@ def test_large_integers_along_a_coast(fftconv, backend, rank):
     agree(got, reference.convolve(np.where(pixels, pixels, np.nan), kernel, missing="interpolate"), nodata=0)
 
 
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+def test_lone_holes_and_islands_stay_in_single_precision(fftconv, dtype):
+    pixels, kernel = fftconv.rng.uniform(40000, 60000, (200, 400)).round(), fftconv.kernel((9, 9))
+    pixels[30, 300] = pixels[120:170, 20:80] = np.nan
+    pixels[140, 50] = pixels[150, 30:33] = 41000
+    stats = fftconv.stats(np.nan_to_num(pixels).astype(dtype), kernel, FFT, "--nodata=0", "--tile=128x64", "-j1")
+    agree(fftconv.get("out.tif"), reference.convolve(pixels, kernel), nodata=0)
+    assert stats["double_tiles"] == 0
+
+
 def test_forced_single_precision_does_not_fill_a_hole_with_noise(fftconv, backend):
     pixels = fftconv.noise((500, 500)) + 1
     pixels[20:480, 20:480] = np.nan
@@ -307,6 +317,7 @@ def borderline_jobs(fftconv, risky):
     box[0, 0] *= either(1, -1)
     fill, to_integers = [FFT, "--missing=interpolate"], ["--type=u16", "--output-nodata=65535"]
     speckled = scattered(fftconv, fftconv.noise(SHAPE) + 1, [either(2, 15)] * 50)
+    striped = np.where(np.arange(SHAPE[1]) % 2, np.nan, fftconv.noise(SHAPE))
     long_row = with_gap(fftconv.noise((1, 450_000)) + 1, 10)
     return {
         "peaked kernel": (loud, either("disk:6", point), FFT, "--type=i32", "--gain=3"),
@@ -316,7 +327,7 @@ def borderline_jobs(fftconv, risky):
         "holes to count": (long_row, either("box:200001,1", "box:400001,1"), FFT, "--missing=propagate", "-mvalid"),
         "floats beside a gap": (with_gap(speckled, 10), "box:11", *fill),
         "integers beside a gap": (with_gap(fftconv.noise(SHAPE) * either(200, 2e4), 10), "box:11", *fill, *to_integers),
-        "almost nothing in reach": (with_gap(fftconv.noise(SHAPE), 1), either("0.01,1", "1e-4,1"), *fill, *to_integers),
+        "almost nothing in reach": (striped, either("0.01,1", "1e-4,1"), *fill, *to_integers),
     }
 
 

@@ -226,11 +226,13 @@ SHARED_RULE Limits limits_in_single(const Convolution *convolution, const Channe
 {
     const double share = round_off.units * SINGLE_ROUND_OFF;
     const double empty = survey_empty_cover(convolution, survey);
-    Limits limits = {convolution->precision == PRECISION_SINGLE,       0, -INFINITY, 0,
-                     round_off.local ? empty : fmax(empty, 4 * share), 0, 0};
+    const bool is_forced =
+        convolution->precision == PRECISION_SINGLE; /* then noise must not pass for a cover */
+    Limits limits = {
+        is_forced, 0, -INFINITY, 0, is_forced && !round_off.local ? fmax(empty, 4 * share) : empty, 0, 0};
     const bool counts_holes_exactly =
         !needs_term(TERM_REACH, channel, stencil, survey) || round_off.local || channel->missing_share > 0 ||
-        share * (double)(stencil->width * stencil->height * stencil->depth * stencil->depth) < 0.25;
+        share * (double)(stencil->width * stencil->height * stencil->depth) < 0.25;
     if (convolution->precision != PRECISION_AUTO || convolution->result_type == SAMPLE_F64 ||
         !counts_holes_exactly || !fits_single_range(channel, stencil, survey, round_off))
         return limits;

@@ -68,7 +68,7 @@ LOOP void load_alpha(Real *alpha, const SourceRow *row, int64_t x, int64_t count
     const SampleType type = convolution->source_type;
     const Real opaque = (Real)convolution->source_opaque;
     convert_plainly(alpha, stored_at(row, INPUT_IMAGE, type, convolution->alpha_channel, x), type, count);
-    if (!row->is_origin || row->channel != convolution->alpha_channel)
+    if (!row->is_origin)
         for (int64_t i = 0; i < count; i++)
             alpha[i] = saturated(alpha[i], (Real)0, opaque);
 }
@@ -103,9 +103,10 @@ LOOP void load_colour(Samples to, const SourceRow *row, int64_t x, int64_t count
         marking->has_nodata && convolution->alpha_channel >= 0 && channel->role != ROLE_COPIED;
     if (excuses_nodata || channel->premultiplied || (channel->role == ROLE_COVERED && to.coverage)) {
         const Real opaque = (Real)convolution->source_opaque;
-        load_alpha(to.alpha, row, x, count);
+        convert_plainly(to.alpha, stored_at(row, INPUT_IMAGE, type, convolution->alpha_channel, x), type,
+                        count);
         for (int64_t i = 0; i < count; i++)
-            to.alpha[i] = to.alpha[i] < opaque ? to.alpha[i] * (1 / opaque) : 1;
+            to.alpha[i] = to.alpha[i] >= opaque ? 1 : to.alpha[i] > 0 ? to.alpha[i] * (1 / opaque) : 0;
     }
     if (excuses_nodata)
         for (int64_t i = 0; i < count; i++)

@@ -87,16 +87,35 @@ static Finishing finishing_for(const Passes *passes, int tile, int64_t row)
                        group->lines ? &group->lines[group_line(group, tile, 0)] : NULL};
 }
 
-/* The cover comes first, and may show that the data's pass in single precision would be wasted. */
-static void check_cover(Passes *passes, Scratch scratch, int tile, int64_t row, void *line)
+static void list_kept_lines(const Passes *passes, Term first, Scratch scratch, int tile, int64_t row,
+                            void **lines)
 {
-    const Split *split = passes->split;
-    if (split->loops != single_loops() || split->limits.least_cover == 0 || passes->needs[TERM_REACH] ||
-        passes->is_too_coarse)
-        return;
-    const Finishing finishing = finishing_for(passes, tile, row);
-    if (!split->loops->has_enough_cover(&finishing, row, line, scratch))
-        passes->is_too_coarse = true;
+    for (Term term = first; term < TERM_COUNT; term++)
+        if (passes->needs[term])
+            lines[term] = kept_line(passes, term, scratch, tile, row);
+}
+
+/* Whether double precision would be faster than summing the doubtful results directly, at about a
+ * multiply-add for each weight and a load for each row. None is worth it where its sum would then prove too
+ * small, or where weights far apart may underflow. */
+static bool has_too_many_doubts(const Passes *passes)
+{
+    const Group *group = passes->group;
+    const Stencil *stencil = group->stencil;
+    const Limits *limits = &passes->split->limits;
+    const Scratch scratch = scratch_of(group->context->worker, group->tiling);
+    const bool may_settle = limits->least_sum == 0 && limits->empty_cover == LEAST_COVER;
+    int64_t room = may_settle ? 24 * group_results(group) * result_slices(group) /
+                                    (stencil->depth * stencil->height * (stencil->width + 200))
+                              : 0;
+    for (int tile = 0; tile < group->tile_count; tile++)
+        for (int64_t row = 0; row < group->areas[tile].height * result_slices(group) && room >= 0; row++) {
+            void *lines[TERM_COUNT] = {scratch_line(scratch, SCRATCH_FREE)};
+            list_kept_lines(passes, TERM_COVER, scratch, tile, row, lines);
+            const Finishing finishing = finishing_for(passes, tile, row);
+            room -= passes->split->loops->count_doubts(&finishing, row, lines, scratch);
+        }
+    return room < 0;
 }
 
 static void finish_row(Passes *passes, Scratch scratch, int tile, int64_t row, void *sums)
@@ -104,9 +123,7 @@ static void finish_row(Passes *passes, Scratch scratch, int tile, int64_t row, v
     if (passes->is_too_coarse)
         return;
     void *lines[TERM_COUNT] = {sums};
-    for (Term term = TERM_SUM + 1; term < TERM_COUNT; term++)
-        if (passes->needs[term])
-            lines[term] = kept_line(passes, term, scratch, tile, row);
+    list_kept_lines(passes, TERM_SUM + 1, scratch, tile, row, lines);
     const Finishing finishing = finishing_for(passes, tile, row);
     Tally tally = {0};
     if (!passes->split->loops->finish_line(&finishing, row, lines, scratch, &tally))
@@ -136,8 +153,7 @@ static void emit_row(void *context, Scratch scratch, int tile, int64_t row, void
         loops->add(line, plane_line(passes, passes->term, tile, row), width);
     if (is_last)
         add_spots(passes, passes->term, scratch, tile, row, line);
-    if (passes->term == TERM_COVER)
-        check_cover(passes, scratch, tile, row, line);
+
     if (is_last && passes->term == TERM_SUM)
         finish_row(passes, scratch, tile, row, line);
     else
@@ -165,8 +181,8 @@ static bool convolve_layers(Passes *passes, Term term, const Layer *layers, int 
         passes->signal = group_signal(group, term_signal(term), is_whole ? NULL : layer);
         passes->signal.level = passes->split->limits.level;
         passes->adds_to_plane = layer != layers;
-        workspace->was_plain =
-            passes->count++ == 0 && term == TERM_SUM && is_whole && loops == single_loops();
+        workspace->was_plain = passes->count++ == 0 && term == TERM_SUM && is_whole &&
+                               loops == single_loops() && passes->signal.level == 0;
         const Pass pass = {group->tile_count,
                            group->areas,
                            passes,
@@ -241,11 +257,16 @@ static bool convolve_split(Group *group, const Split *split, Terms *terms, bool 
         passes.needs[term] = needs_term(term, group->channel, group->stencil, &group->survey);
     const bool has_covers =
         (passes.needs[TERM_COVER] || passes.needs[TERM_ALPHA]) && shares_covers(terms, group, split->loops);
-    for (int term = TERM_COUNT - 1; term >= 0 && !passes.is_too_coarse; term--)
-        if (passes.needs[term] && !(has_covers && term >= TERM_COVER && term <= TERM_ALPHA) &&
-            !convolve_term(&passes, term, error))
+    for (Term term = has_covers ? TERM_REACH : TERM_COVER; term < TERM_COUNT; term++)
+        if (passes.needs[term] && !convolve_term(&passes, term, error))
             return false;
-    if (split->layer_count == 0 && !passes.is_too_coarse)
+    if (split->loops == single_loops() && passes.needs[TERM_COVER] && split->limits.least_cover > 0 &&
+        has_too_many_doubts(&passes))
+        return true;
+    if ((passes.needs[TERM_ABSOLUTE_SUM] && !convolve_term(&passes, TERM_ABSOLUTE_SUM, error)) ||
+        !convolve_term(&passes, TERM_SUM, error))
+        return false;
+    if (split->layer_count == 0)
         finish_without_engine(&passes);
     *is_stored = !passes.is_too_coarse;
     if (*is_stored)

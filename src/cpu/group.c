@@ -106,11 +106,8 @@ static int64_t affordable_spots(const Group *group)
     if (group->tiling->depth > 0)
         return 0;
     const int64_t multiply_adds_per_sample = group->tiling->method == METHOD_FFT ? 8 : 1;
-    int64_t results = 0;
-    for (int tile = 0; tile < group->tile_count; tile++)
-        results += group->areas[tile].width * group->areas[tile].height;
     const int64_t each = group->stencil->height * (group->stencil->width + 32);
-    return min64(results * multiply_adds_per_sample / each, MOST_SPOTS);
+    return min64(group_results(group) * multiply_adds_per_sample / each, MOST_SPOTS);
 }
 
 static int64_t lacking_samples(const Survey *survey, SignalKind kind)

@@ -24,6 +24,12 @@ static inline int64_t group_line(const Group *group, int tile, int64_t row)
     return tile * tile_rows(group->tiling) + row;
 }
 
+static inline int64_t group_results(const Group *group)
+{
+    const Rect *areas = group->areas;
+    return areas[0].width * areas[0].height + (group->tile_count > 1 ? areas[1].width * areas[1].height : 0);
+}
+
 static inline Signal group_signal(const Group *group, SignalKind kind, const Layer *layer)
 {
     return (Signal){kind, group->survey.holes > 0, group->survey.uncovered > 0, layer, 0};

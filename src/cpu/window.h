@@ -33,8 +33,8 @@ typedef enum {
     SCRATCH_SPARE,
     SCRATCH_LINE,
     SCRATCH_OTHER_LINE,
-    SCRATCH_FREE,                                /* one for each term, */
-    SCRATCH_COLUMNS = SCRATCH_FREE + TERM_SCALE, /* and again for those that are summed directly */
+    SCRATCH_FREE,                               /* one for each term, */
+    SCRATCH_TOTALS = SCRATCH_FREE + TERM_SCALE, /* and again for those that are summed directly */
 } ScratchLine;
 
 static inline void *scratch_line(Scratch scratch, int line)

@@ -1,16 +1,18 @@
-/* From a row's terms to its results. Those that double precision leaves in doubt are summed directly. */
+/* From a row's terms to its results. Those that a small cover leaves in doubt are summed directly. */
 #pragma once
 
 #include "cpu/loops/signal.h"
 
 #include "base/finish.h"
 
-static Sums row_sums(const Finishing *finishing, int64_t row)
+static Sums row_sums(const Finishing *finishing, int64_t row, void *const terms[TERM_COUNT])
 {
     const SourceRow *source = &finishing->window->first;
-    return (Sums){
+    Sums sums = {
         source->convolution, source->band,      source->channel,         window_stencil(finishing->window),
         finishing->limits,   finishing->area.x, finishing->area.y + row, .count = finishing->area.width};
+    memcpy(sums.terms, terms, sizeof sums.terms);
+    return sums;
 }
 
 LOOP void load_origin(Sums *sums, const Finishing *finishing, int64_t row, Scratch scratch)
@@ -24,17 +26,26 @@ LOOP void load_origin(Sums *sums, const Finishing *finishing, int64_t row, Scrat
     sums->origin_alpha = origin.alpha;
 }
 
-LOOP bool has_enough_cover(const Finishing *finishing, int64_t row, void *cover, Scratch scratch)
+LOOP int64_t doubtful_sums(const Sums *sums)
 {
-    Sums sums = row_sums(finishing, row);
-    sums.terms[TERM_COVER] = cover;
-    sums.terms[TERM_SUM] = scratch_line(scratch, SCRATCH_FREE);
-    fill_run(sums.terms[TERM_SUM], sums.count, INFINITY);
-    if (meets_limits(&sums))
-        return true;
+    const Limits limits = *sums->limits;
+    RealSized count = 0;
+    for (int64_t i = 0; i < sums->count; i++)
+        count += is_in_doubt(sums->terms[TERM_SUM][i], sums->terms[TERM_COVER][i], &limits,
+                             sums->stencil->magnitude);
+    return count;
+}
+
+LOOP int64_t count_doubts(const Finishing *finishing, int64_t row, void *const terms[TERM_COUNT],
+                          Scratch scratch)
+{
+    Sums sums = row_sums(finishing, row, terms);
+    fill_run(sums.terms[TERM_SUM], sums.count, 0);
+    if (doubtful_sums(&sums) == 0)
+        return 0;
     load_origin(&sums, finishing, row, scratch);
     discard_sums(&sums);
-    return meets_limits(&sums);
+    return doubtful_sums(&sums);
 }
 
 /* Of a tile's columns. */
@@ -54,66 +65,90 @@ static Stretch occupied_stretch(const Survey *line, int64_t width, Stretch wante
                      min64(wanted.end, (64 - __builtin_clzll(parts)) * each)};
 }
 
-/* sums[x] += the sum of samples[x + i] times weight i, over the samples that are `held`. */
-LOOP void add_products(Real *sums, Stretch results, const Real *samples, Stretch held, StencilRow row,
-                       int64_t width)
+/* What the samples that are `held` give to result x. */
+INLINE_LOOP double dot_product(const Real *samples, Stretch held, int64_t x, const double *weights,
+                               int64_t width)
 {
-    for (int64_t x = results.start; x < results.end; x++) {
-        const int64_t start = max64(held.start, x), end = min64(held.end, x + width);
-        double sum = 0;
+    const int64_t start = max64(held.start, x), end = min64(held.end, x + width);
+    double sum = 0;
 #pragma omp simd reduction(+ : sum)
-        for (int64_t i = start; i < end; i++)
-            sum += samples[i] * row.weights[i - x];
-        sums[x] += (Real)(sum * row.factor);
+    for (int64_t i = start; i < end; i++)
+        sum += samples[i] * weights[i - x];
+    return sum;
+}
+
+/* Some results whose terms are made again by plain sums, which stay accurate however little of the kernel
+ * meets data. That little is all that they visit. */
+typedef struct {
+    const Sums *sums;
+    const Finishing *finishing;
+    Stretch results, reach;
+    Stencil stencil;
+    bool is_factored; /* then the totals are of columns, and else of results */
+    Scratch scratch;
+} DirectSums;
+
+static double *totals_of(const DirectSums *direct, Term term)
+{
+    return scratch_line(direct->scratch, SCRATCH_TOTALS + (int)term);
+}
+
+static StencilRow weights_of(const DirectSums *direct, Term term, int64_t j)
+{
+    return stencil_row_in_depth(
+        &direct->stencil, term_form(term, window_channel(direct->finishing->window), &direct->stencil), j);
+}
+
+LOOP void add_stencil_row(const DirectSums *direct, int64_t row, int64_t j)
+{
+    const Window *tile = direct->finishing->window;
+    const Rect area = direct->finishing->area;
+    const int64_t source =
+        first_source_row(&direct->stencil, area, row) + j + j / direct->stencil.height * (area.height - 1);
+    const Stretch held = occupied_stretch(&direct->finishing->lines[source], tile->width, direct->reach);
+    const Window part = {tile->first, tile->x + held.start, held.end - held.start, tile->height};
+    if (part.width == 0)
+        return;
+    const Samples samples =
+        load_samples(&part, source, direct->scratch, scratch_line(direct->scratch, SCRATCH_LINE), true);
+    for (Term term = 0; term < TERM_REACH; term++) {
+        if (!direct->sums->terms[term])
+            continue;
+        const StencilRow weights = weights_of(direct, term, j);
+        double *totals = totals_of(direct, term);
+        make_signal(samples.spare + held.start, samples, part.width, term_signal(term), window_channel(tile),
+                    (Real)direct->sums->limits->level);
+        if (direct->is_factored)
+            for (int64_t i = held.start; i < held.end; i++)
+                totals[i] += samples.spare[i] * weights.factor;
+        else
+            for (int64_t x = direct->results.start; x < direct->results.end; x++)
+                totals[x] += dot_product(samples.spare, held, x, weights.weights, direct->stencil.width) *
+                             weights.factor;
     }
 }
 
-/* Makes some results' terms again by plain sums, which stay accurate however little of the kernel meets data.
- * That little is all that they visit. Exact factors sum the columns first. */
 LOOP void sum_directly(const Sums *sums, const Finishing *finishing, int64_t row, Stretch results,
                        Scratch scratch)
 {
-    const Channel *channel = window_channel(finishing->window);
-    Stencil stencil = *sums->stencil;
-    const bool is_factored = stencil.across[STENCIL_WEIGHTS] && stencil.misfit <= EXACT_ENOUGH;
+    const Stencil *stencil = sums->stencil;
+    const Stretch reach = {results.start, results.end + stencil->width - 1};
+    const bool is_factored =
+        sizeof(Real) == sizeof(double) && stencil->across[STENCIL_WEIGHTS] && stencil->misfit <= EXACT_ENOUGH;
+    DirectSums direct = {sums, finishing, results, reach, *stencil, is_factored, scratch};
     if (is_factored)
-        stencil.grid[STENCIL_WEIGHTS] = stencil.grid[STENCIL_MAGNITUDES] = NULL;
-    const Stretch reach = {results.start, results.end + stencil.width - 1};
+        direct.stencil.grid[STENCIL_WEIGHTS] = direct.stencil.grid[STENCIL_MAGNITUDES] = NULL;
     for (Term term = 0; term < TERM_REACH; term++)
-        if (sums->terms[term]) {
-            fill_run(sums->terms[term] + results.start, results.end - results.start, 0);
-            fill_run((Real *)scratch_line(scratch, SCRATCH_COLUMNS + (int)term) + reach.start,
-                     reach.end - reach.start, 0);
-        }
-    for (int64_t j = 0; j < stencil.height * stencil.depth; j++) {
-        const int64_t source = first_source_row(&stencil, finishing->area, row) + j +
-                               j / stencil.height * (finishing->area.height - 1);
-        const Stretch held = occupied_stretch(&finishing->lines[source], finishing->window->width, reach);
-        const Window part = {finishing->window->first, finishing->window->x + held.start,
-                             held.end - held.start, finishing->window->height};
-        if (part.width == 0)
-            continue;
-        const Samples samples =
-            load_samples(&part, source, scratch, scratch_line(scratch, SCRATCH_LINE), true);
-        for (Term term = 0; term < TERM_REACH; term++) {
-            if (!sums->terms[term])
-                continue;
-            const StencilRow weights = stencil_row_in_depth(&stencil, term_form(term, channel, &stencil), j);
-            Real *columns = scratch_line(scratch, SCRATCH_COLUMNS + (int)term), *signal = samples.spare;
-            make_signal(signal + held.start, samples, part.width, term_signal(term), channel, 0);
-            if (is_factored)
-                for (int64_t i = held.start; i < held.end; i++)
-                    columns[i] += signal[i] * (Real)weights.factor;
-            else
-                add_products(sums->terms[term], results, signal, held, weights, stencil.width);
-        }
+        memset(totals_of(&direct, term) + reach.start, 0, (size_t)(reach.end - reach.start) * sizeof(double));
+    for (int64_t j = 0; j < stencil->height * stencil->depth; j++)
+        add_stencil_row(&direct, row, j);
+    for (Term term = 0; term < TERM_REACH; term++) {
+        const void *totals = totals_of(&direct, term);
+        const double *across = weights_of(&direct, term, 0).weights;
+        for (int64_t x = results.start; sums->terms[term] && x < results.end; x++)
+            sums->terms[term][x] = (Real)(is_factored ? dot_product(totals, reach, x, across, stencil->width)
+                                                      : ((const double *)totals)[x]);
     }
-    for (Term term = 0; is_factored && term < TERM_REACH; term++)
-        if (sums->terms[term])
-            add_products(
-                sums->terms[term], results, scratch_line(scratch, SCRATCH_COLUMNS + (int)term), reach,
-                (StencilRow){stencil_row(&stencil, term_form(term, channel, &stencil), 0).weights, 1},
-                stencil.width);
 }
 
 LOOP void settle_doubts(const Sums *sums, const Finishing *finishing, int64_t row, Scratch scratch)
@@ -130,8 +165,7 @@ LOOP void settle_doubts(const Sums *sums, const Finishing *finishing, int64_t ro
 LOOP bool finish_line(const Finishing *finishing, int64_t row, void *const terms[TERM_COUNT], Scratch scratch,
                       Tally *tally)
 {
-    Sums sums = row_sums(finishing, row);
-    memcpy(sums.terms, terms, sizeof sums.terms);
+    Sums sums = row_sums(finishing, row, terms);
     load_origin(&sums, finishing, row, scratch);
     const SampleType type = sums.convolution->result_type;
     if (row + PREFETCH_ROWS_AHEAD < finishing->area.height)
@@ -139,10 +173,12 @@ LOOP bool finish_line(const Finishing *finishing, int64_t row, void *const terms
                  sums.count * sample_bytes(type));
     if (finish_run(&sums, tally))
         return true;
-    if (sizeof(Real) == sizeof(float))
+    if (!sums.terms[TERM_COVER])
         return false;
     settle_doubts(&sums, finishing, row, scratch);
     load_origin(&sums, finishing, row, scratch);
-    sums.limits = &(Limits){.empty_cover = finishing->limits->empty_cover};
+    Limits settled = *finishing->limits;
+    settled.least_cover = 0;
+    sums.limits = &settled;
     return finish_run(&sums, tally);
 }

@@ -81,9 +81,10 @@ typedef struct {
      */
     void (*add_spots)(void *line, int64_t count, int64_t y, const TermParts *parts, const Stencil *stencil,
                       StencilForm form, Scratch scratch);
-    /* Whether a row meets the limit on its cover, which the weights alone tell. */
-    bool (*has_enough_cover)(const Finishing *finishing, int64_t row, void *cover, Scratch scratch);
-    /* Stores a row, overwriting the terms. In single precision it returns false if the limits are not met. */
+    /* How many results of a row have a cover that leaves them in doubt. TERM_SUM is only a spare line. */
+    int64_t (*count_doubts)(const Finishing *finishing, int64_t row, void *const terms[TERM_COUNT],
+                            Scratch scratch);
+    /* Stores a row, overwriting the terms; or returns false if limits other than the cover's are not met. */
     bool (*finish_line)(const Finishing *finishing, int64_t row, void *const terms[TERM_COUNT],
                         Scratch scratch, Tally *tally);
 
