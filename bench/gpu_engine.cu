@@ -189,14 +189,14 @@ static double time_tiled_cufft(const Problem &problem, Tile tile)
 /* With the guard, which the peers lack. */
 static double time_resident(const Problem &problem, Tile tile)
 {
-    Lane lane(1024 * MIB);
+    StreamSlot slot(1024 * MIB);
     Spectra spectra = {&problem.stencil, tile, fused_fits(tile)};
     const Band band = problem.band(0, problem.image.side),
-               resident = lane.transfer.upload(problem.convolution, band);
+               resident = slot.transfer.upload(problem.convolution, band);
     Outcome outcome;
     const double time =
-        median_seconds([&] { lane.convolver.convolve(spectra, problem.convolution, resident, outcome); });
-    lane.transfer.download();
+        median_seconds([&] { slot.convolver.convolve(spectra, problem.convolution, resident, outcome); });
+    slot.transfer.download();
     problem.verify("the resident engine");
     return time;
 }

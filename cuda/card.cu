@@ -2,7 +2,7 @@
 #include "fused.cuh"
 #include "terms.cuh"
 
-constexpr int MOST_LANES = 4;
+constexpr int MOST_SLOTS = 4;
 
 /* A taller band crosses in slices of about this size. */
 constexpr int64_t SLICE_BYTES = 64 * MIB;
@@ -29,8 +29,8 @@ GpuCard::GpuCard(int device, unsigned waiting) : device(device)
     size_t free, total;
     check(cudaMemGetInfo(&free, &total), "measuring memory");
     free_bytes = (int64_t)free;
-    idle.reserve(MOST_LANES);
-    fused_start(borrow_lane(1)->stream);
+    idle.reserve(MOST_SLOTS);
+    fused_start(borrow_slot(1)->stream);
 }
 
 void GpuCard::select() const
@@ -38,23 +38,23 @@ void GpuCard::select() const
     check(cudaSetDevice(device), "starting");
 }
 
-std::shared_ptr<Lane> GpuCard::borrow_lane(int most)
+std::shared_ptr<StreamSlot> GpuCard::borrow_slot(int most)
 {
     std::unique_lock<std::mutex> guard(lock);
-    lane_returned.wait(guard, [&] { return busy < most; });
+    slot_returned.wait(guard, [&] { return busy < most; });
     if (idle.empty())
-        idle.push_back(std::make_unique<Lane>(free_bytes / (4 * MOST_LANES)));
-    Lane *lane = idle.back().release();
+        idle.push_back(std::make_unique<StreamSlot>(free_bytes / (4 * MOST_SLOTS)));
+    StreamSlot *slot = idle.back().release();
     idle.pop_back();
     busy++;
     guard.unlock();
-    return {lane, [this](Lane *returned) {
+    return {slot, [this](StreamSlot *returned) {
                 /* After a failure, copies may still be at the caller's rows. */
                 cudaStreamSynchronize(returned->stream.handle);
                 const std::lock_guard<std::mutex> held(lock);
                 idle.emplace_back(returned);
                 busy--;
-                lane_returned.notify_all();
+                slot_returned.notify_all();
             }};
 }
 
@@ -72,7 +72,7 @@ static int64_t spectra_bytes(const Convolution &convolution, Tile tile)
     return tile.points() * convolution.stencil_count * STENCIL_FORMS * (sizeof(float2) + sizeof(double2));
 }
 
-static int64_t lane_bytes(const Convolution &convolution, Tile tile)
+static int64_t slot_bytes(const Convolution &convolution, Tile tile)
 {
     const int64_t planes = TERM_COUNT * Transformer::batch_size(tile) * tile.points() * sizeof(double2);
     const int64_t row = row_bytes(convolution, convolution.source_width, convolution.width);
@@ -80,10 +80,10 @@ static int64_t lane_bytes(const Convolution &convolution, Tile tile)
            min64(tile.height, max64(convolution.source_height, convolution.height)) * row;
 }
 
-/* Halves the tile, its height first, until one lane fits on the card. */
+/* Halves the tile, its height first, until one slot fits on the card. */
 static Tile shrink_to_fit(const GpuCard &card, const Convolution &convolution, Tile tile)
 {
-    while (spectra_bytes(convolution, tile) + lane_bytes(convolution, tile) > card.free_bytes) {
+    while (spectra_bytes(convolution, tile) + slot_bytes(convolution, tile) > card.free_bytes) {
         if (tile.height / 2 > convolution.stencils->height)
             tile.height /= 2;
         else if (tile.width / 2 > convolution.stencils->width)
@@ -130,16 +130,16 @@ static Band slice_of(const Band &band, int64_t y, int64_t height)
 Outcome GpuFilter::convolve(const Convolution &convolution, const Band &band)
 {
     const int64_t height = slice_height(convolution, band, spectra.tile);
-    const int64_t lanes =
-        (card.free_bytes - spectra_bytes(convolution, spectra.tile)) / lane_bytes(convolution, spectra.tile);
+    const int64_t slots =
+        (card.free_bytes - spectra_bytes(convolution, spectra.tile)) / slot_bytes(convolution, spectra.tile);
 
     card.select();
-    const std::shared_ptr<Lane> lane = card.borrow_lane((int)clamp64(lanes, 1, MOST_LANES));
+    const std::shared_ptr<StreamSlot> slot = card.borrow_slot((int)clamp64(slots, 1, MOST_SLOTS));
     Outcome outcome;
     for (int64_t y = 0; y < band.area.height; y += height) {
-        lane->convolver.convolve(spectra, convolution,
-                                 lane->transfer.upload(convolution, slice_of(band, y, height)), outcome);
-        lane->transfer.download();
+        slot->convolver.convolve(spectra, convolution,
+                                 slot->transfer.upload(convolution, slice_of(band, y, height)), outcome);
+        slot->transfer.download();
     }
     return outcome;
 }

@@ -1,4 +1,4 @@
-/* A device and the lanes on it. While one lane computes, another uploads and a third downloads. */
+/* A device and the slots on it. While one slot computes, another uploads and a third downloads. */
 #pragma once
 
 #include "convolver.cuh"
@@ -7,8 +7,9 @@
 #include <condition_variable>
 #include <memory>
 
-struct Lane {
-    explicit Lane(int64_t spare_bytes) : transfer(stream), convolver(stream, spare_bytes)
+/* A CUDA stream with its buffers and plans, which takes one band at a time. */
+struct StreamSlot {
+    explicit StreamSlot(int64_t spare_bytes) : transfer(stream), convolver(stream, spare_bytes)
     {
     }
 
@@ -24,16 +25,16 @@ struct GpuCard {
     /* Makes it the calling thread's device. */
     void select() const;
 
-    /* Waits until fewer than `most` lanes are busy, and lends one until the pointer is dropped. */
-    std::shared_ptr<Lane> borrow_lane(int most);
+    /* Waits until fewer than `most` slots are busy, and lends one until the pointer is dropped. */
+    std::shared_ptr<StreamSlot> borrow_slot(int most);
 
     const int device;
     int64_t free_bytes; /* when it was opened */
 
   private:
     std::mutex lock;
-    std::condition_variable lane_returned;
-    std::vector<std::unique_ptr<Lane>> idle;
+    std::condition_variable slot_returned;
+    std::vector<std::unique_ptr<StreamSlot>> idle;
     int busy = 0;
 };
 

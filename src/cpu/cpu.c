@@ -171,8 +171,8 @@ static bool convolve_layers(Passes *passes, Term term, const Layer *layers, int 
             return false;
         passes->parts[term].plane = workspace->terms[term].data;
     }
-    Workplace place;
-    const void *prepared = filter_prepare(&place, group->context, loops, group->channel->stencil,
+    EngineSetup setup;
+    const void *prepared = filter_prepare(&setup, group->context, loops, group->channel->stencil,
                                           term_form(term, group->channel, group->stencil), error);
     for (const Layer *layer = layers; prepared && layer < layers + count; layer++) {
         const bool is_whole = layer->low == 0 && isinf(layer->high) && layer->scale == 1;
@@ -192,7 +192,7 @@ static bool convolve_layers(Passes *passes, Term term, const Layer *layers, int 
                            .depth = result_slices(group),
                            .end_slice = result_slices(group) + group->tiling->margin_slices};
         group->has_head_start = false;
-        engine_for(group->tiling)->run(prepared, &place, &pass);
+        engine_for(group->tiling)->run(prepared, &setup, &pass);
     }
     return prepared;
 }

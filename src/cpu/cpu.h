@@ -3,7 +3,7 @@
 
 #include "base/buffer_pool.h"
 #include "base/pool.h"
-#include "plan/outlook.h"
+#include "plan/passes.h"
 #include "plan/tiling.h"
 
 /* Stencils made ready for one tiling: spectra or taps, each made when it is first needed. Any number of
@@ -28,7 +28,7 @@ typedef struct {
 } CpuMemory;
 
 /* What the CPU takes `at_worst`, or else what an ordinary image touches of it. */
-CpuMemory cpu_memory(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook,
+CpuMemory cpu_memory(const Convolution *convolution, const Tiling *tiling, const ExpectedPasses *expected,
                      bool at_worst);
 
 typedef struct {

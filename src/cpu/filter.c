@@ -44,21 +44,21 @@ int64_t notes_bytes(const Tiling *tiling)
     return SPOT_BYTES + (int64_t)sizeof(Survey) * tiles_per_group(tiling) * tile_rows(tiling);
 }
 
-static const void *prepared_form(Filter *filter, const Workplace *place, int stencil, StencilForm form,
+static const void *prepared_form(Filter *filter, const EngineSetup *setup, int stencil, StencilForm form,
                                  Error *error)
 {
     _Atomic(void *) *prepared =
-        &filter->entries[stencil].prepared[form][place->loops->real_bytes == sizeof(double)];
+        &filter->entries[stencil].prepared[form][setup->loops->real_bytes == sizeof(double)];
     if (!*prepared) {
         pthread_mutex_lock(&filter->lock);
         if (!*prepared)
-            *prepared = engine_for(&filter->tiling)->prepare(place, &filter->stencils[stencil], form, error);
+            *prepared = engine_for(&filter->tiling)->prepare(setup, &filter->stencils[stencil], form, error);
         pthread_mutex_unlock(&filter->lock);
     }
     return *prepared;
 }
 
-const void *filter_prepare(Workplace *place, const CpuContext *context, const Loops *loops, int stencil,
+const void *filter_prepare(EngineSetup *setup, const CpuContext *context, const Loops *loops, int stencil,
                            StencilForm form, Error *error)
 {
     const Tiling *tiling = &context->filter->tiling;
@@ -67,8 +67,8 @@ const void *filter_prepare(Workplace *place, const CpuContext *context, const Lo
         !buffer_pool_reserve(workspace->buffers, &workspace->block,
                              max64(block_bytes(tiling, loops->real_bytes), 1), error))
         return NULL;
-    *place = (Workplace){tiling, loops, context->worker, workspace->block.data};
-    return prepared_form(context->filter, place, stencil, form, error);
+    *setup = (EngineSetup){tiling, loops, context->worker, workspace->block.data};
+    return prepared_form(context->filter, setup, stencil, form, error);
 }
 
 /* What the sums along z add. The errors of a sum of spectra do not line up in any one result. */
@@ -88,8 +88,8 @@ bool filter_round_off(RoundOff *round_off, const CpuContext *context, const Loop
         round_off->units += depth_round_off(&filter->tiling);
         return true;
     }
-    const Workplace place = {.tiling = &filter->tiling, .loops = loops};
-    const void *prepared = prepared_form(filter, &place, stencil, STENCIL_WEIGHTS, error);
+    const EngineSetup setup = {.tiling = &filter->tiling, .loops = loops};
+    const void *prepared = prepared_form(filter, &setup, stencil, STENCIL_WEIGHTS, error);
     if (!prepared)
         return false;
     *round_off = sums_round_off(filter->tiling.sums_slices_first ? prepared_for_slice(prepared) : prepared);
@@ -113,17 +113,17 @@ const Core *filter_core(Filter *filter, int stencil)
 bool cpu_warm_up(const CpuContext *context, Error *error)
 {
     const Convolution *convolution = context->convolution;
-    const bool in_double = convolution_outlook(convolution, context->filter->tiling.method).likely_double;
-    Workplace place;
-    return filter_prepare(&place, context, in_double ? double_loops() : single_loops(),
+    const bool in_double = expected_passes(convolution, context->filter->tiling.method).likely_double;
+    EngineSetup setup;
+    return filter_prepare(&setup, context, in_double ? double_loops() : single_loops(),
                           convolution->channels->stencil, STENCIL_WEIGHTS, error);
 }
 
-CpuMemory cpu_memory(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook,
+CpuMemory cpu_memory(const Convolution *convolution, const Tiling *tiling, const ExpectedPasses *expected,
                      bool at_worst)
 {
-    const int real_bytes = (at_worst ? outlook->maybe_double : outlook->likely_double) ? 8 : 4;
-    const int terms = at_worst ? outlook->most_terms : 0, forms = at_worst ? outlook->most_forms : 1;
+    const int real_bytes = (at_worst ? expected->maybe_double : expected->likely_double) ? 8 : 4;
+    const int terms = at_worst ? expected->most_terms : 0, forms = at_worst ? expected->most_forms : 1;
     int64_t filter = filter_bytes(tiling, real_bytes);
     if (real_bytes == sizeof(double) && convolution->precision == PRECISION_AUTO &&
         convolution->result_type != SAMPLE_F64)

@@ -11,9 +11,9 @@ const Tiling *filter_tiling(const Filter *filter);
 #define SPOT_BYTES ((int64_t)sizeof(Spot) * (SIGNAL_HOLES + 1) * MOST_SPOTS)
 int64_t notes_bytes(const Tiling *tiling);
 
-/* Reserves a place for the engine in this precision, and returns the stencil's form, made ready. Making it
- * overwrites the place's block and scratch. */
-const void *filter_prepare(Workplace *place, const CpuContext *context, const Loops *loops, int stencil,
+/* Sets the engine up in this precision, and returns the stencil's form, made ready. Making it
+ * overwrites the setup's block and scratch. */
+const void *filter_prepare(EngineSetup *setup, const CpuContext *context, const Loops *loops, int stencil,
                            StencilForm form, Error *error);
 
 /* For the precision of `loops`. */

@@ -49,18 +49,18 @@ static bool survey_lines(Group *group, Error *error)
 {
     const CpuContext *context = group->context;
     const Engine *engine = engine_for(group->tiling);
-    Workplace place = {.tiling = group->tiling, .worker = context->worker};
+    EngineSetup setup = {.tiling = group->tiling, .worker = context->worker};
     group->has_head_start = context->workspace->was_plain && engine->head_start &&
                             group->tiling->depth == 0 && group->stencil->height > 1 &&
                             survey_loops(group) == single_loops() && !context->convolution->weight.planes;
     if (!group->has_head_start) {
-        for_each_part(&place, divide_up(tile_rows(group->tiling), SURVEY_ROWS), survey_rows, group);
+        for_each_part(&setup, divide_up(tile_rows(group->tiling), SURVEY_ROWS), survey_rows, group);
         return true;
     }
     const void *prepared =
-        filter_prepare(&place, context, single_loops(), group->channel->stencil, STENCIL_WEIGHTS, error);
+        filter_prepare(&setup, context, single_loops(), group->channel->stencil, STENCIL_WEIGHTS, error);
     if (prepared)
-        engine->head_start(prepared, &place,
+        engine->head_start(prepared, &setup,
                            &(Pass){group->tile_count, group->areas, group, .fill = survey_and_fill_row});
     return prepared;
 }

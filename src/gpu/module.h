@@ -6,7 +6,7 @@
 #define GPU_MODULE_FILE "fftconv-cuda.so"
 #define GPU_MODULE_SYMBOL "fftconv_cuda_module"
 
-/* A device, with a few lanes on it: each has a stream and buffers, and takes one band at a time. */
+/* A device, with a few slots on it: each has a stream and buffers, and takes one band at a time. */
 typedef struct GpuCard GpuCard;
 
 /* Some stencils, ready on a card for one tile size. */
@@ -33,7 +33,7 @@ typedef struct {
     bool (*lock_pages)(GpuCard *card, void *memory, int64_t bytes);
     void (*unlock_pages)(GpuCard *card, void *memory);
 
-    /* For any convolution with the filter's stencils, unless its result has a mask. Waits for a free lane,
+    /* For any convolution with the filter's stencils, unless its result has a mask. Waits for a free slot,
      * and returns with the result rows filled. Adds to `tally` only if it succeeds. */
     bool (*convolve)(GpuFilter *filter, const Convolution *convolution, const Band *band,
                      const GpuHandback *handback, Tally *tally, Error *error);

@@ -54,9 +54,9 @@ static bool is_fused_length(int64_t length)
     return length >= SHORTEST_FUSED && length <= LONGEST_FUSED && (length & (length - 1)) == 0;
 }
 
-static bool needs_cufft(const Tiling *tiling, const Outlook *outlook)
+static bool needs_cufft(const Tiling *tiling, const ExpectedPasses *expected)
 {
-    return outlook->likely_double || !is_fused_length(tiling->tile[AXIS_X]) ||
+    return expected->likely_double || !is_fused_length(tiling->tile[AXIS_X]) ||
            !is_fused_length(tiling->tile[AXIS_Y]);
 }
 
@@ -72,7 +72,8 @@ static double result_bytes(const Convolution *convolution)
            sample_bytes(convolution->result_type);
 }
 
-static double busy_nanoseconds(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook)
+static double busy_nanoseconds(const Convolution *convolution, const Tiling *tiling,
+                               const ExpectedPasses *expected)
 {
     const double bands = (double)divide_up(convolution->height, tiling->band_height);
     const double overlap =
@@ -80,20 +81,22 @@ static double busy_nanoseconds(const Convolution *convolution, const Tiling *til
     const double bus_bytes = source_bytes(convolution) * (1 + overlap) + result_bytes(convolution);
     const double points = (double)round_up(tile_count(tiling, convolution->width, convolution->height), 2) *
                           (double)(tiling->tile[AXIS_X] * tiling->tile[AXIS_Y]) * convolution->channel_count;
-    const double each = needs_cufft(tiling, outlook) ? CUFFT_POINT_NANOSECONDS * (1 + outlook->likely_double)
-                                                     : FUSED_POINT_NANOSECONDS;
+    const double each = needs_cufft(tiling, expected)
+                            ? CUFFT_POINT_NANOSECONDS * (1 + expected->likely_double)
+                            : FUSED_POINT_NANOSECONDS;
     return bands * BAND_NANOSECONDS + bus_bytes * BUS_BYTE_NANOSECONDS + points * each;
 }
 
-double gpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook)
+double gpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, const ExpectedPasses *expected)
 {
-    return busy_nanoseconds(convolution, tiling, outlook) +
-           needs_cufft(tiling, outlook) * CUFFT_START_NANOSECONDS;
+    return busy_nanoseconds(convolution, tiling, expected) +
+           needs_cufft(tiling, expected) * CUFFT_START_NANOSECONDS;
 }
 
 double gpu_field_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes)
 {
-    const bool is_fused = !needs_cufft(tiling, &(Outlook){.likely_double = real_bytes == sizeof(double)});
+    const bool is_fused =
+        !needs_cufft(tiling, &(ExpectedPasses){.likely_double = real_bytes == sizeof(double)});
     const double points = (double)(round_up(tile_count(tiling, convolution->width, convolution->height), 2) *
                                    tiling->tile[AXIS_X] * tiling->tile[AXIS_Y]);
     /* Long lines take more stages, and tall columns are read in narrow strips. */
@@ -130,11 +133,11 @@ bool gpu_might_pay(const PlanRequest *request, Workload workload, const Plan *on
 
 bool gpu_pays(const PlanRequest *request, Workload workload, const Plan *on_cpu, const Plan *on_gpu)
 {
-    const Outlook outlook = convolution_outlook(request->convolution, METHOD_FFT);
+    const ExpectedPasses expected = expected_passes(request->convolution, METHOD_FFT);
     const double start =
-        CUDA_START_NANOSECONDS + needs_cufft(&on_gpu->tiling, &outlook) * CUFFT_START_NANOSECONDS;
-    const double page = busy_nanoseconds(request->convolution, &on_gpu->tiling, &outlook);
-    /* A card's lanes overlap about half of that. */
+        CUDA_START_NANOSECONDS + needs_cufft(&on_gpu->tiling, &expected) * CUFFT_START_NANOSECONDS;
+    const double page = busy_nanoseconds(request->convolution, &on_gpu->tiling, &expected);
+    /* A card's streams overlap about half of that. */
     const double on_cards = (double)workload.files * (double)workload.pages_per_file * page / 2 /
                             (double)max64(request->settings->device_count, 1);
     return start + fmax(on_cards, run_nanoseconds(request, workload, page)) <

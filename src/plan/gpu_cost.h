@@ -1,7 +1,7 @@
 /* What a GPU can do, how long it takes, and whether that beats the CPU. None of it touches CUDA. */
 #pragma once
 
-#include "plan/outlook.h"
+#include "plan/passes.h"
 #include "plan/plan.h"
 
 /* What CUDA's driver and cuFFT keep resident on the host. */
@@ -22,7 +22,7 @@ bool gpu_takes_tile(int64_t width, int64_t height);
 int64_t next_gpu_length(int64_t length, int64_t taps, int64_t results);
 
 /* The transfers and the arithmetic of a whole page. */
-double gpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, const Outlook *outlook);
+double gpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, const ExpectedPasses *expected);
 
 /* One step on fields: of a plane, or of as many slices as a tile is deep. */
 double gpu_field_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes);

@@ -3,7 +3,7 @@ libfftconv_a_SOURCES += \
     src/plan/cost.c src/plan/cost.h \
     src/plan/geometry.c src/plan/geometry.h \
     src/plan/gpu_cost.c src/plan/gpu_cost.h \
-    src/plan/outlook.c src/plan/outlook.h \
+    src/plan/passes.c src/plan/passes.h \
     src/plan/plan.c src/plan/plan.h \
     src/plan/samples.c src/plan/samples.h \
     src/plan/schedule.c src/plan/schedule.h \

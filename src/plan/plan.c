@@ -14,10 +14,10 @@
 
 typedef struct {
     const PlanRequest *request;
-    Method method;   /* being tried */
-    Outlook outlook; /* of that method */
-    Plan best;       /* or, until one fits, the smallest that is no slower than `slowest` */
-    Outlook best_outlook;
+    Method method;           /* being tried */
+    ExpectedPasses expected; /* of that method */
+    Plan best;               /* or, until one fits, the smallest that is no slower than `slowest` */
+    ExpectedPasses best_expected;
     double fastest, slowest; /* in nanoseconds */
     bool fits;
 } Search;
@@ -30,7 +30,7 @@ static bool is_for_gpu(const Search *search)
 static bool fits_with(Plan *plan, const Search *search, int count, int64_t *touched_bytes)
 {
     plan->bands = plan->workspaces = plan->coders = count;
-    const PlanMemory memory = search->request->measure(search->request, plan, &search->outlook);
+    const PlanMemory memory = search->request->measure(search->request, plan, &search->expected);
     plan->memory_bytes = memory.most;
     *touched_bytes = memory.touched;
     return plan->memory_bytes <= search->request->memory_bytes;
@@ -57,7 +57,7 @@ static void try_panels(Search *search, const Tiling *tiling, double nanoseconds,
                                    plan.nanoseconds <= search->slowest;
     if (better) {
         search->best = plan;
-        search->best_outlook = search->outlook;
+        search->best_expected = search->expected;
         search->fits = fits;
     }
 }
@@ -67,13 +67,13 @@ static void try_tiling(void *context, const Tiling *tiling)
     Search *search = context;
     const PlanRequest *request = search->request;
     if (tiling->method != search->method)
-        search->outlook = convolution_outlook(request->convolution, tiling->method);
+        search->expected = expected_passes(request->convolution, tiling->method);
     search->method = tiling->method;
     const int64_t width = request->convolution->width;
     const double nanoseconds =
-        is_for_gpu(search) ? gpu_nanoseconds(request->convolution, tiling, &search->outlook)
+        is_for_gpu(search) ? gpu_nanoseconds(request->convolution, tiling, &search->expected)
                            : cpu_nanoseconds(request->convolution, tiling,
-                                             search->outlook.likely_double ? sizeof(double) : sizeof(float));
+                                             search->expected.likely_double ? sizeof(double) : sizeof(float));
     if (search->fits && nanoseconds >= search->best.nanoseconds)
         return;
     try_panels(search, tiling, nanoseconds, width);
@@ -90,7 +90,7 @@ static void grow(Search *search, int *count, int64_t wanted)
     const PlanRequest *request = search->request;
     for (int64_t low = *count, high = wanted; low < high;) {
         *count = (int)((low + high + 1) / 2);
-        const int64_t bytes = request->measure(request, &search->best, &search->best_outlook).most;
+        const int64_t bytes = request->measure(request, &search->best, &search->best_expected).most;
         if (bytes <= request->memory_bytes) {
             low = *count;
             search->best.memory_bytes = bytes;

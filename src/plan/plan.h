@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/raster.h"
-#include "plan/outlook.h"
+#include "plan/passes.h"
 #include "plan/tiling.h"
 
 typedef struct {
@@ -32,7 +32,8 @@ typedef struct PlanRequest {
     int threads;
     int64_t memory_bytes; /* that the page may use */
     /* Whoever will make a plan's buffers says how large they are. */
-    PlanMemory (*measure)(const struct PlanRequest *request, const Plan *plan, const Outlook *outlook);
+    PlanMemory (*measure)(const struct PlanRequest *request, const Plan *plan,
+                          const ExpectedPasses *expected);
     const void *context;
 } PlanRequest;
 

@@ -103,15 +103,15 @@ static void emit_to_step(void *context, Scratch scratch, int tile, int64_t row, 
         sensitivity_row(&step->per_sensitivity, step->size, y, z) + area.x);
 }
 
-static bool prepare_workplace(Workplace *place, CpuFields *fields, int adjoint, Worker *worker, int slot,
-                              Error *error)
+static bool prepare_setup(EngineSetup *setup, CpuFields *fields, int adjoint, Worker *worker, int slot,
+                          Error *error)
 {
     const Tiling *tiling = &fields->plans[adjoint].tiling;
     Slab *block = &fields->blocks[slot];
     if (!slab_reserve(&worker->scratch, scratch_bytes(tiling), error) ||
         !slab_reserve(block, block_bytes(tiling, fields->loops->real_bytes), error))
         return false;
-    *place = (Workplace){tiling, fields->loops, worker, block->data};
+    *setup = (EngineSetup){tiling, fields->loops, worker, block->data};
     return true;
 }
 
@@ -132,10 +132,10 @@ static bool run_group(void *context, Worker *worker, int slot, int64_t index, Er
                  .depth = min64(tiling->depth, size[AXIS_Z] - group.z)};
     step_source_slices(running->step, group.z, pass.depth + tiling->margin_slices, &pass.first_slice,
                        &pass.end_slice);
-    Workplace place;
-    if (!prepare_workplace(&place, running->fields, running->adjoint, worker, slot, error))
+    EngineSetup setup;
+    if (!prepare_setup(&setup, running->fields, running->adjoint, worker, slot, error))
         return false;
-    engine_for(tiling)->run(running->fields->prepared[running->adjoint], &place, &pass);
+    engine_for(tiling)->run(running->fields->prepared[running->adjoint], &setup, &pass);
     return true;
 }
 
@@ -191,10 +191,10 @@ FieldDevice *open_cpu_fields(const FieldShape *shape, const TilePlan plans[2], W
                           .worker = worker,
                           .plans = {plans[0], plans[1]}};
     for (int adjoint = 0; adjoint < 2; adjoint++) {
-        Workplace place;
-        if (prepare_workplace(&place, fields, adjoint, worker, 0, error))
+        EngineSetup setup;
+        if (prepare_setup(&setup, fields, adjoint, worker, 0, error))
             fields->prepared[adjoint] =
-                engine_for(place.tiling)->prepare(&place, &shape->stencils[adjoint], STENCIL_WEIGHTS, error);
+                engine_for(setup.tiling)->prepare(&setup, &shape->stencils[adjoint], STENCIL_WEIGHTS, error);
         if (!fields->prepared[adjoint]) {
             close_fields(&fields->device);
             return NULL;

@@ -7,8 +7,8 @@
 static TileMemory measure_tiles(const TileRequest *request, const Tiling *tiling)
 {
     const Convolution *convolution = request->convolution;
-    const Outlook outlook = convolution_outlook(convolution, tiling->method);
-    const CpuMemory memory = cpu_memory(convolution, tiling, &outlook, true);
+    const ExpectedPasses expected = expected_passes(convolution, tiling->method);
+    const CpuMemory memory = cpu_memory(convolution, tiling, &expected, true);
     const int64_t width = min64(tiles_per_group(tiling) * tiling->step[AXIS_X], convolution->width);
     const int64_t rows = volume_rows_bytes(
         convolution, width, min64(tiling->step[AXIS_Y], convolution->height), max64(tiling->depth, 1));
@@ -19,14 +19,14 @@ static TileMemory measure_tiles(const TileRequest *request, const Tiling *tiling
 static bool plan_slab_tiles(TilePlan *plan, const Volume *volume, Error *error)
 {
     const Convolution *convolution = &volume->convolution;
-    const Outlook outlook = convolution_outlook(convolution, METHOD_FFT);
+    const ExpectedPasses expected = expected_passes(convolution, METHOD_FFT);
     const TileRequest request = {
         .convolution = convolution,
         .depth = volume->depth,
         .most_tile_depth = max64(5 * convolution->stencils->depth / 2, 32),
         .settings = volume->engine,
         .backend = BACKEND_CPU,
-        .real_bytes = outlook.likely_double ? sizeof(double) : sizeof(float),
+        .real_bytes = expected.likely_double ? sizeof(double) : sizeof(float),
         .threads = volume->threads,
         .memory_bytes = volume->memory_bytes,
         .measure = measure_tiles,

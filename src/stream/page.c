@@ -7,9 +7,10 @@
 
 #include <string.h>
 
-static int64_t cpu_bytes(const PlanRequest *request, const Plan *plan, const Outlook *outlook, bool at_worst)
+static int64_t cpu_bytes(const PlanRequest *request, const Plan *plan, const ExpectedPasses *expected,
+                         bool at_worst)
 {
-    const CpuMemory memory = cpu_memory(request->convolution, &plan->tiling, outlook, at_worst);
+    const CpuMemory memory = cpu_memory(request->convolution, &plan->tiling, expected, at_worst);
     return size_sum(size_sum(memory.filter, size_product(memory.workspace, plan->workspaces)),
                     size_product(memory.thread, request->threads));
 }
@@ -20,7 +21,7 @@ typedef struct {
 } PlannedOutput;
 
 /* Adds up what each part says that it would take for this plan. */
-static PlanMemory measure_plan(const PlanRequest *request, const Plan *plan, const Outlook *outlook)
+static PlanMemory measure_plan(const PlanRequest *request, const Plan *plan, const ExpectedPasses *expected)
 {
     const PlannedOutput *planned = request->context;
     const ActivePage *page = planned->page;
@@ -28,8 +29,8 @@ static PlanMemory measure_plan(const PlanRequest *request, const Plan *plan, con
     PlanMemory memory = {
         .most = size_sum(size_sum(output_bytes(planned->sink, &layout, plan->coders),
                                   bands_bytes(request->convolution, plan, page->input_count)),
-                         cpu_bytes(request, plan, outlook, true)),
-        .touched = size_sum(row_layout_bytes(&layout), cpu_bytes(request, plan, outlook, false)),
+                         cpu_bytes(request, plan, expected, true)),
+        .touched = size_sum(row_layout_bytes(&layout), cpu_bytes(request, plan, expected, false)),
     };
     for (const InputQueue *input = page->inputs; input < page->inputs + page->input_count; input++) {
         layout = input_layout(&input->source, request->convolution, plan);
@@ -107,9 +108,9 @@ static PlanKey plan_key(const ActivePage *page, const Sink *sink, const PlanRequ
                             gpu_takes(c, request->settings), request->memory_bytes, request->advises,
                             page->output_count, page->job->described.page_count}};
     for (Method method = METHOD_FFT; method <= METHOD_SEPARABLE; method++) {
-        const Outlook outlook = convolution_outlook(c, method);
-        key.by_method[method] = outlook.likely_double + 2 * outlook.maybe_double + 4 * outlook.most_forms +
-                                4 * (STENCIL_FORMS + 1) * outlook.most_terms;
+        const ExpectedPasses expected = expected_passes(c, method);
+        key.by_method[method] = expected.likely_double + 2 * expected.maybe_double + 4 * expected.most_forms +
+                                4 * (STENCIL_FORMS + 1) * expected.most_terms;
     }
     for (int n = 0; n < page->input_count; n++)
         describe_end(key.by_end[page->inputs[n].kind], &page->inputs[n].source.raster,

@@ -28,9 +28,9 @@ static Blocking random_blocking(int64_t width)
 }
 
 /* The queues as the pipeline counts them, and engines in double precision. */
-static PlanMemory measure(const PlanRequest *request, const Plan *plan, const Outlook *outlook)
+static PlanMemory measure(const PlanRequest *request, const Plan *plan, const ExpectedPasses *expected)
 {
-    (void)outlook;
+    (void)expected;
     const Case *c = request->context;
     const RowLayout in = input_layout(&c->source, request->convolution, plan),
                     out = output_layout(&c->sink, plan, plan->panel_width);

@@ -61,22 +61,23 @@ static Sums *arrange(const Stencil *stencil, const TapGrid *down, const TapGrid 
     return sums;
 }
 
-static void *prepare_direct(const Workplace *place, const Stencil *stencil, StencilForm form, Error *error)
+static void *prepare_direct(const EngineSetup *setup, const Stencil *stencil, StencilForm form, Error *error)
 {
     const TapGrid grid = {grid_weight, &(Weights){stencil, form}, stencil->width, stencil->height};
-    return arrange(stencil, &grid, NULL, place->loops->real_bytes, error);
+    return arrange(stencil, &grid, NULL, setup->loops->real_bytes, error);
 }
 
-static void *prepare_separable(const Workplace *place, const Stencil *stencil, StencilForm form, Error *error)
+static void *prepare_separable(const EngineSetup *setup, const Stencil *stencil, StencilForm form,
+                               Error *error)
 {
-    const int64_t lanes = place->loops->lanes;
+    const int64_t lanes = setup->loops->lanes;
     const bool down = stencil_extends(stencil, AXIS_Y), across = stencil_extends(stencil, AXIS_X);
     const Factor downward = stencil_factor(stencil, form, AXIS_Y);
     const RowWeights sideways = {stencil_factor(stencil, form, AXIS_X), stencil->width, lanes};
     const TapGrid column = {factor_as_column, &downward, 1, stencil->height};
     const TapGrid row = {across_weight, &sideways, min64(lanes, stencil->width),
                          divide_up(stencil->width, lanes)};
-    const int real_bytes = place->loops->real_bytes;
+    const int real_bytes = setup->loops->real_bytes;
     Sums *sums = arrange(stencil, down ? &column : NULL, across ? &row : NULL, real_bytes, error);
     if (sums && real_bytes == sizeof(float))
         sums->round_off.units += stencil->misfit / SINGLE_ROUND_OFF;
@@ -89,30 +90,30 @@ typedef struct {
     void **table; /* twice round the ring, so that any `count` lines in a row can be read from it */
 } Ring;
 
-static int64_t line_pitch(const Workplace *place, int64_t samples)
+static int64_t line_pitch(const EngineSetup *setup, int64_t samples)
 {
-    const int64_t bytes = (samples + TAP_RUN + place->loops->lanes) * place->loops->real_bytes;
+    const int64_t bytes = (samples + TAP_RUN + setup->loops->lanes) * setup->loops->real_bytes;
     return (divide_up(bytes, LINE_ALIGNMENT) | 1) * LINE_ALIGNMENT;
 }
 
-static Ring ring_for(const Workplace *place, int64_t count, int64_t width)
+static Ring ring_for(const EngineSetup *setup, int64_t count, int64_t width)
 {
-    Ring ring = {place->block, count, line_pitch(place, width), NULL};
+    Ring ring = {setup->block, count, line_pitch(setup, width), NULL};
     ring.table = (void **)(ring.lines + count * ring.pitch);
     for (int64_t n = 0; n < count; n++)
         ring.table[n] = ring.table[count + n] = ring.lines + n * ring.pitch;
     return ring;
 }
 
-static void run_sums(const void *prepared, const Workplace *place, const Pass *pass)
+static void run_sums(const void *prepared, const EngineSetup *setup, const Pass *pass)
 {
     const Sums *sums = prepared;
-    const Loops *loops = place->loops;
-    const Scratch scratch = scratch_of(place->worker, place->tiling);
+    const Loops *loops = setup->loops;
+    const Scratch scratch = scratch_of(setup->worker, setup->tiling);
     const int64_t width = pass->areas->width, height = pass->areas->height;
     const int64_t padded_width = width + sums->stencil->width - 1, margin = sums->stencil->height - 1;
     const int64_t batch = sums->down.runs ? loops->tap_rows : 1;
-    const Ring ring = ring_for(place, batch + margin, padded_width);
+    const Ring ring = ring_for(setup, batch + margin, padded_width);
 
     uint8_t *result = scratch_line(scratch, SCRATCH_LINES);
     void *summed[MOST_TAP_ROWS];

@@ -12,7 +12,7 @@ typedef struct {
     const Loops *loops;
     Worker *worker; /* with scratch_bytes() of scratch */
     uint8_t *block; /* block_bytes() */
-} Workplace;
+} EngineSetup;
 
 /* One run over a group of tiles, line by line. The callbacks may come on several workers at once, and have
  * the first SCRATCH_LINES of their scratch to themselves. */
@@ -36,12 +36,12 @@ static inline bool pass_has_slice(const Pass *pass, int64_t slice)
 }
 
 typedef struct {
-    /* One form of a stencil, made ready for the workplace's tiling and precision. Any thread may run it. */
-    void *(*prepare)(const Workplace *place, const Stencil *stencil, StencilForm form, Error *error);
-    void (*run)(const void *prepared, const Workplace *place, const Pass *pass);
+    /* One form of a stencil, made ready for the setup's tiling and precision. Any thread may run it. */
+    void *(*prepare)(const EngineSetup *setup, const Stencil *stencil, StencilForm form, Error *error);
+    void (*run)(const void *prepared, const EngineSetup *setup, const Pass *pass);
     void (*release)(void *prepared);
     /* Optional, for a stencil of several rows: all the filling of a run, which then lies in the block. */
-    void (*head_start)(const void *prepared, const Workplace *place, const Pass *pass);
+    void (*head_start)(const void *prepared, const EngineSetup *setup, const Pass *pass);
 } Engine;
 
 extern const Engine fft_engine, direct_engine, separable_engine, slices_engine;
@@ -67,13 +67,13 @@ static inline Scratch scratch_of(const Worker *worker, const Tiling *tiling)
 }
 
 /* Runs a loop over a tile's rows or columns, with help from idle workers if the tile is large. */
-static inline void for_each_part(const Workplace *place, int64_t count, LoopBody *body, void *context)
+static inline void for_each_part(const EngineSetup *setup, int64_t count, LoopBody *body, void *context)
 {
-    const Tiling *tiling = place->tiling;
+    const Tiling *tiling = setup->tiling;
     if (tiling->tile[AXIS_X] * tiling->tile[AXIS_Y] * source_slices(tiling) >= 256 * KIB) {
-        pool_share(place->worker, count, scratch_bytes(tiling), body, context);
+        pool_share(setup->worker, count, scratch_bytes(tiling), body, context);
         return;
     }
     for (int64_t index = 0; index < count; index++)
-        body(context, place->worker, index);
+        body(context, setup->worker, index);
 }

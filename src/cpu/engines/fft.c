@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     const Spectrum *spectrum;
-    const Workplace *place;
+    const EngineSetup *setup;
     const Pass *pass;
     int64_t width, height;           /* of the transform */
     int64_t row_pitch, column_pitch; /* in complex samples */
@@ -40,7 +40,7 @@ typedef struct {
 
 static Lines lines_of(const TileFft *fft, const Worker *worker)
 {
-    const Scratch scratch = scratch_of(worker, fft->place->tiling);
+    const Scratch scratch = scratch_of(worker, fft->setup->tiling);
     uint8_t *line = scratch_line(scratch, SCRATCH_LINES + 2);
     return (Lines){scratch,
                    {scratch_line(scratch, SCRATCH_LINES), scratch_line(scratch, SCRATCH_LINES + 1)},
@@ -72,7 +72,7 @@ static void fill_row(const TileFft *fft, const Lines *lines, int64_t row, uint8_
             pass->fill(pass->context, lines->scratch, tile, fft->slice * rows + row, lines->parts[tile]);
         memset(lines->parts[tile] + filled * real_bytes, 0, (size_t)((width - filled) * real_bytes));
     }
-    fft->place->loops->interleave(line, lines->parts[0], lines->parts[1], width);
+    fft->setup->loops->interleave(line, lines->parts[0], lines->parts[1], width);
 }
 
 /* Each multiplication has swapped the parts. */
@@ -80,7 +80,7 @@ static void emit_row(const TileFft *fft, const Lines *lines, int64_t row, const 
 {
     const Pass *pass = fft->pass;
     const bool swapped = !(fft->is_factored && fft->spectrum->across.plan && fft->spectrum->down.plan);
-    fft->place->loops->deinterleave(lines->parts[swapped], lines->parts[!swapped], line,
+    fft->setup->loops->deinterleave(lines->parts[swapped], lines->parts[!swapped], line,
                                     round_up(fft->kept_columns, 2L * FFT_ROW_GROUP));
     for (int tile = 0; tile < pass->tile_count; tile++)
         if (row < pass->areas[tile].height)
@@ -100,7 +100,7 @@ static void fill_and_filter_row(const TileFft *fft, const Lines *lines, int64_t 
     if (!across->plan)
         return;
     line_fft_run(across, lines->line, row_at(fft, lines, row));
-    fft->place->loops->multiply(lines->line, fft->spectrum->row, fft->width, false);
+    fft->setup->loops->multiply(lines->line, fft->spectrum->row, fft->width, false);
     line_fft_run(across, row_at(fft, lines, row), lines->line);
 }
 
@@ -116,7 +116,7 @@ static void transform_rows(void *context, Worker *worker, int64_t group)
             line_fft_run(&fft->spectrum->across, row_at(fft, &lines, row), lines.line);
         }
     }
-    fft->place->loops->rows_to_columns(column_at(fft, fft->block, 0, group * FFT_ROW_GROUP),
+    fft->setup->loops->rows_to_columns(column_at(fft, fft->block, 0, group * FFT_ROW_GROUP),
                                        fft->column_pitch, lines.rows, fft->row_pitch, column_count(fft));
 }
 
@@ -144,7 +144,7 @@ static void filter_column(const TileFft *fft, const Lines *lines, int64_t x, int
     prefetch_part(fft, next, 0, 2);
     prefetch_part(fft, next_spectrum, 2 * mirrored, 4);
     transform_column(fft, x, lines->line);
-    fft->place->loops->multiply(lines->line, spectrum, fft->height, mirrored);
+    fft->setup->loops->multiply(lines->line, spectrum, fft->height, mirrored);
     prefetch_part(fft, next, 1, 2);
     prefetch_part(fft, next_spectrum, 2 * mirrored + 1, 4);
     line_fft_run(&fft->spectrum->down, column_at(fft, fft->block, x, 0), lines->line);
@@ -160,7 +160,7 @@ static TileFft in_slice(const TileFft *fft, int64_t slice)
 {
     TileFft moved = *fft;
     moved.slice = slice;
-    moved.block = column_at(fft, fft->place->block, slice * round_up(fft->width, FFT_ROW_GROUP), 0);
+    moved.block = column_at(fft, fft->setup->block, slice * round_up(fft->width, FFT_ROW_GROUP), 0);
     return moved;
 }
 
@@ -181,7 +181,7 @@ static void filter_column_in_depth(const TileFft *fft, const Lines *lines, int64
         else if (z > pass->first_slice - SLICES_AT_ONCE && z < pass->end_slice + SLICES_AT_ONCE)
             memset(column_at(fft, lines->line, z, 0), 0, (size_t)(fft->column_pitch * fft->complex_bytes));
     }
-    fft->place->loops->sum_spectra(&(SpectraSum){
+    fft->setup->loops->sum_spectra(&(SpectraSum){
         lines->line, spectra, column_at(fft, lines->line, slices + SLICES_AT_ONCE, 0), fft->height,
         fft->column_pitch, taps, pass->depth, pass->first_slice, pass->end_slice, mirrored});
     for (int64_t z = 0; z < pass->depth; z++)
@@ -215,7 +215,7 @@ static void restore_rows(void *context, Worker *worker, int64_t group)
 {
     const TileFft *fft = context;
     const Lines lines = lines_of(fft, worker);
-    fft->place->loops->columns_to_rows(lines.rows, fft->row_pitch,
+    fft->setup->loops->columns_to_rows(lines.rows, fft->row_pitch,
                                        column_at(fft, fft->block, 0, group * FFT_ROW_GROUP),
                                        fft->column_pitch, column_count(fft));
     for (int64_t row = group * FFT_ROW_GROUP; row < min64((group + 1) * FFT_ROW_GROUP, fft->kept_rows);
@@ -250,19 +250,19 @@ static void filter_row(void *context, Worker *worker, int64_t row)
     emit_row(fft, &lines, row, row_at(fft, &lines, row));
 }
 
-static TileFft begin_fft(const Spectrum *spectrum, const Workplace *place, const Pass *pass)
+static TileFft begin_fft(const Spectrum *spectrum, const EngineSetup *setup, const Pass *pass)
 {
-    const int64_t *tile = place->tiling->tile;
+    const int64_t *tile = setup->tiling->tile;
     TileFft fft = {spectrum,
-                   place,
+                   setup,
                    pass,
                    tile[AXIS_X],
                    tile[AXIS_Y],
                    fft_pitch(tile[AXIS_X]),
                    fft_pitch(tile[AXIS_Y]),
-                   .complex_bytes = 2L * place->loops->real_bytes,
-                   .is_factored = place->tiling->is_factored,
-                   .block = place->block};
+                   .complex_bytes = 2L * setup->loops->real_bytes,
+                   .is_factored = setup->tiling->is_factored,
+                   .block = setup->block};
     for (int n = 0; n < pass->tile_count; n++) {
         fft.kept_columns = max64(fft.kept_columns, pass->areas[n].width);
         fft.kept_rows = max64(fft.kept_rows, pass->areas[n].height);
@@ -271,30 +271,30 @@ static TileFft begin_fft(const Spectrum *spectrum, const Workplace *place, const
     return fft;
 }
 
-static void start_fft(const void *prepared, const Workplace *place, const Pass *pass)
+static void start_fft(const void *prepared, const EngineSetup *setup, const Pass *pass)
 {
-    TileFft fft = begin_fft(prepared, place, pass);
-    for_each_part(place, divide_up(fft.filled_rows, FFT_ROW_GROUP), transform_rows, &fft);
+    TileFft fft = begin_fft(prepared, setup, pass);
+    for_each_part(setup, divide_up(fft.filled_rows, FFT_ROW_GROUP), transform_rows, &fft);
 }
 
-static void run_fft(const void *prepared, const Workplace *place, const Pass *pass)
+static void run_fft(const void *prepared, const EngineSetup *setup, const Pass *pass)
 {
     const Spectrum *spectrum = prepared;
-    TileFft fft = begin_fft(spectrum, place, pass);
-    if (place->tiling->depth > 0) {
-        for_each_part(place, pass->end_slice - pass->first_slice, transform_slice, &fft);
-        for_each_part(place, unmirrored_columns(&fft), filter_columns_in_depth, &fft);
-        for_each_part(place, pass->depth, restore_slice, &fft);
+    TileFft fft = begin_fft(spectrum, setup, pass);
+    if (setup->tiling->depth > 0) {
+        for_each_part(setup, pass->end_slice - pass->first_slice, transform_slice, &fft);
+        for_each_part(setup, unmirrored_columns(&fft), filter_columns_in_depth, &fft);
+        for_each_part(setup, pass->depth, restore_slice, &fft);
         return;
     }
     if (!spectrum->down.plan) {
-        for_each_part(place, fft.kept_rows, filter_row, &fft);
+        for_each_part(setup, fft.kept_rows, filter_row, &fft);
         return;
     }
     if (!pass->has_head_start)
-        start_fft(prepared, place, pass);
-    for_each_part(place, divide_up(unmirrored_columns(&fft), FFT_ROW_GROUP), filter_columns, &fft);
-    for_each_part(place, divide_up(fft.kept_rows, FFT_ROW_GROUP), restore_rows, &fft);
+        start_fft(prepared, setup, pass);
+    for_each_part(setup, divide_up(unmirrored_columns(&fft), FFT_ROW_GROUP), filter_columns, &fft);
+    for_each_part(setup, divide_up(fft.kept_rows, FFT_ROW_GROUP), restore_rows, &fft);
 }
 
 static void put_weight(void *line, const Loops *loops, int64_t index, double weight)
@@ -325,40 +325,40 @@ static void keep_column(void *context, Worker *worker, int64_t x)
 {
     (void)worker;
     const TileFft *fft = context;
-    const int64_t slices = fft->place->tiling->margin_slices + 1;
+    const int64_t slices = fft->setup->tiling->margin_slices + 1;
     uint8_t *column = column_at(fft, fft->spectrum->columns, x * slices + fft->slice, 0);
     transform_column(fft, x, column);
     memcpy(column_at(fft, column, 0, fft->height), column, (size_t)fft->complex_bytes);
 }
 
 /* The stencil is transformed as if it were the source of a tile with one result. */
-static void transform_stencil(const Spectrum *spectrum, const Workplace *place, StencilForm form)
+static void transform_stencil(const Spectrum *spectrum, const EngineSetup *setup, StencilForm form)
 {
-    const int64_t *tile = place->tiling->tile;
-    StencilRows rows = {spectrum->stencil, form, place->loops, 1 / (double)(tile[AXIS_X] * tile[AXIS_Y])};
+    const int64_t *tile = setup->tiling->tile;
+    StencilRows rows = {spectrum->stencil, form, setup->loops, 1 / (double)(tile[AXIS_X] * tile[AXIS_Y])};
     const Pass pass = {.tile_count = 1,
                        .areas = &(Rect){.width = 1, .height = 1},
                        .context = &rows,
                        .fill = fill_stencil_row};
-    TileFft fft = begin_fft(spectrum, place, &pass);
-    for (; fft.slice <= place->tiling->margin_slices; fft.slice++) {
-        for_each_part(place, divide_up(fft.filled_rows, FFT_ROW_GROUP), transform_rows, &fft);
-        for_each_part(place, unmirrored_columns(&fft), keep_column, &fft);
+    TileFft fft = begin_fft(spectrum, setup, &pass);
+    for (; fft.slice <= setup->tiling->margin_slices; fft.slice++) {
+        for_each_part(setup, divide_up(fft.filled_rows, FFT_ROW_GROUP), transform_rows, &fft);
+        for_each_part(setup, unmirrored_columns(&fft), keep_column, &fft);
     }
 }
 
-static void transform_factor(const Spectrum *spectrum, const Workplace *place, StencilForm form, int axis)
+static void transform_factor(const Spectrum *spectrum, const EngineSetup *setup, StencilForm form, int axis)
 {
     const Stencil *stencil = spectrum->stencil;
     if (!stencil_extends(stencil, axis))
         return;
     const Factor factor = stencil_factor(stencil, form, axis);
-    const int64_t length = place->tiling->tile[axis],
+    const int64_t length = setup->tiling->tile[axis],
                   taps = axis == AXIS_X ? stencil->width : stencil->height;
-    void *line = scratch_line(scratch_of(place->worker, place->tiling), SCRATCH_LINES + 2);
-    place->loops->fill(line, 2 * length, 0);
+    void *line = scratch_line(scratch_of(setup->worker, setup->tiling), SCRATCH_LINES + 2);
+    setup->loops->fill(line, 2 * length, 0);
     for (int64_t i = 0; i < taps; i++)
-        put_weight(line, place->loops, 2 * i, factor_at(&factor, i) / (double)length);
+        put_weight(line, setup->loops, 2 * i, factor_at(&factor, i) / (double)length);
     if (axis == AXIS_X)
         line_fft_run(&spectrum->across, spectrum->row, line);
     else
@@ -374,29 +374,30 @@ static void release_spectrum(void *prepared)
     free(spectrum);
 }
 
-static void *prepare_spectrum(const Workplace *place, const Stencil *stencil, StencilForm form, Error *error)
+static void *prepare_spectrum(const EngineSetup *setup, const Stencil *stencil, StencilForm form,
+                              Error *error)
 {
     Spectrum *spectrum = ALLOCATE(Spectrum, 1, error);
     if (!spectrum)
         return NULL;
-    const int64_t *tile = place->tiling->tile;
-    const int real_bytes = place->loops->real_bytes;
-    const bool down = stencil_extends(stencil, AXIS_Y) || !place->tiling->is_factored;
-    const bool across = stencil_extends(stencil, AXIS_X) || !place->tiling->is_factored;
+    const int64_t *tile = setup->tiling->tile;
+    const int real_bytes = setup->loops->real_bytes;
+    const bool down = stencil_extends(stencil, AXIS_Y) || !setup->tiling->is_factored;
+    const bool across = stencil_extends(stencil, AXIS_X) || !setup->tiling->is_factored;
     if ((across && !line_fft_create(&spectrum->across, tile[AXIS_X], real_bytes, error)) ||
         (down && !line_fft_create(&spectrum->down, tile[AXIS_Y], real_bytes, error)) ||
-        !slab_reserve(&spectrum->slab, LINE_ALIGNMENT + filter_bytes(place->tiling, real_bytes), error)) {
+        !slab_reserve(&spectrum->slab, LINE_ALIGNMENT + filter_bytes(setup->tiling, real_bytes), error)) {
         release_spectrum(spectrum);
         return NULL;
     }
     spectrum->stencil = stencil;
     spectrum->columns = spectrum->slab.data + LINE_ALIGNMENT;
-    if (place->tiling->is_factored) {
+    if (setup->tiling->is_factored) {
         spectrum->row = spectrum->columns + fft_pitch(tile[AXIS_Y]) * 2 * real_bytes;
-        transform_factor(spectrum, place, form, AXIS_X);
-        transform_factor(spectrum, place, form, AXIS_Y);
+        transform_factor(spectrum, setup, form, AXIS_X);
+        transform_factor(spectrum, setup, form, AXIS_Y);
     } else {
-        transform_stencil(spectrum, place, form);
+        transform_stencil(spectrum, setup, form);
     }
     return spectrum;
 }

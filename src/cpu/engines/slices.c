@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     const SliceSums *sums;
-    const Workplace *place;
+    const EngineSetup *setup;
     const Pass *pass;
     uint8_t *summed; /* by tile, slice and row */
     int64_t slice;   /* that the flat engine is at */
@@ -22,9 +22,9 @@ typedef struct {
 
 static uint8_t *summed_row(const SliceRun *run, int tile, int64_t slice, int64_t row)
 {
-    const Tiling *tiling = run->place->tiling;
+    const Tiling *tiling = run->setup->tiling;
     return run->summed + ((tile * tiling->depth + slice) * tiling->tile[AXIS_Y] + row) *
-                             summed_row_bytes(tiling, run->place->loops->real_bytes);
+                             summed_row_bytes(tiling, run->setup->loops->real_bytes);
 }
 
 static int64_t padded_width(const SliceRun *run, int tile)
@@ -37,8 +37,8 @@ static void sum_along_z(void *context, Worker *worker, int64_t index)
 {
     const SliceRun *run = context;
     const Pass *pass = run->pass;
-    const Tiling *tiling = run->place->tiling;
-    const Loops *loops = run->place->loops;
+    const Tiling *tiling = run->setup->tiling;
+    const Loops *loops = run->setup->loops;
     const int tile = (int)(index % pass->tile_count);
     const int64_t row = index / pass->tile_count, width = padded_width(run, tile);
     const int64_t rows = pass->areas[tile].height + run->sums->stencil->height - 1;
@@ -68,7 +68,7 @@ static void fill_from_sums(void *context, Scratch scratch, int tile, int64_t row
     (void)scratch;
     const SliceRun *run = context;
     memcpy(line, summed_row(run, tile, run->slice, row),
-           (size_t)(padded_width(run, tile) * run->place->loops->real_bytes));
+           (size_t)(padded_width(run, tile) * run->setup->loops->real_bytes));
 }
 
 static void emit_in_slice(void *context, Scratch scratch, int tile, int64_t row, void *line)
@@ -78,22 +78,22 @@ static void emit_in_slice(void *context, Scratch scratch, int tile, int64_t row,
     pass->emit(pass->context, scratch, tile, run->slice * pass->areas[tile].height + row, line);
 }
 
-static void run_slices(const void *prepared, const Workplace *place, const Pass *pass)
+static void run_slices(const void *prepared, const EngineSetup *setup, const Pass *pass)
 {
     const SliceSums *sums = prepared;
-    const Tiling flat = flat_tiling(place->tiling);
-    SliceRun run = {sums, place, pass, place->block + block_bytes(&flat, place->loops->real_bytes), 0};
-    for_each_part(place, pass->tile_count * flat.tile[AXIS_Y], sum_along_z, &run);
+    const Tiling flat = flat_tiling(setup->tiling);
+    SliceRun run = {sums, setup, pass, setup->block + block_bytes(&flat, setup->loops->real_bytes), 0};
+    for_each_part(setup, pass->tile_count * flat.tile[AXIS_Y], sum_along_z, &run);
 
-    Workplace flat_place = *place;
-    flat_place.tiling = &flat;
+    EngineSetup flat_setup = *setup;
+    flat_setup.tiling = &flat;
     const Pass flat_pass = {.tile_count = pass->tile_count,
                             .areas = pass->areas,
                             .context = &run,
                             .fill = fill_from_sums,
                             .emit = emit_in_slice};
     for (; run.slice < pass->depth; run.slice++)
-        sums->flat_engine->run(sums->flat, &flat_place, &flat_pass);
+        sums->flat_engine->run(sums->flat, &flat_setup, &flat_pass);
 }
 
 static void release_slices(void *prepared)
@@ -105,19 +105,19 @@ static void release_slices(void *prepared)
     free(sums);
 }
 
-static void *prepare_slices(const Workplace *place, const Stencil *stencil, StencilForm form, Error *error)
+static void *prepare_slices(const EngineSetup *setup, const Stencil *stencil, StencilForm form, Error *error)
 {
     SliceSums *sums = ALLOCATE(SliceSums, 1, error);
     if (!sums)
         return NULL;
-    const Tiling flat = flat_tiling(place->tiling);
-    Workplace flat_place = *place;
-    flat_place.tiling = &flat;
+    const Tiling flat = flat_tiling(setup->tiling);
+    EngineSetup flat_setup = *setup;
+    flat_setup.tiling = &flat;
     const Factor through = {stencil->through[form != STENCIL_WEIGHTS], 1, form};
     *sums = (SliceSums){.stencil = stencil, .flat_engine = engine_for(&flat)};
     if (taps_arrange(&sums->through, &(TapGrid){factor_as_column, &through, 1, stencil->depth},
-                     place->loops->real_bytes, error))
-        sums->flat = sums->flat_engine->prepare(&flat_place, stencil, form, error);
+                     setup->loops->real_bytes, error))
+        sums->flat = sums->flat_engine->prepare(&flat_setup, stencil, form, error);
     if (sums->flat)
         return sums;
     release_slices(sums);

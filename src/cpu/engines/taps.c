@@ -1,7 +1,7 @@
 #include "cpu/engines/taps.h"
 
 #include "base/memory.h"
-#include "plan/outlook.h"
+#include "plan/passes.h"
 
 static double magnitude_of(const TapGrid *grid)
 {

@@ -10,9 +10,9 @@ typedef struct {
     bool likely_double, maybe_double;
     int most_terms; /* whose results are kept while another is convolved */
     int most_forms; /* of each stencil */
-} Outlook;
+} ExpectedPasses;
 
-Outlook convolution_outlook(const Convolution *convolution, Method method);
+ExpectedPasses expected_passes(const Convolution *convolution, Method method);
 
 /* Whether the stencils' factors are near enough to their weights for this result. */
 bool factors_are_accurate(const Convolution *convolution);

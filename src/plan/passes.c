@@ -1,4 +1,4 @@
-#include "plan/outlook.h"
+#include "plan/passes.h"
 
 #include "plan/samples.h"
 
@@ -40,9 +40,9 @@ static RoundOff likely_round_off(const Stencil *stencil, Method method)
     return (RoundOff){units + 1, true};
 }
 
-Outlook convolution_outlook(const Convolution *convolution, Method method)
+ExpectedPasses expected_passes(const Convolution *convolution, Method method)
 {
-    Outlook outlook = {.most_forms = 1};
+    ExpectedPasses expected = {.most_forms = 1};
     const bool holes = convolution_may_have_holes(convolution);
     for (int c = 0; c < convolution->channel_count; c++) {
         const Channel *channel = &convolution->channels[c];
@@ -52,25 +52,25 @@ Outlook convolution_outlook(const Convolution *convolution, Method method)
         Survey survey;
         const bool known = survey_from_type(convolution, channel, &survey);
         RoundOff round_off = likely_round_off(stencil, method);
-        outlook.likely_double |=
+        expected.likely_double |=
             !limits_in_single(convolution, channel, stencil, &survey, round_off).is_possible;
         round_off.units *= ROUGH_LENGTH_PENALTY;
         const Limits worst = limits_in_single(convolution, channel, stencil, &survey, round_off);
-        outlook.maybe_double |= !known || !worst.is_possible || worst.least_sum > 0 || method != METHOD_FFT;
+        expected.maybe_double |= !known || !worst.is_possible || worst.least_sum > 0 || method != METHOD_FFT;
 
         survey.holes = holes;
         survey.uncovered = channel_may_be_uncovered(convolution, channel, true);
-        int terms = outlook.maybe_double, forms = 1 << STENCIL_WEIGHTS;
+        int terms = expected.maybe_double, forms = 1 << STENCIL_WEIGHTS;
         for (Term term = TERM_SUM + 1; term < TERM_COUNT; term++)
             if (needs_term(term, channel, stencil, &survey)) {
                 terms++;
                 forms |= 1 << term_form(term, channel, stencil);
             }
-        outlook.most_terms = (int)max64(outlook.most_terms, terms);
-        outlook.most_forms = (int)max64(outlook.most_forms, __builtin_popcount(forms));
+        expected.most_terms = (int)max64(expected.most_terms, terms);
+        expected.most_forms = (int)max64(expected.most_forms, __builtin_popcount(forms));
     }
-    outlook.maybe_double &= convolution->precision != PRECISION_SINGLE;
-    return outlook;
+    expected.maybe_double &= convolution->precision != PRECISION_SINGLE;
+    return expected;
 }
 
 bool factors_are_accurate(const Convolution *convolution)
