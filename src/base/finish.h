@@ -52,8 +52,9 @@ INLINE_LOOP const Real *term_or(const Sums *sums, Term term, Term other)
 
 INLINE_LOOP bool is_in_doubt(Real sum, Real cover, const Limits *limits, double magnitude)
 {
-    return (cover >= (Real)(limits->surely_empty * magnitude)) &
-           (cover < (Real)(limits->least_cover * magnitude)) & !isnan(sum);
+    const Real low = (Real)(limits->surely_empty * magnitude), high = (Real)(limits->least_cover * magnitude);
+    const bool is_wanted = !isnan(sum);
+    return (cover >= low) & (cover < high) & is_wanted;
 }
 
 LOOP bool meets_limits(const Sums *sums)

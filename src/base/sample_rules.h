@@ -109,7 +109,10 @@ SHARED_RULE double step_off_nodata(double result, double stored, double nodata, 
     const double sign = (at_an_end ? nodata <= 0 : result >= nodata) ? 1 : -1;
     if (!sample_is_float(type))
         return nodata + sign;
-    for (double step = FLT_EPSILON; IS_NODATA(stored, nodata, type); step = fmin(2 * step, 0.5))
+    double step = FLT_EPSILON;
+    while (IS_NODATA(stored, nodata, type)) {
         stored += sign * fmax(fabs(stored) * step, (double)FLT_MIN);
+        step = fmin(2 * step, 0.5);
+    }
     return stored;
 }
