@@ -67,6 +67,62 @@ columns_backward(const FieldTiles tiles, const float2 *spectra, float2 *planes)
     block.store(planes, tiles.tile.width, tiles.result_rows(blockIdx.y));
 }
 
+/* The points of a plane are the columns, and the slices their rows. */
+template <int Length> PASS(Columns<Length>) filter_along_z(const DepthSum<float> sum)
+{
+    using Block = Columns<Length>;
+    Block block;
+    const int64_t point = block.strip * Block::LINES + threadIdx.x % Block::LINES;
+    const float2 *sources = sum.sources + (int64_t)blockIdx.y * sum.source_count * sum.points + point;
+#pragma unroll
+    for (int i = 0; i < Block::POINTS; i++) {
+        const unsigned z = block.fft.place + i * Block::Fft::THREADS - sum.first_source;
+        block.points[i] = z < (unsigned)sum.source_count ? __ldcg(sources + z * sum.points) : float2{0, 0};
+    }
+    block.filter(sum.stencil);
+    float2 *results = sum.results + (int64_t)blockIdx.y * sum.result_count * sum.points + point;
+#pragma unroll
+    for (int i = 0; i < Block::POINTS; i++) {
+        const int z = block.fft.place + i * Block::Fft::THREADS;
+        if (z < sum.result_count)
+            results[z * sum.points] = block.points[i];
+    }
+}
+
+/* Without a transform. A thread makes a few results of one point, which share their sources. */
+constexpr int RESULTS_PER_THREAD = 8;
+
+template <typename Real> __global__ void sum_slices(const DepthSum<Real> sum)
+{
+    const int64_t point = item_index(), pair = blockIdx.z;
+    const int z = blockIdx.y * RESULTS_PER_THREAD, lead = sum.first_source - z;
+    if (point >= sum.points)
+        return;
+    Complex<Real> sums[RESULTS_PER_THREAD] = {};
+    for (int n = max(lead, 0); n < min(lead + sum.source_count, sum.taps + RESULTS_PER_THREAD - 1); n++) {
+        const Complex<Real> source = sum.sources[(pair * sum.source_count + n - lead) * sum.points + point];
+#pragma unroll
+        for (int i = 0; i < RESULTS_PER_THREAD; i++)
+            if (n >= i && n - i < sum.taps) {
+                const Complex<Real> product =
+                    times(source, sum.stencil[(int64_t)(n - i) * sum.points + point]);
+                sums[i] = {sums[i].x + product.x, sums[i].y + product.y};
+            }
+    }
+#pragma unroll
+    for (int i = 0; i < RESULTS_PER_THREAD; i++)
+        if (z + i < sum.result_count)
+            sum.results[(pair * sum.result_count + z + i) * sum.points + point] = sums[i];
+}
+
+/* A product with the conjugate correlates. The scale makes up for that of two transforms. */
+template <typename Real>
+__global__ void conjugate(Complex<Real> *to, const Complex<Real> *from, int64_t count, Real scale)
+{
+    if (item_index() < count)
+        to[item_index()] = {from[item_index()].x * scale, -from[item_index()].y * scale};
+}
+
 template <typename Real> __global__ void planes_from_field(const FieldTiles tiles, Complex<Real> *planes)
 {
     const int point = (int)item_index();
@@ -96,8 +152,10 @@ namespace
 class FusedPasses : public FieldPasses<float>
 {
   public:
-    explicit FusedPasses(const Stream &stream) : stream(stream)
+    FusedPasses(const Stream &stream, Tile tile, int length) : stream(stream), points((int)tile.points())
     {
+        stencil_planes = length;
+        most_slices = length > 1 ? length : most_slices;
         make_twiddles(stream);
     }
 
@@ -129,6 +187,26 @@ class FusedPasses : public FieldPasses<float>
         store_rows(tiles, count, spare);
     }
 
+    void finish_stencil(float2 *stencil, const float2 *spectra, int taps) override
+    {
+        FieldTiles one_result = {{}, {points, stencil_planes}, {1, stencil_planes - taps + 1}, 1, 1, 0, 0, 1};
+        one_result.step.size[AXIS_Y] = 1;
+        const bool has_depth = with_length(stencil_planes, [&](auto length) {
+            stream.launch(columns_forward<length>, Columns<length>::launch(points, 1), one_result, spectra,
+                          stencil);
+        });
+        const int64_t count = (int64_t)stencil_planes * points;
+        stream.launch(conjugate<float>, thread_per_item(count), stencil, has_depth ? stencil : spectra, count,
+                      1 / (float)count);
+    }
+
+    void sum_along_z(const DepthSum<float> &sum) override
+    {
+        with_length(stencil_planes, [&](auto length) {
+            stream.launch(filter_along_z<length>, Columns<length>::launch(points, sum.pairs), sum);
+        });
+    }
+
   private:
     void load_rows(const FieldTiles &tiles, int count, float2 *planes) const
     {
@@ -147,6 +225,7 @@ class FusedPasses : public FieldPasses<float>
     }
 
     const Stream &stream;
+    const int points;
 };
 
 template <typename Real> class LibraryPasses : public FieldPasses<Real>
@@ -154,9 +233,10 @@ template <typename Real> class LibraryPasses : public FieldPasses<Real>
   public:
     using Point = Complex<Real>;
 
-    LibraryPasses(const Stream &stream, Tile tile)
+    LibraryPasses(const Stream &stream, Tile tile, int taps)
         : stream(stream), group(library_plane_group(tile)), points(tile.points()), fft(stream, tile, group)
     {
+        this->stencil_planes = taps;
     }
 
     void filter(const FieldTiles &tiles, int count, Point *planes, const Point *spectrum) override
@@ -181,6 +261,19 @@ template <typename Real> class LibraryPasses : public FieldPasses<Real>
         stream.launch(planes_to_field<Real>, every_point(count), tiles, spectra);
     }
 
+    void finish_stencil(Point *stencil, const Point *spectra, int taps) override
+    {
+        stream.launch(conjugate<Real>, thread_per_item(taps * points), stencil, spectra, taps * points,
+                      1 / (Real)points);
+    }
+
+    void sum_along_z(const DepthSum<Real> &sum) override
+    {
+        const dim3 blocks(divide_up(points, BLOCK_THREADS), divide_up(sum.result_count, RESULTS_PER_THREAD),
+                          sum.pairs);
+        stream.launch(sum_slices<Real>, {blocks, dim3(BLOCK_THREADS)}, sum);
+    }
+
   private:
     Launch every_point(int planes) const
     {
@@ -195,15 +288,15 @@ template <typename Real> class LibraryPasses : public FieldPasses<Real>
 
 } // namespace
 
-FieldPasses<float> *fused_field_passes(const Stream &stream)
+FieldPasses<float> *fused_field_passes(const Stream &stream, Tile tile, int length)
 {
-    return new FusedPasses(stream);
+    return new FusedPasses(stream, tile, length);
 }
 
-template <typename Real> FieldPasses<Real> *library_field_passes(const Stream &stream, Tile tile)
+template <typename Real> FieldPasses<Real> *library_field_passes(const Stream &stream, Tile tile, int taps)
 {
-    return new LibraryPasses<Real>(stream, tile);
+    return new LibraryPasses<Real>(stream, tile, taps);
 }
 
-template FieldPasses<float> *library_field_passes(const Stream &, Tile);
-template FieldPasses<double> *library_field_passes(const Stream &, Tile);
+template FieldPasses<float> *library_field_passes(const Stream &, Tile, int);
+template FieldPasses<double> *library_field_passes(const Stream &, Tile, int);

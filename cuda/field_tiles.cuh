@@ -59,7 +59,7 @@ struct FieldTiles {
     __device__ __forceinline__ void store(const Real (&sums)[Count], StepKind kind, int plane, int part,
                                           int row, int column, int spacing) const
     {
-        constexpr int AT_ONCE = Count < 4 ? Count : 4; /* as many operands as the registers have room for */
+        constexpr int AT_ONCE = Count < 8 ? Count : 8; /* as many operands as the registers have room for */
         const int2 at = corner(plane, part);
         const int x = at.x + column, y = at.y + row, z = first_slice + plane % slices;
         if (row >= results[AXIS_Y] || y >= step.size[AXIS_Y])

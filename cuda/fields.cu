@@ -1,4 +1,3 @@
-#include "field_depth.cuh"
 #include "field_passes.cuh"
 #include "fields.cuh"
 #include "fused.cuh"
@@ -7,12 +6,6 @@
 #include <list>
 #include <memory>
 #include <vector>
-
-template <typename Point> __global__ void conjugate(Point *to, const Point *from, int64_t count)
-{
-    if (item_index() < count)
-        to[item_index()] = {from[item_index()].x, -from[item_index()].y};
-}
 
 namespace
 {
@@ -53,12 +46,7 @@ template <typename Real> class CardFields : public FieldDevice
         : device(device), tile(tile), margin{(int)shape.stencils->width - 1, (int)shape.stencils->height - 1},
           taps((int)shape.stencils->depth)
     {
-        if constexpr (std::is_same_v<Real, float>)
-            if (fused_fits(tile))
-                passes.reset(fused_field_passes(stream));
-        if (!passes)
-            passes.reset(library_field_passes<Real>(stream, tile));
-
+        choose_passes(shape, most_bytes);
         const int64_t plane_bytes = tile.points() * sizeof(Point), buffer_count = taps > 1 ? 2 : 1;
         const int64_t wanted =
             pair_count(cut({}, shape.estimate_size)) * (shape.estimate_size[AXIS_Z] + taps - 1);
@@ -69,8 +57,8 @@ template <typename Real> class CardFields : public FieldDevice
         for (int n = 0; n < 2; n++)
             buffers[n].reserve((n < buffer_count ? planes : 1) * tile.points());
         for (int n = 0; n < 2; n++)
-            transform_stencil(shape.stencils[n], spectra[n].reserve(taps * tile.points()));
-        room_bytes = most_bytes - (buffer_count * planes + 2 * taps + 1) * plane_bytes;
+            transform_stencil(shape.stencils[n], spectra[n].reserve(passes->stencil_planes * tile.points()));
+        room_bytes = most_bytes - (buffer_count * planes + 2 * passes->stencil_planes + 1) * plane_bytes;
 
         allocate = [](FieldDevice *self, int64_t bytes, Error *error) {
             void *values = nullptr;
@@ -102,6 +90,22 @@ template <typename Real> class CardFields : public FieldDevice
         });
     }
 
+    /* A transform along z is three times as fast as direct sums, but the stencil's spectrum is larger. */
+    void choose_passes(const FieldShape &shape, int64_t most_bytes)
+    {
+        int length = taps > 1 ? 256 : 1;
+        while (taps > 1 && length < min64(shape.estimate_size[AXIS_Z] + taps - 1, 3 * taps))
+            length *= 2;
+        const int64_t points = length * tile.points();
+        if constexpr (std::is_same_v<Real, float>)
+            if (fused_fits(tile) &&
+                (taps == 1 || (fused_fits({tile.width, length}) && tile.points() < 16 * MIB &&
+                               points <= min64(MOST_POINTS, most_bytes / 8 / sizeof(Point)))))
+                passes.reset(fused_field_passes(stream, tile, length));
+        if (!passes)
+            passes.reset(library_field_passes<Real>(stream, tile, taps));
+    }
+
     FieldTiles cut(FieldStep step, const int64_t size[AXES]) const
     {
         std::copy_n(size, AXES, step.size);
@@ -117,14 +121,14 @@ template <typename Real> class CardFields : public FieldDevice
         return (tiles.count + 1) / 2;
     }
 
-    /* The stencil is the source of a step with one result. Its scale makes up for that of two transforms. */
+    /* The stencil is the source of a step with one result. */
     void transform_stencil(const Stencil &stencil, Point *spectrum)
     {
         std::vector<Real> weights;
         weights.reserve(stencil.width * stencil.height * taps);
         for (int64_t row = 0; row < stencil.height * taps; row++)
             for (int64_t column = 0; column < stencil.width; column++)
-                weights.push_back((Real)(weight_in_depth(&stencil, column, row) / (double)tile.points()));
+                weights.push_back((Real)weight_in_depth(&stencil, column, row));
         Array<Real> on_card;
         FieldStep step = {};
         step.from = {on_card.reserve(weights.size()), {stencil.width, stencil.height, taps}};
@@ -133,8 +137,7 @@ template <typename Real> class CardFields : public FieldDevice
         FieldTiles tiles = cut(step, one);
         tiles.slices = taps;
         passes->forward(tiles, taps, buffers[0].data(), buffers[1].data());
-        stream.launch(conjugate<Point>, thread_per_item(taps * tile.points()), spectrum, buffers[0].data(),
-                      taps * tile.points());
+        passes->finish_stencil(spectrum, buffers[0].data(), taps);
         stream.wait();
     }
 
@@ -142,7 +145,8 @@ template <typename Real> class CardFields : public FieldDevice
     {
         FieldTiles tiles = cut(step, step.size);
         const int64_t slices = step.size[AXIS_Z];
-        const int depth = (int)divide_up(slices, divide_up(slices, most_planes - taps + 1));
+        const int depth =
+            (int)divide_up(slices, divide_up(slices, std::min(most_planes, passes->most_slices) - taps + 1));
         const int at_once = most_planes / (depth + taps - 1);
         const Point *spectrum = spectra[step_is_adjoint(step.kind)].data();
         for (int z = 0; z < slices; z += depth)
@@ -166,10 +170,8 @@ template <typename Real> class CardFields : public FieldDevice
         sources.first_slice += (int)first;
         sources.slices = (int)(end - first);
         passes->forward(sources, pairs * sources.slices, buffers[0].data(), buffers[1].data());
-        const DepthSum<Real> sum = {buffers[0].data(),  spectrum, buffers[1].data(),
-                                    (int)tile.points(), pairs,    (int)first,
-                                    sources.slices,     taps,     results.slices};
-        stream.launch(sum_along_z<Real>, sum.launch(), sum);
+        passes->sum_along_z({buffers[0].data(), spectrum, buffers[1].data(), (int)tile.points(), pairs, taps,
+                             (int)first, sources.slices, results.slices});
         passes->backward(results, pairs * results.slices, buffers[1].data(), buffers[0].data());
     }
 

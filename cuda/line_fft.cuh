@@ -72,7 +72,11 @@ template <int Length, int Points, int Spacing> struct LineFft {
     /* One point of padding after each thread's keeps the threads on different banks. */
     static constexpr int SHARED_POINTS = Length + Length / Points;
 
-    float2 *shared;
+    /* With 32 points a thread, real and imaginary parts go through shared memory in turn. That halves it, so
+     * that a block fits on every card, and two on most. */
+    using Item = std::conditional_t<Points == 32, float, float2>;
+
+    Item *shared;
     int place;
 
     /* Unscaled. All threads of the block call it together. */
@@ -107,16 +111,27 @@ template <int Length, int Points, int Spacing> struct LineFft {
 
     template <int Done> __device__ __forceinline__ void exchange(float2 (&points)[Points]) const
     {
-        float2 *to = shared + padded((unsigned)place / Done * Done * Points + (unsigned)place % Done);
-        const float2 *from = shared + padded(place);
-        synchronise();
+        Item *to = shared + padded((unsigned)place / Done * Done * Points + (unsigned)place % Done);
+        const Item *from = shared + padded(place);
 #pragma unroll
-        for (int i = 0; i < Points; i++)
-            to[padded(i * Done)] = points[i];
-        synchronise();
+        for (int part = 0; part < (int)(sizeof(float2) / sizeof(Item)); part++) {
+            synchronise();
 #pragma unroll
-        for (int i = 0; i < Points; i++)
-            points[i] = from[padded(i * THREADS)];
+            for (int i = 0; i < Points; i++)
+                to[padded(i * Done)] = item_of(points[i], part);
+            synchronise();
+#pragma unroll
+            for (int i = 0; i < Points; i++)
+                item_of(points[i], part) = from[padded(i * THREADS)];
+        }
+    }
+
+    static __device__ __forceinline__ Item &item_of(float2 &point, int part)
+    {
+        if constexpr (std::is_same_v<Item, float2>)
+            return point;
+        else
+            return part == 0 ? point.x : point.y;
     }
 
     static __device__ __forceinline__ unsigned padded(unsigned index)

@@ -1,7 +1,7 @@
 cuda_engine = cuda/card.cu cuda/convolver.cu cuda/field_passes.cu cuda/fields.cu \
     cuda/transfer.cu cuda/fused.cu cuda/library_fft.cu cuda/terms.cu \
     cuda/transformer.cu
-cuda_headers = cuda/batch.cuh cuda/field_depth.cuh cuda/field_tiles.cuh \
+cuda_headers = cuda/batch.cuh cuda/field_tiles.cuh \
     cuda/line_fft.cuh cuda/passes.cuh cuda/plain.cuh cuda/runtime.cuh $(cuda_engine:.cu=.cuh)
 EXTRA_DIST += cuda/module.cu $(cuda_engine) $(cuda_headers)
 

@@ -56,7 +56,7 @@ template <int Height> struct Columns {
     static constexpr int RESIDENT_BLOCKS = 1024 * 16 / POINTS / THREADS;
     static constexpr int GROUP_COLUMNS = SHORTEST_LINE;
     using Fft = LineFft<Height, POINTS, LINES>;
-    static constexpr int SHARED_BYTES = LINES * Fft::SHARED_POINTS * sizeof(float2);
+    static constexpr int SHARED_BYTES = LINES * Fft::SHARED_POINTS * sizeof(typename Fft::Item);
 
     static Launch launch(int width, int pairs)
     {
@@ -64,7 +64,7 @@ template <int Height> struct Columns {
     }
 
     const int strip = blockIdx.z * (GROUP_COLUMNS / LINES) + blockIdx.x;
-    const Fft fft = {shared_points + threadIdx.x % LINES, (int)(threadIdx.x / LINES)};
+    const Fft fft = {(typename Fft::Item *)shared_points + threadIdx.x % LINES, (int)(threadIdx.x / LINES)};
     float2 points[POINTS];
 
     /* The rows after `rows` are 0. */
@@ -89,6 +89,15 @@ template <int Height> struct Columns {
     __device__ __forceinline__ int64_t first_point(int width) const
     {
         return ((int64_t)blockIdx.y * Height + fft.place) * width + strip * LINES + threadIdx.x % LINES;
+    }
+
+    __device__ __forceinline__ void filter(const float2 *spectrum)
+    {
+        fft.transform(points, FORWARD);
+#pragma unroll
+        for (int i = 0; i < POINTS; i++)
+            points[i] = times(points[i], __ldcg(spectrum + spectrum_index(i)));
+        fft.transform(points, BACKWARD);
     }
 
     /* A spectrum lies in the order in which the threads read it. */
@@ -123,10 +132,6 @@ filter_columns(const Shape shape, const float2 *from, const float2 *spectrum, fl
 {
     Columns<Height> block;
     block.load(from, shape.tile.width, shape.source_rows(blockIdx.y));
-    block.fft.transform(block.points, FORWARD);
-#pragma unroll
-    for (int i = 0; i < block.POINTS; i++)
-        block.points[i] = times(block.points[i], __ldcg(spectrum + block.spectrum_index(i)));
-    block.fft.transform(block.points, BACKWARD);
+    block.filter(spectrum);
     block.store(to, shape.tile.width, shape.result_rows(blockIdx.y));
 }
