@@ -6,6 +6,26 @@ extern "C" {
 #include "gpu/module.h"
 }
 
+static bool describe_card(int device, CardTraits *traits, Error *error)
+{
+    const auto attribute = [&](cudaDeviceAttr which) {
+        int value;
+        check(cudaDeviceGetAttribute(&value, which, device), "describing the card");
+        return value;
+    };
+    return catch_failure(error, [&] {
+        const int capability =
+            10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor);
+        *traits = {attribute(cudaDevAttrMultiProcessorCount),
+                   capability <= 80 ? 64 : 128,
+                   1e3 * attribute(cudaDevAttrClockRate),
+                   2e3 * attribute(cudaDevAttrMemoryClockRate) * attribute(cudaDevAttrGlobalMemoryBusWidth) /
+                       8,
+                   attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio),
+                   attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor)};
+    });
+}
+
 static GpuCard *open_card(int device, Error *error)
 {
     GpuCard *card = nullptr;
@@ -70,5 +90,6 @@ static FieldDevice *open_fields(GpuCard *card, const FieldShape *shape, const in
     return fields;
 }
 
-extern "C" __attribute__((visibility("default"))) const GpuModule fftconv_cuda_module = {
-    PACKAGE_VERSION, open_card, open_filter, close_filter, lock_pages, unlock_pages, convolve, open_fields};
+extern "C" __attribute__((visibility("default")))
+const GpuModule fftconv_cuda_module = {PACKAGE_VERSION, describe_card, open_card, open_filter, close_filter,
+                                       lock_pages,      unlock_pages,  convolve,  open_fields};

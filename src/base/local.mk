@@ -1,6 +1,7 @@
 libfftconv_a_SOURCES += \
     src/base/boundary.h \
     src/base/calibration.h \
+    src/base/card.h \
     src/base/clock.h \
     src/base/compiler.h \
     src/base/convolution.h \

@@ -86,6 +86,11 @@ bool gpu_start(Error *error)
     return true;
 }
 
+bool gpu_describe(CardTraits *traits, Error *error)
+{
+    return gpu_start(error) && gpu.module->describe_card(gpu.devices[0], traits, error);
+}
+
 void gpu_finish(void)
 {
     if (gpu.has_starter)

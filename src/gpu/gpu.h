@@ -15,6 +15,9 @@ bool gpu_is_possible(Error *error);
 /* If it is possible, begins to start CUDA and returns. */
 bool gpu_start(Error *error);
 
+/* Starts likewise, but waits until the driver can say what the first card is. */
+bool gpu_describe(CardTraits *traits, Error *error);
+
 /* Waits for a start that nobody has needed, since the process must not end in the middle of it. */
 void gpu_finish(void);
 

@@ -1,6 +1,7 @@
 /* What the CUDA module, built from cuda/, offers. Any thread may call, and several at once. */
 #pragma once
 
+#include "base/card.h"
 #include "base/field.h"
 
 #define GPU_MODULE_FILE "fftconv-cuda.so"
@@ -20,6 +21,9 @@ typedef struct {
 
 typedef struct {
     const char *version; /* the package's: the program and the module must be of one build */
+
+    /* Starts only the driver. */
+    bool (*describe_card)(int device, CardTraits *traits, Error *error);
 
     /* Starts CUDA, which takes some tenths of a second. A card stays open until the process ends. */
     GpuCard *(*open_card)(int device, Error *error);

@@ -1,5 +1,7 @@
-/* The figures are those of an H200 on PCIe 5. A lesser card changes little: files and start-up dominate. */
+/* The figures are those of an H100 on PCIe 5; card_slowdown() scales them to another card. */
 #include "plan/gpu_cost.h"
+
+#include <stddef.h>
 
 #define CUFFT_START_NANOSECONDS 0.35e9 /* loading it, and the first plan */
 #define BUS_BYTE_NANOSECONDS 0.025
@@ -49,6 +51,20 @@ int64_t next_gpu_length(int64_t length, int64_t taps, int64_t results)
     return next;
 }
 
+double card_slowdown(const CardTraits *card, bool in_double)
+{
+    const double h100_lane_hertz = 132 * 128 * 1.98e9, h100_bytes_per_second = 3.35e12;
+    const double double_load = 0.3; /* the share of its time in which an H100 is busy with doubles */
+    const int64_t column_block_bytes = 35 * KIB;
+    if (!card)
+        return 1;
+    const double arithmetic = h100_lane_hertz / (card->multiprocessors * card->lanes * card->hertz);
+    /* A lone block of the column pass cannot load while another computes. */
+    const double crowding = card->shared_bytes < 2 * column_block_bytes ? 1.3 : 1;
+    return fmax(h100_bytes_per_second / card->memory_bytes_per_second,
+                arithmetic * (in_double ? double_load * card->double_ratio / 2 : crowding));
+}
+
 static bool is_fused_length(int64_t length)
 {
     return length >= SHORTEST_FUSED && length <= LONGEST_FUSED && (length & (length - 1)) == 0;
@@ -73,7 +89,7 @@ static double result_bytes(const Convolution *convolution)
 }
 
 static double busy_nanoseconds(const Convolution *convolution, const Tiling *tiling,
-                               const ExpectedPasses *expected)
+                               const ExpectedPasses *expected, const CardTraits *card)
 {
     const double bands = (double)divide_up(convolution->height, tiling->band_height);
     const double overlap =
@@ -84,12 +100,13 @@ static double busy_nanoseconds(const Convolution *convolution, const Tiling *til
     const double each = needs_cufft(tiling, expected)
                             ? CUFFT_POINT_NANOSECONDS * (1 + expected->likely_double)
                             : FUSED_POINT_NANOSECONDS;
-    return bands * BAND_NANOSECONDS + bus_bytes * BUS_BYTE_NANOSECONDS + points * each;
+    return bands * BAND_NANOSECONDS + bus_bytes * BUS_BYTE_NANOSECONDS +
+           points * each * card_slowdown(card, expected->likely_double);
 }
 
 double gpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, const ExpectedPasses *expected)
 {
-    return busy_nanoseconds(convolution, tiling, expected) +
+    return busy_nanoseconds(convolution, tiling, expected, NULL) +
            needs_cufft(tiling, expected) * CUFFT_START_NANOSECONDS;
 }
 
@@ -131,12 +148,13 @@ bool gpu_might_pay(const PlanRequest *request, Workload workload, const Plan *on
            run_nanoseconds(request, workload, on_cpu->nanoseconds);
 }
 
-bool gpu_pays(const PlanRequest *request, Workload workload, const Plan *on_cpu, const Plan *on_gpu)
+bool gpu_pays(const PlanRequest *request, Workload workload, const Plan *on_cpu, const Plan *on_gpu,
+              const CardTraits *card)
 {
     const ExpectedPasses expected = expected_passes(request->convolution, METHOD_FFT);
     const double start =
         CUDA_START_NANOSECONDS + needs_cufft(&on_gpu->tiling, &expected) * CUFFT_START_NANOSECONDS;
-    const double page = busy_nanoseconds(request->convolution, &on_gpu->tiling, &expected);
+    const double page = busy_nanoseconds(request->convolution, &on_gpu->tiling, &expected, card);
     /* A card's streams overlap about half of that. */
     const double on_cards = (double)workload.files * (double)workload.pages_per_file * page / 2 /
                             (double)max64(request->settings->device_count, 1);

@@ -1,6 +1,7 @@
 /* What a GPU can do, how long it takes, and whether that beats the CPU. None of it touches CUDA. */
 #pragma once
 
+#include "base/card.h"
 #include "plan/passes.h"
 #include "plan/plan.h"
 
@@ -27,6 +28,9 @@ double gpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, con
 /* One step on fields: of a plane, or of as many slices as a tile is deep. */
 double gpu_field_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes);
 
+/* How many times as long a card takes as the H100 that the other functions assume. NULL is that card. */
+double card_slowdown(const CardTraits *card, bool in_double);
+
 /* A run is taken to be so many files of so many pages and kernels, all like the one at hand. */
 typedef struct {
     int64_t files, pages_per_file;
@@ -34,4 +38,5 @@ typedef struct {
 
 /* Whether the GPU could pay if it took no time but its start-up's. */
 bool gpu_might_pay(const PlanRequest *request, Workload workload, const Plan *on_cpu);
-bool gpu_pays(const PlanRequest *request, Workload workload, const Plan *on_cpu, const Plan *on_gpu);
+bool gpu_pays(const PlanRequest *request, Workload workload, const Plan *on_cpu, const Plan *on_gpu,
+              const CardTraits *card);

@@ -186,13 +186,20 @@ static Backend choose_backend(const Stack *stack, const Needs *needs, int64_t ro
     const double pages = (double)request->job_count * (double)max64(stack->job.page_count, 1) *
                          stack->job.output_count / needs->volumes;
     const bool has_started = stack->solver->uses_gpu;
-    const bool pays = (has_started ? 0 : CUDA_START_NANOSECONDS) + pages * needs->gpu_nanoseconds <
-                      pages * needs->cpu_nanoseconds / stack->job.threads;
+    const double to_gain =
+        pages * needs->cpu_nanoseconds / stack->job.threads - (has_started ? 0 : CUDA_START_NANOSECONDS);
+    if (pages * needs->gpu_nanoseconds >= to_gain ||
+        (!has_started && room < 2 * GPU_HOST_BYTES + needs->least))
+        return BACKEND_CPU;
+    CardTraits card;
     Error ignored;
-    return pays && (has_started || room > 2 * GPU_HOST_BYTES + needs->least) &&
-                   (request->plan_only ? gpu_is_possible(&ignored) : gpu_start(&ignored))
-               ? BACKEND_CUDA
-               : BACKEND_CPU;
+    const bool pays = request->plan_only
+                          ? gpu_is_possible(&ignored)
+                          : gpu_describe(&card, &ignored) &&
+                                pages * needs->gpu_nanoseconds *
+                                        card_slowdown(&card, request->engine.precision == PRECISION_DOUBLE) <
+                                    to_gain;
+    return pays ? BACKEND_CUDA : BACKEND_CPU;
 }
 
 /* Work is far slower for want of memory than stores are, which the system's cache holds as best it can. */

@@ -28,11 +28,16 @@ static void move_to_gpu_if_it_pays(Plan *plan, const ActiveJob *job, PlanRequest
     request.backend = BACKEND_CUDA;
     request.memory_bytes -= pipeline->counts_gpu_bytes ? 0 : GPU_HOST_BYTES;
     if (pipeline->memory_bytes < 2 * GPU_HOST_BYTES || !choose_plan(&on_gpu, &request, &ignored) ||
-        on_gpu.memory_bytes > request.memory_bytes || !gpu_pays(&request, workload, plan, &on_gpu) ||
-        !(pipeline->request->plan_only ? gpu_is_possible(&ignored) : gpu_start(&ignored)))
+        on_gpu.memory_bytes > request.memory_bytes || !gpu_pays(&request, workload, plan, &on_gpu, NULL))
+        return;
+    /* Only now is it worth the wait to learn which card there is. */
+    CardTraits card;
+    const bool plans_only = pipeline->request->plan_only;
+    if (plans_only ? !gpu_is_possible(&ignored) : !gpu_describe(&card, &ignored))
         return;
     pipeline->counts_gpu_bytes = true;
-    *plan = on_gpu;
+    if (plans_only || gpu_pays(&request, workload, plan, &on_gpu, &card))
+        *plan = on_gpu;
 }
 
 bool backend_plan(Plan *plan, const ActiveJob *job, PlanRequest request, Error *error)

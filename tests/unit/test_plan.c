@@ -1,5 +1,6 @@
 /* Sweeps the planner over pages, kernels, codecs' blocks, threads and memory. */
 #include "pages.h"
+#include "plan/gpu_cost.h"
 #include "stream/input.h"
 #include "stream/output.h"
 
@@ -202,10 +203,48 @@ static void threads_do_not_change_the_tiling_while_memory_allows(void **state)
     }
 }
 
+/* From the makers' data sheets. */
+static const CardTraits h100 = {132, 128, 1.98e9, 3.35e12, 2, 228 * KIB},
+                        t4 = {40, 64, 1.59e9, 0.32e12, 32, 64 * KIB},
+                        rtx3060 = {28, 128, 1.78e9, 0.36e12, 64, 100 * KIB};
+
+/* 400 frames of 4096 x 4096 on 16 cores, each of which would keep one core for this long. */
+static bool pays_on(const CardTraits *card, Precision precision, double cpu_seconds)
+{
+    Page page;
+    random_page(&page, 4096, 4096, 1);
+    Convolution *convolution = &page.convolution;
+    convolution->width = convolution->height = 4096;
+    convolution->source_type = convolution->result_type = SAMPLE_U8;
+    convolution->channel_count = 1;
+    convolution->precision = precision;
+    page.stencil.width = page.stencil.height = 2049;
+    const Plan on_gpu = {.tiling = {METHOD_FFT, {4096, 4096}, {2048, 2048}, .band_height = 2048}};
+    const PlanRequest request = {.convolution = convolution, .settings = &(EngineSettings){0}, .threads = 16};
+    return gpu_pays(&request, (Workload){400, 1}, &(Plan){.nanoseconds = 1e9 * cpu_seconds}, &on_gpu, card);
+}
+
+static void lesser_cards_are_priced_by_their_traits(void **state)
+{
+    (void)state;
+    assert_float_equal(card_slowdown(&h100, false), 1, 0.01);
+    assert_float_equal(card_slowdown(&h100, true), 1, 0.01);
+    assert_float_equal(card_slowdown(&rtx3060, false), 9.3, 0.1); /* its memory */
+    assert_float_equal(card_slowdown(&t4, false), 10.7, 0.1);     /* its lanes, and a lone block */
+    assert_true(card_slowdown(&rtx3060, true) > 5 * card_slowdown(&rtx3060, false));
+
+    assert_true(pays_on(&h100, PRECISION_DOUBLE, 0.8));
+    assert_false(pays_on(&rtx3060, PRECISION_DOUBLE, 0.8));
+    assert_false(pays_on(&t4, PRECISION_DOUBLE, 0.8));
+    assert_true(pays_on(&rtx3060, PRECISION_SINGLE, 0.4));
+    assert_true(pays_on(&t4, PRECISION_SINGLE, 0.4));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiles_cover_the_result),
+        cmocka_unit_test(lesser_cards_are_priced_by_their_traits),
         cmocka_unit_test(the_smallest_plan_fits_in_its_own_memory_and_no_less),
         cmocka_unit_test(the_advised_memory_allows_a_plan_that_is_nearly_the_fastest),
         cmocka_unit_test(the_plan_pays_for_the_rows_that_its_schedule_holds),
