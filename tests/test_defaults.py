@@ -45,7 +45,7 @@ def test_cgroup_limits(fftconv, version):
     prefix = fftconv.after_mounting("mount --bind . /sys/fs/cgroup && mount --bind membership /proc/$$/cgroup")
     assert threads_under(fftconv, prefix) == 1
     wide = fftconv.run("-k", "box:1,99", stdin=b"P5 16000000 1000 255 ", prefix=prefix, status=1)
-    assert re.search(r"needs --memory \d+M .* may use 100 MiB", wide.stderr)
+    assert re.search(r"may use 100 MiB .* needs --memory \d+M", wide.stderr)
 
 
 def test_processor_affinity(fftconv):

@@ -46,6 +46,15 @@ def man_section(start, end):
     return MAN_PAGE.read_text().partition(f"\n{start}\n")[2].partition(f"\n{end} ")[0]
 
 
+def test_only_the_command_line_code_names_options(options):
+    """The layers below state a cause and a Remedy, which src/cli words."""
+    name = re.compile("|".join(option.names[-1] + r"\b" for option in options))
+    sources = [path for folder in ("src", "cuda") for path in (ROOT / folder).rglob("*.[ch]*")]
+    assert len(sources) > 100
+    texts = {path: re.findall(r'".*"', path.read_text()) for path in sources if path.parent.name != "cli"}
+    assert [path for path in texts if any(map(name.search, texts[path]))] == []
+
+
 def test_the_man_page_is_clean():
     need("mandoc")
     done = subprocess.run(["mandoc", "-T", "lint", MAN_PAGE], capture_output=True, text=True, check=False)

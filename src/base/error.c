@@ -11,6 +11,7 @@ void error_set(Error *error, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
+    error->advice = (Advice){0};
     error->names_file = false;
     error->is_usage = false;
     error->lacks_memory = false;
@@ -21,28 +22,45 @@ void error_set_errno(Error *error, const char *action)
     error_set(error, "%s: %s", action, strerror(errno));
 }
 
+void error_prefix(Error *error, const char *place)
+{
+    /* A very long place gives up its start, so that the cause always fits. */
+    const size_t length = strlen(place), longest = sizeof error->message / 2;
+    const bool cut = length > longest;
+    Error longer;
+    error_set(&longer, "%s%s: %s", cut ? "..." : "", cut ? place + length - longest : place, error->message);
+    memcpy(error->message, longer.message, sizeof error->message);
+}
+
 void error_name_file(Error *error, const char *file)
 {
-    if (error->names_file)
-        return;
-    const Error cause = *error;
-    /* A very long path gives up its start, so that the cause always fits. */
-    const size_t length = strlen(file), longest = sizeof error->message / 2;
-    const bool cut = length > longest;
-    error_set(error, "%s%s: %s", cut ? "..." : "", cut ? file + length - longest : file, cause.message);
+    if (!error->names_file)
+        error_prefix(error, file);
     error->names_file = true;
-    error->is_usage = cause.is_usage;
-    error->lacks_memory = cause.lacks_memory;
+}
+
+PRINTF_LIKE(4, 0)
+static void report(const Warnings *warnings, const char *file, Advice advice, const char *format,
+                   va_list arguments)
+{
+    char text[512];
+    vsnprintf(text, sizeof text, format, arguments);
+    if (warnings)
+        warnings->report(warnings->context, file, text, advice);
 }
 
 void warn_about(const Warnings *warnings, const char *file, const char *format, ...)
 {
-    if (!warnings)
-        return;
-    char text[512];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    report(warnings, file, (Advice){0}, format, arguments);
     va_end(arguments);
-    warnings->report(warnings->context, file, text);
+}
+
+void warn_advising(const Warnings *warnings, const char *file, Advice advice, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    report(warnings, file, advice, format, arguments);
+    va_end(arguments);
 }

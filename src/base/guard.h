@@ -145,7 +145,8 @@ SHARED_RULE RoundOff fft_round_off(const Stencil *stencil)
     return round_off;
 }
 
-/* --tile allows any length, and one with a large prime factor takes several transforms. */
+/* A tile that the user sets may have any length, and one with a large prime factor takes several transforms.
+ */
 #define ROUGH_LENGTH_PENALTY 2
 
 SHARED_RULE bool length_is_rough(int64_t length)

@@ -1,4 +1,5 @@
 libfftconv_a_SOURCES += \
+    src/base/advice.h \
     src/base/boundary.h \
     src/base/calibration.h \
     src/base/card.h \

@@ -1,7 +1,9 @@
 #include "cli/console.h"
 
+#include "base/size.h"
 #include "base/span.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -33,8 +35,55 @@ static void put_escaped(const char *text)
     }
 }
 
+static const char *const remedies[] = {
+    [REMEDY_NAME_AXES] = "name its axes with --axes, such as zyx, yxc or tzcyx",
+    [REMEDY_PICK_HDUS] = "pick images by number or name with --hdu",
+    [REMEDY_NO_HDUS] = "leave out --hdu",
+    [REMEDY_OTHER_OUTPUT] = "name another output, without --in-place",
+    [REMEDY_NAME_FORMAT] = "use one of those, or give --format",
+    [REMEDY_QUALITY] = "use --quality in place of --compress",
+    [REMEDY_NO_QUALITY] = "leave out --quality",
+    [REMEDY_DEFLATE] = "use --compress deflate or none",
+    [REMEDY_NO_COMPRESSION] = "use --compress none",
+    [REMEDY_NORMALIZE] = "try --normalize",
+    [REMEDY_NORMALIZE_ABS] = "try --normalize=abs",
+    [REMEDY_KEEP_SUM] = "keep the sum with --normalize=none",
+    [REMEDY_GIVE_ORIGIN] = "use --origin for that",
+    [REMEDY_ZOOM_TO_IMAGE] = "--kernel-zoom auto resamples it",
+    [REMEDY_GIVE_ZOOM] = "give --kernel-zoom a number",
+    [REMEDY_OTHER_MODE] = "use another --mode",
+    [REMEDY_OTHER_REGION] = "give another --region",
+    [REMEDY_FEWER_SHARDS] = "give --shard fewer",
+    [REMEDY_NAME_ALPHA] = "use --alpha plain if it is data, or --alpha weighted if it is transparency",
+    [REMEDY_NO_COMBINING] = "leave out --combine, or use --as data",
+    [REMEDY_OUTPUT_NODATA] = "give --output-nodata a value that it holds",
+    [REMEDY_MARK_MISSING] = "give --output-nodata a value for them, or count them as 0 with --missing zero",
+    [REMEDY_U8] = "use --type u8 (with --rescale to fit the range)",
+    [REMEDY_U8_OR_U16] = "use --type u8 or u16 (with --rescale to fit the range)",
+    [REMEDY_F16_OR_F32] = "use --type f16 or f32 (with --rescale to make white 1)",
+    [REMEDY_F32] = "use --type f32",
+    [REMEDY_RESCALE] = "try --rescale",
+    [REMEDY_ABSOLUTE] = "try --abs or --bias for the negative values",
+    [REMEDY_LARGER_BIAS] = "try a larger --bias",
+    [REMEDY_SMALLER_GAIN] = "try a smaller --gain or --bias",
+    [REMEDY_ANY_METHOD] = "use --method auto",
+    [REMEDY_LARGER_TILE] = "give a larger --tile",
+    [REMEDY_CPU] = "use --backend cpu",
+    [REMEDY_MORE_MEMORY] = "raise --memory",
+};
+
+static void put_advice(Advice advice)
+{
+    if (advice.needed_bytes > 0)
+        fprintf(stderr, "; needs --memory %" PRId64 "M or more", (advice.needed_bytes - 1) / MIB + 1);
+    else if (advice.remedy != REMEDY_NONE)
+        fprintf(stderr, "; %s", remedies[advice.remedy]);
+    if (advice.alternative != REMEDY_NONE)
+        fprintf(stderr, ", or %s", remedies[advice.alternative]);
+}
+
 /* Parts that are NULL are left out. */
-static void put_message(const char *file, const char *kind, const char *text)
+static void put_message(const char *file, const char *kind, const char *text, Advice advice)
 {
     const char *const parts[] = {file, kind, text};
     flockfile(stderr);
@@ -46,19 +95,20 @@ static void put_message(const char *file, const char *kind, const char *text)
             put_escaped(parts[i]);
         }
     }
+    put_advice(advice);
     fputc('\n', stderr);
     funlockfile(stderr);
 }
 
 void console_error(const Error *error)
 {
-    put_message(NULL, NULL, error->message);
+    put_message(NULL, NULL, error->message, error->advice);
 }
 
-static void report_warning(void *context, const char *file, const char *text)
+static void report_warning(void *context, const char *file, const char *text, Advice advice)
 {
     (void)context;
-    put_message(file, "warning", text);
+    put_message(file, "warning", text, advice);
 }
 
 const Warnings console_warnings = {.report = report_warning};

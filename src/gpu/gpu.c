@@ -28,7 +28,7 @@ bool gpu_begin(const EngineSettings *settings, bool plans_only, Error *error)
     if (settings->backend != BACKEND_CUDA)
         return true;
     if (settings->method == METHOD_DIRECT || settings->method == METHOD_SEPARABLE)
-        return FAIL_USAGE(error, "--backend cuda has only --method fft; the others run on the CPU");
+        return FAIL_USAGE_ADVISING(error, REMEDY_CPU, "the CUDA backend has only the fft method");
     return plans_only || gpu_start(error);
 }
 

@@ -16,7 +16,7 @@ typedef enum {
     FORMAT_EXR
 } FormatId;
 
-/* As --format spells them, by FormatId: "auto", "png" and so on, then NULL. */
+/* As users spell them, by FormatId: "auto", "png" and so on, then NULL. */
 extern const char *const format_names[];
 
 /* GDAL, and so every map, keeps the alpha of wide types between 0 and 255. */

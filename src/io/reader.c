@@ -33,7 +33,7 @@ bool reader_check_header_bytes(const ReadOptions *options, int64_t bytes, Error 
 {
     /* A small header is left to the planner, which knows how much the whole job needs. */
     return options->memory_bytes == 0 || bytes <= max64(options->memory_bytes / 2, MIB) ||
-           FAIL(error, "its text and profiles do not fit in memory; raise --memory");
+           FAIL_ADVISING(error, REMEDY_MORE_MEMORY, "its text and profiles do not fit in memory");
 }
 
 InputPage *reader_add_page(Reader *reader, const Raster *raster, Error *error)
@@ -98,7 +98,9 @@ bool reader_place_pages(Reader *reader, int64_t first, const char *letters, cons
     }
     const size_t named = strcspn(axes, "yx"), count = strlen(letters);
     if (named > 3 || (strcmp(axes + named, "yx") != 0 && strcmp(axes + named, "yxc") != 0))
-        return FAIL(error, "its pages are rows of pixels, so --axes must end in yx or yxc, not be %s", axes);
+        return FAIL_ADVISING(error, REMEDY_NAME_AXES,
+                             "its pages are rows of pixels, so its axes must end in yx or yxc, not be %s",
+                             axes);
     char chosen[4] = "";
     int64_t kept[3] = {1, 1, 1};
     size_t found = 0;
@@ -106,8 +108,9 @@ bool reader_place_pages(Reader *reader, int64_t first, const char *letters, cons
         if (count == named || lengths[axis] > 1) /* axes of length 1 need no name */
             kept[found++ % COUNT_OF(kept)] = lengths[axis];
     if (found > named || (found > 0 && found < named))
-        return FAIL(error, "its pages lie along %zu %s, and --axes %s names %zu before yx", found,
-                    found == 1 ? "axis" : "axes", axes, named);
+        return FAIL_ADVISING(error, REMEDY_NAME_AXES,
+                             "its pages lie along %zu %s, and %s names %zu before yx", found,
+                             found == 1 ? "axis" : "axes", axes, named);
     reader_set_places(reader, first, memcpy(chosen, axes, named), kept);
     return true;
 }
@@ -289,7 +292,8 @@ Reader *reader_open(const char *path, const ReadOptions *options, Error *error)
     if (reader && (options->hdu_count == 0 || reader->format == FORMAT_FITS))
         return reader;
     if (reader)
-        error_set(error, "is %s, and only FITS has HDUs; leave out --hdu", formats[reader->format].title);
+        (void)FAIL_ADVISING(error, REMEDY_NO_HDUS, "is %s, and only FITS has HDUs",
+                            formats[reader->format].title);
     reader_close(reader);
     error_name_file(error, name);
     return NULL;

@@ -10,8 +10,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define USE_TIFF "write TIFF instead"
-
 FormatId writer_format(const char *path, FormatId wanted, FormatId origin)
 {
     if (wanted != FORMAT_AUTO)
@@ -29,38 +27,40 @@ static bool check_suffix(const Writer *writer, Error *error)
     if (writer->origin && (!isalpha((unsigned char)suffix[0]) || !outfile_would_seek(writer->path) ||
                            strcasecmp(suffix, path_suffix(writer->origin->name)) == 0))
         return true;
-    return FAIL_USAGE(error, "the name does not end in a suffix that fftconv writes; use .png, .tif, .fits, "
-                             ".jpg, .pnm, .npy or .exr, or give --format");
+    return FAIL_USAGE_ADVISING(error, REMEDY_NAME_FORMAT,
+                               "the name does not end in a suffix that fftconv writes, such as .png, .tif, "
+                               ".fits, .jpg, .pnm, .npy or .exr");
 }
 
 static bool check_options(const Format *format, const WriteOptions *options, Error *error)
 {
     if (options->quality != 0 && !(format->traits & TAKES_QUALITY))
-        return FAIL_USAGE(error, "%s has no --quality, which is for JPEG", format->title);
+        return FAIL_USAGE_ADVISING(error, REMEDY_NO_QUALITY, "%s has no quality, which is for JPEG",
+                                   format->title);
     if (options->codec == CODEC_AUTO || format->codecs & 1U << options->codec)
         return true;
-    const char *cure = format->traits & TAKES_QUALITY         ? "use --quality"
-                       : format->codecs & 1U << CODEC_DEFLATE ? "use deflate or none"
-                                                              : "leave it out";
-    return FAIL_USAGE(error, "%s cannot be written with this --compress; %s, or " USE_TIFF, format->title,
-                      cure);
+    const Remedy remedy = format->traits & TAKES_QUALITY         ? REMEDY_QUALITY
+                          : format->codecs & 1U << CODEC_DEFLATE ? REMEDY_DEFLATE
+                                                                 : REMEDY_NO_COMPRESSION;
+    return FAIL_USAGE_ADVISING(error, remedy, "%s cannot be written with this compression", format->title);
 }
 
 static bool check_type(const Format *format, const Raster *raster, Error *error)
 {
     if (raster->type == SAMPLE_F16 && raster->marking.has_nodata && !half_holds(raster->marking.nodata))
-        return FAIL(error, "f16 cannot hold the nodata value %.9g; use --output-nodata nan",
-                    raster->marking.nodata);
+        return FAIL_ADVISING(error, REMEDY_OUTPUT_NODATA,
+                             "f16 cannot hold the nodata value %.9g, though it holds nan",
+                             raster->marking.nodata);
     /* Beside labels, OpenEXR's other channels are f64 only on their way to the file. */
     if (format->types & 1U << raster->type || (format == &formats[FORMAT_EXR] && raster->holds_labels))
         return true;
     const bool is_narrower = sample_is_float(raster->type) && format->types & 1U << SAMPLE_F32;
-    const char *cure = is_narrower                        ? "f32"
-                       : format->types & 1U << SAMPLE_U16 ? "u8 or u16 (with --rescale to fit the range)"
-                       : format->types & 1U << SAMPLE_U8  ? "u8 (with --rescale to fit the range)"
-                                                          : "f16 or f32 (with --rescale to make white 1)";
-    return FAIL(error, "%s cannot hold %s samples; use --type %s, or " USE_TIFF, format->title,
-                sample_type_names[raster->type], cure);
+    const Remedy remedy = is_narrower                        ? REMEDY_F32
+                          : format->types & 1U << SAMPLE_U16 ? REMEDY_U8_OR_U16
+                          : format->types & 1U << SAMPLE_U8  ? REMEDY_U8
+                                                             : REMEDY_F16_OR_F32;
+    return FAIL_ADVISING(error, remedy, "%s cannot hold %s samples, but TIFF can", format->title,
+                         sample_type_names[raster->type]);
 }
 
 /* An array does not say what its channels are, but in a picture a second or a fourth one is alpha. */
@@ -78,8 +78,8 @@ static bool check_channels(const Format *format, const Raster *raster, bool is_a
                             raster->colour != COLOUR_OTHER &&
                             (!has_alpha || raster->alpha_channel == colours);
     return is_picture || format->traits & HOLDS_BANDS ||
-           FAIL(error, "%s cannot hold %d channels that are neither grey nor RGB; " USE_TIFF, format->title,
-                raster->channels);
+           FAIL(error, "%s cannot hold %d channels that are neither grey nor RGB, but TIFF can",
+                format->title, raster->channels);
 }
 
 static bool check_pages(const Writer *writer, const Format *format, Error *error)
@@ -121,11 +121,9 @@ static void warn_of_other_images(const Writer *writer)
 {
     const int64_t count = writer->origin ? writer->origin->images_passed_over : 0;
     if (count > 0)
-        warn_about(writer->options.warnings, writer->origin->name,
-                   "only the first of %" PRId64
-                   " images is convolved, and the rest are %s; --hdu picks them by "
-                   "number or name",
-                   count + 1, writer->format == FORMAT_FITS ? "copied unchanged" : "left out");
+        warn_advising(writer->options.warnings, writer->origin->name, (Advice){.remedy = REMEDY_PICK_HDUS},
+                      "only the first of %" PRId64 " images is convolved, and the rest are %s", count + 1,
+                      writer->format == FORMAT_FITS ? "copied unchanged" : "left out");
 }
 
 static bool prepare(Writer *writer, Error *error)

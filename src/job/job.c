@@ -185,9 +185,8 @@ static bool end_page(StreamJob *job, int64_t number, const Tally *tallies, Error
     for (int n = 0; n < file->output_count; n++) {
         const OutputFile *output = &file->outputs[n];
         if (tallies[n].stray_alpha > 0 && !settings->has_alpha)
-            return FAIL(
-                error,
-                "its alpha lies far outside the range of alpha, so it may well be data; " ALPHA_ADVICE);
+            return FAIL_ADVISING(error, REMEDY_NAME_ALPHA,
+                                 "its alpha lies far outside the range of alpha, so it may well be data");
         saturation_add(&state->saturations[n], &output->pages[page], &tallies[n],
                        &output->kernels[page]->kernel, settings);
         if (is_frame && !writer_finish(output->writer, error))

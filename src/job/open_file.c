@@ -132,13 +132,12 @@ static bool check_pages(const Reader *reader, const Settings *settings, Error *e
 {
     for (const InputPage *page = reader->pages; page < reader->pages + reader->page_count; page++) {
         if (page->raster.alpha_is_doubtful && !settings->samples.has_alpha)
-            return FAIL(error, "the band that is labelled alpha may well be data; " ALPHA_ADVICE);
+            return FAIL_ADVISING(error, REMEDY_NAME_ALPHA,
+                                 "the band that is labelled alpha may well be data");
         if (settings->deconvolution.method != DECONVOLVE_NONE &&
             source_quantity(&page->raster, &settings->samples) != QUANTITY_DATA)
-            return FAIL(
-                error,
-                "HDU %d holds uncertainties, which cannot be deconvolved; choose the others with --hdu",
-                page->hdu);
+            return FAIL_ADVISING(error, REMEDY_PICK_HDUS,
+                                 "HDU %d holds uncertainties, which cannot be deconvolved", page->hdu);
     }
     return true;
 }
@@ -155,7 +154,7 @@ static bool check_nothing_is_lost(const OpenFile *file, Error *error)
     const bool drops_hdus =
         format != FORMAT_FITS && (reader->images_passed_over > 0 || reader->options.hdu_count > 0);
     return !(reader->loses_pictures || drops_hdus) ||
-           FAIL(error, "holds further images, which --in-place would lose; name another output");
+           FAIL_ADVISING(error, REMEDY_OTHER_OUTPUT, "holds further images, which replacing it would lose");
 }
 
 static bool prepare(OpenFile *file, InputFile *companions, const OpenFile *first_frame, Error *error)

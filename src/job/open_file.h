@@ -4,8 +4,6 @@
 #include "job/file_ends.h"
 #include "job/request.h"
 
-#define ALPHA_ADVICE "use --alpha plain if it is data, or --alpha weighted if it is transparency"
-
 typedef struct {
     int number;           /* among the outputs of the KernelSet */
     PageKernel **kernels; /* by page */

@@ -96,8 +96,8 @@ static bool plan_marking(Raster *result, const InputPage *input, const OutputRul
     }
     *marking = (Marking){.has_nodata = true, .nodata = samples->output_nodata};
     return type_holds(result->type, &marking->nodata) ||
-           FAIL(error, "--output-nodata %g is not a value of the output's type, %s", marking->nodata,
-                sample_type_names[result->type]);
+           FAIL_ADVISING(error, REMEDY_OUTPUT_NODATA, "%g is not a value of the output's type, %s",
+                         marking->nodata, sample_type_names[result->type]);
 }
 
 static void plan_ranges(Raster *result, const InputPage *input, const OutputRules *rules)

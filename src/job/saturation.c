@@ -2,10 +2,10 @@
 
 #include <math.h>
 
-/* What the user can change, beside the type. NULL for the overshoot of a sharpener or a deconvolution,
+/* What the user can change, beside the type. None for the overshoot of a sharpener or a deconvolution,
  * which is meant to be cut. */
-static const char *cure_for(const OutputPage *page, const Tally *tally, const KernelPlane *kernel,
-                            const SampleSettings *settings)
+static Remedy remedy_for(const OutputPage *page, const Tally *tally, const KernelPlane *kernel,
+                         const SampleSettings *settings)
 {
     const SampleType from = page->source->raster.type, to = page->raster.type;
     const bool is_scaled = settings->gain != 1 || settings->bias != 0;
@@ -15,19 +15,19 @@ static const char *cure_for(const OutputPage *page, const Tally *tally, const Ke
                              (sample_is_unsigned(from) || !sample_is_unsigned(to));
     const bool sums_to_one = fabs(kernel->sum - 1) < 1e-3;
     if (sums_to_one && holds_input && !is_scaled && settings->combine == COMBINE_NONE)
-        return NULL;
+        return REMEDY_NONE;
     const bool are_negative = tally->too_low > tally->too_high && sample_is_unsigned(to);
     if (are_negative && (settings->bias < 0 || settings->gain < 0))
-        return "a larger --bias";
+        return REMEDY_LARGER_BIAS;
     if (are_negative && !settings->absolute && settings->bias == 0)
-        return "--abs or --bias for the negative values";
+        return REMEDY_ABSOLUTE;
     if (narrows)
-        return "--rescale";
+        return REMEDY_RESCALE;
     if (kernel_sums_to_zero(kernel) && kernel->magnitude > 1.001)
-        return "--normalize=abs";
+        return REMEDY_NORMALIZE_ABS;
     if (!sums_to_one && fabs(kernel->sum) > 1)
-        return "--normalize";
-    return settings->bias != 0 ? "a smaller --gain or --bias" : "a smaller --gain";
+        return REMEDY_NORMALIZE;
+    return REMEDY_SMALLER_GAIN;
 }
 
 static const KernelPlane *least_normal_plane(const Kernel *kernel)
@@ -46,19 +46,22 @@ void saturation_add(Saturation *saturation, const OutputPage *page, const Tally 
         raster->channels - (raster->transparency != TRANSPARENCY_NONE && settings->alpha != ALPHA_PLAIN);
     saturation->samples += (double)raster->width * (double)raster->height * colours;
     const int64_t count = tally->too_low + tally->too_high;
-    const char *cure = count > 0 ? cure_for(page, tally, least_normal_plane(kernel), settings) : NULL;
-    if (!cure)
+    const Remedy remedy =
+        count > 0 ? remedy_for(page, tally, least_normal_plane(kernel), settings) : REMEDY_NONE;
+    if (remedy == REMEDY_NONE)
         return;
     saturation->saturated += (double)count;
     if (count > saturation->most)
-        *saturation = (Saturation){saturation->samples, saturation->saturated, count, raster->type, cure};
+        *saturation = (Saturation){saturation->samples, saturation->saturated, count, raster->type, remedy};
 }
 
 void saturation_warn(const Saturation *saturation, const Writer *writer)
 {
     const double share = saturation->saturated / saturation->samples;
+    const Advice advice = {saturation->remedy, .alternative = format_holds_type(writer->format, SAMPLE_F32)
+                                                                  ? REMEDY_F32
+                                                                  : REMEDY_NONE};
     if (share > 0.01)
-        warn_about(writer->options.warnings, writer->name, "%.3g%% of the samples saturated as %s; try %s%s",
-                   100 * share, sample_type_names[saturation->type], saturation->cure,
-                   format_holds_type(writer->format, SAMPLE_F32) ? ", or --type f32" : "");
+        warn_advising(writer->options.warnings, writer->name, advice, "%.3g%% of the samples saturated as %s",
+                      100 * share, sample_type_names[saturation->type]);
 }

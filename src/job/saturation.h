@@ -1,4 +1,4 @@
-/* The warning that much of an output has saturated, and its cure. */
+/* The warning that much of an output has saturated, and its remedy. */
 #pragma once
 
 #include "io/writer.h"
@@ -10,7 +10,7 @@ typedef struct {
     /* Of the page where the most saturated: */
     int64_t most;
     SampleType type;
-    const char *cure;
+    Remedy remedy;
 } Saturation;
 
 void saturation_add(Saturation *saturation, const OutputPage *page, const Tally *tally, const Kernel *kernel,

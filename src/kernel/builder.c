@@ -28,8 +28,10 @@ bool builder_claim(KernelBuilder *builder, double bytes, Error *error)
     const double needed = (double)builder->taken_bytes + builder->claimed_bytes;
     if (builder->memory_bytes > 0 && builder->claimed_bytes > SMALL_KERNEL_BYTES &&
         needed > (double)builder->memory_bytes)
-        return FAIL(error, "just to load the kernel takes %.0f MiB or more; give --memory several times that",
-                    ceil(needed / MIB));
+        return FAIL_ADVISING(
+            error, REMEDY_MORE_MEMORY,
+            "just to load the kernel takes %.0f MiB or more, and to use it several times that",
+            ceil(needed / MIB));
     return true;
 }
 

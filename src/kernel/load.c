@@ -79,8 +79,8 @@ static bool normalize(Kernel *kernel, Normalization how, Error *error)
         if (plane->magnitude == 0)
             continue;
         if (how == NORMALIZE_SUM && kernel_sums_to_zero(plane))
-            return FAIL(error,
-                        "the weights sum to 0, so they cannot be divided by their sum; try --normalize=abs");
+            return FAIL_ADVISING(error, REMEDY_NORMALIZE_ABS,
+                                 "the weights sum to 0, so they cannot be divided by their sum");
         plane_divide(kernel, plane,
                      how == NORMALIZE_SUM   ? plane->sum
                      : how == NORMALIZE_ABS ? plane->magnitude
@@ -112,10 +112,8 @@ static void warn_of_gain(const Kernel *kernel, const Warnings *warnings)
     for (int64_t n = 0; n < kernel->plane_count * kernels; n++) {
         const Totals totals = weights_total(kernel->planes[n / kernels].grid + n % kernels * count, count);
         if (totals.sum > totals.magnitude / 2 && fabs(totals.sum - 1) > 0.01) {
-            warn_about(warnings, kernel->path,
-                       "the kernel sums to %.6g, which scales the image; --normalize makes that 1, and "
-                       "--normalize=none keeps it",
-                       totals.sum);
+            warn_advising(warnings, kernel->path, (Advice){REMEDY_NORMALIZE, .alternative = REMEDY_KEEP_SUM},
+                          "the kernel sums to %.6g, which scales the image", totals.sum);
             return;
         }
     }
@@ -141,7 +139,7 @@ static bool load(KernelBuilder *builder, const char *spec, const KernelOptions *
         warn_of_gain(kernel, options->warnings);
     if (options->zooms_to_image && !kernel->generated) {
         if (pixel_size_as_seen(&kernel->calibration, false, AXIS_X) == 0)
-            return FAIL(error, "states no pixel size to zoom from; give --kernel-zoom a number");
+            return FAIL_ADVISING(error, REMEDY_GIVE_ZOOM, "states no pixel size to zoom from");
         kernel->needs_image = true;
     }
     return kernel->needs_image || kernel->is_per_plane ||
@@ -152,7 +150,7 @@ bool kernel_load(Kernel *kernel, const char *spec, const KernelOptions *options,
 {
     KernelBuilder builder = builder_start(options);
     return builder_finish(&builder, load(&builder, spec, options, error), kernel) ||
-           FAIL_IN(error, *spec ? spec : "--kernel");
+           FAIL_IN(error, *spec ? spec : "kernel");
 }
 
 static bool derive(KernelBuilder *builder, const Kernel *loaded, int64_t index, const KernelOptions *options,

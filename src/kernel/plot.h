@@ -1,4 +1,4 @@
-/* --plot-kernel. */
+/* A picture of a kernel and of its frequency response. */
 #pragma once
 
 #include "kernel/kernel.h"

@@ -6,6 +6,7 @@
 #include "kernel/weights.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -430,7 +431,7 @@ static bool read_magick(Parser *parser, Rect geometry, Error *error)
         return FAIL(error, "the size is %" PRId64 "x%" PRId64 ", but %" PRId64 " values follow",
                     geometry.width, geometry.height, weight_count(parser));
     return (geometry.x < geometry.width && geometry.y < geometry.height) ||
-           FAIL(error, "the origin lies outside the kernel; use --origin for that");
+           FAIL_ADVISING(error, REMEDY_GIVE_ORIGIN, "the origin lies outside the kernel");
 }
 
 static bool read_vips(Parser *parser, Error *error)
@@ -484,8 +485,9 @@ static bool parse(Parser *parser, const char *name, Error *error)
     bool parsed =
         next_line(parser, error) && (span_is_empty(parser->line) || read_any_dialect(parser, name, error));
     if (!parsed && !parser->is_inline && !error->lacks_memory) {
-        const Error cause = *error;
-        error_set(error, "line %" PRId64 ": %s", parser->line_number, cause.message);
+        char place[32];
+        snprintf(place, sizeof place, "line %" PRId64, parser->line_number);
+        error_prefix(error, place);
     }
     const double size[] = {(double)parser->width, (double)parser->height, 1};
     parsed = parsed && (parser->height > 0 || FAIL(error, "holds no weights")) &&

@@ -131,10 +131,8 @@ void kernel_check_pixel_size(const Kernel *kernel, const KernelOptions *options)
     for (int axis = 0; options->image && axis < axis_count(kernel); axis++) {
         const double ratio = pixel_size_ratio(kernel, options, axis);
         if (ratio > 0 && fabs(ratio - 1) > 0.01) {
-            warn_about(
-                options->warnings, kernel->path,
-                "the kernel's pixel size along %c is %.4g times the image's; --kernel-zoom auto resamples it",
-                "xyz"[axis], ratio);
+            warn_advising(options->warnings, kernel->path, (Advice){.remedy = REMEDY_ZOOM_TO_IMAGE},
+                          "the kernel's pixel size along %c is %.4g times the image's", "xyz"[axis], ratio);
             return;
         }
     }
@@ -146,10 +144,9 @@ static bool choose_zoom(double zoom[AXES], const Kernel *old, const KernelOption
     for (int axis = 0; axis < axis_count(old); axis++) {
         zoom[axis] = options->zooms_to_image ? pixel_size_ratio(old, options, axis) : options->zoom;
         if (!(zoom[axis] > 0))
-            return FAIL(error,
-                        "the kernel and the image do not both state a pixel size of one kind along %c; give "
-                        "--kernel-zoom a number",
-                        "xyz"[axis]);
+            return FAIL_ADVISING(
+                error, REMEDY_GIVE_ZOOM,
+                "the kernel and the image do not both state a pixel size of one kind along %c", "xyz"[axis]);
         if (options->zooms_to_image && fabs(zoom[axis] - 1) < 1e-4) /* headers round their numbers */
             zoom[axis] = 1;
     }

@@ -1,4 +1,4 @@
-/* --kernel-zoom. */
+/* Resamples a kernel to another pixel size. */
 #pragma once
 
 #include "kernel/builder.h"

@@ -101,13 +101,14 @@ static bool refuse_separable(const Convolution *convolution, Error *error)
         const Channel *channel = &convolution->channels[c];
         const Stencil *stencil = &convolution->stencils[channel->stencil];
         if (!stencil->across[STENCIL_WEIGHTS] && !role_is_copied(channel->role))
-            return FAIL(error, "--method separable needs a kernel of rank 1%s; use --method auto",
-                        channel->role == ROLE_ALPHA ? ", and alpha gets the mean of its channels" : "");
+            return FAIL_ADVISING(error, REMEDY_ANY_METHOD, "the separable method needs a kernel of rank 1%s",
+                                 channel->role == ROLE_ALPHA ? ", and alpha gets the mean of its channels"
+                                                             : "");
         misfit = fmax(misfit, stencil->misfit);
     }
-    return FAIL(error,
-                "the kernel is of rank 1 only to %.0e, too rough for this %s result; use --method auto",
-                misfit, sample_type_names[convolution->result_type]);
+    return FAIL_ADVISING(error, REMEDY_ANY_METHOD,
+                         "the kernel is of rank 1 only to %.0e, too rough for this %s result", misfit,
+                         sample_type_names[convolution->result_type]);
 }
 
 static bool check_settings(const Convolution *convolution, const EngineSettings *settings, Error *error)
@@ -115,8 +116,9 @@ static bool check_settings(const Convolution *convolution, const EngineSettings 
     const Stencil *stencil = convolution->stencils;
     if (settings->tile_width > 0 &&
         (settings->tile_width < stencil->width || settings->tile_height < stencil->height))
-        return FAIL(error, "--tile must be at least as large as the kernel, %" PRId64 "x%" PRId64,
-                    stencil->width, stencil->height);
+        return FAIL_ADVISING(error, REMEDY_LARGER_TILE,
+                             "a tile must be at least as large as the kernel, %" PRId64 "x%" PRId64,
+                             stencil->width, stencil->height);
     return settings->method != METHOD_SEPARABLE || factors_are_accurate(convolution) ||
            refuse_separable(convolution, error);
 }

@@ -98,8 +98,9 @@ static bool apply_region(Geometry *geometry, Rect region, Error *error)
     Axis *x = &geometry->axes[AXIS_X], *y = &geometry->axes[AXIS_Y];
     if (region.x < 0 || region.y < 0 || region.width > x->result_size - region.x ||
         region.height > y->result_size - region.y)
-        return FAIL(error, "--region is not inside the result, which is %" PRId64 "x%" PRId64, x->result_size,
-                    y->result_size);
+        return FAIL_ADVISING(error, REMEDY_OTHER_REGION,
+                             "the region is not inside the result, which is %" PRId64 "x%" PRId64,
+                             x->result_size, y->result_size);
     crop_result(x, region.x, region.width);
     crop_result(y, region.y, region.height);
     return true;
@@ -108,7 +109,8 @@ static bool apply_region(Geometry *geometry, Rect region, Error *error)
 static bool apply_shard(Axis *y, int shard, int shards, Error *error)
 {
     if (shards > y->result_size)
-        return FAIL(error, "--shard cannot cut %" PRId64 " rows into %d bands", y->result_size, shards);
+        return FAIL_ADVISING(error, REMEDY_FEWER_SHARDS, "cannot cut %" PRId64 " rows into %d bands",
+                             y->result_size, shards);
     const int64_t start = y->result_size * (shard - 1) / shards;
     crop_result(y, start, y->result_size * shard / shards - start);
     return true;
@@ -126,10 +128,11 @@ bool geometry_plan_volume(Geometry *geometry, const KernelExtent *kernel, const 
         lay_kernel(axis, kernel, turns[turn].transposed && a != AXIS_Z ? 1 - a : a,
                    turns[turn].reversed[a] == settings->correlate, settings->mode);
         if (axis->result_size < 1)
-            return FAIL(error,
-                        "--mode valid leaves nothing: the kernel (%" PRId64 "x%" PRId64
-                        ") is larger than the image (%" PRId64 "x%" PRId64 ")",
-                        kernel->size[AXIS_X], kernel->size[AXIS_Y], source_size[AXIS_X], source_size[AXIS_Y]);
+            return FAIL_ADVISING(error, REMEDY_OTHER_MODE,
+                                 "nothing is valid: the kernel (%" PRId64 "x%" PRId64
+                                 ") is larger than the image (%" PRId64 "x%" PRId64 ")",
+                                 kernel->size[AXIS_X], kernel->size[AXIS_Y], source_size[AXIS_X],
+                                 source_size[AXIS_Y]);
     }
     if (settings->region.width > 0 && !apply_region(geometry, settings->region, error))
         return false;

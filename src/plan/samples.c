@@ -196,8 +196,7 @@ bool plan_convolution(Convolution *convolution, const Raster *source, const Rast
         .channel_count = source->channels,
     };
     if (convolution->is_variance && settings->samples.combine != COMBINE_NONE)
-        return FAIL(error,
-                    "uncertainties cannot be combined with their sum; leave out --combine, or use --as data");
+        return FAIL_ADVISING(error, REMEDY_NO_COMBINING, "uncertainties cannot be combined with their sum");
     return plan_channels(convolution, source, result, kernel, &settings->samples, error);
 }
 

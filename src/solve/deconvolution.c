@@ -229,7 +229,7 @@ static bool open_cards(Deconvolution *solve, Error *error)
         room = min64(room, solve->iterations[card].device->room_bytes);
     }
     return blocks_plan(&solve->blocks, room / solve->shape.real_bytes, solve->device_count) ||
-           FAIL(error, "the GPU has too little free memory for this kernel; use --backend cpu");
+           FAIL_ADVISING(error, REMEDY_CPU, "the GPU has too little free memory for this kernel");
 }
 
 /* A card that was not asked for by name is done without if it cannot start. */

@@ -79,9 +79,8 @@ bool plan_tiles(TilePlan *plan, const TileRequest *request, Error *error)
     const Method method = request->settings->method;
     if (stencil->depth > 1 && !stencil->through[STENCIL_WEIGHTS] && method != METHOD_AUTO &&
         method != METHOD_FFT)
-        return FAIL(
-            error,
-            "a kernel whose slices are not multiples of one can only be transformed; use --method auto");
+        return FAIL_ADVISING(error, REMEDY_ANY_METHOD,
+                             "a kernel whose slices are not multiples of one can only be transformed");
     Search search = {request, {.bytes = INT64_MAX, .nanoseconds = INFINITY}, false};
     if (!visit_tilings(request->convolution, request->settings, request->backend, try_depths, &search, error))
         return false;

@@ -38,9 +38,9 @@ bool pipeline_refuse_memory(ActiveJob *job, int64_t bytes, int64_t thread_bytes,
          threads < pipeline_threads_within(pipeline, size_sum(cap, LEAST_BYTES_PER_THREAD)); threads++)
         cap = size_sum(cap, THREAD_BYTES + thread_bytes);
     job->needed_bytes = max64(job->needed_bytes, cap);
-    return FAIL(error, "needs --memory %" PRId64 "M or more, and may use %.6g MiB",
-                divide_up(min64(job->needed_bytes, INT64_MAX - MIB), MIB),
-                (double)pipeline->memory_bytes / MIB);
+    error_set(error, "may use %.6g MiB of memory, which is too little", (double)pipeline->memory_bytes / MIB);
+    error->advice = (Advice){REMEDY_MORE_MEMORY, .needed_bytes = job->needed_bytes};
+    return false;
 }
 
 bool stream_refuse_memory(StreamJob *job, int64_t bytes, int64_t thread_bytes, Error *error)
@@ -125,9 +125,6 @@ void pipeline_report_plan(const ActivePage *page)
 bool check_holes_are_marked(const Convolution *convolution, const Tally *tally, Error *error)
 {
     return tally->unwritable == 0 ||
-           FAIL(
-               error,
-               "the result has missing samples, which %s cannot mark; give --output-nodata a value for them, "
-               "or count them as 0 with --missing zero",
-               sample_type_names[convolution->result_type]);
+           FAIL_ADVISING(error, REMEDY_MARK_MISSING, "the result has missing samples, which %s cannot mark",
+                         sample_type_names[convolution->result_type]);
 }

@@ -133,15 +133,16 @@ static bool add_channels(exr_context_t context, const Writer *writer, int index,
     const Marking *marking = &page->raster.marking;
     const SampleType type = writer->options.has_type ? writer->options.type : page->raster.type;
     if (type != SAMPLE_F16 && type != SAMPLE_F32 && (writer->options.has_type || !source))
-        return FAIL(error, "OpenEXR cannot hold %s samples; use --type f16 or f32", sample_type_names[type]);
+        return FAIL_ADVISING(error, REMEDY_F16_OR_F32, "OpenEXR cannot hold %s samples",
+                             sample_type_names[type]);
     for (int c = 0; c < page->raster.channels; c++) {
         exr_attr_chlist_entry_t channel =
             source ? source->channels->entries[c] : (exr_attr_chlist_entry_t){0};
         if (!source || (writer->options.has_type && channel.pixel_type != EXR_PIXEL_UINT))
             channel.pixel_type = type == SAMPLE_F16 ? EXR_PIXEL_HALF : EXR_PIXEL_FLOAT;
         if (channel.pixel_type == EXR_PIXEL_HALF && marking->has_nodata && !half_holds(marking->nodata))
-            return FAIL(error, "a half channel cannot hold the nodata value %.9g; use --type f32",
-                        marking->nodata);
+            return FAIL_ADVISING(error, REMEDY_F32, "a half channel cannot hold the nodata value %.9g",
+                                 marking->nodata);
         ChannelName made;
         const char *name = source ? channel.name.str : header_channel_name(page, c, &made);
         if (!exr_check(exr_add_channel(context, index, name, channel.pixel_type, channel.p_linear, 1, 1),

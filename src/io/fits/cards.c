@@ -155,9 +155,8 @@ bool cards_read(Cards *cards, Infile *infile, int64_t offset)
         if (cards->text.length > MOST_HEADER_BYTES)
             return FAIL(cards->error, "corrupt: a header has no END in its first 64 MiB");
         if (cards->memory_bytes > 0 && cards->text.length > cards->memory_bytes / HEADER_COPIES)
-            return FAIL(cards->error,
-                        "the header of HDU %d is too large for the memory allowed; raise --memory",
-                        cards->hdu);
+            return FAIL_ADVISING(cards->error, REMEDY_MORE_MEMORY,
+                                 "the header of HDU %d is too large for the memory allowed", cards->hdu);
     }
     return false;
 }

@@ -124,7 +124,7 @@ static const char of_compression[] =
     "ZZERO";
 static const char of_sections[] = "DATASEC TRIMSEC BIASSEC CCDSEC AMPSEC DETSEC";
 
-/* The cards of text that --strip keeps: they say what the samples are and where. */
+/* The cards of text that are kept when metadata is stripped: they say what the samples are and where. */
 static const char of_pixels[] =
     "EXTNAME HDUNAME BUNIT BTYPE ROWORDER BAYERPAT CTYPE* CUNIT* PS#_* WCSNAME* RADESYS* RADECSYS EQUINOX* "
     "SPECSYS* "

@@ -59,11 +59,12 @@ static bool check_page(const Writer *writer, const OutputPage *page, Error *erro
 {
     const FitsImage *source = source_image(writer, page);
     if (source && source->axis_count > MOST_COMPRESSED_AXES && is_compressed(writer, page))
-        return FAIL(error, "a compressed image has at most %d axes, and HDU %d has %d; use --compress none",
-                    MOST_COMPRESSED_AXES, source->hdu, source->axis_count);
+        return FAIL_ADVISING(error, REMEDY_NO_COMPRESSION,
+                             "a compressed image has at most %d axes, and HDU %d has %d",
+                             MOST_COMPRESSED_AXES, source->hdu, source->axis_count);
     for (int channel = 1; channel < page->raster.channels; channel++)
         if (!have_same_scale(&page->raster, channel, &page->raster))
-            return FAIL(error, "FITS cannot hold a scale for each channel; use --type f32");
+            return FAIL_ADVISING(error, REMEDY_F32, "FITS cannot hold a scale for each channel");
     return true;
 }
 
@@ -71,10 +72,9 @@ static void warn_of_old_frames(const Writer *writer)
 {
     const FitsContents *contents = is_from_fits(writer) ? fits_contents(writer->origin) : NULL;
     if (contents && contents->picked_count < contents->image_count && page_is_reframed(writer->pages))
-        warn_about(writer->options.warnings, writer->name,
-                   "the frame changes, but %d of the %d images keep the old one and no longer line up; name "
-                   "them with --hdu",
-                   contents->image_count - contents->picked_count, contents->image_count);
+        warn_advising(writer->options.warnings, writer->name, (Advice){.remedy = REMEDY_PICK_HDUS},
+                      "the frame changes, but %d of the %d images keep the old one and no longer line up",
+                      contents->image_count - contents->picked_count, contents->image_count);
 }
 
 static bool prepare_fits(Writer *writer, Error *error)

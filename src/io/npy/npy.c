@@ -242,16 +242,14 @@ static bool name_axes(Array *array, const ReadOptions *options, Error *error)
     if (!letters && options->is_kernel)
         return FAIL(error, "the array has %d axes, and a kernel has at most 3", array->rank);
     if (!letters)
-        return FAIL(error,
-                    "the array's shape does not tell which axes span the image; name them, as in --axes %s",
-                    array->rank == 3   ? "zyx or --axes yxc"
-                    : array->rank == 4 ? "zyxc"
-                                       : "tzcyx");
+        return FAIL_ADVISING(error, REMEDY_NAME_AXES,
+                             "the array's shape does not tell which of its %d axes span the image",
+                             array->rank);
     if (array->rank == 2) /* one plane of such a stack, as a mask may be */
         letters = strchr(letters, 'y') < strchr(letters, 'x') ? "yx" : "xy";
     if (strlen(letters) != (size_t)array->rank)
-        return FAIL(error, "the array has %d axes, and --axes %s names %zu", array->rank, letters,
-                    strlen(letters));
+        return FAIL_ADVISING(error, REMEDY_NAME_AXES, "the array has %d axes, and %s names %zu", array->rank,
+                             letters, strlen(letters));
     memcpy(array->letters, letters, (size_t)array->rank);
     return true;
 }

@@ -45,10 +45,10 @@ static bool check_kind(PnmKind kind, const Raster *raster, Error *error)
     const PnmKind simplest = simplest_kind(raster);
     const bool has_alpha = raster->transparency != TRANSPARENCY_NONE;
     if (kind == PNM_PFM && simplest != PNM_PFM)
-        return FAIL(error, "PFM holds only f32 samples; use --type f32, or write .%s", suffixes[simplest]);
+        return FAIL_ADVISING(error, REMEDY_F32, "PFM holds only f32 samples, unlike .%s", suffixes[simplest]);
     if (kind != PNM_PFM && simplest == PNM_PFM)
-        return FAIL(error, "a .%s file cannot hold f32 samples; use --type u8 or u16, or write .pfm",
-                    suffixes[kind]);
+        return FAIL_ADVISING(error, REMEDY_U8_OR_U16, "a .%s file cannot hold f32 samples, but .pfm can",
+                             suffixes[kind]);
     if (kind == PNM_PFM && (has_alpha || (raster->channels != 1 && raster->channels != 3)))
         return FAIL(error, "PFM holds only grey or RGB channels, without alpha; write TIFF instead");
     if (kind < simplest)

@@ -263,10 +263,11 @@ bool walk_directories(Reader *reader, Error *error)
     handle_close(&walk.handle);
     buffer_free(&walk.directory.window);
     buffer_free(&walk.model);
-    if (done && walk.needed_bytes > 0)
-        return FAIL(error,
-                    "needs --memory %" PRId64 "M or more, for its tags and its tables of strips or tiles",
-                    divide_up(walk.needed_bytes + RUN_BYTES, MIB));
+    if (done && walk.needed_bytes > 0) {
+        error_set(error, "its tags and its tables of strips or tiles do not fit in memory");
+        error->advice = (Advice){REMEDY_MORE_MEMORY, .needed_bytes = walk.needed_bytes + RUN_BYTES};
+        return false;
+    }
     return done && (!another_file_follows(reader->infile, walk.end) ||
                     FAIL(error, "several TIFF files follow one another; send frames as PNG or PNM, or join "
                                 "them with tiffcp"));

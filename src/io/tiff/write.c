@@ -166,7 +166,7 @@ static bool check_layout(const TiffLayout *layout, int64_t *table_bytes, Error *
         return FAIL(error, "the image needs more strips or tiles than libtiff can list");
     *table_bytes += BYTES_PER_DIRECTORY + BYTES_PER_CHUNK * layout_chunk_count(layout);
     return TIFFIsCODECConfigured((uint16_t)layout->compression) ||
-           FAIL(error, "the installed libtiff lacks this codec; use --compress deflate");
+           FAIL_ADVISING(error, REMEDY_DEFLATE, "the installed libtiff lacks this codec");
 }
 
 static Blocking blocking_for(const PagePlan *plan, const Raster *raster, int level)
@@ -219,7 +219,7 @@ static bool prepare_tiff(Writer *writer, Error *error)
         PagePlan *plan = &state->plans[i];
         *plan = plan_page(writer, i);
         if (writer->pages[i].raster.type == SAMPLE_F16 && ome_is_written(writer))
-            return FAIL(error, "OME-TIFF cannot hold f16 samples; use --type f32");
+            return FAIL_ADVISING(error, REMEDY_F32, "OME-TIFF cannot hold f16 samples");
         if (!check_layout(&plan->image, &table_bytes, error) ||
             !check_layout(&plan->mask, &table_bytes, error))
             return false;
