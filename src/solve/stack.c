@@ -248,8 +248,7 @@ bool stack_open_volume(StackVolume *opened, Stack *stack, int64_t page, int outp
     const StreamOutput *wanted = &stack->described.outputs[output];
     const bool has_depth = wanted->kernel->depth > 1;
     if (has_depth && stack_page(stack, page)->depth == 1)
-        return FAIL_ADVISING(error, REMEDY_NAME_AXES,
-                             "the kernel has depth, but the image has no axis that is known as z");
+        return FAIL_ADVISING(error, REMEDY_NAME_AXES, "the kernel has depth, but the image names no z axis");
     opened->z = has_depth ? stack_page(stack, page)->z : 0;
     Volume *volume = &opened->volume;
     *volume = (Volume){
