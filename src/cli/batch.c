@@ -2,13 +2,119 @@
 
 #include "base/memory.h"
 #include "base/span.h"
-#include "cli/template.h"
 #include "io/format_table.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define NAME_FIELD "{name}"
+#define DIRECTORY_FIELD "{dir}"
+#define SUFFIX_FIELD "{ext}"
+#define KERNEL_FIELD "{kernel}"
+#define SHARD_FIELD "{shard}"
+
+/* What turns a template, the value of -o, --weight or --mask, into the name of one file. */
+typedef struct {
+    const char *input;
+    int kernel, shard; /* from 1 */
+    FormatId format;   /* unless FORMAT_AUTO, a name that is kept gets this format's suffix */
+} TemplateValues;
+
+static bool is_dash(const char *path)
+{
+    return path && strcmp(path, "-") == 0;
+}
+
+static bool ends_with_slash(const char *path)
+{
+    return *path && path[strlen(path) - 1] == '/';
+}
+
+/* Or by its last slash is meant to be one. */
+static bool names_directory(const char *path)
+{
+    struct stat status;
+    return ends_with_slash(path) || (!is_dash(path) && stat(path, &status) == 0 && S_ISDIR(status.st_mode));
+}
+
+static const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* From its first dot on, and empty if there is none. The dot that hides a file starts no suffix. */
+static const char *suffix_of(const char *path)
+{
+    const char *suffix = path_whole_suffix(path);
+    return *suffix && suffix - 1 != file_name(path) ? suffix - 1 : path + strlen(path);
+}
+
+static bool append(Buffer *path, const char *start, const char *end, Error *error)
+{
+    return buffer_print(path, error, "%.*s", (int)(end - start), start);
+}
+
+static bool append_kept_name(Buffer *path, const TemplateValues *values, Error *error)
+{
+    const char *slash = ends_with_slash((const char *)path->data) ? "" : "/",
+               *name = file_name(values->input);
+    if (values->format == FORMAT_AUTO || values->format == format_by_name(path_whole_suffix(name)))
+        return buffer_print(path, error, "%s%s", slash, name);
+    return buffer_print(path, error, "%s%.*s.%s", slash, (int)(suffix_of(name) - name), name,
+                        formats[values->format].suffixes[0]);
+}
+
+/* Through a field, or by being a directory. */
+static bool template_names_input(const char *template)
+{
+    return strstr(template, NAME_FIELD) || strstr(template, DIRECTORY_FIELD) ||
+           strstr(template, SUFFIX_FIELD) || names_directory(template);
+}
+
+static bool expand_next(Buffer *path, Span *rest, const TemplateValues *values, Error *error)
+{
+    const char *input = values->input, *name = file_name(input), *suffix = suffix_of(name);
+    if (span_skip(rest, NAME_FIELD))
+        return append(path, name, suffix, error);
+    if (span_skip(rest, DIRECTORY_FIELD)) /* only the root keeps its slash */
+        return name == input ? buffer_print(path, error, ".")
+                             : append(path, input, name - (name > input + 1), error);
+    if (span_skip(rest, SUFFIX_FIELD))
+        return buffer_print(path, error, "%s", suffix + (*suffix == '.'));
+    if (span_skip(rest, KERNEL_FIELD))
+        return buffer_print(path, error, "%d", values->kernel);
+    if (span_skip(rest, SHARD_FIELD))
+        return buffer_print(path, error, "%d", values->shard);
+    const char *plain = rest->start;
+    rest->start += 1 + strcspn(plain + 1, "{");
+    return append(path, plain, rest->start, error);
+}
+
+/* Takes over a text, unless making it has failed. */
+static char *own(Batch *batch, Buffer *text, bool is_made, Error *error)
+{
+    if (!is_made || !buffer_append(&batch->texts, &text->data, sizeof text->data, error))
+        buffer_free(text);
+    return (char *)text->data;
+}
+
+/* Fills in the fields; all other text, braces too, stays. If that gives a directory, the input's file name is
+ * added. The template is not empty. */
+static char *expand(Batch *batch, const char *template, const TemplateValues *values, Error *error)
+{
+    Buffer path = {0};
+    Span rest = span_of(template);
+    bool ok;
+    do
+        ok = expand_next(&path, &rest, values, error);
+    while (ok && !span_is_empty(rest));
+    if (ok && names_directory((const char *)path.data))
+        ok = append_kept_name(&path, values, error);
+    return own(batch, &path, ok, error);
+}
 
 bool shards_are_bands(const Options *options)
 {
@@ -20,19 +126,9 @@ bool has_outputs(const Options *options)
     return options->output || !options->explain;
 }
 
-static const char *input_at(const Options *options, int64_t place)
-{
-    return options->input_count > 0 ? options->inputs[place] : "-";
-}
-
 static const char *output_template(const Options *options)
 {
     return options->output ? options->output : "-";
-}
-
-static bool is_dash(const char *path)
-{
-    return path && strcmp(path, "-") == 0;
 }
 
 static int count_standard_inputs(const Options *options)
@@ -100,7 +196,7 @@ static bool check_standard_streams(const Options *options, Error *error)
         return FAIL_USAGE(error, "standard input can be read only once");
     if (standard_inputs > 0 && isatty(STDIN_FILENO))
         return FAIL_USAGE(error, "standard input is a terminal; name an image, or pipe one in");
-    if (!options->explain && strcmp(output_template(options), "-") == 0 && isatty(STDOUT_FILENO))
+    if (!options->explain && is_dash(output_template(options)) && isatty(STDOUT_FILENO))
         return FAIL_USAGE(error, "standard output is a terminal; name a file with -o, or redirect it");
     return true;
 }
@@ -122,17 +218,8 @@ static bool check_plot(const Options *options, Error *error)
     if (is_letter(*suffix) && format_by_name(suffix) == FORMAT_AUTO)
         return FAIL_USAGE(error, "%s: the plot cannot be written as .%s; use .png", options->plot_path,
                           suffix);
-    return strcmp(options->plot_path, "-") != 0 || !(options->explain || isatty(STDOUT_FILENO)) ||
+    return !is_dash(options->plot_path) || !(options->explain || isatty(STDOUT_FILENO)) ||
            FAIL_USAGE(error, "standard output cannot take the plot; give --plot-kernel the name of a file");
-}
-
-/* Takes over a text from malloc, which may be NULL after a failure. */
-static char *own(Batch *batch, char *text, Error *error)
-{
-    if (text && buffer_append(&batch->texts, &text, sizeof text, error))
-        return text;
-    free(text);
-    return NULL;
 }
 
 /* Cuts FILE[HDU] in two, in place. Brackets that are part of a real file's name stay in it.
@@ -152,7 +239,7 @@ static bool name_companion(ImageName *name, Batch *batch, const char *template, 
 {
     if (!template)
         return true;
-    char *text = own(batch, template_expand(template, values, error), error);
+    char *text = expand(batch, template, values, error);
     if (text)
         *name = split_name(text, values->input);
     return text;
@@ -161,7 +248,8 @@ static bool name_companion(ImageName *name, Batch *batch, const char *template, 
 static bool name_files(Job *job, Batch *batch, const Options *options, const char *input, int shard,
                        Error *error)
 {
-    char *text = own(batch, duplicate(input, (int64_t)strlen(input), error), error);
+    Buffer copy = {0};
+    char *text = own(batch, &copy, buffer_print(&copy, error, "%s", input), error);
     if (!text)
         return false;
     job->inputs[INPUT_IMAGE] = split_name(text, NULL);
@@ -170,8 +258,7 @@ static bool name_files(Job *job, Batch *batch, const Options *options, const cha
               name_companion(&job->inputs[INPUT_MASK], batch, options->mask, &values, error);
     values.format = options->write.format;
     for (; ok && values.kernel <= batch->output_count; values.kernel++)
-        ok = (job->outputs[values.kernel - 1] =
-                  own(batch, template_expand(output_template(options), &values, error), error));
+        ok = (job->outputs[values.kernel - 1] = expand(batch, output_template(options), &values, error));
     return ok;
 }
 
@@ -185,12 +272,13 @@ static bool add_jobs(Batch *batch, const Options *options, Error *error)
         const int shard = shards_are_bands(options) ? options->shard : (int)(place % options->shards) + 1;
         Job *job = &batch->jobs[shard == options->shard ? batch->job_count++ : next_foreign--];
         job->outputs = &batch->outputs[place * batch->output_count];
-        ok = name_files(job, batch, options, input_at(options, place), shard, error);
+        ok = name_files(job, batch, options, options->input_count > 0 ? options->inputs[place] : "-", shard,
+                        error);
     }
     return ok;
 }
 
-static char *make_history(const Options *options, int output, Error *error)
+static char *make_history(Batch *batch, const Options *options, int output, Error *error)
 {
     Buffer text = {0};
     bool ok = buffer_print(&text, error, PACKAGE_STRING);
@@ -201,16 +289,16 @@ static char *make_history(const Options *options, int output, Error *error)
         else if (n == output)
             ok = buffer_print(&text, error, " -k %s", spec->text);
     }
-    if (!ok || (options->history.data && !buffer_print(&text, error, "%s", (char *)options->history.data)))
-        buffer_free(&text);
-    return (char *)text.data;
+    if (ok && options->history.data)
+        ok = buffer_print(&text, error, "%s", (char *)options->history.data);
+    return own(batch, &text, ok, error);
 }
 
 static bool add_histories(Batch *batch, const Options *options, Error *error)
 {
     bool ok = (batch->histories = ALLOCATE(const char *, batch->output_count, error));
     for (int n = 0; ok && n < batch->output_count; n++)
-        ok = (batch->histories[n] = own(batch, make_history(options, n, error), error));
+        ok = (batch->histories[n] = make_history(batch, options, n, error));
     return ok;
 }
 

@@ -1,20 +1,38 @@
 #include "cli/console.h"
 
+#include "base/clock.h"
 #include "base/size.h"
 #include "base/span.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <poll.h>
 #include <stdatomic.h>
-#include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #define ERASE_TO_END "\033[K"
+#define SILENT_SECONDS 0.5
+#define SECONDS_BETWEEN_DRAWS 0.1
+#define SECONDS_BETWEEN_LOG_LINES 2.0
 
-static atomic_bool status_shown, status_is_being_drawn, status_has_ended;
+static struct {
+    ProgressWhen when;                 /* never PROGRESS_AUTO without a terminal that can show a bar */
+    double start_seconds, due_seconds; /* on clock_seconds; nothing is drawn before it is due */
+    atomic_bool is_shown, is_being_drawn, has_ended;
+} bar;
+
+static void erase_bar(void)
+{
+    static const char erase_line[] = "\r" ERASE_TO_END;
+    /* A stopped terminal must not hold up a signal. */
+    struct pollfd terminal = {.fd = STDERR_FILENO, .events = POLLOUT};
+    if (bar.is_shown && poll(&terminal, 1, 0) > 0)
+        bar.is_shown = write(STDERR_FILENO, erase_line, strlen(erase_line)) < 0;
+}
 
 static bool is_control(const uint8_t *character)
 {
@@ -87,7 +105,7 @@ static void put_message(const char *file, const char *kind, const char *text, Ad
 {
     const char *const parts[] = {file, kind, text};
     flockfile(stderr);
-    console_clear_status();
+    erase_bar();
     fputs(PACKAGE, stderr);
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         if (parts[i]) {
@@ -113,7 +131,8 @@ static void report_warning(void *context, const char *file, const char *text, Ad
 
 const Warnings console_warnings = {.report = report_warning};
 
-int console_columns(void)
+/* The width of the terminal; 0 if standard error is none. */
+static int console_columns(void)
 {
     enum { USUAL_COLUMNS = 80 };
     struct winsize size = {0};
@@ -122,10 +141,47 @@ int console_columns(void)
     return size.ws_col > 0 ? size.ws_col : USUAL_COLUMNS;
 }
 
-static void draw_status(const char *line)
+void console_start_bar(ProgressWhen when)
 {
-    const int columns = console_columns();
-    status_shown = columns > 0;
+    const char *terminal = getenv("TERM");
+    const bool can_redraw = console_columns() > 0 && !(terminal && strcmp(terminal, "dumb") == 0);
+    bar.when = when == PROGRESS_AUTO && !can_redraw ? PROGRESS_NEVER : when;
+    bar.start_seconds = clock_seconds();
+    bar.due_seconds = bar.start_seconds + (when == PROGRESS_AUTO ? SILENT_SECONDS : 0);
+}
+
+/* A job that the shell has put in the background leaves the prompt alone. */
+static bool is_in_background(void)
+{
+    const pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    return foreground > 0 && foreground != getpgrp();
+}
+
+static void format_time_left(char *text, size_t size, double share, double elapsed_seconds)
+{
+    enum { LONGEST_SECONDS = 100 * 3600 - 1 };
+    const int left = (int)fmin(ceil(elapsed_seconds * (1 - share) / share), LONGEST_SECONDS);
+    if (share <= 0)
+        snprintf(text, size, "-:--");
+    else if (left < 3600)
+        snprintf(text, size, "%d:%02d", left / 60, left % 60);
+    else
+        snprintf(text, size, "%d:%02d:%02d", left / 3600, left / 60 % 60, left % 60);
+}
+
+static void draw_bar(double share, int64_t pixels, double elapsed_seconds, int columns)
+{
+    enum { WIDEST_BAR = 40, FIGURES_COLUMNS = 40 };
+    char filled[WIDEST_BAR + 4] = "", time_left[32], line[160];
+    const int width = (int)min64(columns - FIGURES_COLUMNS, WIDEST_BAR);
+    if (width > 0) {
+        snprintf(filled, sizeof filled, "[%*s] ", width, "");
+        memset(filled + 1, '#', (size_t)(share * width));
+    }
+    format_time_left(time_left, sizeof time_left, share, elapsed_seconds);
+    snprintf(line, sizeof line, "%s%3d%%  %.1f Mpixel/s  %s left", filled, (int)(100 * share),
+             1e-6 * (double)pixels / elapsed_seconds, time_left);
+    bar.is_shown = columns > 0;
     if (columns > 0)
         fprintf(stderr, "\r%.*s" ERASE_TO_END, columns - 1, line); /* a line that wraps cannot be erased */
     else
@@ -133,30 +189,32 @@ static void draw_status(const char *line)
     fflush(stderr);
 }
 
-void console_show_status(const char *line)
+void console_show_bar(void *context, double share, int64_t pixels)
 {
+    (void)context;
+    if (bar.when == PROGRESS_NEVER)
+        return;
+    const double now = clock_seconds();
+    const bool ends_log = share >= 1 && bar.when == PROGRESS_ALWAYS;
+    if (now < bar.due_seconds && !ends_log)
+        return;
+    const int columns = console_columns();
+    bar.due_seconds = now + (columns > 0 ? SECONDS_BETWEEN_DRAWS : SECONDS_BETWEEN_LOG_LINES);
     flockfile(stderr);
-    status_is_being_drawn = true;
-    if (!status_has_ended)
-        draw_status(line);
-    status_is_being_drawn = false;
+    bar.is_being_drawn = true;
+    if (!bar.has_ended && (bar.when == PROGRESS_ALWAYS || !is_in_background()))
+        draw_bar(fmin(fmax(share, 0), 1), pixels, now - bar.start_seconds, columns);
+    bar.is_being_drawn = false;
     funlockfile(stderr);
+    if (ends_log)
+        bar.when = PROGRESS_NEVER;
 }
 
-void console_clear_status(void)
-{
-    static const char erase_line[] = "\r" ERASE_TO_END;
-    /* A stopped terminal must not hold up a signal. */
-    struct pollfd terminal = {.fd = STDERR_FILENO, .events = POLLOUT};
-    if (status_shown && poll(&terminal, 1, 0) > 0)
-        status_shown = write(STDERR_FILENO, erase_line, strlen(erase_line)) < 0;
-}
-
-void console_end_status(void)
+void console_end_bar(void)
 {
     enum { PATIENCE_MILLISECONDS = 100 }; /* the thread that draws may be the one that the signal stopped */
-    status_has_ended = true;
-    for (int waited = 0; status_is_being_drawn && waited < PATIENCE_MILLISECONDS; waited++)
+    bar.has_ended = true;
+    for (int waited = 0; bar.is_being_drawn && waited < PATIENCE_MILLISECONDS; waited++)
         poll(NULL, 0, 1);
-    console_clear_status();
+    erase_bar();
 }

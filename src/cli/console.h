@@ -1,19 +1,17 @@
-/* Standard error, which messages share with one line of status. Safe on any thread. */
+/* Standard error, which messages share with the progress bar. Safe on any thread. */
 #pragma once
 
 #include "base/error.h"
+
+typedef enum { PROGRESS_AUTO, PROGRESS_ALWAYS, PROGRESS_NEVER } ProgressWhen;
 
 /* Each is one line, with control characters and bytes that are not UTF-8 escaped. */
 void console_error(const Error *error);
 extern const Warnings console_warnings;
 
-/* The width of the terminal; 0 if standard error is none. */
-int console_columns(void);
+/* The second is an Observer.progressed. It redraws the bar on a terminal, and appends lines elsewhere. */
+void console_start_bar(ProgressWhen when);
+void console_show_bar(void *context, double share, int64_t pixels);
 
-/* On a terminal, shows a line that the next status or message replaces. Elsewhere, appends it. */
-void console_show_status(const char *line);
-
-void console_clear_status(void);
-
-/* Clears it, and keeps other threads from showing it again. Safe in a signal handler. */
-void console_end_status(void);
+/* Erases the bar, and keeps other threads from drawing it again. Safe in a signal handler. */
+void console_end_bar(void);

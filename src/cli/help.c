@@ -1,6 +1,5 @@
 /* --help and --version. */
 #include "cli/option_table.h"
-#include "cli/values.h"
 #include "kernel/generators.h"
 
 #include <stdio.h>
@@ -63,16 +62,6 @@ static void print_option(const Option *option)
     putchar('\n');
 }
 
-static void print_generators(void)
-{
-    puts("\nGenerators, for -k. Lengths are pixels, or end in nm, um, mm, m, km, arcsec,\n"
-         "arcmin or deg. Angles are degrees, counter-clockwise:");
-    for (const Generator *generator = kernel_generators; generator->name; generator++) {
-        print_description(generator->summary, printf("  %s", generator->usage));
-        putchar('\n');
-    }
-}
-
 void print_help(void)
 {
     fputs(introduction, stdout);
@@ -81,7 +70,12 @@ void print_help(void)
             printf("\n%s:\n", option->heading);
         print_option(option);
     }
-    print_generators();
+    puts("\nGenerators, for -k. Lengths are pixels, or end in nm, um, mm, m, km, arcsec,\n"
+         "arcmin or deg. Angles are degrees, counter-clockwise:");
+    for (const Generator *generator = kernel_generators; generator->name; generator++) {
+        print_description(generator->summary, printf("  %s", generator->usage));
+        putchar('\n');
+    }
     fputs(conclusion, stdout);
 }
 

@@ -1,10 +1,8 @@
 # Apart from the program, so that a fuzzer can link it.
 noinst_LIBRARIES += liboptions.a
 liboptions_a_SOURCES = \
-    src/cli/option_setters.c src/cli/option_setters.h \
     src/cli/option_table.c src/cli/option_table.h \
-    src/cli/options.c src/cli/options.h \
-    src/cli/values.c src/cli/values.h
+    src/cli/options.c src/cli/options.h
 
 bin_PROGRAMS += fftconv
 fftconv_LDADD = liboptions.a $(CORE_LIBS)
@@ -13,10 +11,6 @@ fftconv_SOURCES = \
     src/cli/clashes.c \
     src/cli/console.c src/cli/console.h \
     src/cli/help.c \
-    src/cli/json.c src/cli/json.h \
     src/cli/main.c \
-    src/cli/preview.c src/cli/preview.h \
     src/cli/process.c src/cli/process.h \
-    src/cli/progress.c src/cli/progress.h \
-    src/cli/report.c src/cli/report.h \
-    src/cli/template.c src/cli/template.h
+    src/cli/report.c src/cli/report.h

@@ -2,10 +2,8 @@
 
 #include "base/clock.h"
 #include "cli/console.h"
-#include "cli/preview.h"
 #include "cli/process.h"
 #include "cli/report.h"
-#include "kernel/plot.h"
 
 typedef enum { STATUS_DONE, STATUS_FAILED, STATUS_WRONG_USAGE } Status;
 
@@ -15,7 +13,6 @@ typedef struct {
     KernelSet kernels;
     Buffer divergences;
     Json explanation;
-    Progress progress;
     Status status;
 } Program;
 
@@ -29,11 +26,6 @@ static void report_failure(void *context, const Error *error)
 static void report_plan(void *context, const PlanReport *plan)
 {
     explain_plan(&((Program *)context)->explanation, plan);
-}
-
-static void report_progress(void *context, double share, int64_t pixels)
-{
-    progress_update(&((Program *)context)->progress, share, pixels);
 }
 
 static const Warnings *wanted_warnings(const Options *options)
@@ -55,22 +47,6 @@ static bool load_kernels(Program *program, Error *error)
            FAIL_USAGE(error, "a kernel with depth takes only --mode same");
 }
 
-static bool show_kernels(Program *program, Error *error)
-{
-    const Options *options = &program->options;
-    const bool plots = options->plot_path && !(options->no_clobber && is_existing_file(options->plot_path));
-    if (!plots && !options->explain)
-        return true;
-    Preview preview = {0};
-    const bool ok = preview_make(&preview, &program->kernels, &program->batch, options, error) &&
-                    (!plots || kernel_plot(preview.shown, preview.count, &options->settings.geometry.origin,
-                                           options->plot_path, error));
-    if (ok && options->explain)
-        program->explanation = explain_begin(options, preview.shown);
-    preview_free(&preview);
-    return ok;
-}
-
 static Request make_request(Program *program)
 {
     const Options *options = &program->options;
@@ -85,7 +61,7 @@ static Request make_request(Program *program)
         .divergences = options->stats_path ? &program->divergences : NULL,
         .plan_only = options->explain,
         .warnings = wanted_warnings(options),
-        .observer = {program, report_failure, options->explain ? report_plan : NULL, report_progress},
+        .observer = {program, report_failure, options->explain ? report_plan : NULL, console_show_bar},
     };
     if (shards_are_bands(options)) {
         request.settings.geometry.shard = options->shard;
@@ -98,14 +74,14 @@ static void run_jobs(Program *program, RunStats *stats)
 {
     const Options *options = &program->options;
     const bool hides_bar = options->explain || (options->quiet && options->progress == PROGRESS_AUTO);
-    program->progress = progress_start(hides_bar ? PROGRESS_NEVER : options->progress);
+    console_start_bar(hides_bar ? PROGRESS_NEVER : options->progress);
     const Request request = make_request(program);
     /* An option that does not suit one file of several is that file's fault, not wrong usage. */
     if (request.job_count > 0 && !jobs_run(&request, stats) && options->input_count > 1)
         program->status = STATUS_FAILED;
     if (options->explain)
         explain_end(&program->explanation);
-    console_clear_status();
+    console_end_bar();
 }
 
 /* The jobs report their own failures. */
@@ -116,7 +92,7 @@ static bool convolve(Program *program, Error *error)
         return false;
     const double kernel_seconds = clock_seconds() - start;
     if (!check_clashes(&program->batch, &program->options, program->kernels.loaded, error) ||
-        !show_kernels(program, error))
+        !show_kernels(&program->explanation, &program->kernels, &program->batch, &program->options, error))
         return false;
     if (program->options.no_clobber)
         batch_skip_existing(&program->batch);
@@ -141,14 +117,6 @@ static bool obey(Program *program, Error *error)
     return true;
 }
 
-static void program_free(Program *program)
-{
-    kernels_free(&program->kernels);
-    buffer_free(&program->divergences);
-    batch_free(&program->batch);
-    options_free(&program->options);
-}
-
 int main(int argc, char **argv)
 {
     Program program = {0};
@@ -156,6 +124,9 @@ int main(int argc, char **argv)
     if (!process_prepare(&error) || !options_parse(&program.options, argc, argv, &error) ||
         !obey(&program, &error) || !process_close_stdout(&error))
         report_failure(&program, &error);
-    program_free(&program);
+    kernels_free(&program.kernels);
+    buffer_free(&program.divergences);
+    batch_free(&program.batch);
+    options_free(&program.options);
     return (int)program.status;
 }

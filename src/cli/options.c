@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "cli/option_table.h"
-#include "cli/values.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -91,9 +90,8 @@ static bool refuse_option(int code, const char *word, Error *error)
  * be NULL. */
 static bool check_detached_value(const Option *option, const char *next_word, Error *error)
 {
-    int place = 0;
     if (!option->bare_value || !next_word ||
-        !(option->keywords ? parse_keyword(next_word, option->keywords, &place, error)
+        !(option->keywords ? find_keyword(option, next_word, &(int){0}, error)
                            : strcmp(path_suffix(next_word), "json") == 0))
         return true;
     return FAIL_USAGE(error, "did you mean --%s=%s? For an input of that name, put it after --", option->name,
@@ -102,6 +100,8 @@ static bool check_detached_value(const Option *option, const char *next_word, Er
 
 static bool apply_parts(Argument part, Error *error)
 {
+    if (!part.option->separator)
+        return part.option->apply(&part, error);
     char *copy = duplicate(part.text, (int64_t)strlen(part.text), error);
     bool ok = copy;
     for (char *rest = copy; ok && rest; part.place++) {
@@ -118,7 +118,7 @@ static bool apply_option(Options *options, const Option *option, const char *val
                                (char *)options + option->field_offset};
     if (option->given_offset)
         *(bool *)((char *)options + option->given_offset) = true;
-    if (option->separator ? apply_parts(argument, error) : option->apply(&argument, error))
+    if (!option->apply || apply_parts(argument, error))
         return !option->changes_pixels || buffer_print(&options->history, error, " --%s%s%s", option->name,
                                                        value ? "=" : "", value ? value : "");
     char as_typed[128];

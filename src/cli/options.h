@@ -1,7 +1,7 @@
 /* The command line. Parsing it prints nothing, touches no file and never exits. */
 #pragma once
 
-#include "cli/progress.h"
+#include "cli/console.h"
 #include "io/writer.h"
 #include "job/kernels.h"
 

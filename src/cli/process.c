@@ -20,7 +20,7 @@ static const int ending_signals[] = {SIGABRT, SIGHUP,  SIGINT,  SIGQUIT, SIGPIPE
 static void clean_up_and_die(int number)
 {
     outfiles_abandon();
-    console_end_status();
+    console_end_bar();
     sigset_t only_this;
     sigemptyset(&only_this);
     sigaddset(&only_this, number);

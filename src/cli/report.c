@@ -1,12 +1,90 @@
 #include "cli/report.h"
 
+#include "base/span.h"
 #include "cli/option_table.h"
 #include "io/outfile.h"
+#include "kernel/plot.h"
 #include "plan/samples.h"
 #include "solve/solve.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
+
+/* A byte that is not UTF-8 becomes U+FFFD. */
+static void put_string(FILE *stream, const char *text)
+{
+    fputc('"', stream);
+    while (*text) {
+        const int length = utf8_length(text);
+        if (length == 0)
+            fputs("\\ufffd", stream);
+        else if (*text == '"' || *text == '\\')
+            fprintf(stream, "\\%c", *text);
+        else if ((uint8_t)*text < ' ' || *text == 0x7F)
+            fprintf(stream, "\\u%04x", *text);
+        else
+            fwrite(text, 1, (size_t)length, stream);
+        text += length > 0 ? length : 1;
+    }
+    fputc('"', stream);
+}
+
+static bool is_spread(const Json *json)
+{
+    return json->depth > 0 && json->depth <= json->spread_depth;
+}
+
+static void begin_member(Json *json, const char *key)
+{
+    if (json->after_member)
+        fputs(is_spread(json) ? "," : ", ", json->stream);
+    if (is_spread(json))
+        fprintf(json->stream, "\n%*s", 2 * json->depth, "");
+    if (key)
+        fprintf(json->stream, "\"%s\": ", key);
+    json->after_member = true;
+}
+
+/* `key` is NULL at the top and in an array. `bracket` is '{' or '[', and then '}' or ']'. */
+static void json_open(Json *json, const char *key, char bracket)
+{
+    begin_member(json, key);
+    fputc(bracket, json->stream);
+    json->depth++;
+    json->after_member = false;
+}
+
+static void json_close(Json *json, char bracket)
+{
+    if (is_spread(json) && json->after_member)
+        fprintf(json->stream, "\n%*s", 2 * (json->depth - 1), "");
+    fputc(bracket, json->stream);
+    json->after_member = true;
+    if (--json->depth == 0)
+        fputc('\n', json->stream);
+}
+
+static void json_text(Json *json, const char *key, const char *text)
+{
+    begin_member(json, key);
+    put_string(json->stream, text);
+}
+
+static void json_number(Json *json, const char *key, double value)
+{
+    begin_member(json, key);
+    if (isfinite(value))
+        fprintf(json->stream, "%.12g", value);
+    else
+        fputs("null", json->stream);
+}
+
+static void json_integer(Json *json, const char *key, int64_t value)
+{
+    begin_member(json, key);
+    fprintf(json->stream, "%" PRId64, value);
+}
 
 static void put_numbers(Json *json, const char *key, const double *numbers, int count)
 {
@@ -49,7 +127,8 @@ static void put_weights(Json *json, const Kernel *kernel, const Origin *origin)
     json_number(json, "magnitude", magnitude);
     put_numbers(json, "origin", origin_at, axes);
     put_numbers(json, "centroid_offset", centroid_offset, axes);
-    json_boolean(json, "separable", separable);
+    begin_member(json, "separable");
+    fputs(separable ? "true" : "false", json->stream);
 }
 
 static void put_kernel(Json *json, const KernelSpec *spec, const Kernel *kernel, const Origin *origin)
@@ -63,16 +142,67 @@ static void put_kernel(Json *json, const KernelSpec *spec, const Kernel *kernel,
     json_close(json, '}');
 }
 
-Json explain_begin(const Options *options, const Kernel *kernels)
+static void explain_begin(Json *json, const Options *options, const Kernel *kernels)
 {
-    Json json = {.stream = stdout, .spread_depth = 3};
-    json_open(&json, NULL, '{');
-    json_open(&json, "kernels", '[');
+    *json = (Json){.stream = stdout, .spread_depth = 3};
+    json_open(json, NULL, '{');
+    json_open(json, "kernels", '[');
     for (int i = 0; i < options->kernel_count; i++)
-        put_kernel(&json, &options->kernels[i], &kernels[i], &options->settings.geometry.origin);
-    json_close(&json, ']');
-    json_open(&json, "plans", '[');
-    return json;
+        put_kernel(json, &options->kernels[i], &kernels[i], &options->settings.geometry.origin);
+    json_close(json, ']');
+    json_open(json, "plans", '[');
+}
+
+/* Of a kernel for each plane, the first is shown. One that depends on the image is made for `input`. */
+static bool finish_kernel(Kernel *made, const Kernel *loaded, const KernelSet *kernels,
+                          const ImageName *input, ReadOptions options, Error *error)
+{
+    if (!loaded->needs_image)
+        return kernel_for_image(made, loaded, 0, &kernels->options, error);
+    if (!input || !is_existing_file(input->path))
+        return FAIL_USAGE(error, "%s: depends on the image, so it can be shown only with an input file",
+                          loaded->spec);
+    options.workers = 1;
+    if (input->hdu) {
+        options.hdus = &input->hdu;
+        options.hdu_count = 1;
+    }
+    Reader *reader = reader_open(input->path, &options, error);
+    if (!reader)
+        return false;
+    const KernelOptions how = kernel_options_for(kernels, reader->pages);
+    const bool ok = kernel_for_image(made, loaded, 0, &how, error) || FAIL_IN(error, input->path);
+    reader_close(reader);
+    return ok;
+}
+
+bool show_kernels(Json *explanation, const KernelSet *kernels, const Batch *batch, const Options *options,
+                  Error *error)
+{
+    const bool plots = options->plot_path && !(options->no_clobber && is_existing_file(options->plot_path));
+    if (!plots && !options->explain)
+        return true;
+    const ImageName *input = batch->job_count > 0 ? batch->jobs->inputs : NULL;
+    Kernel *shown = duplicate(kernels->loaded, kernels->count * (int64_t)sizeof(Kernel), error);
+    bool ok = shown;
+    for (int n = 0; ok && n < kernels->count; n++) {
+        Kernel made;
+        if (kernel_is_finished(&shown[n]))
+            continue;
+        if (finish_kernel(&made, &shown[n], kernels, input, options->read, error))
+            shown[n] = made;
+        else /* --explain goes on without its weights, and its job will tell why */
+            ok = input && !plots;
+    }
+    ok = ok && (!plots || kernel_plot(shown, kernels->count, &options->settings.geometry.origin,
+                                      options->plot_path, error));
+    if (ok && options->explain)
+        explain_begin(explanation, options, shown);
+    for (int n = 0; shown && n < kernels->count; n++)
+        if (shown[n].planes != kernels->loaded[n].planes)
+            kernel_free(&shown[n]);
+    free(shown);
+    return ok;
 }
 
 /* What the image does not have is left out. */
@@ -105,13 +235,6 @@ static void put_input(Json *json, const OpenFile *file, const InputPage *page)
     json_close(json, '}');
 }
 
-static void put_output(Json *json, const Writer *writer, const Raster *raster)
-{
-    json_open(json, "output", '{');
-    put_image(json, writer->path, writer->format, raster, raster->marking);
-    json_close(json, '}');
-}
-
 static void put_geometry(Json *json, const PlanReport *plan)
 {
     json_open(json, "stencil", '{');
@@ -140,9 +263,12 @@ void explain_plan(Json *json, const PlanReport *plan)
 {
     const OpenFile *file = planned_file(plan);
     const OutputFile *output = &file->outputs[plan->output_index];
+    const Raster *result = &output->pages[plan->page].raster;
     json_open(json, NULL, '{');
     put_input(json, file, &file->image.reader->pages[plan->page]);
-    put_output(json, output->writer, &output->pages[plan->page].raster);
+    json_open(json, "output", '{');
+    put_image(json, output->writer->path, output->writer->format, result, result->marking);
+    json_close(json, '}');
     json_integer(json, "page", plan->page);
     json_integer(json, "kernel", output->number + 1);
     put_geometry(json, plan);
