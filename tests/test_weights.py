@@ -46,6 +46,20 @@ def test_a_heavy_weight_spoils_nothing_beyond_its_reach(fftconv, heavy, method):
     np.testing.assert_allclose(got, sums[0] / sums[1], 1e-4)
 
 
+def test_even_weights_change_nothing_beside_a_star(fftconv):
+    """Weights that round to just over 1 would lift the sky out of the layer that is made for it."""
+    pixels, kernel = fftconv.rng.choice([1.5, 1.9999999], SHAPE).astype("f4"), fftconv.kernel((5, 5))
+    pixels[30, 40] = 1e6
+    weights = put_weights(fftconv, np.full(SHAPE, 0.007))
+    agree_all(fftconv.convolve(pixels, kernel, weights, "--method=fft"), pixels, kernel)
+
+
+def test_weights_under_faint_alpha(fftconv, backend):
+    pixels, kernel, weights = fftconv.noise((*SHAPE, 2), "u1") // 4, fftconv.kernel((5, 5)), fftconv.noise(SHAPE) + 0.1
+    got = fftconv.convolve(pixels, kernel, put_weights(fftconv, weights), extrasamples=["unassalpha"])
+    agree(got[..., 0], reference.convolve(pixels[..., 0], kernel, alpha=pixels[..., 1] / 255, weights=weights))
+
+
 def test_ordinary_weights_stay_in_single_precision(fftconv):
     weights = put_weights(fftconv, 1e-9 * (fftconv.noise(SHAPE) + 0.1))
     assert fftconv.stats(fftconv.noise(SHAPE) + 1, "disk:6", weights, "--method=fft")["double_tiles"] == 0

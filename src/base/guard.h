@@ -221,16 +221,34 @@ SHARED_RULE void limit_for_floats(Limits *limits, const Stencil *stencil, const 
         limits->least_cover = fmax(limits->least_cover, least_sum / assured);
 }
 
+/* With the middle of the samples' range as the level, errors follow half that range, not the samples' size.
+ */
+SHARED_RULE void limit_for_integers(Limits *limits, const Convolution *convolution, const Channel *channel,
+                                    const Stencil *stencil, const Survey *survey, RoundOff round_off,
+                                    bool weighs)
+{
+    if (weighs && !survey->has_negative && !(holes_are_zeros(channel) && survey->holes > 0))
+        limits->level = (float)((survey->least + survey->largest) / 2);
+    const double share = round_off.units * SINGLE_ROUND_OFF,
+                 gain = error_gain(convolution, channel, stencil, survey);
+    const double error = share * stencil->magnitude * (survey->largest - limits->level) * gain;
+    const double addends = stencil->magnitude * (1 + weighs) + channel_uses_origin(convolution, channel);
+    const double tolerance =
+        INTEGER_TOLERANCE - 2 * SINGLE_ROUND_OFF * (addends * survey->largest * gain + fabs(channel->bias));
+    if (weighs && !round_off.local)
+        limits->least_cover = fmax(100 * share + 10 * LEAST_COVER, cover_for_integers(error, tolerance));
+    limits->is_possible = error * (weighs && round_off.local ? 2 : 1) <= tolerance;
+}
+
 /* The first rung of the ladder. A local method's errors shrink with the cover, so any cover will do. */
 SHARED_RULE Limits limits_in_single(const Convolution *convolution, const Channel *channel,
                                     const Stencil *stencil, const Survey *survey, RoundOff round_off)
 {
     const double share = round_off.units * SINGLE_ROUND_OFF;
-    const double empty = survey_empty_cover(convolution, survey);
-    const bool is_forced =
-        convolution->precision == PRECISION_SINGLE; /* then noise must not pass for a cover */
-    Limits limits = {
-        is_forced, 0, -INFINITY, 0, is_forced && !round_off.local ? fmax(empty, 4 * share) : empty, 0, 0};
+    Limits limits = {convolution->precision == PRECISION_SINGLE, 0, -INFINITY, 0,
+                     survey_empty_cover(convolution, survey),    0, 0};
+    if (limits.is_possible && !round_off.local) /* unchecked, noise must not pass for a cover */
+        limits.empty_cover = fmax(limits.empty_cover, 4 * share);
     const bool counts_holes_exactly =
         !needs_term(TERM_REACH, channel, stencil, survey) || round_off.local || channel->missing_share > 0 ||
         share * (double)(stencil->width * stencil->height * stencil->depth) < 0.25;
@@ -239,26 +257,15 @@ SHARED_RULE Limits limits_in_single(const Convolution *convolution, const Channe
         return limits;
 
     const bool weighs = needs_term(TERM_COVER, channel, stencil, survey) && survey_has_weight(survey);
-    const double sum_share = share * (weighs && round_off.local ? 2 + stencil->is_squared : 1);
+
     limits.reach_margin = channel->missing_share > 0 ? share : 0;
     limits.least_cover = survey->heaviest > 0 ? 1e-4 : 0; /* which keeps products from underflow */
     if (convolution->result_type == SAMPLE_F32) {
         if (!round_off.local)
             limit_for_floats(&limits, stencil, survey, share, weighs);
-        limits.is_possible = sum_share < 7e-5;
+        limits.is_possible = share * (weighs && round_off.local ? 2 + stencil->is_squared : 1) < 7e-5;
     } else if (!channel_is_variance(channel) && channel->combine != COMBINE_DIVIDE) {
-        /* The errors then follow half the range of the samples, not their size, and a smaller cover will do.
-         */
-        if (weighs && !survey->has_negative && !(holes_are_zeros(channel) && survey->holes > 0))
-            limits.level = (float)((survey->least + survey->largest) / 2);
-        const double gain = error_gain(convolution, channel, stencil, survey);
-        const double error = sum_share * stencil->magnitude * (survey->largest - limits.level) * gain;
-        const double span = survey->largest * gain *
-                            (stencil->magnitude * (1 + weighs) + channel_uses_origin(convolution, channel));
-        const double tolerance = INTEGER_TOLERANCE - 2 * SINGLE_ROUND_OFF * (span + fabs(channel->bias));
-        if (weighs && !round_off.local)
-            limits.least_cover = fmax(100 * share + 10 * LEAST_COVER, cover_for_integers(error, tolerance));
-        limits.is_possible = error <= tolerance;
+        limit_for_integers(&limits, convolution, channel, stencil, survey, round_off, weighs);
     }
     /* Beside an edge or a cut-out, a demand for more would nearly always fail. */
     limits.is_possible &= limits.least_cover < (survey->uncovered > 0 ? 0.6 : 1);

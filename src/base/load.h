@@ -139,6 +139,8 @@ LOOP void apply_weights(Samples to, const SourceRow *row, int64_t x, int64_t cou
 {
     const Companion *weight = &row->convolution->weight;
     const Real scale = (Real)row->weight_scale, if_weightless = is_edge ? 0 : (Real)NAN;
+    const Real most =
+        row->weight_scale == 1 ? (Real)INFINITY : 1; /* the bounds allow no round-off beyond 1 */
     load_companion(to.spare, row, INPUT_WEIGHT, &weight->marking, x, count);
     if (weight->marking.has_mask) { /* a plane of 0 and 1 */
         const void *shown = stored_at(row, INPUT_WEIGHT, weight->type, weight->planes, x);
@@ -152,7 +154,7 @@ LOOP void apply_weights(Samples to, const SourceRow *row, int64_t x, int64_t cou
     }
     if (to.coverage)
         for (int64_t i = 0; i < count; i++)
-            to.coverage[i] *= to.spare[i];
+            to.coverage[i] = saturated(to.coverage[i] * to.spare[i], (Real)0, most);
 }
 
 LOOP void apply_curve(Samples to, const Channel *channel, Real white, int64_t count)

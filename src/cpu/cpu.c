@@ -153,7 +153,6 @@ static void emit_row(void *context, Scratch scratch, int tile, int64_t row, void
         loops->add(line, plane_line(passes, passes->term, tile, row), width);
     if (is_last)
         add_spots(passes, passes->term, scratch, tile, row, line);
-
     if (is_last && passes->term == TERM_SUM)
         finish_row(passes, scratch, tile, row, line);
     else
