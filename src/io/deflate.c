@@ -4,6 +4,7 @@
 
 #include <isa-l/igzip_lib.h>
 #include <libdeflate.h>
+#include <zlib.h>
 
 /* ISA-L is four times as fast as libdeflate, but finds fewer matches. It serves where there are few to find:
  * in noise, and in the differences of a smooth picture, which are runs of zeros with steps at random places.
@@ -84,4 +85,77 @@ void deflater_close(Deflater *deflater)
         libdeflate_free_compressor(deflater->at_level[level]);
     free(deflater->isal);
     *deflater = (Deflater){0};
+}
+
+/* Streams */
+
+#define OUTPUT_STEP_BYTES (32 * KIB)
+
+/* Finds only runs. In a photograph, farther matches are chance and cost more than the bytes they replace. */
+enum { RUN_WINDOW_BITS = 2 };
+enum { ZLIB_BARE = -MAX_WBITS, ZLIB_GZIP = MAX_WBITS + 16, ZLIB_MEMORY_LEVEL = 8 };
+
+struct DeflateStream {
+    z_stream zlib; /* has no state if ISA-L does the work */
+    struct isal_zstream isal;
+    uint8_t isal_memory[ISAL_DEF_LVL1_MEDIUM];
+};
+
+DeflateStream *deflate_stream_open(bool gzip, int level, Error *error)
+{
+    DeflateStream *stream = reallocate(NULL, 1, sizeof *stream, error); /* needs no zeroing */
+    if (!stream)
+        return NULL;
+    stream->zlib = (z_stream){0};
+    isal_deflate_init(&stream->isal);
+    stream->isal.level = 1;
+    stream->isal.level_buf = stream->isal_memory;
+    stream->isal.level_buf_size = sizeof stream->isal_memory;
+    stream->isal.hist_bits = gzip ? ANY_MATCHES : RUN_WINDOW_BITS;
+    stream->isal.gzip_flag = gzip ? IGZIP_GZIP : IGZIP_DEFLATE;
+    if (level == FAST_DEFLATE || deflateInit2(&stream->zlib, (int)min64(level, Z_BEST_COMPRESSION),
+                                              Z_DEFLATED, gzip ? ZLIB_GZIP : ZLIB_BARE, ZLIB_MEMORY_LEVEL,
+                                              gzip ? Z_DEFAULT_STRATEGY : Z_FILTERED) == Z_OK)
+        return stream;
+    free(stream);
+    error_set(error, "out of memory");
+    return NULL;
+}
+
+/* One call of the library, with room for OUTPUT_STEP_BYTES. Returns the room that is left, or -1. */
+static int64_t deflate_step(DeflateStream *stream, uint8_t *to, Flush flush)
+{
+    stream->zlib.next_out = stream->isal.next_out = to;
+    stream->zlib.avail_out = stream->isal.avail_out = OUTPUT_STEP_BYTES;
+    if (stream->zlib.state) {
+        static const int modes[] = {Z_NO_FLUSH, Z_SYNC_FLUSH, Z_FINISH};
+        return deflate(&stream->zlib, modes[flush]) == Z_STREAM_ERROR ? -1 : (int64_t)stream->zlib.avail_out;
+    }
+    stream->isal.flush = flush == FLUSH_TO_BYTE ? SYNC_FLUSH : NO_FLUSH;
+    stream->isal.end_of_stream = flush == FLUSH_TO_END;
+    return isal_deflate(&stream->isal) == COMP_OK ? (int64_t)stream->isal.avail_out : -1;
+}
+
+bool deflate_stream_write(DeflateStream *stream, const void *bytes, int64_t length, Flush flush,
+                          Buffer *deflated, Error *error)
+{
+    stream->zlib.next_in = stream->isal.next_in = (uint8_t *)bytes;
+    stream->zlib.avail_in = stream->isal.avail_in = (uint32_t)length;
+    for (int64_t room = 0;
+         room == 0 || (stream->isal.end_of_stream && stream->isal.internal_state.state != ZSTATE_END);) {
+        if (!buffer_reserve(deflated, OUTPUT_STEP_BYTES, error))
+            return false;
+        room = deflate_step(stream, deflated->data + deflated->length, flush);
+        if (room < 0)
+            return FAIL(error, "cannot deflate");
+        deflated->length += OUTPUT_STEP_BYTES - room;
+    }
+    return true;
+}
+
+void deflate_stream_close(DeflateStream *stream)
+{
+    if (stream && stream->zlib.state)
+        deflateEnd(&stream->zlib);
+    free(stream);
 }

@@ -201,11 +201,6 @@ Draft *draft_create(const char *path, Error *error)
     return NULL;
 }
 
-int draft_descriptor(const Draft *draft)
-{
-    return draft->descriptor;
-}
-
 /* On ext4, reserved space is quicker to fill. But it escapes the flush with which ext4 keeps a crash from
  * emptying a replaced file, so only new files reserve. The write reports any fault. */
 static void reserve_space(Draft *draft, int64_t offset, int64_t length)

@@ -12,9 +12,6 @@ Draft *draft_create(const char *path, Error *error);
 
 bool draft_write(Draft *draft, int64_t offset, const void *bytes, int64_t length, Error *error);
 
-/* For reading; it stays the draft's. */
-int draft_descriptor(const Draft *draft);
-
 /* See outfile_commit. */
 bool draft_publish(Draft *draft, const Infile *input, Error *error);
 

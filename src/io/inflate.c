@@ -1,5 +1,10 @@
 #include "io/inflate.h"
 
+#include "base/memory.h"
+#include "io/outfile.h"
+
+#include <string.h>
+
 void inflater_start(Inflater *inflater, InflaterSupply *supply, void *context, const char *subject)
 {
     inflater->supply = supply;
@@ -48,4 +53,55 @@ bool inflater_read_rows(Inflater *inflater, uint8_t *bytes, int64_t length, Erro
 {
     const int64_t count = inflater_read(inflater, bytes, length, error);
     return count == length || (count >= 0 && FAIL(error, "%s has too few rows", inflater->subject));
+}
+
+/* Whole files */
+
+typedef struct {
+    Inflater inflater;
+    uint8_t chunk[256 * KIB];
+} Gunzip;
+
+static int64_t supply_file(void *infile, uint8_t *bytes, int64_t length, Error *error)
+{
+    return infile_read_some(infile, bytes, length, error);
+}
+
+/* Appends one member's bytes to `file`, and leaves the infile at the member's end. */
+static bool inflate_member(Gunzip *gunzip, Infile *infile, const char *signature, Outfile *file, Error *error)
+{
+    inflater_start(&gunzip->inflater, supply_file, infile, "the gzip stream");
+    gunzip->inflater.state.crc_flag = ISAL_GZIP;
+    int64_t count;
+    while ((count = inflater_read(&gunzip->inflater, gunzip->chunk, sizeof gunzip->chunk, error)) > 0) {
+        if (outfile_size(file) == 0 && memcmp(gunzip->chunk, signature, strlen(signature)) != 0)
+            return FAIL(error, "is compressed with gzip; pipe it in through zcat");
+        if (!outfile_write(file, gunzip->chunk, count, error))
+            return false;
+    }
+    return count == 0 &&
+           infile_seek(infile, infile_position(infile) - gunzip->inflater.state.avail_in, error);
+}
+
+static bool find_member(Infile *infile, bool *found, Error *error)
+{
+    char start[2] = "";
+    const bool ok = infile_peek(infile, start, sizeof start, error) >= 0;
+    *found = memcmp(start, "\x1f\x8b", sizeof start) == 0;
+    return ok;
+}
+
+Infile *inflate_file(Infile *infile, const char *signature, Error *error)
+{
+    bool found, ok = find_member(infile, &found, error);
+    if (!found)
+        return ok ? infile : NULL;
+    Outfile *file = outfile_open(NULL, error);
+    Gunzip *gunzip = file ? ALLOCATE(Gunzip, 1, error) : NULL;
+    for (ok = gunzip; ok && found;) /* some programs write several members, and tapes pad the last */
+        ok = inflate_member(gunzip, infile, signature, file, error) && find_member(infile, &found, error);
+    free(gunzip);
+    Infile *inflated = ok ? outfile_reread(file, error) : NULL;
+    outfile_close(file);
+    return inflated;
 }

@@ -1,8 +1,8 @@
-/* Inflates a zlib stream piece by piece, and checks its checksum. */
+/* Inflates zlib streams piece by piece, and whole gzip files. Checksums are checked. */
 #pragma once
 
-#include "base/error.h"
 #include "base/size.h"
+#include "io/infile.h"
 
 #include <isa-l/igzip_lib.h>
 
@@ -27,3 +27,7 @@ int64_t inflater_read(Inflater *inflater, uint8_t *bytes, int64_t length, Error 
 
 /* The same, but the end of the stream is an error. */
 bool inflater_read_rows(Inflater *inflater, uint8_t *bytes, int64_t length, Error *error);
+
+/* A nameless temporary file with what a seekable infile inflates to, or the infile itself if it is no gzip
+ * file. Fails at once unless what comes out starts with `signature`. */
+Infile *inflate_file(Infile *infile, const char *signature, Error *error);

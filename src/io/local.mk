@@ -6,7 +6,6 @@ libfftconv_a_SOURCES += \
     src/io/format.h \
     src/io/format_table.c src/io/format_table.h \
     src/io/half.c src/io/half.h \
-    src/io/gzip.c src/io/gzip.h \
     src/io/inflate.c src/io/inflate.h \
     src/io/map.c src/io/map.h \
     src/io/metadata.c src/io/metadata.h \

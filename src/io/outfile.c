@@ -3,8 +3,8 @@
 #include "base/descriptor.h"
 #include "base/memory.h"
 #include "base/size.h"
+#include "io/deflate.h"
 #include "io/draft.h"
-#include "io/gzip.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,13 +20,13 @@
 #define COPY_BYTES (256 * KIB)
 
 struct Outfile {
-    Draft *draft;     /* of a file */
-    int stream;       /* of anything else */
-    Gzip *gzip;       /* if set, it is the stream, and passes its bytes on to either of them */
-    int spool;        /* holds the stream's bytes back, or -1 */
-    int64_t streamed; /* how many bytes the stream has got */
+    Draft *draft;        /* of a file */
+    int stream;          /* of anything else */
+    DeflateStream *gzip; /* if set, bytes go through it, in order, to either of them */
+    int spool;           /* holds the stream's bytes back, or -1 */
+    int64_t streamed;    /* how many bytes the stream or gzip has got */
     int64_t size;
-    Buffer gathered; /* small writes to a file that follow one another, and have not been made yet */
+    Buffer gathered; /* small writes that follow one another, or gzip's bytes, which are not written yet */
     int64_t gathered_offset;
 };
 
@@ -157,36 +157,42 @@ bool outfile_make_seekable(Outfile *outfile, Error *error)
     return is_plain_file(outfile) || outfile->spool >= 0;
 }
 
-static bool write_target(void *context, int64_t offset, const void *bytes, int64_t length, Error *error)
+bool outfile_gzip(Outfile *outfile, int level, Error *error)
 {
-    const Outfile *outfile = context;
+    outfile->gzip = deflate_stream_open(true, level > 0 ? level : FAST_DEFLATE, error);
+    return outfile->gzip;
+}
+
+static bool write_target(const Outfile *outfile, int64_t offset, const void *bytes, int64_t length,
+                         Error *error)
+{
     if (outfile->draft)
         return draft_write(outfile->draft, offset, bytes, length, error);
     return descriptor_write(outfile->stream, AT_CURRENT_OFFSET, bytes, length) ||
            FAIL_ERRNO(error, "cannot write");
 }
 
-bool outfile_gzip(Outfile *outfile, int level, Error *error)
+static bool write_gathered(Outfile *outfile, Error *error)
 {
-    outfile->gzip = gzip_open(level, write_target, outfile, error);
-    return outfile->gzip;
+    const int64_t offset = outfile->gathered_offset, length = outfile->gathered.length;
+    outfile->gathered.length = 0;
+    outfile->gathered_offset += length;
+    return length == 0 || write_target(outfile, offset, outfile->gathered.data, length, error);
 }
 
-static bool write_stream(Outfile *outfile, int64_t offset, const void *bytes, int64_t length, Error *error)
+static bool write_stream(Outfile *outfile, int64_t offset, const uint8_t *bytes, int64_t length, Error *error)
 {
     if (offset != outfile->streamed)
         return FAIL(error, "cannot seek in a pipe");
     outfile->streamed += length;
-    return outfile->gzip ? gzip_write(outfile->gzip, bytes, length, error)
-                         : write_target(outfile, offset, bytes, length, error);
-}
-
-static bool write_gathered(Outfile *outfile, Error *error)
-{
-    const int64_t length = outfile->gathered.length;
-    outfile->gathered.length = 0;
-    return length == 0 ||
-           draft_write(outfile->draft, outfile->gathered_offset, outfile->gathered.data, length, error);
+    if (!outfile->gzip)
+        return write_target(outfile, offset, bytes, length, error);
+    for (int64_t done = 0; done < length; done += COPY_BYTES)
+        if (!deflate_stream_write(outfile->gzip, bytes + done, min64(length - done, COPY_BYTES), FLUSH_NONE,
+                                  &outfile->gathered, error) ||
+            !write_gathered(outfile, error))
+            return false;
+    return true;
 }
 
 static bool write_file(Outfile *outfile, int64_t offset, const void *bytes, int64_t length, Error *error)
@@ -217,16 +223,6 @@ bool outfile_write(Outfile *outfile, const void *bytes, int64_t length, Error *e
     return outfile_write_at(outfile, outfile->size, bytes, length, error);
 }
 
-bool outfile_read_at(Outfile *outfile, int64_t offset, void *bytes, int64_t length, Error *error)
-{
-    if (!write_gathered(outfile, error))
-        return false;
-    const int descriptor = is_plain_file(outfile) ? draft_descriptor(outfile->draft) : outfile->spool;
-    errno = ENODATA; /* the cause of a short count */
-    return descriptor_read_at(descriptor, offset, bytes, length) == length ||
-           FAIL_ERRNO(error, "cannot read back what was written");
-}
-
 int64_t outfile_size(const Outfile *outfile)
 {
     return outfile->size;
@@ -240,7 +236,8 @@ bool outfile_flush(Outfile *outfile, Error *error)
     bool ok = chunk;
     while (ok && outfile->streamed < outfile->size) {
         const int64_t length = min64(COPY_BYTES, outfile->size - outfile->streamed);
-        ok = outfile_read_at(outfile, outfile->streamed, chunk, length, error) &&
+        ok = (descriptor_read_at(outfile->spool, outfile->streamed, chunk, length) == length ||
+              FAIL_ERRNO(error, "cannot read a temporary file")) &&
              write_stream(outfile, outfile->streamed, chunk, length, error);
     }
     free(chunk);
@@ -251,7 +248,11 @@ bool outfile_flush(Outfile *outfile, Error *error)
 
 bool outfile_commit(Outfile *outfile, const Infile *input, Error *error)
 {
-    if (!outfile_flush(outfile, error) || (outfile->gzip && !gzip_finish(outfile->gzip, error)))
+    if (!outfile_flush(outfile, error))
+        return false;
+    if (outfile->gzip &&
+        !(deflate_stream_write(outfile->gzip, "", 0, FLUSH_TO_END, &outfile->gathered, error) &&
+          write_gathered(outfile, error)))
         return false;
     if (outfile->draft)
         return draft_publish(outfile->draft, input, error);
@@ -270,7 +271,7 @@ void outfile_close(Outfile *outfile)
     if (outfile->spool >= 0)
         close(outfile->spool);
     buffer_free(&outfile->gathered);
-    free(outfile->gzip);
+    deflate_stream_close(outfile->gzip);
     free(outfile);
 }
 

@@ -21,7 +21,8 @@ bool outfile_would_seek(const char *path);
 /* The name under which the file would appear, once symbolic links are followed. */
 bool outfile_destination(const char *path, char destination[PATH_MAX], Error *error);
 
-/* Before the first write: the bytes go through gzip, and a file then seeks no more than a pipe does. */
+/* Before the first write: the bytes become one gzip member, since CFITSIO reads no more than the first. A
+ * file then seeks no more than a pipe does. Level 0 is the default. */
 bool outfile_gzip(Outfile *outfile, int level, Error *error);
 
 /* A pipe gets all further bytes through a nameless temporary file, at the next flush or the commit. */
@@ -32,7 +33,6 @@ bool outfile_write(Outfile *outfile, const void *bytes, int64_t length, Error *e
 
 /* For a seekable outfile; any outfile takes a write at outfile_size. */
 bool outfile_write_at(Outfile *outfile, int64_t offset, const void *bytes, int64_t length, Error *error);
-bool outfile_read_at(Outfile *outfile, int64_t offset, void *bytes, int64_t length, Error *error);
 
 int64_t outfile_size(const Outfile *outfile);
 

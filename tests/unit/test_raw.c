@@ -93,14 +93,15 @@ static Infile *source_of(const File *file)
 static void write_into(File *file, Rect area, View view)
 {
     Error error;
-    Outfile *outfile = outfile_open("/dev/null", &error);
+    Outfile *outfile = outfile_open(NULL, &error);
     Piece piece = {.x = area.x, .y = area.y, .view = view};
-    assert_true(outfile_make_seekable(outfile, &error));
     assert_true(raw_encode(&file->layout, &piece, &error));
     assert_true(raw_append(outfile, &file->layout, &piece, &error));
     memset(file->bytes, 0, (size_t)file->size);
     assert_in_range(outfile_size(outfile), 1, file->size);
-    assert_true(outfile_read_at(outfile, 0, file->bytes, outfile_size(outfile), &error));
+    Infile *written = outfile_reread(outfile, &error);
+    assert_true(infile_read(written, file->bytes, outfile_size(outfile), &error));
+    infile_close(written);
     buffer_free(&piece.packet);
     outfile_close(outfile);
 }

@@ -2,7 +2,7 @@
 #include "io/fits/decompress.h"
 #include "io/fits/wcs.h"
 #include "io/format.h"
-#include "io/gzip.h"
+#include "io/inflate.h"
 
 #include <string.h>
 #include <strings.h>
@@ -114,22 +114,13 @@ static bool add_image(Reader *reader, FitsImage *image, Error *error)
     return ok;
 }
 
-static Infile *open_plain_bytes(Infile *infile, Error *error)
-{
-    char start[2] = "";
-    if (!infile_make_seekable(infile, error) || infile_peek(infile, start, sizeof start, error) < 0)
-        return NULL;
-    return memcmp(start, GZIP_SIGNATURE, sizeof start) == 0 ? gzip_inflate_file(infile, "SIMPLE  =", error)
-                                                            : infile;
-}
-
 static bool open_fits(Reader *reader, Error *error)
 {
     FitsReader *fits = reader->state = ALLOCATE(FitsReader, 1, error);
-    if (!fits)
+    if (!fits || !infile_make_seekable(reader->infile, error))
         return false;
     FitsContents *contents = &fits->contents;
-    contents->infile = open_plain_bytes(reader->infile, error);
+    contents->infile = inflate_file(reader->infile, "SIMPLE  =", error);
     if (!contents->infile || !fits_list_images(contents, &reader->options, error))
         return false;
     reader->images_passed_over = reader->options.hdu_count ? 0 : contents->image_count - 1;

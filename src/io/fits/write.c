@@ -1,8 +1,8 @@
 /* Writes FITS. Pages from FITS go back into their HDUs, between copies of the others. Of other pages, each
  * run of like ones is a cube. */
+#include "io/deflate.h"
 #include "io/fits/compress.h"
 #include "io/format.h"
-#include "io/gzip.h"
 
 #include <string.h>
 #include <strings.h>
@@ -88,7 +88,7 @@ static bool prepare_fits(Writer *writer, Error *error)
             is_compressed(writer, page)
                 ? tiles_blocking(&page->raster, writer->options.level)
                 : raw_write_blocking(&page->raster, seekable || needs_seeking(writer, page));
-        writer->blockings[i].fixed_bytes += is_gzipped(writer) ? GZIP_MEMORY_BYTES : 0;
+        writer->blockings[i].fixed_bytes += is_gzipped(writer) ? 2 * DEFLATE_STREAM_BYTES : 0;
     }
     warn_of_old_frames(writer);
     FitsWriter *fits = writer->state = ALLOCATE(FitsWriter, 1, error);
