@@ -114,6 +114,15 @@ bool buffer_reserve(Buffer *buffer, int64_t more, Error *error)
     return true;
 }
 
+bool buffer_resize(Buffer *buffer, int64_t length, Error *error)
+{
+    buffer->length = 0;
+    if (!buffer_reserve(buffer, length, error))
+        return false;
+    buffer->length = length;
+    return true;
+}
+
 bool buffer_append(Buffer *buffer, const void *bytes, int64_t length, Error *error)
 {
     if (!buffer_reserve(buffer, length, error))

@@ -38,6 +38,8 @@ typedef struct {
 
 /* Makes room for `more` bytes after `length`. */
 bool buffer_reserve(Buffer *buffer, int64_t more, Error *error);
+/* Gives it this length, for contents that are yet to be written. */
+bool buffer_resize(Buffer *buffer, int64_t length, Error *error);
 bool buffer_append(Buffer *buffer, const void *bytes, int64_t length, Error *error);
 /* Appends text as printf would. A NUL follows it, beyond `length`. */
 PRINTF_LIKE(3, 4) bool buffer_print(Buffer *buffer, Error *error, const char *format, ...);

@@ -1,13 +1,14 @@
 /* What a file format implements. reader.c and writer.c name the file in errors, check the limits, and
- * own the pages, the source and the outfile. The contracts are those of reader.h and writer.h. */
+ * own the pages, the files, the coders and the memory of `state`. The contracts are those of reader.h and
+ * writer.h. */
 #pragma once
 
-#include "io/infile.h"
-#include "io/outfile.h"
+#include "io/coder.h"
 #include "io/writer.h"
 
 typedef struct {
-    /* Sets `state` and adds the pages. Once `state` is set, `close` is called even if this fails. */
+    int64_t state_bytes; /* which start as zeros */
+    /* Adds the pages. `close` is called even if this fails. */
     bool (*open)(Reader *reader, Error *error);
     bool (*select_page)(Reader *reader, Error *error); /* optional; `current_page` is set */
     bool (*read)(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error);
@@ -15,17 +16,19 @@ typedef struct {
     /* Of a format whose images can follow one another, of which `open` reads one. Moves the infile past the
      * image. Reading can go on if a seekable infile is moved back. */
     bool (*skip_frame)(Reader *reader, Error *error);
-    void (*close)(Reader *reader);
+    void (*close)(Reader *reader); /* optional */
 } FormatReader;
 
 typedef struct {
-    /* Sets `state` and `blockings`; there is no outfile yet. `close` is called even if this fails. */
+    int64_t state_bytes; /* which start as zeros */
+    /* Sets `blockings`; there is no outfile yet. `close` is called even if this fails. */
     bool (*prepare)(Writer *writer, Error *error);
     bool (*begin_page)(Writer *writer, Error *error); /* `current_page` and `outfile` are set */
+    /* Without these two, pieces are stored as they are, in the writer's `layout`. */
     bool (*encode)(Writer *writer, int worker, Piece *piece, Error *error);
     bool (*append)(Writer *writer, const Piece *piece, Error *error);
     bool (*finish)(Writer *writer, Error *error); /* optional; the outfile is committed after it */
-    void (*close)(Writer *writer);
+    void (*close)(Writer *writer);                /* optional */
 } FormatWriter;
 
 /* Appends a page with this raster and all else zero, or refuses it as empty or past a limit.
@@ -49,9 +52,6 @@ bool reader_place_pages(Reader *reader, int64_t first, const char *letters, cons
 
 /* The same without regard to ReadOptions.axes. */
 void reader_set_places(Reader *reader, int64_t first, const char *letters, const int64_t *lengths);
-
-/* Frees the text, EXIF, XMP and IPTC of all pages. */
-void reader_strip_metadata(Reader *reader);
 
 extern const FormatReader png_reader, tiff_reader, fits_reader, jpeg_reader, pnm_reader, npy_reader,
     exr_reader;

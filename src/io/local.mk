@@ -1,4 +1,5 @@
 libfftconv_a_SOURCES += \
+    src/io/coder.c src/io/coder.h \
     src/io/deflate.c src/io/deflate.h \
     src/io/directory.c src/io/directory.h \
     src/io/draft.c src/io/draft.h \

@@ -1,9 +1,8 @@
 /* Uncompressed samples at known offsets: the body of PNM, NPY, FITS, plain TIFF and spool files. */
 #pragma once
 
-#include "io/infile.h"
+#include "base/source.h"
 #include "io/outfile.h"
-#include "io/writer.h"
 
 #define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 

@@ -115,12 +115,6 @@ bool reader_place_pages(Reader *reader, int64_t first, const char *letters, cons
     return true;
 }
 
-void reader_strip_metadata(Reader *reader)
-{
-    for (int64_t page = 0; page < reader->page_count; page++)
-        metadata_strip(&reader->pages[page].metadata);
-}
-
 /* A cube of many small planes holds more in their descriptions than in samples. */
 static void count_page_table(const Reader *reader)
 {
@@ -166,10 +160,17 @@ static bool find_next_frame(Reader *reader, bool *found, Error *error)
     return length >= 0;
 }
 
+static bool open_format(Reader *reader, Error *error)
+{
+    reader->state = allocate(1, format_of(reader)->state_bytes, error);
+    return reader->state && format_of(reader)->open(reader, error);
+}
+
 static void close_format(Reader *reader)
 {
-    if (reader->state)
+    if (reader->state && format_of(reader)->close)
         format_of(reader)->close(reader);
+    free(reader->state);
     reader->state = NULL;
 }
 
@@ -177,9 +178,10 @@ static void close_format(Reader *reader)
 static bool reopen_frame(Reader *reader, int64_t page, Error *error)
 {
     close_format(reader);
-    Reader frame = {.name = reader->name, .options = reader->options, .infile = reader->infile};
+    Reader frame = {
+        .name = reader->name, .format = reader->format, .options = reader->options, .infile = reader->infile};
     const bool done = infile_seek(reader->infile, ((int64_t *)reader->frame_offsets.data)[page], error) &&
-                      format_of(reader)->open(&frame, error);
+                      open_format(&frame, error);
     reader->state = frame.state;
     free_pages(&frame);
     return done;
@@ -194,8 +196,7 @@ static bool list_frames(Reader *reader, Error *error)
         if (offset > 0)
             close_format(reader);
         if (!buffer_append(&reader->frame_offsets, &offset, sizeof offset, error) ||
-            (offset > 0 && !format_of(reader)->open(reader, error)) ||
-            !find_next_frame(reader, &found, error))
+            (offset > 0 && !open_format(reader, error)) || !find_next_frame(reader, &found, error))
             return false;
     }
     if (reader->page_count == 1)
@@ -218,7 +219,11 @@ static bool check_no_frame_is_missed(Reader *reader, Error *error)
 /* Reads the headers, from where the infile stands. */
 static bool open_pages(Reader *reader, Error *error)
 {
-    if (!format_of(reader)->open(reader, error))
+    uint8_t start[SIGNATURE_BYTES];
+    const int64_t length = infile_peek(reader->infile, start, sizeof start, error);
+    reader->format = length < 0 ? FORMAT_AUTO : format_by_signature(start, length, error);
+    if (reader->format == FORMAT_AUTO || !format_check_built(reader->format, error) ||
+        !sidecars_find(reader, error) || !open_format(reader, error))
         return false;
     if (reader->page_count == 0)
         return FAIL(error, "holds no image");
@@ -226,7 +231,21 @@ static bool open_pages(Reader *reader, Error *error)
         infile_size(reader->infile) >= 0 && !list_frames(reader, error))
         return false;
     count_page_table(reader);
-    return reader->has_places || reader_place_pages(reader, 0, "z", &reader->page_count, error);
+    return (reader->has_places || reader_place_pages(reader, 0, "z", &reader->page_count, error)) &&
+           sidecars_apply(reader, error);
+}
+
+static Reader *create(const Reader *fields, Error *error)
+{
+    Reader *reader = duplicate(fields, sizeof *fields, error);
+    if (reader && (reader->coders = ALLOCATE(Coder, reader->options.workers, error)) &&
+        open_pages(reader, error))
+        return reader;
+    if (!reader && !fields->is_later_frame)
+        infile_close(fields->infile);
+    reader_close(reader);
+    error_name_file(error, fields->name);
+    return NULL;
 }
 
 bool reader_next_frame(Reader *before, Reader **next, Error *error)
@@ -236,59 +255,23 @@ bool reader_next_frame(Reader *before, Reader **next, Error *error)
     if (format_of(before)->skip_frame && before->options.frame_by_frame &&
         !find_next_frame(before, &found, error))
         return FAIL_IN(error, before->name);
-    if (!found)
-        return true;
-    Reader *reader = ALLOCATE(Reader, 1, error);
-    if (reader)
-        *reader = (Reader){.name = before->name,
-                           .format = before->format,
-                           .options = before->options,
-                           .infile = before->infile,
-                           .is_later_frame = true};
-    if (reader && open_pages(reader, error))
-        *next = reader;
-    else
-        reader_close(reader);
-    return *next || FAIL_IN(error, before->name);
-}
-
-static bool open_format(Reader *reader, Error *error)
-{
-    uint8_t start[SIGNATURE_BYTES];
-    const int64_t length = infile_peek(reader->infile, start, sizeof start, error);
-    if (length < 0)
-        return false;
-    reader->format = format_by_signature(start, length, error);
-    return reader->format != FORMAT_AUTO && format_check_built(reader->format, error) &&
-           sidecars_find(reader, error) && open_pages(reader, error) && sidecars_apply(reader, error);
-}
-
-static Reader *open_reader(Infile *infile, const char *name, const char *path, const ReadOptions *options,
-                           Error *error)
-{
-    Reader *reader = ALLOCATE(Reader, 1, error);
-    if (reader) {
-        *reader = (Reader){.name = name, .path = path, .options = *options, .infile = infile};
-        if (open_format(reader, error))
-            return reader;
-        reader_close(reader);
-    } else {
-        infile_close(infile);
-    }
-    error_name_file(error, name);
-    return NULL;
+    const Reader fields = {
+        .name = before->name, .options = before->options, .infile = before->infile, .is_later_frame = true};
+    return !found || (*next = create(&fields, error));
 }
 
 Reader *reader_open_infile(Infile *infile, const char *name, const ReadOptions *options, Error *error)
 {
-    return open_reader(infile, name, NULL, options, error);
+    return create(&(Reader){.name = name, .options = *options, .infile = infile}, error);
 }
 
 Reader *reader_open(const char *path, const ReadOptions *options, Error *error)
 {
     const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
     Infile *infile = infile_open(path, error);
-    Reader *reader = infile ? open_reader(infile, name, name == path ? path : NULL, options, error) : NULL;
+    const Reader fields = {
+        .name = name, .path = name == path ? path : NULL, .options = *options, .infile = infile};
+    Reader *reader = infile ? create(&fields, error) : NULL;
     if (reader && (options->hdu_count == 0 || reader->format == FORMAT_FITS))
         return reader;
     if (reader)
@@ -341,6 +324,7 @@ void reader_close(Reader *reader)
         return;
     close_format(reader);
     free_pages(reader);
+    coders_free(reader->coders, reader->options.workers);
     buffer_free(&reader->frame_offsets);
     sidecars_free(reader->sidecars);
     if (!reader->is_later_frame)

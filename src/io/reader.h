@@ -31,6 +31,7 @@ typedef struct Reader {
     struct Infile *infile;
     struct Sidecars *sidecars; /* may be NULL */
     Buffer frame_offsets;      /* an int64_t for each page, if the pages are frames */
+    struct Coder *coders;      /* by worker */
     void *state;               /* the format's */
 } Reader;
 

@@ -126,16 +126,23 @@ static void warn_of_other_images(const Writer *writer)
                       writer->format == FORMAT_FITS ? "copied unchanged" : "left out");
 }
 
+static void strip_origin(const Writer *writer)
+{
+    for (int64_t i = 0; writer->options.strips && writer->origin && i < writer->origin->page_count; i++)
+        metadata_strip(&writer->origin->pages[i].metadata);
+}
+
 static bool prepare(Writer *writer, Error *error)
 {
     const Format *format = &formats[writer->format];
     if (!check_suffix(writer, error) || !format_check_built(writer->format, error) ||
         !check_options(format, &writer->options, error) || !check_pages(writer, format, error))
         return false;
-    if (writer->options.strips && writer->origin)
-        reader_strip_metadata(writer->origin);
-    writer->blockings = ALLOCATE(Blocking, writer->page_count, error);
-    if (!writer->blockings || !format->writer->prepare(writer, error))
+    strip_origin(writer);
+    if (!(writer->blockings = ALLOCATE(Blocking, writer->page_count, error)) ||
+        !(writer->coders = ALLOCATE(Coder, writer->options.workers, error)) ||
+        !(writer->state = allocate(1, format->writer->state_bytes, error)) ||
+        !format->writer->prepare(writer, error))
         return false;
     const int64_t table_bytes = writer->page_count * (int64_t)(sizeof(OutputPage) + sizeof(Blocking));
     for (int64_t i = 0; i < writer->page_count; i++)
@@ -222,18 +229,25 @@ bool writer_encode(Writer *writer, int worker, Piece *piece, Error *error)
     if (raster->transparency == TRANSPARENCY_PREMULTIPLIED &&
         formats[writer->format].traits & STRAIGHTENS_ALPHA)
         divide_by_alpha(&piece->view, raster);
-    return format_of(writer)->encode(writer, worker, piece, error) || FAIL_IN(error, writer->name);
+    return (format_of(writer)->encode ? format_of(writer)->encode(writer, worker, piece, error)
+                                      : raw_encode(&writer->layout, piece, error)) ||
+           FAIL_IN(error, writer->name);
 }
 
 bool writer_append(Writer *writer, const Piece *piece, Error *error)
 {
-    return format_of(writer)->append(writer, piece, error) || FAIL_IN(error, writer->name);
+    return (format_of(writer)->append ? format_of(writer)->append(writer, piece, error)
+                                      : raw_append(writer->outfile, &writer->layout, piece, error)) ||
+           FAIL_IN(error, writer->name);
 }
 
 static void close_format(Writer *writer)
 {
-    if (writer->blockings && !writer->is_finished) /* the format was asked to prepare */
+    if (writer->state && format_of(writer)->close)
         format_of(writer)->close(writer);
+    free(writer->state);
+    coders_free(writer->coders, writer->options.workers);
+    writer->state = writer->coders = NULL;
 }
 
 bool writer_finish(Writer *writer, Error *error)
@@ -242,13 +256,12 @@ bool writer_finish(Writer *writer, Error *error)
         !outfile_flush(writer->outfile, error))
         return FAIL_IN(error, writer->name);
     close_format(writer);
-    writer->is_finished = true;
     return true;
 }
 
 bool writer_commit(Writer *writer, Error *error)
 {
-    return ((writer->is_finished || writer_finish(writer, error)) && sidecars_commit(writer, error)) ||
+    return ((!writer->state || writer_finish(writer, error)) && sidecars_commit(writer, error)) ||
            FAIL_IN(error, writer->name);
 }
 

@@ -1,7 +1,7 @@
 /* Writes an image file of any format, whole or not at all. Errors name the file. */
 #pragma once
 
-#include "base/source.h"
+#include "io/raw.h"
 #include "io/reader.h"
 
 typedef enum { CODEC_AUTO, CODEC_NONE, CODEC_DEFLATE, CODEC_LZW, CODEC_ZSTD } Codec;
@@ -31,8 +31,9 @@ typedef struct Writer {
     WriteOptions options;
     struct Outfile *outfile;
     struct Writer *first_frame; /* owns the outfile; NULL if this writer does */
-    bool is_finished;
-    void *state; /* the format's */
+    RawLayout layout;           /* of the current page, if it is not compressed */
+    struct Coder *coders;       /* by worker */
+    void *state;                /* the format's, until the image is finished */
 } Writer;
 
 /* The format that has this name or suffix ("tiff", "JPG", "fits.gz"), or FORMAT_AUTO. */

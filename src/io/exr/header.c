@@ -1,5 +1,5 @@
-#include "io/exr/header.h"
-
+/* Makes the header of each part of an OpenEXR output. */
+#include "io/exr/part.h"
 #include "io/half.h"
 
 #include <stdio.h>

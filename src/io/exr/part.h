@@ -61,3 +61,14 @@ static inline int stored_bytes(const exr_attr_chlist_entry_t *channel)
 {
     return channel->pixel_type == EXR_PIXEL_HALF ? 2 : 4;
 }
+
+/* The header of an output */
+
+typedef struct {
+    char text[16];
+} ChannelName;
+
+/* The name of a plane: the source's, or else one made in `made`. */
+const char *header_channel_name(const OutputPage *page, int plane, ChannelName *made);
+
+bool header_add_part(exr_context_t context, const Writer *writer, int page, Error *error);

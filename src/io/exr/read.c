@@ -1,21 +1,13 @@
 /* Reads OpenEXR. Of a mipmap, only the first level. */
 #include "io/exr/part.h"
-#include "io/raw.h"
 #include "io/tiff/predictor.h"
 
-#include <libdeflate.h>
 #include <string.h>
-
-typedef struct {
-    Buffer plain, scratch; /* a chunk */
-    struct libdeflate_decompressor *inflater;
-} ExrDecoder;
 
 typedef struct {
     exr_context_t context;
     ExrPart *parts;
     int part_count;
-    ExrDecoder *decoders; /* by worker */
 } ExrReader;
 
 /* Headers */
@@ -158,17 +150,16 @@ static bool add_part(Reader *reader, ExrPart *part, Error *error)
 
 static bool open_exr(Reader *reader, Error *error)
 {
-    ExrReader *exr = reader->state = ALLOCATE(ExrReader, 1, error);
+    ExrReader *exr = reader->state;
     exr_context_initializer_t initializer = exr_initializer(reader->infile);
     initializer.read_fn = read_for_library;
     initializer.size_fn = size_for_library;
     initializer.flags = EXR_CONTEXT_FLAG_STRICT_HEADER | EXR_CONTEXT_FLAG_DISABLE_CHUNK_RECONSTRUCTION;
     int count = 0;
-    if (!exr || !infile_make_seekable(reader->infile, error) ||
+    if (!infile_make_seekable(reader->infile, error) ||
         !exr_check(exr_start_read(&exr->context, "input", &initializer), error) ||
         !exr_check(exr_get_count(exr->context, &count), error) ||
-        !(exr->parts = ALLOCATE(ExrPart, count, error)) ||
-        !(exr->decoders = ALLOCATE(ExrDecoder, reader->options.workers, error)))
+        !(exr->parts = ALLOCATE(ExrPart, count, error)))
         return false;
     exr->part_count = count;
     for (int i = 0; i < count; i++)
@@ -192,17 +183,14 @@ VECTORISED static void undo_zip_predictor(uint8_t *restrict to, uint8_t *restric
     }
 }
 
-/* `plain` holds the chunk as stored, and gets it decoded. */
-static bool unzip(ExrDecoder *decoder, const exr_chunk_info_t *chunk, Error *error)
+static bool unzip(Coder *coder, const exr_chunk_info_t *chunk, Error *error)
 {
-    if (!decoder->inflater && !(decoder->inflater = libdeflate_alloc_decompressor()))
-        return FAIL(error, "out of memory");
-    if (!buffer_reserve(&decoder->scratch, (int64_t)chunk->unpacked_size, error))
+    const int64_t length = (int64_t)chunk->unpacked_size;
+    if (!coder_inflate(coder, false, length, error))
         return false;
-    if (libdeflate_zlib_decompress(decoder->inflater, decoder->plain.data, chunk->packed_size,
-                                   decoder->scratch.data, chunk->unpacked_size, NULL) != LIBDEFLATE_SUCCESS)
+    if (coder->inflated.length != length)
         return FAIL(error, "corrupt: chunk %d cannot be inflated", chunk->idx);
-    undo_zip_predictor(decoder->plain.data, decoder->scratch.data, (int64_t)chunk->unpacked_size);
+    undo_zip_predictor(coder->samples.data, coder->inflated.data, length);
     return true;
 }
 
@@ -220,21 +208,22 @@ static bool decode_with_library(const ExrPart *part, const exr_chunk_info_t *chu
     return done;
 }
 
-/* Into the decoder's `plain`. A chunk that its codec could not shrink is stored as it is. */
-static bool decode_chunk(const Reader *reader, const ExrPart *part, ExrDecoder *decoder,
+/* Into the coder's `samples`. A chunk that its codec could not shrink is stored as it is. */
+static bool decode_chunk(const Reader *reader, const ExrPart *part, Coder *coder,
                          const exr_chunk_info_t *chunk, Error *error)
 {
     const bool is_coded = chunk->packed_size != chunk->unpacked_size;
     if (chunk->packed_size == 0 || chunk->packed_size > chunk->unpacked_size ||
         (is_coded && part->compression == EXR_COMPRESSION_NONE))
         return FAIL(error, "corrupt: chunk %d has the wrong size", chunk->idx);
-    if (!buffer_reserve(&decoder->plain, (int64_t)chunk->unpacked_size, error))
+    if (!buffer_resize(&coder->samples, (int64_t)chunk->unpacked_size, error))
         return false;
     if (is_coded && !part_is_zipped(part))
-        return decode_with_library(part, chunk, decoder->plain.data, error);
-    return infile_read_at(reader->infile, (int64_t)chunk->data_offset, decoder->plain.data,
-                          (int64_t)chunk->packed_size, error) &&
-           (!is_coded || unzip(decoder, chunk, error));
+        return decode_with_library(part, chunk, coder->samples.data, error);
+    Buffer *stored = is_coded ? &coder->coded : &coder->samples;
+    return buffer_resize(stored, (int64_t)chunk->packed_size, error) &&
+           infile_read_at(reader->infile, (int64_t)chunk->data_offset, stored->data, stored->length, error) &&
+           (!is_coded || unzip(coder, chunk, error));
 }
 
 VECTORISED static void floats_from_halves(float *restrict to, const uint16_t *restrict from, int64_t count)
@@ -283,15 +272,15 @@ static bool read_exr(Reader *reader, int worker, int64_t x, int64_t y, const Vie
 {
     const ExrReader *exr = reader->state;
     const ExrPart *part = &exr->parts[reader->current_page];
-    ExrDecoder *decoder = &exr->decoders[worker];
+    Coder *coder = &reader->coders[worker];
     for (int64_t top = 0; top < into->height; top += part->chunk_height)
         for (int64_t left = 0; left < into->width; left += part->chunk_width) {
             exr_chunk_info_t chunk;
             if (!part_find_chunk(part, false, x + left, y + top, &chunk, error) ||
-                !decode_chunk(reader, part, decoder, &chunk, error))
+                !decode_chunk(reader, part, coder, &chunk, error))
                 return false;
             const View place = view_crop(*into, (Rect){left, top, chunk.width, chunk.height});
-            unpack_chunk(part, decoder->plain.data, &place);
+            unpack_chunk(part, coder->samples.data, &place);
         }
     return true;
 }
@@ -299,17 +288,11 @@ static bool read_exr(Reader *reader, int worker, int64_t x, int64_t y, const Vie
 static void close_exr(Reader *reader)
 {
     ExrReader *exr = reader->state;
-    for (int i = 0; exr->decoders && i < reader->options.workers; i++) {
-        buffer_free(&exr->decoders[i].plain);
-        buffer_free(&exr->decoders[i].scratch);
-        libdeflate_free_decompressor(exr->decoders[i].inflater);
-    }
     for (int i = 0; i < exr->part_count; i++)
         part_close(&exr->parts[i]);
     exr_finish(&exr->context);
-    free(exr->decoders);
     free(exr->parts);
-    free(exr);
 }
 
-const FormatReader exr_reader = {.open = open_exr, .read = read_exr, .close = close_exr};
+const FormatReader exr_reader = {
+    .state_bytes = sizeof(ExrReader), .open = open_exr, .read = read_exr, .close = close_exr};

@@ -1,22 +1,14 @@
 /* Writes OpenEXR. A packet is a run of chunks, each after its length as an int64_t. */
-#include "io/deflate.h"
-#include "io/exr/header.h"
+#include "io/exr/part.h"
 #include "io/half.h"
-#include "io/raw.h"
 
 #include <math.h>
 #include <string.h>
 
 typedef struct {
-    Buffer plain, scratch; /* a chunk */
-    Deflater deflater;
-} ExrEncoder;
-
-typedef struct {
     exr_context_t context;
     Buffer header; /* made before there is a file */
     ExrPart *parts;
-    ExrEncoder *encoders; /* by worker */
 } ExrWriter;
 
 static int64_t write_for_library(exr_const_context_t context, void *user_data, const void *bytes,
@@ -57,10 +49,8 @@ static bool make_header(Writer *writer, ExrWriter *exr, Error *error)
 
 static bool prepare_exr(Writer *writer, Error *error)
 {
-    ExrWriter *exr = writer->state = ALLOCATE(ExrWriter, 1, error);
-    if (!exr || !(exr->parts = ALLOCATE(ExrPart, writer->page_count, error)) ||
-        !(exr->encoders = ALLOCATE(ExrEncoder, writer->options.workers, error)) ||
-        !make_header(writer, exr, error))
+    ExrWriter *exr = writer->state;
+    if (!(exr->parts = ALLOCATE(ExrPart, writer->page_count, error)) || !make_header(writer, exr, error))
         return false;
     for (int page = 0; page < writer->page_count; page++) {
         ExrPart *part = &exr->parts[page];
@@ -109,15 +99,15 @@ static const void *line_of_words(const Raster *raster, const View *view, int64_t
     return room;
 }
 
-static void pack_chunk(const ExrPart *part, const Raster *raster, const View *view, const ExrEncoder *encoder)
+static void pack_chunk(const ExrPart *part, const Raster *raster, const View *view, const Coder *coder)
 {
     const float nodata = raster->marking.has_nodata ? (float)raster->marking.nodata : NAN;
-    uint8_t *line = encoder->plain.data;
+    uint8_t *line = coder->samples.data;
     for (int64_t y = 0; y < view->height; y++)
         for (int c = 0; c < part->channels->num_channels; c++) {
             const exr_attr_chlist_entry_t *channel = &part->channels->entries[c];
             const void *words = line_of_words(raster, view, y, part->planes[c],
-                                              channel->pixel_type == EXR_PIXEL_UINT, encoder->scratch.data);
+                                              channel->pixel_type == EXR_PIXEL_UINT, coder->scratch.data);
             if (channel->pixel_type == EXR_PIXEL_HALF)
                 halves_from_floats(line, words, view->width, nodata);
             else
@@ -142,12 +132,12 @@ VECTORISED static void apply_zip_predictor(uint8_t *restrict to, const uint8_t *
     }
 }
 
-static bool zip(ExrEncoder *encoder, int level, const exr_chunk_info_t *chunk, Buffer *packet, Error *error)
+static bool zip(Coder *coder, int level, const exr_chunk_info_t *chunk, Buffer *packet, Error *error)
 {
-    const Buffer predicted = {.data = encoder->scratch.data, .length = (int64_t)chunk->unpacked_size};
-    apply_zip_predictor(predicted.data, encoder->plain.data, predicted.length);
-    return deflate_chunk(&encoder->deflater, level, predicted.length / (2 * (int64_t)chunk->height),
-                         &predicted, packet, error);
+    const Buffer predicted = {.data = coder->scratch.data, .length = (int64_t)chunk->unpacked_size};
+    apply_zip_predictor(predicted.data, coder->samples.data, predicted.length);
+    return deflate_chunk(&coder->deflater, level, predicted.length / (2 * (int64_t)chunk->height), &predicted,
+                         packet, error);
 }
 
 static bool encode_with_library(const ExrPart *part, const exr_chunk_info_t *chunk, void *plain,
@@ -164,8 +154,8 @@ static bool encode_with_library(const ExrPart *part, const exr_chunk_info_t *chu
     return done;
 }
 
-/* Appends the chunk that the encoder has packed. If its codec cannot shrink it, it is stored as it is. */
-static bool encode_chunk(const ExrPart *part, ExrEncoder *encoder, int level, const exr_chunk_info_t *chunk,
+/* Appends the chunk that the coder has packed. If its codec cannot shrink it, it is stored as it is. */
+static bool encode_chunk(const ExrPart *part, Coder *coder, int level, const exr_chunk_info_t *chunk,
                          Buffer *packet, Error *error)
 {
     const int64_t plain_bytes = (int64_t)chunk->unpacked_size,
@@ -173,8 +163,8 @@ static bool encode_chunk(const ExrPart *part, ExrEncoder *encoder, int level, co
     if (!buffer_append(packet, &plain_bytes, sizeof plain_bytes, error))
         return false;
     if (part->compression != EXR_COMPRESSION_NONE &&
-        !(part_is_zipped(part) ? zip(encoder, level, chunk, packet, error)
-                               : encode_with_library(part, chunk, encoder->plain.data, packet, error)))
+        !(part_is_zipped(part) ? zip(coder, level, chunk, packet, error)
+                               : encode_with_library(part, chunk, coder->samples.data, packet, error)))
         return false;
     const int64_t length = packet->length - start;
     if (length > 0 && length < plain_bytes) {
@@ -182,26 +172,26 @@ static bool encode_chunk(const ExrPart *part, ExrEncoder *encoder, int level, co
         return true;
     }
     packet->length = start;
-    return buffer_append(packet, encoder->plain.data, plain_bytes, error);
+    return buffer_append(packet, coder->samples.data, plain_bytes, error);
 }
 
 static bool encode_exr(Writer *writer, int worker, Piece *piece, Error *error)
 {
     const ExrWriter *exr = writer->state;
     const ExrPart *part = &exr->parts[writer->current_page];
-    ExrEncoder *encoder = &exr->encoders[worker];
+    Coder *coder = &writer->coders[worker];
     for (int64_t top = 0; top < piece->view.height; top += part->chunk_height)
         for (int64_t left = 0; left < part->width; left += part->chunk_width) {
             exr_chunk_info_t chunk;
             if (!part_find_chunk(part, true, left, piece->y + top, &chunk, error) ||
-                !buffer_reserve(&encoder->plain, (int64_t)chunk.unpacked_size, error) ||
-                !buffer_reserve(&encoder->scratch,
+                !buffer_reserve(&coder->samples, (int64_t)chunk.unpacked_size, error) ||
+                !buffer_reserve(&coder->scratch,
                                 max64((int64_t)chunk.unpacked_size, chunk.width * (int64_t)sizeof(float)),
                                 error))
                 return false;
             const View view = view_crop(piece->view, (Rect){left, top, chunk.width, chunk.height});
-            pack_chunk(part, &writer->pages[writer->current_page].raster, &view, encoder);
-            if (!encode_chunk(part, encoder, writer->options.level, &chunk, &piece->packet, error))
+            pack_chunk(part, &writer->pages[writer->current_page].raster, &view, coder);
+            if (!encode_chunk(part, coder, writer->options.level, &chunk, &piece->packet, error))
                 return false;
         }
     return true;
@@ -233,26 +223,16 @@ static bool append_exr(Writer *writer, const Piece *piece, Error *error)
 static void close_exr(Writer *writer)
 {
     ExrWriter *exr = writer->state;
-    if (!exr)
-        return;
-    for (int i = 0; exr->encoders && i < writer->options.workers; i++) {
-        buffer_free(&exr->encoders[i].plain);
-        buffer_free(&exr->encoders[i].scratch);
-        deflater_close(&exr->encoders[i].deflater);
-    }
     for (int i = 0; exr->parts && i < writer->page_count; i++)
         part_close(&exr->parts[i]);
     exr_finish(&exr->context);
     buffer_free(&exr->header);
-    free(exr->encoders);
     free(exr->parts);
-    free(exr);
 }
 
-const FormatWriter exr_writer = {
-    .prepare = prepare_exr,
-    .begin_page = begin_part,
-    .encode = encode_exr,
-    .append = append_exr,
-    .close = close_exr,
-};
+const FormatWriter exr_writer = {.state_bytes = sizeof(ExrWriter),
+                                 .prepare = prepare_exr,
+                                 .begin_page = begin_part,
+                                 .encode = encode_exr,
+                                 .append = append_exr,
+                                 .close = close_exr};

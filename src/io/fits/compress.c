@@ -1,15 +1,10 @@
-#include "io/fits/compress.h"
-
-#include "io/deflate.h"
+/* Writes the data of a tile-compressed image, without loss: each tile is some whole rows, byte-shuffled and
+ * deflated (GZIP_2). */
+#include "io/fits/output.h"
 
 #include <string.h>
 
 #define TILE_BYTES (128 * KIB)
-
-typedef struct TileCoder {
-    Deflater deflater;
-    Buffer shuffled;
-} TileCoder;
 
 Blocking tiles_blocking(const Raster *raster, int level)
 {
@@ -19,33 +14,13 @@ Blocking tiles_blocking(const Raster *raster, int level)
                       .worker_bytes = rows * row_bytes + deflater_bytes(level)};
 }
 
-bool tiles_open(TileWriter *tiles, const WriteOptions *options, Error *error)
+void tiles_begin(FitsOutput *output)
 {
-    tiles->level = options->level;
-    tiles->coders = ALLOCATE(TileCoder, options->workers, error);
-    tiles->coder_count = tiles->coders ? options->workers : 0;
-    return tiles->coders;
-}
-
-void tiles_close(TileWriter *tiles)
-{
-    for (int i = 0; i < tiles->coder_count; i++) {
-        deflater_close(&tiles->coders[i].deflater);
-        buffer_free(&tiles->coders[i].shuffled);
-    }
-    free(tiles->coders);
-}
-
-void tiles_begin(TileWriter *tiles, const FitsOutput *output)
-{
-    tiles->raster = output->page->raster;
-    tiles->rows = output->tile_rows;
-    const int64_t count =
-        divide_up(tiles->raster.height, tiles->rows) * tiles->raster.channels * output->page_count;
-    const int64_t tile_bytes = tiles->rows * tiles->raster.width * sample_bytes(tiles->raster.type);
-    const int64_t most_bytes =
-        size_product(count, tile_bytes + tile_bytes / 8 + KIB); /* noise grows a little */
-    tiles->table = (TileTable){.tile_count = count, .entry_bytes = most_bytes > INT32_MAX ? 16 : 8};
+    const Raster *raster = &output->page->raster;
+    output->tile_count = divide_up(raster->height, output->tile_rows) * raster->channels * output->page_count;
+    const int64_t tile_bytes = output->tile_rows * raster->width * sample_bytes(raster->type);
+    const int64_t most_bytes = tile_bytes + tile_bytes / 8 + KIB; /* noise grows a little */
+    output->entry_bytes = size_product(output->tile_count, most_bytes) > INT32_MAX ? 16 : 8;
 }
 
 ALWAYS_INLINE void gather_bytes(uint8_t *restrict to, const uint8_t *restrict from, int64_t count,
@@ -74,62 +49,60 @@ VECTORISED static void shuffle_bytes(const View *tile, uint8_t *shuffled)
 }
 
 /* A packet holds each tile after its size, plane by plane. */
-static bool encode_tile(TileCoder *coder, int level, const View *tile, Buffer *packet, Error *error)
+static bool encode_tile(Coder *coder, int level, const View *tile, Buffer *packet, Error *error)
 {
     const int64_t bytes = tile->width * tile->height * sample_bytes(tile->type), start = packet->length;
     int64_t size = 0;
-    coder->shuffled.length = 0;
-    if (!buffer_reserve(&coder->shuffled, bytes, error) || !buffer_append(packet, &size, sizeof size, error))
+    if (!buffer_resize(&coder->scratch, bytes, error) || !buffer_append(packet, &size, sizeof size, error))
         return false;
-    shuffle_bytes(tile, coder->shuffled.data);
-    coder->shuffled.length = bytes;
+    shuffle_bytes(tile, coder->scratch.data);
     coder->deflater.gzip = true;
-    if (!deflate_chunk(&coder->deflater, level, 0, &coder->shuffled, packet, error))
+    if (!deflate_chunk(&coder->deflater, level, 0, &coder->scratch, packet, error))
         return false;
     size = packet->length - start - (int64_t)sizeof size;
     memcpy(packet->data + start, &size, sizeof size);
     return true;
 }
 
-bool tiles_encode(TileWriter *tiles, int worker, Piece *piece, Error *error)
+bool tiles_encode(const FitsOutput *output, Coder *coder, int level, Piece *piece, Error *error)
 {
     const View *view = &piece->view;
     for (int plane = 0; plane < view->planes; plane++)
-        for (int64_t y = 0; y < view->height; y += tiles->rows) {
-            const Rect rows = {0, y, view->width, min64(tiles->rows, view->height - y)};
+        for (int64_t y = 0; y < view->height; y += output->tile_rows) {
+            const Rect rows = {0, y, view->width, min64(output->tile_rows, view->height - y)};
             const View tile = view_planes(view_crop(*view, rows), plane, 1);
-            if (!encode_tile(&tiles->coders[worker], tiles->level, &tile, &piece->packet, error))
+            if (!encode_tile(coder, level, &tile, &piece->packet, error))
                 return false;
         }
     return true;
 }
 
-static bool append_tile(TileWriter *tiles, Outfile *outfile, int64_t index, const uint8_t *bytes,
+static bool append_tile(FitsOutput *output, Outfile *outfile, int64_t index, const uint8_t *bytes,
                         int64_t size, Error *error)
 {
-    TileTable *table = &tiles->table;
     uint8_t entry[16];
-    const int half = table->entry_bytes / 2;
-    for (int i = 0; i < table->entry_bytes; i++)
-        entry[i] = (uint8_t)((i < half ? size : table->heap_bytes) >> 8 * (half - 1 - i % half));
-    const int64_t place = tiles->offset + table->tile_count * table->entry_bytes + table->heap_bytes;
-    table->heap_bytes += size;
-    table->longest_tile_bytes = max64(table->longest_tile_bytes, size);
-    return outfile_write_at(outfile, tiles->offset + index * table->entry_bytes, entry, table->entry_bytes,
-                            error) &&
+    const int half = output->entry_bytes / 2;
+    for (int i = 0; i < output->entry_bytes; i++)
+        entry[i] = (uint8_t)((i < half ? size : output->heap_bytes) >> 8 * (half - 1 - i % half));
+    const int64_t place = output->data_offset + output->tile_count * output->entry_bytes + output->heap_bytes;
+    output->heap_bytes += size;
+    output->longest_tile_bytes = max64(output->longest_tile_bytes, size);
+    return outfile_write_at(outfile, output->data_offset + index * output->entry_bytes, entry,
+                            output->entry_bytes, error) &&
            outfile_write_at(outfile, place, bytes, size, error);
 }
 
-bool tiles_append(TileWriter *tiles, Outfile *outfile, int64_t page, const Piece *piece, Error *error)
+bool tiles_append(FitsOutput *output, Outfile *outfile, int64_t page, const Piece *piece, Error *error)
 {
-    const int64_t tiles_per_plane = divide_up(tiles->raster.height, tiles->rows);
+    const int64_t tiles_per_plane = divide_up(output->page->raster.height, output->tile_rows);
     const uint8_t *next = piece->packet.data;
     for (int plane = 0; plane < piece->view.planes; plane++)
-        for (int64_t y = piece->y; y < piece->y + piece->view.height; y += tiles->rows) {
+        for (int64_t y = piece->y; y < piece->y + piece->view.height; y += output->tile_rows) {
             int64_t size;
             memcpy(&size, next, sizeof size);
-            const int64_t index = (page * tiles->raster.channels + plane) * tiles_per_plane + y / tiles->rows;
-            if (!append_tile(tiles, outfile, index, next + sizeof size, size, error))
+            const int64_t index =
+                (page * piece->view.planes + plane) * tiles_per_plane + y / output->tile_rows;
+            if (!append_tile(output, outfile, index, next + sizeof size, size, error))
                 return false;
             next += (int64_t)sizeof size + size;
         }

@@ -3,7 +3,6 @@
 #include "io/fits/codecs.h"
 
 #include <inttypes.h>
-#include <libdeflate.h>
 #include <math.h>
 #include <string.h>
 
@@ -87,30 +86,13 @@ static bool read_coded(Buffer *coded, Infile *infile, const Tile *tile, TileFiel
         const int64_t length = size_product((int64_t)(elements & INT64_MAX), column->element_bytes);
         if (length > min64(room, most_coded_bytes(tile->count)) || offset > (uint64_t)(room - length))
             break;
-        coded->length = 0;
-        if (!buffer_reserve(coded, length + BITS_PADDING_BYTES, error))
+        if (!buffer_resize(coded, length + BITS_PADDING_BYTES, error))
             return false;
         memset(coded->data + length, 0, BITS_PADDING_BYTES);
         coded->length = length;
         return infile_read_at(infile, format->heap_offset + (int64_t)offset, coded->data, length, error);
     }
     return fail_damaged(tile, error);
-}
-
-static bool inflate_tile(TileDecoder *decoder, const Tile *tile, Error *error)
-{
-    if (!decoder->inflater && !(decoder->inflater = libdeflate_alloc_decompressor()))
-        return FAIL(error, "out of memory");
-    const int64_t room = size_product(tile->count, 8);
-    size_t length = 0;
-    decoder->inflated.length = 0;
-    if (!buffer_reserve(&decoder->inflated, room, error))
-        return false;
-    if (libdeflate_gzip_decompress(decoder->inflater, decoder->coded.data, (size_t)decoder->coded.length,
-                                   decoder->inflated.data, (size_t)room, &length) != LIBDEFLATE_SUCCESS)
-        return fail_damaged(tile, error);
-    decoder->inflated.length = (int64_t)length;
-    return true;
 }
 
 static void dequantize(const Tile *tile, const int32_t *integers, void *samples)
@@ -161,25 +143,26 @@ VECTORISED static void narrow(const int32_t *integers, int64_t count, uint32_t o
     }
 }
 
-static void convert_integers(TileDecoder *decoder, const Tile *tile)
+/* From the coder's `scratch`, where the codecs leave them, to its `samples`. */
+static void convert_integers(Coder *coder, const Tile *tile)
 {
     const TileFormat *format = tile->image->tile_format;
     const SampleType type = tile->image->raster.type;
-    int32_t *integers = (int32_t *)decoder->integers.data;
+    int32_t *integers = (int32_t *)coder->scratch.data;
     if (sample_is_float(type)) {
-        dequantize(tile, integers, decoder->samples.data);
+        dequantize(tile, integers, coder->samples.data);
         return;
     }
     if (format->quantization != QUANTIZE_NONE || format->columns[FIELD_NULL].bytes > 0)
         rescale_integers(tile, integers);
     /* PLIO has no negative numbers, so it holds unsigned samples as they are. */
     const double offset = format->codec == TILES_PLIO && type == SAMPLE_U16 ? 0 : fits_sign_offset(type);
-    narrow(integers, tile->count, (uint32_t)(int64_t)offset, type, decoder->samples.data);
+    narrow(integers, tile->count, (uint32_t)(int64_t)offset, type, coder->samples.data);
 }
 
 /* From big-endian values, whose size follows from their total, and whose bytes may be shuffled. */
-static bool unpack(TileDecoder *decoder, const Tile *tile, const Buffer *packed, bool shuffled,
-                   bool are_floats, Error *error)
+static bool unpack(Coder *coder, const Tile *tile, const Buffer *packed, bool shuffled, bool are_floats,
+                   Error *error)
 {
     const int64_t count = tile->count, bytes = packed->length / count;
     const SampleType type = tile->image->raster.type;
@@ -187,99 +170,87 @@ static bool unpack(TileDecoder *decoder, const Tile *tile, const Buffer *packed,
                                                        : bytes != 1 && bytes != 2 && bytes != 4))
         return fail_damaged(tile, error);
     if (are_floats) {
-        unpack_reals(packed->data, count, (int)bytes, shuffled, type, decoder->samples.data);
+        unpack_reals(packed->data, count, (int)bytes, shuffled, type, coder->samples.data);
     } else {
-        unpack_integers(packed->data, count, (int)bytes, shuffled, (int32_t *)decoder->integers.data);
-        convert_integers(decoder, tile);
+        unpack_integers(packed->data, count, (int)bytes, shuffled, (int32_t *)coder->scratch.data);
+        convert_integers(coder, tile);
     }
     return true;
 }
 
-static bool decode_hcompress(TileDecoder *decoder, const Tile *tile, Error *error)
+static bool decode_hcompress(Coder *coder, const Tile *tile, Error *error)
 {
-    decoder->inflated.length = 0;
-    if (!buffer_reserve(&decoder->inflated, size_product(tile->count, HCOMPRESS_WORK_BYTES), error))
+    if (!buffer_resize(&coder->inflated, size_product(tile->count, HCOMPRESS_WORK_BYTES), error))
         return false;
-    if (!hcompress_decode(decoder->coded.data, decoder->coded.length, tile->image->tile_format->smoothing > 0,
-                          tile->count, decoder->inflated.data))
+    if (!hcompress_decode(coder->coded.data, coder->coded.length, tile->image->tile_format->smoothing > 0,
+                          tile->count, coder->inflated.data))
         return fail_damaged(tile, error);
     const SampleType type = sample_is_float(tile->image->raster.type) ? SAMPLE_I32 : tile->image->raster.type;
     const int64_t lowest = (int64_t)(sample_lowest(type) - fits_sign_offset(type));
     const int64_t highest = (int64_t)(sample_highest(type) - fits_sign_offset(type));
-    const int64_t *values = (const int64_t *)decoder->inflated.data;
+    const int64_t *values = (const int64_t *)coder->inflated.data;
     for (int64_t i = 0; i < tile->count; i++)
-        ((int32_t *)decoder->integers.data)[i] = (int32_t)clamp64(values[i], lowest, highest);
-    convert_integers(decoder, tile);
+        ((int32_t *)coder->scratch.data)[i] = (int32_t)clamp64(values[i], lowest, highest);
+    convert_integers(coder, tile);
     return true;
 }
 
-static bool decode_coded(TileDecoder *decoder, const Tile *tile, TileField field, Error *error)
+static bool decode_coded(Coder *coder, const Tile *tile, TileField field, Error *error)
 {
     const TileFormat *format = tile->image->tile_format;
-    const Buffer *coded = &decoder->coded;
+    const Buffer *coded = &coder->coded;
     const TileCodec codec = field == FIELD_GZIPPED  ? TILES_GZIP
                             : field == FIELD_STORED ? TILES_STORED
                                                     : format->codec;
     const bool are_floats = sample_is_float(tile->image->raster.type) &&
                             (field != FIELD_CODED || format->quantization == QUANTIZE_NONE);
     if (codec == TILES_STORED)
-        return unpack(decoder, tile, coded, false, are_floats, error);
+        return unpack(coder, tile, coded, false, are_floats, error);
     if (codec == TILES_GZIP || codec == TILES_SHUFFLED_GZIP)
-        return inflate_tile(decoder, tile, error) &&
-               unpack(decoder, tile, &decoder->inflated, codec == TILES_SHUFFLED_GZIP, are_floats, error);
+        return coder_inflate(coder, true, size_product(tile->count, 8), error) &&
+               unpack(coder, tile, &coder->inflated, codec == TILES_SHUFFLED_GZIP, are_floats, error);
     if (codec == TILES_HCOMPRESS)
-        return decode_hcompress(decoder, tile, error);
-    int32_t *integers = (int32_t *)decoder->integers.data;
+        return decode_hcompress(coder, tile, error);
+    int32_t *integers = (int32_t *)coder->scratch.data;
     if (codec == TILES_RICE ? !rice_decode(coded->data, coded->length, format->rice_block,
                                            (int)format->rice_bytes, integers, tile->count)
                             : !plio_decode(coded->data, coded->length, integers, tile->count))
         return fail_damaged(tile, error);
-    convert_integers(decoder, tile);
+    convert_integers(coder, tile);
     return true;
 }
 
 /* A tile that spans several planes may still be there from the page before. */
-static bool load_tile(TileDecoder *decoder, Infile *infile, Tile *tile, Error *error)
+static bool load_tile(Coder *coder, Infile *infile, Tile *tile, Error *error)
 {
     const FitsImage *image = tile->image;
-    if (decoder->image == image && decoder->index == tile->index)
-        return true;
-    const int64_t row_bytes = image->tile_format->row_bytes;
+    const int64_t row_bytes = image->tile_format->row_bytes,
+                  offset = image->data_offset + tile->index * row_bytes;
     TileField field = FIELD_CODED;
     const bool ok =
-        infile_read_at(infile, image->data_offset + tile->index * row_bytes, tile->row, row_bytes, error) &&
-        read_coded(&decoder->coded, infile, tile, &field, error) &&
-        buffer_reserve(&decoder->integers, size_product(tile->count, sizeof(int32_t)), error) &&
-        buffer_reserve(&decoder->samples, size_product(tile->count, sample_bytes(image->raster.type)),
-                       error) &&
-        decode_coded(decoder, tile, field, error);
-    decoder->image = ok ? image : NULL;
-    decoder->index = tile->index;
+        coder->samples_origin == offset ||
+        (infile_read_at(infile, offset, tile->row, row_bytes, error) &&
+         read_coded(&coder->coded, infile, tile, &field, error) &&
+         buffer_resize(&coder->scratch, size_product(tile->count, sizeof(int32_t)), error) &&
+         buffer_resize(&coder->samples, size_product(tile->count, sample_bytes(image->raster.type)), error) &&
+         decode_coded(coder, tile, field, error));
+    coder->samples_origin = ok ? offset : 0;
     return ok;
 }
 
-bool decompress_area(TileDecoder *decoder, Infile *infile, const FitsImage *image, int64_t plane, int64_t x,
+bool decompress_area(Coder *coder, Infile *infile, const FitsImage *image, int64_t plane, int64_t x,
                      int64_t y, const View *into, Error *error)
 {
     for (int64_t top = 0; top < into->height; top += image->tile_format->sides[1])
         for (int64_t left = 0; left < into->width; left += image->tile_format->sides[0]) {
             Tile tile;
             find_tile(&tile, image, x + left, y + top, plane);
-            if (!load_tile(decoder, infile, &tile, error))
+            if (!load_tile(coder, infile, &tile, error))
                 return false;
             const View to = view_crop(*into, (Rect){left, top, tile.width, tile.height});
-            View from = view_interleaved(decoder->samples.data, to.type, to.width, to.height, 1);
+            View from = view_interleaved(coder->samples.data, to.type, to.width, to.height, 1);
             from.data += tile.plane * from.height * from.y_stride;
             view_copy(&to, &from);
         }
     return true;
-}
-
-void tile_decoder_close(TileDecoder *decoder)
-{
-    buffer_free(&decoder->coded);
-    buffer_free(&decoder->inflated);
-    buffer_free(&decoder->integers);
-    buffer_free(&decoder->samples);
-    libdeflate_free_decompressor(decoder->inflater);
 }

@@ -46,17 +46,7 @@ typedef struct TileFormat {
 /* Sets the `tile_format` of an image whose axes and type are known. */
 bool tile_format_read(Cards *cards, FitsImage *image);
 
-/* All zero is a new one. It serves one thread at a time. */
-typedef struct {
-    const FitsImage *image; /* with `index`, the tile that `samples` holds */
-    int64_t index;
-    Buffer coded, inflated, integers, samples;
-    struct libdeflate_decompressor *inflater;
-} TileDecoder;
-
 Blocking decompress_blocking(const FitsImage *image);
 
-bool decompress_area(TileDecoder *decoder, Infile *infile, const FitsImage *image, int64_t plane, int64_t x,
+bool decompress_area(Coder *coder, Infile *infile, const FitsImage *image, int64_t plane, int64_t x,
                      int64_t y, const View *into, Error *error);
-
-void tile_decoder_close(TileDecoder *decoder);

@@ -1,9 +1,8 @@
-#include "io/fits/header.h"
-
+/* Makes the headers of an output. */
+#include "io/fits/output.h"
 #include "io/fits/wcs.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 /* Channels, then pages, are further axes. A source's own are kept, those of length 1 too. */
@@ -63,24 +62,28 @@ static void add_empty_primary(Cards *cards)
     cards_end(cards);
 }
 
-static void add_table(Cards *cards, const TileTable *table, SampleType type)
+void fits_set_heap(Cards *cards, const FitsOutput *output)
 {
-    char form[32];
-    snprintf(form, sizeof form, "1%cB(%" PRId64 ")", table->entry_bytes == 8 ? 'P' : 'Q',
-             table->longest_tile_bytes);
+    cards_set(cards, "PCOUNT", "%20" PRId64, output->heap_bytes);
+    cards_set(cards, "TFORM1", "'1%cB(%" PRId64 ")'", output->entry_bytes == 8 ? 'P' : 'Q',
+              output->longest_tile_bytes);
+}
+
+static void add_table(Cards *cards, const FitsOutput *output)
+{
     cards_add_text(cards, "XTENSION", "BINTABLE");
     cards_add_integer(cards, "BITPIX", 8);
     cards_add_integer(cards, "NAXIS", 2);
-    cards_add_integer(cards, "NAXIS1", table->entry_bytes);
-    cards_add_integer(cards, "NAXIS2", table->tile_count);
-    cards_add_integer(cards, "PCOUNT", table->heap_bytes);
+    cards_add_integer(cards, "NAXIS1", output->entry_bytes);
+    cards_add_integer(cards, "NAXIS2", output->tile_count);
+    cards_add_integer(cards, "PCOUNT", 0);
     cards_add_integer(cards, "GCOUNT", 1);
     cards_add_integer(cards, "TFIELDS", 1);
     cards_add_text(cards, "TTYPE1", "COMPRESSED_DATA");
-    cards_add_text(cards, "TFORM1", form);
+    cards_add_text(cards, "TFORM1", "");
     cards_add_true(cards, "ZIMAGE");
     cards_add_text(cards, "ZCMPTYPE", "GZIP_2");
-    if (sample_is_float(type))
+    if (sample_is_float(output->page->raster.type))
         cards_add_text(cards, "ZQUANTIZ", "NONE");
 }
 
@@ -96,19 +99,6 @@ static void add_sample_cards(Cards *cards, const Raster *raster)
     }
     if (raster->marking.has_nodata && !sample_is_float(raster->type))
         cards_add_integer(cards, "BLANK", (int64_t)(raster->marking.nodata - sign_offset));
-}
-
-bool fits_compose_header(Cards *cards, const FitsOutput *output, const TileTable *table,
-                         const Cards *description)
-{
-    if (output->tile_rows && output->is_first)
-        add_empty_primary(cards);
-    if (output->tile_rows)
-        add_table(cards, table, output->page->raster.type);
-    add_structure(cards, output);
-    add_sample_cards(cards, &output->page->raster);
-    cards_copy_all(cards, description, "*");
-    return cards_end(cards);
 }
 
 /* What the header of a result does not take over from that of its source. */
@@ -188,8 +178,14 @@ static void follow_frame(Cards *cards, const Writer *writer, const FitsOutput *o
                    "the WCS of HDU %d was moved, but its distortion tables were not", output->source->hdu);
 }
 
-bool fits_describe_image(Cards *cards, const Writer *writer, const FitsOutput *output)
+bool fits_compose_header(Cards *cards, const Writer *writer, const FitsOutput *output)
 {
+    if (output->tile_rows && output->is_first)
+        add_empty_primary(cards);
+    if (output->tile_rows)
+        add_table(cards, output);
+    add_structure(cards, output);
+    add_sample_cards(cards, &output->page->raster);
     if (output->source) {
         if (!copy_kept_cards(cards, writer, output))
             return false;
@@ -199,7 +195,7 @@ bool fits_describe_image(Cards *cards, const Writer *writer, const FitsOutput *o
         wcs_set_beam(cards, &output->page->beam);
     if (writer->options.history && !writer->options.strips)
         cards_add_history(cards, writer->options.history);
-    return !cards->failed;
+    return cards_end(cards);
 }
 
 bool fits_revise_primary(Cards *cards, const Writer *writer)

@@ -174,14 +174,6 @@ bool fits_list_images(FitsContents *contents, const ReadOptions *options, Error 
     return ok && pick_images(contents, options, error);
 }
 
-void fits_free_contents(FitsContents *contents)
-{
-    for (int i = 0; i < contents->image_count; i++)
-        free(contents->images[i].tile_format);
-    free(contents->images);
-    buffer_free(&contents->primary.text);
-}
-
 static bool read_shape(Cards *cards, const char *prefix, FitsImage *image)
 {
     image->axis_count = (int)cards_size(cards, keyword_printed("%sNAXIS", prefix).text, REQUIRED);

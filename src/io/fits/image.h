@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/fits/cards.h"
-#include "io/raw.h"
+#include "io/format.h"
 
 #define FITS_MOST_AXES 16
 
@@ -37,10 +37,11 @@ bool fits_list_images(FitsContents *contents, const ReadOptions *options, Error 
 /* Fills in the rest of a picked image from its header: how the samples are stored. */
 bool fits_read_storage(Cards *cards, FitsImage *image);
 
-void fits_free_contents(FitsContents *contents);
-
 /* Of a reader of FITS. */
-const FitsContents *fits_contents(const Reader *reader);
+static inline const FitsContents *fits_contents(const Reader *reader)
+{
+    return reader->state;
+}
 
 static inline int fits_bitpix(SampleType type)
 {
@@ -60,14 +61,12 @@ static inline double fits_from_int64(const FitsImage *image, uint64_t bits)
     return image->int64 == INT64_UNSIGNED ? (double)(bits ^ UINT64_C(1) << 63) : (double)(int64_t)bits;
 }
 
-/* Of a page that starts at `offset`, channel after channel. */
-static inline RawLayout fits_layout(const Raster *raster, int64_t offset)
+/* Of a page of an image whose data start at `offset`. Channels follow one another. */
+static inline RawLayout fits_layout(const Raster *raster, int64_t offset, int64_t page)
 {
-    const int64_t bytes = sample_bytes(raster->type), row_bytes = bytes * raster->width;
-    return (RawLayout){offset,
-                       bytes,
-                       row_bytes,
-                       row_bytes * raster->height,
-                       !HOST_IS_BIG_ENDIAN,
-                       fits_sign_offset(raster->type) != 0};
+    RawLayout layout = {offset + page * raw_bytes(raster), sample_bytes(raster->type),
+                        .swapped = !HOST_IS_BIG_ENDIAN, .sign_flipped = fits_sign_offset(raster->type) != 0};
+    layout.y_stride = layout.x_stride * raster->width;
+    layout.plane_stride = layout.y_stride * raster->height;
+    return layout;
 }

@@ -1,21 +1,10 @@
 /* Reads FITS: the planes of the picked images are the pages. */
 #include "io/fits/decompress.h"
 #include "io/fits/wcs.h"
-#include "io/format.h"
 #include "io/inflate.h"
 
 #include <string.h>
 #include <strings.h>
-
-typedef struct {
-    FitsContents contents;
-    TileDecoder *decoders; /* by worker */
-} FitsReader;
-
-const FitsContents *fits_contents(const Reader *reader)
-{
-    return &((const FitsReader *)reader->state)->contents;
-}
 
 static Quantity quantity_of(const char *name)
 {
@@ -116,10 +105,9 @@ static bool add_image(Reader *reader, FitsImage *image, Error *error)
 
 static bool open_fits(Reader *reader, Error *error)
 {
-    FitsReader *fits = reader->state = ALLOCATE(FitsReader, 1, error);
-    if (!fits || !infile_make_seekable(reader->infile, error))
+    FitsContents *contents = reader->state;
+    if (!infile_make_seekable(reader->infile, error))
         return false;
-    FitsContents *contents = &fits->contents;
     contents->infile = inflate_file(reader->infile, "SIMPLE  =", error);
     if (!contents->infile || !fits_list_images(contents, &reader->options, error))
         return false;
@@ -127,8 +115,7 @@ static bool open_fits(Reader *reader, Error *error)
     for (int i = 0; i < contents->image_count; i++)
         if (contents->images[i].is_picked && !add_image(reader, &contents->images[i], error))
             return false;
-    fits->decoders = ALLOCATE(TileDecoder, reader->options.workers, error);
-    return fits->decoders;
+    return true;
 }
 
 static void convert_int64(const FitsImage *image, const View *view)
@@ -144,18 +131,13 @@ static void convert_int64(const FitsImage *image, const View *view)
 
 static bool read_fits(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error)
 {
-    FitsReader *fits = reader->state;
-    Infile *infile = fits->contents.infile;
+    Infile *infile = fits_contents(reader)->infile;
     const FitsImage *image = reader->pages[reader->current_page].metadata.native;
     const int64_t plane = reader->current_page - image->first_page;
-    bool ok;
-    if (image->tile_format) {
-        ok = decompress_area(&fits->decoders[worker], infile, image, plane, x, y, into, error);
-    } else {
-        const RawLayout layout =
-            fits_layout(&image->raster, image->data_offset + plane * raw_bytes(&image->raster));
-        ok = raw_read(infile, &layout, x, y, into, error);
-    }
+    const RawLayout layout = fits_layout(&image->raster, image->data_offset, plane);
+    const bool ok = image->tile_format
+                        ? decompress_area(&reader->coders[worker], infile, image, plane, x, y, into, error)
+                        : raw_read(infile, &layout, x, y, into, error);
     if (ok && image->int64)
         convert_int64(image, into);
     return ok;
@@ -163,14 +145,14 @@ static bool read_fits(Reader *reader, int worker, int64_t x, int64_t y, const Vi
 
 static void close_fits(Reader *reader)
 {
-    FitsReader *fits = reader->state;
-    for (int worker = 0; fits->decoders && worker < reader->options.workers; worker++)
-        tile_decoder_close(&fits->decoders[worker]);
-    free(fits->decoders);
-    if (fits->contents.infile != reader->infile)
-        infile_close(fits->contents.infile);
-    fits_free_contents(&fits->contents);
-    free(fits);
+    FitsContents *contents = reader->state;
+    if (contents->infile != reader->infile)
+        infile_close(contents->infile);
+    for (int i = 0; i < contents->image_count; i++)
+        free(contents->images[i].tile_format);
+    free(contents->images);
+    buffer_free(&contents->primary.text);
 }
 
-const FormatReader fits_reader = {.open = open_fits, .read = read_fits, .close = close_fits};
+const FormatReader fits_reader = {
+    .state_bytes = sizeof(FitsContents), .open = open_fits, .read = read_fits, .close = close_fits};

@@ -1,8 +1,6 @@
 /* Writes FITS. Pages from FITS go back into their HDUs, between copies of the others. Of other pages, each
  * run of like ones is a cube. */
-#include "io/deflate.h"
-#include "io/fits/compress.h"
-#include "io/format.h"
+#include "io/fits/output.h"
 
 #include <string.h>
 #include <strings.h>
@@ -11,10 +9,8 @@ enum { MOST_COMPRESSED_AXES = 6 }; /* CFITSIO, and so funpack, reads no more */
 
 typedef struct {
     FitsOutput output; /* the HDU under way, if it has a page */
-    Cards description;
-    int64_t header_offset, data_offset;
+    Cards header;
     int64_t copied_offset; /* how far the origin has been copied or replaced */
-    TileWriter tiles;
 } FitsWriter;
 
 static bool is_from_fits(const Writer *writer)
@@ -91,8 +87,7 @@ static bool prepare_fits(Writer *writer, Error *error)
         writer->blockings[i].fixed_bytes += is_gzipped(writer) ? 2 * DEFLATE_STREAM_BYTES : 0;
     }
     warn_of_old_frames(writer);
-    FitsWriter *fits = writer->state = ALLOCATE(FitsWriter, 1, error);
-    return fits && tiles_open(&fits->tiles, &writer->options, error);
+    return true;
 }
 
 static bool share_hdu(const Writer *writer, const OutputPage *first, const OutputPage *other)
@@ -112,7 +107,10 @@ static FitsOutput next_output(const Writer *writer)
     while (page + output.page_count < end && share_hdu(writer, page, page + output.page_count))
         output.page_count++;
     output.is_first = output.source ? output.source->hdu == 0 : writer->current_page == 0;
-    output.tile_rows = is_compressed(writer, page) ? writer->blockings[writer->current_page].height : 0;
+    if (is_compressed(writer, page)) {
+        output.tile_rows = writer->blockings[writer->current_page].height;
+        tiles_begin(&output);
+    }
     return output;
 }
 
@@ -138,36 +136,39 @@ static bool copy_origin_up_to(Writer *writer, int64_t end, Error *error)
     return true;
 }
 
-static bool write_revised_primary(Writer *writer, Error *error)
+/* The header, emptied for the next HDU. */
+static Cards *new_header(FitsWriter *fits, Error *error)
 {
-    FitsWriter *fits = writer->state;
-    Cards cards = {.error = error};
-    bool ok = fits_revise_primary(&cards, writer);
-    if (ok && cards.text.length > 0) {
-        ok = outfile_write(writer->outfile, cards.text.data, cards.text.length, error);
-        fits->copied_offset = cards_stored_bytes(&fits_contents(writer->origin)->primary);
-    }
-    buffer_free(&cards.text);
-    return ok;
+    fits->header.text.length = 0;
+    fits->header.error = error;
+    return &fits->header;
 }
 
 static bool write_header(Writer *writer, Error *error)
 {
+    const FitsWriter *fits = writer->state;
+    const Buffer *text = &fits->header.text;
+    return outfile_write_at(writer->outfile, fits->output.header_offset, text->data, text->length, error);
+}
+
+static bool begin_file(Writer *writer, Error *error)
+{
     FitsWriter *fits = writer->state;
-    Cards cards = {.error = error};
-    const bool ok =
-        fits_compose_header(&cards, &fits->output, &fits->tiles.table, &fits->description) &&
-        outfile_write_at(writer->outfile, fits->header_offset, cards.text.data, cards.text.length, error);
-    fits->data_offset = fits->tiles.offset = fits->header_offset + cards.text.length;
-    buffer_free(&cards.text);
-    return ok;
+    const FitsImage *source = source_image(writer, writer->pages);
+    if ((is_gzipped(writer) && !outfile_gzip(writer->outfile, writer->options.level, error)) ||
+        (source && source->hdu > 0 && !fits_revise_primary(new_header(fits, error), writer)))
+        return false;
+    if (fits->header.text.length == 0)
+        return true;
+    fits->copied_offset = cards_stored_bytes(&fits_contents(writer->origin)->primary);
+    return write_header(writer, error);
 }
 
 static bool begin_hdu(Writer *writer, Error *error)
 {
     FitsWriter *fits = writer->state;
-    fits->output = next_output(writer);
-    const FitsOutput *output = &fits->output;
+    FitsOutput *output = &fits->output;
+    *output = next_output(writer);
     if (needs_seeking(writer, output->page) && !outfile_make_seekable(writer->outfile, error))
         return false;
     if (output->source) {
@@ -175,20 +176,19 @@ static bool begin_hdu(Writer *writer, Error *error)
             return false;
         fits->copied_offset = output->source->end_offset;
     }
-    fits->description.text.length = 0;
-    fits->description.error = error;
-    if (!fits_describe_image(&fits->description, writer, output))
+    if (!fits_compose_header(new_header(fits, error), writer, output))
         return false;
-    if (output->tile_rows)
-        tiles_begin(&fits->tiles, output);
-    fits->header_offset = outfile_size(writer->outfile);
+    output->header_offset = outfile_size(writer->outfile);
+    output->data_offset = output->header_offset + fits->header.text.length;
     return write_header(writer, error);
 }
 
 /* Only now is the size of a compressed image known. */
 static bool end_hdu(Writer *writer, Error *error)
 {
-    const FitsWriter *fits = writer->state;
+    FitsWriter *fits = writer->state;
+    if (fits->output.tile_rows)
+        fits_set_heap(&fits->header, &fits->output);
     return (!fits->output.tile_rows || write_header(writer, error)) && pad_block(writer->outfile, error);
 }
 
@@ -197,44 +197,29 @@ static int64_t page_in_hdu(const Writer *writer)
     return &writer->pages[writer->current_page] - ((const FitsWriter *)writer->state)->output.page;
 }
 
-static bool begin_file(Writer *writer, Error *error)
-{
-    const FitsImage *source = source_image(writer, writer->pages);
-    return (!is_gzipped(writer) || outfile_gzip(writer->outfile, writer->options.level, error)) &&
-           (!source || source->hdu == 0 || write_revised_primary(writer, error));
-}
-
 static bool begin_page(Writer *writer, Error *error)
 {
-    const FitsWriter *fits = writer->state;
-    if (!fits->output.page)
-        return begin_file(writer, error) && begin_hdu(writer, error);
-    return page_in_hdu(writer) < fits->output.page_count ||
-           (end_hdu(writer, error) && begin_hdu(writer, error));
-}
-
-static RawLayout page_layout(const Writer *writer)
-{
-    const FitsWriter *fits = writer->state;
-    const Raster *raster = &fits->output.page->raster;
-    return fits_layout(raster, fits->data_offset + page_in_hdu(writer) * raw_bytes(raster));
+    const FitsOutput *output = &((const FitsWriter *)writer->state)->output;
+    const bool starts_hdu = !output->page || page_in_hdu(writer) == output->page_count;
+    if (starts_hdu && !((output->page ? end_hdu : begin_file)(writer, error) && begin_hdu(writer, error)))
+        return false;
+    writer->layout = fits_layout(&output->page->raster, output->data_offset, page_in_hdu(writer));
+    return true;
 }
 
 static bool encode_fits(Writer *writer, int worker, Piece *piece, Error *error)
 {
-    FitsWriter *fits = writer->state;
-    const RawLayout layout = page_layout(writer);
-    return fits->output.tile_rows ? tiles_encode(&fits->tiles, worker, piece, error)
-                                  : raw_encode(&layout, piece, error);
+    const FitsOutput *output = &((const FitsWriter *)writer->state)->output;
+    return output->tile_rows
+               ? tiles_encode(output, &writer->coders[worker], writer->options.level, piece, error)
+               : raw_encode(&writer->layout, piece, error);
 }
 
 static bool append_fits(Writer *writer, const Piece *piece, Error *error)
 {
-    FitsWriter *fits = writer->state;
-    const RawLayout layout = page_layout(writer);
-    return fits->output.tile_rows
-               ? tiles_append(&fits->tiles, writer->outfile, page_in_hdu(writer), piece, error)
-               : raw_append(writer->outfile, &layout, piece, error);
+    FitsOutput *output = &((FitsWriter *)writer->state)->output;
+    return output->tile_rows ? tiles_append(output, writer->outfile, page_in_hdu(writer), piece, error)
+                             : raw_append(writer->outfile, &writer->layout, piece, error);
 }
 
 static bool finish_fits(Writer *writer, Error *error)
@@ -246,19 +231,13 @@ static bool finish_fits(Writer *writer, Error *error)
 
 static void close_fits(Writer *writer)
 {
-    FitsWriter *fits = writer->state;
-    if (!fits)
-        return;
-    tiles_close(&fits->tiles);
-    buffer_free(&fits->description.text);
-    free(fits);
+    buffer_free(&((FitsWriter *)writer->state)->header.text);
 }
 
-const FormatWriter fits_writer = {
-    .prepare = prepare_fits,
-    .begin_page = begin_page,
-    .encode = encode_fits,
-    .append = append_fits,
-    .finish = finish_fits,
-    .close = close_fits,
-};
+const FormatWriter fits_writer = {.state_bytes = sizeof(FitsWriter),
+                                  .prepare = prepare_fits,
+                                  .begin_page = begin_page,
+                                  .encode = encode_fits,
+                                  .append = append_fits,
+                                  .finish = finish_fits,
+                                  .close = close_fits};

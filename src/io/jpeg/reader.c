@@ -185,9 +185,9 @@ static void read_header(void *context)
 
 static bool open_jpeg(Reader *reader, Error *error)
 {
-    JpegInput *input = reader->state = ALLOCATE(JpegInput, 1, error);
+    JpegInput *input = reader->state;
     Infile *infile = reader->infile;
-    if (!input || !(reader->options.frame_by_frame || infile_make_seekable(infile, error)))
+    if (!(reader->options.frame_by_frame || infile_make_seekable(infile, error)))
         return false;
     input->infile = infile;
     input->opener = reader;
@@ -268,10 +268,10 @@ static void close_jpeg(Reader *reader)
     JpegInput *input = reader->state;
     jpeg_destroy_decompress(&input->decoder);
     buffer_free(&input->row);
-    free(input);
 }
 
-const FormatReader jpeg_reader = {.open = open_jpeg,
+const FormatReader jpeg_reader = {.state_bytes = sizeof(JpegInput),
+                                  .open = open_jpeg,
                                   .read = read_jpeg,
                                   .finish = finish_jpeg,
                                   .skip_frame = skip_jpeg,

@@ -52,9 +52,7 @@ static bool prepare_jpeg(Writer *writer, Error *error)
     const Raster *raster = &writer->pages[0].raster;
     if (raster->width > JPEG_MAX_DIMENSION || raster->height > JPEG_MAX_DIMENSION)
         return FAIL(error, "JPEG holds at most 65,500 pixels a side; write PNG or TIFF instead");
-    JpegOutput *output = writer->state = ALLOCATE(JpegOutput, 1, error);
-    if (!output)
-        return false;
+    JpegOutput *output = writer->state;
     for (int axis = AXIS_X; axis <= AXIS_Y; axis++)
         output->chroma_step[axis] = choose_chroma_step(writer, axis);
     writer->blockings[0] = (Blocking){
@@ -208,13 +206,8 @@ static bool append_jpeg(Writer *writer, const Piece *piece, Error *error)
     return outfile_write(writer->outfile, piece->packet.data, piece->packet.length, error);
 }
 
-static void close_jpeg(Writer *writer)
-{
-    free(writer->state);
-}
-
-const FormatWriter jpeg_writer = {.prepare = prepare_jpeg,
+const FormatWriter jpeg_writer = {.state_bytes = sizeof(JpegOutput),
+                                  .prepare = prepare_jpeg,
                                   .begin_page = begin_jpeg,
                                   .encode = encode_jpeg,
-                                  .append = append_jpeg,
-                                  .close = close_jpeg};
+                                  .append = append_jpeg};

@@ -1,7 +1,6 @@
 /* Reads and writes NumPy arrays. Their axes are named by letters: y and x span a page, c is its channels, and
  * t and z count the pages. */
 #include "io/format.h"
-#include "io/raw.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -14,6 +13,7 @@
 #define COLUMN_BLOCK_HEIGHT 128
 
 enum { MOST_AXES = 5 };
+enum { HEADER_BYTES = 128 }; /* of an output: a multiple of 64 that holds the longest dictionary */
 
 typedef enum { NPY_AS_SAMPLES, NPY_BOOL, NPY_HALF, NPY_INT64, NPY_UINT64 } NpyStorage;
 
@@ -140,7 +140,7 @@ static bool read_header(Infile *infile, Array *array, Error *error)
 /* For samples in C order and this machine's byte order. */
 static bool write_header(Outfile *outfile, const Array *array, Error *error)
 {
-    enum { PREFIX_BYTES = 10, HEADER_BYTES = 128 }; /* a multiple of 64 that holds the longest dictionary */
+    enum { PREFIX_BYTES = 10 };
     char shape[64] = "", dictionary[HEADER_BYTES - PREFIX_BYTES];
     for (int axis = 0, at = 0; axis < array->rank; axis++)
         at += snprintf(shape + at, sizeof shape - (size_t)at, "%s%d%s", axis ? ", " : "",
@@ -285,9 +285,8 @@ static bool add_pages(Reader *reader, const Array *array, Error *error)
 
 static bool open_npy(Reader *reader, Error *error)
 {
-    NpyReader *npy = reader->state = ALLOCATE(NpyReader, 1, error);
-    if (!npy || !read_header(reader->infile, &npy->array, error) ||
-        !name_axes(&npy->array, &reader->options, error))
+    NpyReader *npy = reader->state;
+    if (!read_header(reader->infile, &npy->array, error) || !name_axes(&npy->array, &reader->options, error))
         return false;
     Array *array = &npy->array;
     array->offset = infile_position(reader->infile);
@@ -351,11 +350,13 @@ static bool read_npy(Reader *reader, int worker, int64_t x, int64_t y, const Vie
 static void close_reader(Reader *reader)
 {
     infile_close(((NpyReader *)reader->state)->apart);
-    free(reader->state);
 }
 
-const FormatReader npy_reader = {
-    .open = open_npy, .select_page = select_npy, .read = read_npy, .close = close_reader};
+const FormatReader npy_reader = {.state_bytes = sizeof(NpyReader),
+                                 .open = open_npy,
+                                 .select_page = select_npy,
+                                 .read = read_npy,
+                                 .close = close_reader};
 
 /* Writing */
 
@@ -399,8 +400,8 @@ static void shape_output(Array *array, const Writer *writer)
 
 static bool prepare_npy(Writer *writer, Error *error)
 {
-    NpyWriter *npy = writer->state = ALLOCATE(NpyWriter, 1, error);
-    if (!npy || !check_pages_alike(writer, error))
+    NpyWriter *npy = writer->state;
+    if (!check_pages_alike(writer, error))
         return false;
     shape_output(&npy->array, writer);
     const Raster *raster = &writer->pages[0].raster;
@@ -415,27 +416,18 @@ static bool begin_npy(Writer *writer, Error *error)
 {
     NpyWriter *npy = writer->state;
     Array *array = &npy->array;
-    if (writer->current_page > 0)
-        return true;
-    if (!(is_sequential(array) || outfile_make_seekable(writer->outfile, error)) ||
-        !write_header(writer->outfile, array, error))
-        return false;
-    array->offset = outfile_size(writer->outfile);
-    return array->interleaving == 1 || (npy->apart = outfile_open(NULL, error));
-}
-
-static bool encode_npy(Writer *writer, int worker, Piece *piece, Error *error)
-{
-    (void)worker;
-    const RawLayout layout = page_layout(&((NpyWriter *)writer->state)->array, writer->current_page);
-    return raw_encode(&layout, piece, error);
+    array->offset = HEADER_BYTES;
+    writer->layout = page_layout(array, writer->current_page);
+    return writer->current_page > 0 ||
+           ((is_sequential(array) || outfile_make_seekable(writer->outfile, error)) &&
+            write_header(writer->outfile, array, error) &&
+            (array->interleaving == 1 || (npy->apart = outfile_open(NULL, error))));
 }
 
 static bool append_npy(Writer *writer, const Piece *piece, Error *error)
 {
     const NpyWriter *npy = writer->state;
-    const RawLayout layout = page_layout(&npy->array, writer->current_page);
-    return raw_append(npy->apart ? npy->apart : writer->outfile, &layout, piece, error);
+    return raw_append(npy->apart ? npy->apart : writer->outfile, &writer->layout, piece, error);
 }
 
 static bool finish_npy(Writer *writer, Error *error)
@@ -454,9 +446,8 @@ static bool finish_npy(Writer *writer, Error *error)
 
 static void close_writer(Writer *writer)
 {
-    if (writer->state)
-        outfile_close(((NpyWriter *)writer->state)->apart);
-    free(writer->state);
+    outfile_close(((NpyWriter *)writer->state)->apart);
 }
 
-const FormatWriter npy_writer = {prepare_npy, begin_npy, encode_npy, append_npy, finish_npy, close_writer};
+const FormatWriter npy_writer = {sizeof(NpyWriter), prepare_npy, begin_npy,   NULL,
+                                 append_npy,        finish_npy,  close_writer};

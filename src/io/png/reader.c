@@ -219,9 +219,9 @@ static bool check_data_size(const PngInput *input, int64_t data_bytes, Error *er
 
 static bool open_png(Reader *reader, Error *error)
 {
-    PngInput *input = reader->state = ALLOCATE(PngInput, 1, error);
+    PngInput *input = reader->state;
     int64_t data_bytes;
-    if (!input || !(reader->options.frame_by_frame || infile_make_seekable(reader->infile, error)) ||
+    if (!(reader->options.frame_by_frame || infile_make_seekable(reader->infile, error)) ||
         !png_chunks_open(&input->chunks, reader, &data_bytes, error))
         return false;
     describe_samples(input);
@@ -393,8 +393,11 @@ static void close_png(Reader *reader)
     png_chunks_close(&input->chunks);
     buffer_free(&input->pixels);
     slab_free(&input->even_rows);
-    free(input);
 }
 
-const FormatReader png_reader = {
-    .open = open_png, .read = read_png, .finish = finish_png, .skip_frame = skip_png, .close = close_png};
+const FormatReader png_reader = {.state_bytes = sizeof(PngInput),
+                                 .open = open_png,
+                                 .read = read_png,
+                                 .finish = finish_png,
+                                 .skip_frame = skip_png,
+                                 .close = close_png};

@@ -1,6 +1,5 @@
 /* Each piece becomes one IDAT chunk, so pieces are deflated in parallel. Together they are one zlib stream,
  * whose checksum is combined from theirs. */
-#include "io/deflate.h"
 #include "io/format.h"
 #include "io/png/annotations.h"
 #include "io/png/chunks.h"
@@ -71,11 +70,11 @@ typedef struct {
     PngSession session;
     Buffer scratch;
     uint32_t adler;
-    Buffer memories[]; /* by worker */
 } PngOutput;
 
 static bool prepare_png(Writer *writer, Error *error)
 {
+    (void)error;
     const Raster *raster = &writer->pages[0].raster;
     writer->blockings[0] = (Blocking){
         .width = raster->width,
@@ -84,9 +83,7 @@ static bool prepare_png(Writer *writer, Error *error)
         .fixed_bytes = 512 * KIB, /* libpng deflating a profile */
         .worker_bytes = filter_bytes(row_bytes_of(raster)) + DEFLATE_STREAM_BYTES,
     };
-    writer->state =
-        allocate(1, (int64_t)(sizeof(PngOutput) + writer->options.workers * sizeof(Buffer)), error);
-    return writer->state;
+    return true;
 }
 
 static void drain_libpng(png_structp png, uint8_t *bytes, size_t length)
@@ -142,8 +139,7 @@ static bool encode_png(Writer *writer, int worker, Piece *piece, Error *error)
     Buffer *packet = &piece->packet;
     uint32_t adler;
     if (!buffer_append(packet, start, piece->y == 0 ? sizeof start : CHUNK_HEADER_BYTES, error) ||
-        !encode_rows(writer, &((PngOutput *)writer->state)->memories[worker], &piece->view, packet, &adler,
-                     error))
+        !encode_rows(writer, &writer->coders[worker].scratch, &piece->view, packet, &adler, error))
         return false;
     const int64_t length = packet->length - CHUNK_HEADER_BYTES;
     if (length > PNG_UINT_31_MAX)
@@ -189,13 +185,14 @@ static bool finish_png(Writer *writer, Error *error)
 static void close_png(Writer *writer)
 {
     PngOutput *output = writer->state;
-    if (!output)
-        return;
-    for (int worker = 0; worker < writer->options.workers; worker++)
-        buffer_free(&output->memories[worker]);
     png_session_close(&output->session);
     buffer_free(&output->scratch);
-    free(output);
 }
 
-const FormatWriter png_writer = {prepare_png, begin_png, encode_png, append_png, finish_png, close_png};
+const FormatWriter png_writer = {.state_bytes = sizeof(PngOutput),
+                                 .prepare = prepare_png,
+                                 .begin_page = begin_png,
+                                 .encode = encode_png,
+                                 .append = append_png,
+                                 .finish = finish_png,
+                                 .close = close_png};

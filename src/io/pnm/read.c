@@ -54,8 +54,8 @@ static InputPage *add_image(Reader *reader, PnmHeader *header, Error *error)
 
 static bool open_pnm(Reader *reader, Error *error)
 {
-    PnmReader *pnm = reader->state = ALLOCATE(PnmReader, 1, error);
-    InputPage *page = pnm ? add_image(reader, &pnm->header, error) : NULL;
+    PnmReader *pnm = reader->state;
+    InputPage *page = add_image(reader, &pnm->header, error);
     if (!page)
         return false;
     Infile *infile = reader->infile;
@@ -167,8 +167,10 @@ static bool skip_pnm(Reader *reader, Error *error)
 static void close_pnm(Reader *reader)
 {
     infile_close(((PnmReader *)reader->state)->spool);
-    free(reader->state);
 }
 
-const FormatReader pnm_reader = {
-    .open = open_pnm, .read = read_pnm, .skip_frame = skip_pnm, .close = close_pnm};
+const FormatReader pnm_reader = {.state_bytes = sizeof(PnmReader),
+                                 .open = open_pnm,
+                                 .read = read_pnm,
+                                 .skip_frame = skip_pnm,
+                                 .close = close_pnm};

@@ -93,8 +93,7 @@ static bool prepare_pnm(Writer *writer, Error *error)
         const PnmHeader header = header_for(writer, page);
         writer->blockings[i] = raw_write_blocking(&page->raster, seekable || needs_seeking(&header));
     }
-    writer->state = ALLOCATE(PnmWriter, 1, error);
-    return writer->state;
+    return true;
 }
 
 static bool write_header(Writer *writer, Error *error)
@@ -173,16 +172,9 @@ static bool append_pnm(Writer *writer, const Piece *piece, Error *error)
     return raw_append(writer->outfile, &layout, &stored, error);
 }
 
-static void close_pnm(Writer *writer)
-{
-    free(writer->state);
-}
-
-const FormatWriter pnm_writer = {
-    .prepare = prepare_pnm,
-    .begin_page = begin_image,
-    .encode = encode_pnm,
-    .append = append_pnm,
-    .finish = end_image,
-    .close = close_pnm,
-};
+const FormatWriter pnm_writer = {.state_bytes = sizeof(PnmWriter),
+                                 .prepare = prepare_pnm,
+                                 .begin_page = begin_image,
+                                 .encode = encode_pnm,
+                                 .append = append_pnm,
+                                 .finish = end_image};

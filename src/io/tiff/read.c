@@ -197,8 +197,8 @@ static void choose_blockings(Reader *reader)
 
 static bool open_tiff(Reader *reader, Error *error)
 {
-    TiffReader *state = reader->state = ALLOCATE(TiffReader, 1, error);
-    if (!state || !(state->workers = ALLOCATE(WorkerDecoders, reader->options.workers, error)) ||
+    TiffReader *state = reader->state;
+    if (!(state->workers = ALLOCATE(WorkerDecoders, reader->options.workers, error)) ||
         !infile_make_seekable(reader->infile, error))
         return false;
     if (!walk_directories(reader, error))
@@ -302,14 +302,14 @@ static bool read_area(Reader *reader, int worker, int64_t x, int64_t y, const Vi
 static void close_tiff(Reader *reader)
 {
     TiffReader *state = reader->state;
-    if (!state)
-        return;
     release_decoders(reader);
     for (int64_t i = 0; i < reader->page_count; i++)
         page_free(page_at(reader, i));
     free(state->workers);
-    free(state);
 }
 
-const FormatReader tiff_reader = {
-    .open = open_tiff, .select_page = select_page, .read = read_area, .close = close_tiff};
+const FormatReader tiff_reader = {.state_bytes = sizeof(TiffReader),
+                                  .open = open_tiff,
+                                  .select_page = select_page,
+                                  .read = read_area,
+                                  .close = close_tiff};

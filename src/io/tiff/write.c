@@ -208,8 +208,8 @@ static bool wants_one_directory(const Writer *writer)
 
 static bool prepare_tiff(Writer *writer, Error *error)
 {
-    TiffWriter *state = writer->state = ALLOCATE(TiffWriter, 1, error);
-    if (!state || !(state->plans = ALLOCATE(PagePlan, writer->page_count, error)) ||
+    TiffWriter *state = writer->state;
+    if (!(state->plans = ALLOCATE(PagePlan, writer->page_count, error)) ||
         !(state->encoders = ALLOCATE(Encoder, writer->options.workers, error)))
         return false;
     for (int i = 0; i < writer->options.workers; i++)
@@ -368,8 +368,6 @@ static bool append_piece(Writer *writer, const Piece *piece, Error *error)
 static void close_tiff(Writer *writer)
 {
     TiffWriter *state = writer->state;
-    if (!state)
-        return;
     for (int64_t i = 0; state->plans && i < writer->page_count; i++) {
         free(state->plans[i].image.chunks);
         free(state->plans[i].mask.chunks);
@@ -382,10 +380,10 @@ static void close_tiff(Writer *writer)
     }
     free(state->plans);
     free(state->encoders);
-    free(state);
 }
 
-const FormatWriter tiff_writer = {.prepare = prepare_tiff,
+const FormatWriter tiff_writer = {.state_bytes = sizeof(TiffWriter),
+                                  .prepare = prepare_tiff,
                                   .begin_page = begin_page,
                                   .encode = encode_piece,
                                   .append = append_piece,
