@@ -3,7 +3,6 @@
 #include "base/span.h"
 #include "cli/option_table.h"
 #include "io/outfile.h"
-#include "kernel/plot.h"
 #include "plan/samples.h"
 #include "solve/solve.h"
 
@@ -113,10 +112,9 @@ static void put_weights(Json *json, const Kernel *kernel, const Origin *origin)
     int64_t at[AXES];
     double origin_at[AXES], centroid_offset[AXES];
     kernel_find_origin(kernel, origin, at);
-    kernel_centroid(kernel, centroid_offset);
     for (int axis = 0; axis < AXES; axis++) {
         origin_at[axis] = (double)at[axis];
-        centroid_offset[axis] -= origin_at[axis];
+        centroid_offset[axis] = kernel_centroid(kernel, axis) - origin_at[axis];
     }
 
     const int axes = kernel->depth > 1 ? AXES : 2;

@@ -173,10 +173,12 @@ static bool choose_for_channel(Choice *choice, const KernelSet *set, int spec, c
     if (spec == NO_KERNEL)
         return true;
     const Kernel *loaded = &set->loaded[spec];
-    if (matches_by_name(loaded, page))
-        choice->plane = kernel_part_named(loaded, page->input->channel_names[channel]).plane;
-    else if (loaded->plane_count > 1)
+    if (matches_by_name(loaded, page)) {
+        const int colour = colour_named(page->input->channel_names[channel]);
+        choice->plane = colour >= 0 ? colour : loaded->plane_count; /* other channels take the mean */
+    } else if (loaded->plane_count > 1) {
         choice->plane = page->input->place.channel + channel;
+    }
     return choose_index(choice, loaded, page, channel, error);
 }
 

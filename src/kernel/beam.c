@@ -1,7 +1,5 @@
 /* Radio beams. Convolving two Gaussians adds their covariances, on the sky (x east, y north) as in pixels. */
-#include "kernel/shapes.h"
-
-#include <math.h>
+#include "kernel/generators.h"
 
 #define RADIANS (M_PI / 180)
 #define NARROW_VARIANCE 0.5 /* below it, samples of a Gaussian no longer have its mean and variance */
@@ -92,7 +90,7 @@ static bool draw_moments(KernelBuilder *builder, Covariance pixels, Error *error
     const double across = fmax(fmin(pixels.xx, pixels.yy) - slope * pixels.xy, 0);
     const double length = 2 * bell_radius(along) + 1;
     const double breadth = 2 * (ceil(fabs(slope) * bell_radius(along)) + bell_radius(across)) + 1;
-    if (!builder_make_grid(builder, is_wide ? length : breadth, is_wide ? breadth : length, error))
+    if (!builder_make_plane(builder, is_wide ? length : breadth, is_wide ? breadth : length, AS_GRID, error))
         return false;
     const int64_t width = builder->kernel.width, radius = (int64_t)bell_radius(along),
                   step = is_wide ? 1 : width;

@@ -2,8 +2,6 @@
 
 #include "base/memory.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 
 /* Such a kernel always loads, so that a refusal can name what the whole job needs. */
@@ -35,24 +33,21 @@ bool builder_claim(KernelBuilder *builder, double bytes, Error *error)
     return true;
 }
 
-static bool refuse_size(const double size[AXES], const char *limit, Error *error)
+static bool refuse_size(const double size[AXES], Error *error)
 {
     char depth[32] = "";
     if (size[AXIS_Z] > 1)
         snprintf(depth, sizeof depth, " x %.10g", size[AXIS_Z]);
-    return FAIL(error, "a kernel of %.10g x %.10g%s is past the limit of %s", size[AXIS_X], size[AXIS_Y],
-                depth, limit);
+    return FAIL(error,
+                "a kernel of %.10g x %.10g%s is past the limits of 2^28 (268435456) weights and 16777216 "
+                "pixels a side",
+                size[AXIS_X], size[AXIS_Y], depth);
 }
-
-static const char weight_limit[] = "2^28 (268435456) weights";
 
 static bool check_size(const double size[AXES], Error *error)
 {
-    if (!(size[AXIS_X] + size[AXIS_Y] + size[AXIS_Z] <= MAX_KERNEL_WEIGHTS))
-        return refuse_size(size, weight_limit, error);
-    if (fmax(fmax(size[AXIS_X], size[AXIS_Y]), size[AXIS_Z]) > MAX_SIDE)
-        return refuse_size(size, "16777216 pixels a side", error);
-    return true;
+    return (size[AXIS_X] <= MAX_SIDE && size[AXIS_Y] <= MAX_SIDE && size[AXIS_Z] <= MAX_SIDE) ||
+           refuse_size(size, error);
 }
 
 bool builder_set_size(KernelBuilder *builder, const double size[AXES], int plane_count, Error *error)
@@ -75,39 +70,30 @@ static bool add_weights(KernelBuilder *builder, double **weights, double count, 
     builder->weight_count += count;
     if (builder->weight_count > MAX_KERNEL_WEIGHTS)
         return refuse_size((double[]){(double)kernel->width, (double)kernel->height, (double)kernel->depth},
-                           weight_limit, error);
+                           error);
     if (!builder_claim(builder, count * sizeof(double), error))
         return false;
     *weights = allocate_dense((int64_t)count, sizeof(double), error);
     return *weights;
 }
 
-bool builder_add_grid(KernelBuilder *builder, int plane, Error *error)
-{
-    Kernel *kernel = &builder->kernel;
-    return add_weights(builder, &kernel->planes[plane].grid,
-                       (double)(kernel->width * kernel->height) * (double)kernel->depth, error);
-}
-
-bool builder_add_factors(KernelBuilder *builder, int plane, Error *error)
+bool builder_add_weights(KernelBuilder *builder, int plane, WeightForm form, Error *error)
 {
     const Kernel *kernel = &builder->kernel;
-    KernelPlane *factors = &kernel->planes[plane];
-    return add_weights(builder, &factors->across, (double)kernel->width, error) &&
-           add_weights(builder, &factors->down, (double)kernel->height, error) &&
-           (kernel->depth == 1 || add_weights(builder, &factors->through, (double)kernel->depth, error));
+    const double width = (double)kernel->width, height = (double)kernel->height,
+                 depth = (double)kernel->depth;
+    KernelPlane *weights = &kernel->planes[plane];
+    if (form == AS_GRID)
+        return add_weights(builder, &weights->grid, width * height * depth, error);
+    return add_weights(builder, &weights->across, width, error) &&
+           add_weights(builder, &weights->down, height, error) &&
+           (depth == 1 || add_weights(builder, &weights->through, depth, error));
 }
 
-bool builder_make_grid(KernelBuilder *builder, double width, double height, Error *error)
+bool builder_make_plane(KernelBuilder *builder, double width, double height, WeightForm form, Error *error)
 {
     return builder_set_size(builder, (double[]){width, height, 1}, 1, error) &&
-           builder_add_grid(builder, 0, error);
-}
-
-bool builder_make_factors(KernelBuilder *builder, double width, double height, Error *error)
-{
-    return builder_set_size(builder, (double[]){width, height, 1}, 1, error) &&
-           builder_add_factors(builder, 0, error);
+           builder_add_weights(builder, 0, form, error);
 }
 
 bool builder_add_depth(KernelBuilder *builder, double depth, Error *error)

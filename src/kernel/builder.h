@@ -1,7 +1,7 @@
-/* A kernel that is being made, and the memory that this has taken so far. */
+/* A kernel that is being made, and the steps that fill it in. */
 #pragma once
 
-#include "kernel/kernel.h"
+#include "kernel/weights.h"
 
 /* A generator or a parser fills in `kernel`, all but the sums and the factors of a grid. */
 typedef struct {
@@ -22,13 +22,26 @@ bool builder_claim(KernelBuilder *builder, double bytes, Error *error);
 /* Gives the kernel planes without weights. Sizes are doubles, so that none overflows before it is checked. */
 bool builder_set_size(KernelBuilder *builder, const double size[AXES], int plane_count, Error *error);
 
-/* These give a plane weights of 0, for all slices. */
-bool builder_add_grid(KernelBuilder *builder, int plane, Error *error);
-bool builder_add_factors(KernelBuilder *builder, int plane, Error *error);
+typedef enum { AS_GRID, AS_FACTORS } WeightForm;
+
+/* Gives a plane weights of 0, for all slices. */
+bool builder_add_weights(KernelBuilder *builder, int plane, WeightForm form, Error *error);
 
 /* Both steps, for one plane without depth. */
-bool builder_make_grid(KernelBuilder *builder, double width, double height, Error *error);
-bool builder_make_factors(KernelBuilder *builder, double width, double height, Error *error);
+bool builder_make_plane(KernelBuilder *builder, double width, double height, WeightForm form, Error *error);
 
 /* Gives such a kernel a depth, and a `through` of zeros. */
 bool builder_add_depth(KernelBuilder *builder, double depth, Error *error);
+
+/* Whether `FILE`, or the FILE of `FILE[N]`, is anything but absent. */
+bool kernel_file_exists(const char *spec);
+
+/* Reads `FILE`, `FILE[PAGE]`, `FILE[HDU]` or `FILE[HDU][PLANE]`, where a page or plane may be `each`, and
+ * sets the kernel's path. Errors name the file. With `as_seen`, an orientation tag turns an image. */
+bool kernel_file_read(KernelBuilder *builder, const char *spec, bool as_seen, Error *error);
+
+/* Replaces the builder's kernel by `old` without its path, resampled by area as the options say; of a kernel
+ * for each plane, by number `index`. `old` has grids or factors, not both. The sum is kept, and the centre or
+ * the kernel's own origin ends up in the middle of a pixel. */
+bool zoom_kernel(KernelBuilder *builder, const Kernel *old, int64_t index, const KernelOptions *options,
+                 Error *error);

@@ -1,9 +1,7 @@
-#include "kernel/file.h"
-
+/* Kernels in files and pipes, be they text or images. */
 #include "io/format_table.h"
 #include "io/reader.h"
 #include "kernel/text.h"
-#include "kernel/weights.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -94,19 +92,12 @@ static bool read_text_kernel(KernelBuilder *builder, Infile *infile, const Addre
     return parsed;
 }
 
-/* Stored pixel (x, y) becomes weight start + x * x_step + y * y_step of a grid. */
-typedef struct {
-    int64_t start, x_step, y_step;
-} Placement;
-
 /* The copying of one page into the kernel. */
 typedef struct {
     const InputPage *page;
-    KernelBuilder *builder;
-    Placement placement;
-    int first_plane;      /* of the kernel, which the page's first colour goes to */
-    int colours, rgb[3];  /* how many channels hold weights; which are named R, G and B, or -1 */
-    double *line, *cover; /* one stored row: of a channel; of what alpha and the mask leave of each pixel */
+    int colours, rgb[3];           /* how many channels hold weights; which are named R, G and B, or -1 */
+    int first_plane;               /* of the kernel, which the page's first colour goes to */
+    int64_t start, x_step, y_step; /* stored pixel (x, y) becomes weight start + x * x_step + y * y_step */
 } PageCopy;
 
 static bool is_transposed(int orientation)
@@ -114,72 +105,35 @@ static bool is_transposed(int orientation)
     return orientation >= 5;
 }
 
-static Placement place(const Raster *raster, int orientation)
+static void place_page(PageCopy *copy, StackPlace place, int orientation)
 {
+    const int64_t width = copy->page->raster.width, height = copy->page->raster.height;
     const bool x_reversed = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
     const bool y_reversed = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-    const int64_t x_step = is_transposed(orientation) ? raster->height : 1;
-    const int64_t y_step = is_transposed(orientation) ? 1 : raster->width;
-    return (Placement){x_reversed * (raster->width - 1) * x_step + y_reversed * (raster->height - 1) * y_step,
-                       x_reversed ? -x_step : x_step, y_reversed ? -y_step : y_step};
+    const int64_t x_step = is_transposed(orientation) ? height : 1,
+                  y_step = is_transposed(orientation) ? 1 : width;
+    copy->start =
+        place.z * width * height + x_reversed * (width - 1) * x_step + y_reversed * (height - 1) * y_step;
+    copy->x_step = x_reversed ? -x_step : x_step;
+    copy->y_step = y_reversed ? -y_step : y_step;
+    copy->first_plane = place.channel;
 }
 
-VECTORISED static void widen_line(const View *band, int64_t y, int plane, double *restrict line)
+ALWAYS_INLINE double stored_at(const View *row, int plane, int64_t x)
 {
-    const uint8_t *samples = view_line(band, y, plane);
-    switch (band->type) {
-#define WIDEN(name, Stored, lowest, highest) \
-    case name: \
-        for (int64_t x = 0; x < band->width; x++) \
-            line[x] = sample_get(samples, name, x); \
-        break;
-        SAMPLE_TYPES(WIDEN)
-#undef WIDEN
-    default:
-        break;
-    }
+    return sample_get(view_line(row, 0, plane), row->type, x);
 }
 
-VECTORISED static void find_cover(const PageCopy *copy, const View *band, int64_t y)
+/* Alpha and the file's own scale are applied; nodata and hidden pixels weigh 0. */
+ALWAYS_INLINE double weight_at(const Raster *raster, const View *row, int channel, int64_t x)
 {
-    const Raster *raster = &copy->page->raster;
-    const bool has_alpha = raster->transparency == TRANSPARENCY_STRAIGHT;
-    const double opaque = raster_opaque(raster);
-    if (has_alpha)
-        widen_line(band, y, raster->alpha_channel, copy->line);
-    for (int64_t x = 0; x < band->width; x++)
-        copy->cover[x] = has_alpha ? copy->line[x] / opaque : 1;
-    if (!raster->marking.has_mask)
-        return;
-    widen_line(band, y, raster->channels, copy->line);
-    for (int64_t x = 0; x < band->width; x++)
-        copy->cover[x] *= copy->line[x];
-}
-
-/* Turns the stored values in `line` into weights, and returns whether all are finite. */
-VECTORISED static bool weigh_line(const PageCopy *copy, int channel)
-{
-    const InputPage *page = copy->page;
-    const double nodata = page->raster.marking.has_nodata ? page->raster.marking.nodata : NAN;
-    const double scale = page->raster.scales ? page->raster.scales[channel] : 1;
-    const double offset = page->raster.offsets ? page->raster.offsets[channel] : 0;
-    double *restrict line = copy->line;
-    int64_t faults = 0;
-    for (int64_t x = 0; x < page->raster.width; x++) {
-        const double cover = copy->cover[x], weight = (line[x] * scale + offset) * cover;
-        line[x] = line[x] == nodata || cover == 0 ? 0 : weight;
-        faults += !(fabs(line[x]) <= DBL_MAX);
-    }
-    return faults == 0;
-}
-
-static bool refuse_line(const double *line, int64_t y, Error *error)
-{
-    int64_t x = 0;
-    while (isfinite(line[x]))
-        x++;
-    return FAIL(error, "the weight in column %" PRId64 ", row %" PRId64 " (from 0) is not finite; make it 0",
-                x, y);
+    const double value = stored_at(row, channel, x);
+    double cover = raster->marking.has_mask ? stored_at(row, raster->channels, x) : 1;
+    if (raster->transparency == TRANSPARENCY_STRAIGHT)
+        cover *= stored_at(row, raster->alpha_channel, x) / raster_opaque(raster);
+    if (cover == 0 || (raster->marking.has_nodata && value == raster->marking.nodata))
+        return 0;
+    return (raster->scales ? value * raster->scales[channel] + raster->offsets[channel] : value) * cover;
 }
 
 /* Colours get grids of their own only once they differ from the first, so a grey picture that was saved as
@@ -188,26 +142,11 @@ static bool separate_colours(KernelBuilder *builder, Error *error)
 {
     Kernel *kernel = &builder->kernel;
     for (int plane = 1; plane < kernel->plane_count; plane++) {
-        if (!builder_add_grid(builder, plane, error))
+        if (!builder_add_weights(builder, plane, AS_GRID, error))
             return false;
         memcpy(kernel->planes[plane].grid, kernel->planes->grid,
                (size_t)(kernel->width * kernel->height * kernel->depth) * sizeof(double));
     }
-    return true;
-}
-
-VECTORISED static bool store_line(const PageCopy *copy, int plane, int64_t y, Error *error)
-{
-    const KernelPlane *planes = copy->builder->kernel.planes;
-    const int64_t width = copy->page->raster.width, step = copy->placement.x_step;
-    const int64_t start = copy->placement.start + y * copy->placement.y_step;
-    int64_t differences = 0;
-    for (int64_t x = 0; plane > 0 && !planes[plane].grid && x < width; x++)
-        differences += planes->grid[start + x * step] != copy->line[x];
-    if (differences > 0 && !separate_colours(copy->builder, error))
-        return false;
-    for (int64_t x = 0; planes[plane].grid && x < width; x++)
-        planes[plane].grid[start + x * step] = copy->line[x];
     return true;
 }
 
@@ -216,61 +155,53 @@ static bool has_named_colours(const PageCopy *copy)
     return copy->rgb[0] >= 0 && copy->rgb[1] >= 0 && copy->rgb[2] >= 0;
 }
 
-static bool take_row(const PageCopy *copy, const View *band, int64_t top, int64_t y, Error *error)
+static bool take_row(KernelBuilder *builder, const PageCopy *copy, int colour, View row, int64_t y,
+                     Error *error)
 {
     const Raster *raster = &copy->page->raster;
-    find_cover(copy, band, y);
-    for (int colour = 0; colour < copy->colours; colour++) {
-        const bool is_past_alpha =
-            raster->transparency != TRANSPARENCY_NONE && colour >= raster->alpha_channel;
-        const int channel = has_named_colours(copy) ? copy->rgb[colour] : colour + is_past_alpha;
-        widen_line(band, y, channel, copy->line);
-        if (!weigh_line(copy, channel))
-            return refuse_line(copy->line, top + y, error);
-        if (!store_line(copy, copy->first_plane + colour, top + y, error))
+    const bool is_past_alpha = raster->transparency != TRANSPARENCY_NONE && colour >= raster->alpha_channel;
+    const int channel = has_named_colours(copy) ? copy->rgb[colour] : colour + is_past_alpha;
+    const KernelPlane *first = builder->kernel.planes, *plane = first + copy->first_plane + colour;
+    for (int64_t x = 0, at = copy->start + y * copy->y_step; x < row.width; x++, at += copy->x_step) {
+        const double weight = weight_at(raster, &row, channel, x);
+        if (!isfinite(weight))
+            return FAIL(error,
+                        "the weight in column %" PRId64 ", row %" PRId64 " (from 0) is not finite; make it 0",
+                        x, y);
+        if (!plane->grid && weight != first->grid[at] && !separate_colours(builder, error))
             return false;
+        if (plane->grid)
+            plane->grid[at] = weight;
     }
     return true;
 }
 
-static bool read_bands(const PageCopy *copy, Reader *reader, View band, Error *error)
+static bool read_page(KernelBuilder *builder, const PageCopy *copy, Reader *reader, Error *error)
 {
-    const int64_t height = copy->page->raster.height;
-    for (int64_t top = 0; top < height; top += band.height) {
-        band.height = min64(band.height, height - top);
-        if (!reader_read(reader, 0, 0, top, &band, error))
-            return false;
-        for (int64_t y = 0; y < band.height; y++)
-            if (!take_row(copy, &band, top, y, error))
-                return false;
-    }
-    return true;
-}
-
-static bool read_page(PageCopy copy, Reader *reader, Error *error)
-{
-    const Raster *raster = &copy.page->raster;
-    const Blocking *blocking = &copy.page->blocking;
+    const Raster *raster = &copy->page->raster;
+    const Blocking *blocking = &copy->page->blocking;
     View band = view_by_lines(NULL, raster->type, raster->width, 0, raster_planes(raster));
     band.height = min64(round_up(divide_up(128 * KIB, band.y_stride), blocking->height), raster->height);
     const double bytes = (double)blocking->fixed_bytes + (double)blocking->worker_bytes +
                          (double)(band.height * band.y_stride);
-    if (!builder_claim(copy.builder, bytes, error))
-        return false;
-    band.data = allocate(band.height, band.y_stride, error);
-    copy.line = ALLOCATE(double, 2 * raster->width, error);
-    copy.cover = copy.line ? copy.line + raster->width : NULL;
-    const bool read = band.data && copy.line && read_bands(&copy, reader, band, error);
-    free(copy.line);
+    bool ok =
+        builder_claim(builder, bytes, error) && (band.data = allocate(band.height, band.y_stride, error));
+    for (int64_t top = 0; ok && top < raster->height; top += band.height) {
+        band.height = min64(band.height, raster->height - top);
+        ok = reader_read(reader, 0, 0, top, &band, error);
+        for (int64_t y = 0; y < band.height; y++)
+            for (int colour = 0; ok && colour < copy->colours; colour++)
+                ok = take_row(builder, copy, colour, view_row(&band, y), top + y, error);
+    }
     free(band.data);
-    copy.builder->claimed_bytes -= bytes;
-    return read;
+    builder->claimed_bytes -= bytes;
+    return ok;
 }
 
-static PageCopy describe_page(KernelBuilder *builder, const InputPage *page)
+static PageCopy describe_page(const InputPage *page)
 {
     const Raster *raster = &page->raster;
-    PageCopy copy = {page, builder, .rgb = {-1, -1, -1}};
+    PageCopy copy = {page, .rgb = {-1, -1, -1}};
     for (int channel = raster->channels - 1; page->channel_names && channel >= 0; channel--) {
         const int colour = colour_named(page->channel_names[channel]);
         if (colour >= 0)
@@ -296,14 +227,14 @@ static StackPlace place_in_kernel(const Kernel *kernel, const Reader *reader, Pa
 static bool size_kernel(KernelBuilder *builder, const Reader *reader, PageRange pages, int orientation,
                         Error *error)
 {
-    const PageCopy first = describe_page(builder, &reader->pages[pages.first]);
+    const PageCopy first = describe_page(&reader->pages[pages.first]);
     const int64_t sides[] = {first.page->raster.width, first.page->raster.height};
     int64_t depth = 1;
     int plane_count = first.colours;
     if (first.colours == 0)
         return FAIL(error, "has alpha but no weights");
     for (int64_t n = 0; n < pages.count; n++) {
-        const PageCopy other = describe_page(builder, &reader->pages[pages.first + n]);
+        const PageCopy other = describe_page(&reader->pages[pages.first + n]);
         const StackPlace place = place_in_kernel(&builder->kernel, reader, pages, n);
         if (other.page->raster.width != sides[0] || other.page->raster.height != sides[1] ||
             other.colours != first.colours)
@@ -319,7 +250,7 @@ static bool size_kernel(KernelBuilder *builder, const Reader *reader, PageRange 
     const bool turns = is_transposed(orientation);
     return builder_set_size(builder, (double[]){(double)sides[turns], (double)sides[!turns], (double)depth},
                             plane_count, error) &&
-           builder_add_grid(builder, 0, error) &&
+           builder_add_weights(builder, 0, AS_GRID, error) &&
            (plane_count == first.colours || separate_colours(builder, error));
 }
 
@@ -333,8 +264,7 @@ static void describe_source(Kernel *kernel, const InputPage *page, int orientati
             pixel_size_as_seen(&page->calibration, is_transposed(orientation), axis);
 }
 
-/* Reads the pages as slices, with a plane for each colour channel unless they are equal. Alpha and the file's
- * own scale are applied; nodata and hidden pixels weigh 0. With `as_seen`, an orientation tag turns them. */
+/* Reads the pages as slices, with a plane for each colour channel unless they are equal.  */
 static bool read_pages(KernelBuilder *builder, Reader *reader, PageRange pages, bool as_seen, Error *error)
 {
     Kernel *kernel = &builder->kernel;
@@ -343,12 +273,9 @@ static bool read_pages(KernelBuilder *builder, Reader *reader, PageRange pages, 
     if (!size_kernel(builder, reader, pages, orientation, error))
         return false;
     for (int64_t n = 0; n < pages.count; n++) {
-        const StackPlace in_kernel = place_in_kernel(kernel, reader, pages, n);
-        PageCopy copy = describe_page(builder, &reader->pages[pages.first + n]);
-        copy.placement = place(&copy.page->raster, orientation);
-        copy.placement.start += in_kernel.z * kernel->width * kernel->height;
-        copy.first_plane = in_kernel.channel;
-        if (!reader_select_page(reader, pages.first + n, error) || !read_page(copy, reader, error))
+        PageCopy copy = describe_page(&reader->pages[pages.first + n]);
+        place_page(&copy, place_in_kernel(kernel, reader, pages, n), orientation);
+        if (!reader_select_page(reader, pages.first + n, error) || !read_page(builder, &copy, reader, error))
             return false;
     }
     if (!kernel->planes[kernel->plane_count - 1].grid)

@@ -2,7 +2,6 @@
 
 #include "kernel/text.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 

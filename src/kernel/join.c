@@ -2,7 +2,6 @@
 #include "base/memory.h"
 #include "base/span.h"
 #include "kernel/builder.h"
-#include "kernel/weights.h"
 
 #include <string.h>
 
@@ -14,12 +13,6 @@ int colour_named(const char *channel_name)
         if (spans_match_in_any_case(span_of(point ? point + 1 : channel_name), span_of(names[n])))
             return (int)n % 3;
     return -1;
-}
-
-KernelPart kernel_part_named(const Kernel *kernel, const char *channel_name)
-{
-    const int colour = kernel->plane_count == 3 ? colour_named(channel_name) : -1;
-    return (KernelPart){kernel, kernel->plane_count == 1 ? 0 : colour >= 0 ? colour : kernel->plane_count};
 }
 
 /* A part as it will lie in the joined kernel. */
@@ -82,7 +75,7 @@ static bool add_plane(KernelBuilder *builder, int index, const Placed *placed, E
     const KernelPlane *from = &placed->kernel->planes[placed->first_plane];
     KernelPlane *plane = &builder->kernel.planes[index];
     const bool has_grid = from->grid || placed->plane_count > 1;
-    if (!(has_grid ? builder_add_grid : builder_add_factors)(builder, index, error))
+    if (!builder_add_weights(builder, index, has_grid ? AS_GRID : AS_FACTORS, error))
         return false;
     (has_grid ? copy_grid : copy_factors)(&builder->kernel, plane, placed);
     plane->is_absent = from->is_absent;

@@ -110,10 +110,6 @@ typedef struct {
 /* 0, 1 or 2 for a channel whose name, after any layer's, says red, green or blue; otherwise -1. */
 int colour_named(const char *channel_name);
 
-/* The part for a channel of this name: R, G and B, in any layer, take the planes of a kernel that has three,
- * and any other name takes the mean. */
-KernelPart kernel_part_named(const Kernel *kernel, const char *channel_name);
-
 /* A new kernel with a plane for each part. The parts may differ in size; the origins that the rule picks in
  * them come to lie on one another, and factors stay factors. */
 bool kernel_join(Kernel *joined, const KernelPart *parts, int count, const Origin *origin,
@@ -122,7 +118,12 @@ bool kernel_join(Kernel *joined, const KernelPart *parts, int count, const Origi
 /* The origin that the rule picks, in the kernel's own columns, rows and slices. */
 void kernel_find_origin(const Kernel *kernel, const Origin *origin, int64_t at[AXES]);
 
-/* The centre of mass, likewise; of |k| if the kernel sums to 0. */
-void kernel_centroid(const Kernel *kernel, double centroid[AXES]);
+/* The centre of mass along an axis, likewise; of |k| if the kernel sums to 0. */
+double kernel_centroid(const Kernel *kernel, int axis);
+
+/* Draws each kernel, origin marked, beside its frequency response, one under the other. The format follows
+ * the path's suffix and is otherwise PNG. Plans with FFTW, so call it before any thread starts. */
+bool kernel_plot(const Kernel *kernels, int kernel_count, const Origin *origin, const char *path,
+                 Error *error);
 
 void kernel_free(Kernel *kernel);

@@ -1,15 +1,9 @@
 /* From a spec to a kernel that is ready for use. */
-#include "kernel/kernel.h"
-
-#include "kernel/file.h"
 #include "kernel/generators.h"
 #include "kernel/spectrum.h"
 #include "kernel/text.h"
-#include "kernel/weights.h"
-#include "kernel/zoom.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 static bool read_transfer(KernelBuilder *builder, const Generator *generator, const char *spec, Error *error)
@@ -125,6 +119,8 @@ static bool zoom_in_place(KernelBuilder *builder, const KernelOptions *options, 
         return true;
     Kernel old = builder->kernel;
     const bool zoomed = zoom_kernel(builder, &old, 0, options, error);
+    builder->kernel.path = old.path;
+    old.path = NULL;
     kernel_free(&old);
     return zoomed;
 }
@@ -175,7 +171,6 @@ bool kernel_for_image(Kernel *made, const Kernel *loaded, int64_t index, const K
     KernelBuilder builder = builder_start(options);
     if (builder_finish(&builder, derive(&builder, loaded, index, options, error), made))
         return true;
-    error_name_file(error, loaded->spec);
-    error->names_file = false;
+    error_prefix(error, loaded->spec);
     return false;
 }

@@ -1,9 +1,7 @@
-#include "kernel/plot.h"
-
+/* A picture of kernels and of their frequency responses. */
 #include "base/memory.h"
 #include "io/writer.h"
 #include "kernel/spectrum.h"
-#include "kernel/weights.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -270,12 +268,9 @@ static void draw_weights(const Canvas *row, const Kernel *kernel, const char *he
     draw_bar(row, MARGIN, signed_ramp, -panel.peak, "root scale", panel.peak);
 }
 
-static bool draw_response(const Canvas *row, const Kernel *kernel, Error *error)
+static void draw_response(const Canvas *row, Response response)
 {
     const int64_t left = PLOT_WIDTH - MARGIN - PANEL;
-    Response response;
-    if (!response_of(&response, kernel, PANEL, error))
-        return false;
     const Totals range = weights_total(response.gains, (int64_t)PANEL * PANEL);
     /* At least a factor of 2, or a flat response would show its round-off. */
     const double lowest = fmin(fmax(range.lowest, range.highest * LEAST_GAIN_SHOWN), range.highest / 2);
@@ -284,11 +279,9 @@ static bool draw_response(const Canvas *row, const Kernel *kernel, Error *error)
             canvas_fill(row, (Rect){left + x, PANEL_TOP + y, 1, 1},
                         ramp_at(gain_ramp,
                                 log(response.gains[y * PANEL + x] / lowest) / log(range.highest / lowest)));
-    free(response.gains);
     canvas_print(row, label_pen(ALIGN_LEFT), left, PANEL_TOP - LINE, "frequency response");
     draw_scale(row, left, PANEL_TOP + PANEL + 10, -response.reach, "cycles/pixel", response.reach);
     draw_bar(row, left, gain_ramp, lowest, "gain, log", range.highest);
-    return true;
 }
 
 static void draw_title(const Canvas *row, const Kernel *kernel, int place, int plane)
@@ -304,15 +297,14 @@ static void draw_title(const Canvas *row, const Kernel *kernel, int place, int p
                  kernel->height, depth, kernel_sums_to_zero(weights) ? 0 : weights->sum);
 }
 
-/* Sums a plane with depth over y or z, and leaves the other as the rows. The frequency response of the sum is
+/* Sums a plane over y or z, and leaves the other as the rows. The frequency response of the sum is
  * the section through 0 of the whole response. */
 static bool project(KernelBuilder *builder, const Kernel *kernel, int plane, int row_axis, Error *error)
 {
     const KernelPlane *from = &kernel->planes[plane];
     const int summed_axis = AXIS_Y + AXIS_Z - row_axis;
     const int64_t width = kernel->width, height = kernel_side(kernel, row_axis);
-    if (!(from->grid ? builder_make_grid : builder_make_factors)(builder, (double)width, (double)height,
-                                                                 error))
+    if (!builder_make_plane(builder, (double)width, (double)height, from->grid ? AS_GRID : AS_FACTORS, error))
         return false;
     KernelPlane *to = builder->kernel.planes;
     if (from->grid) {
@@ -320,8 +312,8 @@ static bool project(KernelBuilder *builder, const Kernel *kernel, int plane, int
             for (int64_t i = 0, row = row_axis == AXIS_Y ? j % height : j / kernel->height; i < width; i++)
                 to->grid[row * width + i] += kernel_weight(kernel, plane, i, j);
     } else {
-        const double sum =
-            weights_total(plane_factor(from, summed_axis), kernel_side(kernel, summed_axis)).sum;
+        const double *summed = plane_factor(from, summed_axis);
+        const double sum = summed ? weights_total(summed, kernel_side(kernel, summed_axis)).sum : 1;
         memcpy(to->across, from->across, (size_t)width * sizeof(double));
         for (int64_t j = 0; j < height; j++)
             to->down[j] = plane_factor(from, row_axis)[j] * sum;
@@ -335,24 +327,20 @@ static bool draw_panels(const Canvas *row, const Kernel *kernel, int plane, cons
 {
     int64_t at[AXES];
     kernel_find_origin(kernel, origin, at);
-    KernelBuilder projection = {0};
-    Kernel shown = {kernel->width,
-                    kernel_side(kernel, row_axis),
-                    1,
-                    &kernel->planes[plane],
-                    1,
-                    .origin = {at[AXIS_X], at[row_axis]}};
-    bool drawn = kernel->depth == 1 || project(&projection, kernel, plane, row_axis, error);
-    if (drawn) {
-        shown.planes = kernel->depth == 1 ? shown.planes : projection.kernel.planes;
-        draw_weights(row, &shown,
+    KernelBuilder shown = {.kernel.origin = {at[AXIS_X], at[row_axis]}};
+    Response response = {0};
+    const bool ok = project(&shown, kernel, plane, row_axis, error) &&
+                    response_of(&response, &shown.kernel, PANEL, error);
+    if (ok) {
+        draw_weights(row, &shown.kernel,
                      kernel->depth == 1   ? "weights"
                      : row_axis == AXIS_Y ? "x and y, summed over z"
                                           : "x and z, summed over y");
-        drawn = draw_response(row, &shown, error);
+        draw_response(row, response);
     }
-    kernel_free(&projection.kernel);
-    return drawn;
+    free(response.gains);
+    kernel_free(&shown.kernel);
+    return ok;
 }
 
 /* A plane with depth takes two. */

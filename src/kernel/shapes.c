@@ -1,7 +1,7 @@
-#include "kernel/shapes.h"
+/* Draws the generated kernels. */
+#include "kernel/generators.h"
 
 #include "base/memory.h"
-#include "kernel/weights.h"
 
 typedef struct {
     double x, y;
@@ -103,7 +103,7 @@ static void fill_grid(const Kernel *kernel, const Shape *shape)
 
 static bool draw_blur(KernelBuilder *builder, const Shape *shape, Vector sides, Error *error)
 {
-    if (!builder_make_grid(builder, sides.x, sides.y, error))
+    if (!builder_make_plane(builder, sides.x, sides.y, AS_GRID, error))
         return false;
     fill_grid(&builder->kernel, shape);
     make_sum_one(builder->kernel.planes->grid, builder->kernel.width * builder->kernel.height);
@@ -132,7 +132,7 @@ static double true_variance(double sampled, double sigma)
 static bool draw_upright_gaussian(KernelBuilder *builder, Vector sigma, Vector sides, Error *error)
 {
     Kernel *kernel = &builder->kernel;
-    if (!builder_make_factors(builder, sides.x, sides.y, error))
+    if (!builder_make_plane(builder, sides.x, sides.y, AS_FACTORS, error))
         return false;
     kernel->covariance.xx = true_variance(fill_bell(kernel->planes->across, kernel->width, sigma.x), sigma.x);
     kernel->covariance.yy = true_variance(fill_bell(kernel->planes->down, kernel->height, sigma.y), sigma.y);
@@ -196,7 +196,7 @@ static void fill_box(double *weights, int64_t count, double length)
 bool draw_box(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const double width = arguments->at[0].x, height = or_else(arguments->at[1], arguments->at[0]).y;
-    if (!builder_make_factors(builder, box_side(width), box_side(height), error))
+    if (!builder_make_plane(builder, box_side(width), box_side(height), AS_FACTORS, error))
         return false;
     fill_box(builder->kernel.planes->across, builder->kernel.width, width);
     fill_box(builder->kernel.planes->down, builder->kernel.height, height);
@@ -329,7 +329,7 @@ static bool start_products(Products *products, KernelBuilder *builder, const Sha
 {
     const Vector sides = sides_for(arguments, (Vector){fmax(one.x, other.x), fmax(one.y, other.y)}, 4);
     const Kernel *kernel = &builder->kernel;
-    if (!builder_make_grid(builder, sides.x, sides.y, error))
+    if (!builder_make_plane(builder, sides.x, sides.y, AS_GRID, error))
         return false;
     double *next = ALLOCATE(double, 2 * (kernel->width + kernel->height), error);
     if (!next)

@@ -1,33 +1,26 @@
 #include "kernel/spectrum.h"
 
 #include "base/memory.h"
-#include "kernel/weights.h"
 
 #include <fftw3.h>
 
 /* The Fourier transform of a real grid. */
 typedef struct {
     int64_t width, height;
-    Slab half; /* the columns up to width / 2 */
+    fftw_complex *half; /* the columns up to width / 2; release with free(), even after a failure */
 } Spectrum;
-
-static int64_t spectrum_bytes(int64_t width, int64_t height)
-{
-    return (width / 2 + 1) * height * (int64_t)sizeof(fftw_complex);
-}
 
 /* Leaves the grid as it is. */
 static bool spectrum_of(Spectrum *spectrum, double *grid, int64_t width, int64_t height, Error *error)
 {
-    *spectrum = (Spectrum){.width = width, .height = height};
-    if (!slab_reserve(&spectrum->half, spectrum_bytes(width, height), error))
+    *spectrum =
+        (Spectrum){width, height, allocate_dense((width / 2 + 1) * height, sizeof(fftw_complex), error)};
+    if (!spectrum->half)
         return false;
-    fftw_plan plan = fftw_plan_dft_r2c_2d((int)height, (int)width, grid, (void *)spectrum->half.data,
+    fftw_plan plan = fftw_plan_dft_r2c_2d((int)height, (int)width, grid, spectrum->half,
                                           FFTW_ESTIMATE | FFTW_PRESERVE_INPUT);
-    if (!plan) {
-        slab_free(&spectrum->half);
+    if (!plan)
         return FAIL(error, "FFTW cannot transform a grid of this size");
-    }
     fftw_execute(plan);
     fftw_destroy_plan(plan);
     return true;
@@ -38,15 +31,13 @@ static bool spectrum_of(Spectrum *spectrum, double *grid, int64_t width, int64_t
 static const double *spectrum_at(const Spectrum *spectrum, int64_t u, int64_t v)
 {
     const int64_t column = u < 0 ? -u : u, row = u < 0 ? -v : v;
-    const int64_t place = (row < 0 ? row + spectrum->height : row) * (spectrum->width / 2 + 1) + column;
-    return (const double *)(const void *)spectrum->half.data + 2 * place;
+    return spectrum->half[(row < 0 ? row + spectrum->height : row) * (spectrum->width / 2 + 1) + column];
 }
 
 /* Weights that are only round-off would make every kernel signed, and as large as the response. */
 static void clear_round_off(double *grid, int64_t count)
 {
-    const Totals totals = weights_total(grid, count);
-    const double noise = DBL_EPSILON * fmax(totals.highest, -totals.lowest);
+    const double noise = DBL_EPSILON * totals_peak(weights_total(grid, count));
     for (int64_t n = 0; n < count; n++)
         grid[n] = fabs(grid[n]) < noise ? 0 : grid[n];
 }
@@ -56,16 +47,15 @@ static bool transform_grid(const Kernel *kernel, double *grid, Error *error)
 {
     const int64_t width = kernel->width, height = kernel->height;
     Spectrum spectrum;
-    if (!spectrum_of(&spectrum, grid, width, height, error))
-        return false;
-    for (int64_t j = 0; j < height; j++)
+    const bool ok = spectrum_of(&spectrum, grid, width, height, error);
+    for (int64_t j = 0; ok && j < height; j++)
         for (int64_t i = 0; i < width; i++)
             grid[j * width + i] =
                 spectrum_at(&spectrum, i - kernel->origin[AXIS_X], j - kernel->origin[AXIS_Y])[0] /
                 (double)(width * height);
-    slab_free(&spectrum.half);
+    free(spectrum.half);
     clear_round_off(grid, width * height);
-    return true;
+    return ok;
 }
 
 bool transfer_to_kernel(KernelBuilder *builder, Error *error)
@@ -73,7 +63,7 @@ bool transfer_to_kernel(KernelBuilder *builder, Error *error)
     Kernel *kernel = &builder->kernel;
     if (kernel->depth > 1 && !kernel->is_per_plane)
         return FAIL(error, "holds several responses; choose one with FILE[N], or write FILE[each]");
-    if (!builder_claim(builder, (double)spectrum_bytes(kernel->width, kernel->height), error))
+    if (!builder_claim(builder, (double)((kernel->width + 2) * kernel->height) * sizeof(double), error))
         return false;
     kernel->source = KERNEL_AS_WRITTEN;
     kernel->calibration = (Calibration){0};
@@ -149,32 +139,21 @@ static void wrap_and_bin(const Kernel *kernel, int64_t bin, int64_t period, doub
         grid[n] = across[n % period] * down[n / period];
 }
 
-static void take_gains(const Spectrum *spectrum, int64_t side, double *gains)
-{
-    for (int64_t y = 0; y < side; y++)
-        for (int64_t x = 0; x < side; x++) {
-            const double *value = spectrum_at(spectrum, x - side / 2, y - side / 2);
-            gains[y * side + x] = hypot(value[0], value[1]);
-        }
-}
-
 bool response_of(Response *response, const Kernel *kernel, int64_t side, Error *error)
 {
     /* Bins of an eighth of the shortest wavelength shown change its gain by under 3%. */
     const int64_t magnification = choose_magnification(kernel), bin = max64(magnification / 4, 1);
     const int64_t period = side * magnification / bin;
-    *response = (Response){.reach = 0.5 / (double)magnification};
-    double *grid = allocate((period + 2) * period, sizeof *grid, error);
-    if (!grid)
+    *response = (Response){ALLOCATE(double, (period + 2) * period, error), 0.5 / (double)magnification};
+    if (!response->gains)
         return false;
-    wrap_and_bin(kernel, bin, period, grid);
+    wrap_and_bin(kernel, bin, period, response->gains);
     Spectrum spectrum;
-    if (!spectrum_of(&spectrum, grid, period, period, error)) {
-        free(grid);
-        return false;
+    const bool ok = spectrum_of(&spectrum, response->gains, period, period, error);
+    for (int64_t n = 0; ok && n < side * side; n++) {
+        const double *value = spectrum_at(&spectrum, n % side - side / 2, n / side - side / 2);
+        response->gains[n] = hypot(value[0], value[1]);
     }
-    take_gains(&spectrum, side, grid);
-    slab_free(&spectrum.half);
-    response->gains = grid;
-    return true;
+    free(spectrum.half);
+    return ok;
 }

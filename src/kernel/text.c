@@ -3,7 +3,6 @@
 #include "kernel/text.h"
 
 #include "base/memory.h"
-#include "kernel/weights.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,47 +2,26 @@
 
 #include "base/memory.h"
 
-#include <math.h>
-
 #define LARGEST_MISFIT 1e-6 /* rounding four weights to float32 gives up to 2.4e-7 */
 #define ROUND_OFF 1e-13
 
-enum { LANES = 16, BLOCK = 64 * LANES };
-
-/* Independent running totals, which the compiler keeps in vectors. */
-typedef struct {
-    double sum[LANES], magnitude[LANES], lowest[LANES], highest[LANES];
-} Lanes;
-
-ALWAYS_INLINE void add_to_lanes(Lanes *restrict lanes, const double *restrict weights, int64_t count)
-{
-    for (int64_t n = 0; n < count; n++) {
-        lanes->sum[n] += weights[n];
-        lanes->magnitude[n] += fabs(weights[n]);
-        lanes->lowest[n] = weights[n] < lanes->lowest[n] ? weights[n] : lanes->lowest[n];
-        lanes->highest[n] = weights[n] > lanes->highest[n] ? weights[n] : lanes->highest[n];
-    }
-}
-
 VECTORISED Totals weights_total(const double *weights, int64_t count)
 {
+    enum { BLOCK = 256 };
     long double sum = 0, magnitude = 0; /* of the blocks, so that round-off grows only within one */
     double lowest = weights[0], highest = weights[0];
-    for (int64_t at = 0; at < count;) {
-        const int64_t end = min64(at + BLOCK, count);
-        Lanes lanes = {0};
-        for (int n = 0; n < LANES; n++)
-            lanes.lowest[n] = lanes.highest[n] = weights[0];
-        for (; at + LANES <= end; at += LANES)
-            add_to_lanes(&lanes, weights + at, LANES);
-        add_to_lanes(&lanes, weights + at, end - at);
-        at = end;
-        for (int n = 0; n < LANES; n++) {
-            sum += lanes.sum[n];
-            magnitude += lanes.magnitude[n];
-            lowest = lanes.lowest[n] < lowest ? lanes.lowest[n] : lowest;
-            highest = lanes.highest[n] > highest ? lanes.highest[n] : highest;
+    for (int64_t start = 0; start < count; start += BLOCK) {
+        const int64_t end = min64(start + BLOCK, count);
+        double block_sum = 0, block_magnitude = 0;
+#pragma omp simd reduction(+ : block_sum, block_magnitude) reduction(min : lowest) reduction(max : highest)
+        for (int64_t n = start; n < end; n++) {
+            block_sum += weights[n];
+            block_magnitude += fabs(weights[n]);
+            lowest = weights[n] < lowest ? weights[n] : lowest;
+            highest = weights[n] > highest ? weights[n] : highest;
         }
+        sum += block_sum;
+        magnitude += block_magnitude;
     }
     return (Totals){(double)sum, (double)magnitude, lowest, highest};
 }
@@ -89,44 +68,35 @@ void plane_divide(const Kernel *kernel, KernelPlane *plane, double divisor)
     plane_measure(kernel, plane);
 }
 
-typedef struct {
-    double mass, moment; /* the moment is about the middle */
-} Balance;
-
 static double as_mass(double weight, MassOf mass)
 {
     return mass == MASS_OF_WEIGHTS ? weight : mass == MASS_OF_MAGNITUDES ? fabs(weight) : weight * weight;
 }
 
-static Balance balance_of(const double *weights, int64_t count, MassOf mass)
+/* Along an axis of this side, whose neighbours are `step` weights apart. */
+static double centre_of_mass(const double *weights, int64_t count, int64_t side, int64_t step, MassOf mass)
 {
-    Balance balance = {0};
-    for (int64_t n = 0; n < count; n++) {
-        balance.mass += as_mass(weights[n], mass);
-        balance.moment += as_mass(weights[n], mass) * from_middle(n, count);
+    double total = 0, moment = 0;
+    for (int64_t start = 0, place = 0; start < count; start += step) {
+        double part = 0;
+        for (int64_t n = start; n < start + step; n++)
+            part += as_mass(weights[n], mass);
+        total += part;
+        moment += part * from_middle(place, side);
+        place = place + 1 < side ? place + 1 : 0;
     }
-    return balance;
+    return total != 0 ? moment / total : 0;
 }
 
-void plane_centroid(const Kernel *kernel, const KernelPlane *plane, MassOf mass, double centroid[AXES])
+double plane_centroid(const Kernel *kernel, const KernelPlane *plane, MassOf mass, int axis)
 {
-    const Balance across = balance_of(plane->across, plane->grid ? 0 : kernel->width, mass);
-    double total = 0, moment[AXES] = {0};
-    for (int64_t j = 0; j < grid_rows(kernel, plane); j++) {
-        const double factor = plane->grid ? 1 : as_mass(plane->down[j], mass);
-        const Balance row =
-            plane->grid ? balance_of(plane->grid + j * kernel->width, kernel->width, mass) : across;
-        total += factor * row.mass;
-        moment[AXIS_X] += factor * row.moment;
-        moment[AXIS_Y] += factor * row.mass * from_middle(j % kernel->height, kernel->height);
-        moment[AXIS_Z] += factor * row.mass * from_middle(j / kernel->height, kernel->depth);
-    }
-    for (int axis = 0; axis < AXES; axis++)
-        centroid[axis] = total != 0 ? moment[axis] / total : 0;
-    if (plane->through) {
-        const Balance through = balance_of(plane->through, kernel->depth, mass);
-        centroid[AXIS_Z] = through.mass != 0 ? through.moment / through.mass : 0;
-    }
+    const int64_t side = kernel_side(kernel, axis),
+                  steps[] = {1, kernel->width, kernel->width * kernel->height};
+    if (side == 1)
+        return 0;
+    if (plane_factor(plane, axis))
+        return centre_of_mass(plane_factor(plane, axis), side, side, 1, mass);
+    return centre_of_mass(plane->grid, kernel->width * grid_rows(kernel, plane), side, steps[axis], mass);
 }
 
 /* The place of a weight of the largest magnitude. */
@@ -174,28 +144,26 @@ static bool factorize(KernelPlane *factors, const double *grid, int64_t width, i
         misfit = fmax(misfit, row_misfit(row, across, row[place % width] / pivot, width, underflow));
     if (misfit >= limit)
         return true;
-    factors->misfit = misfit;
-    factors->across = duplicate(across, width * (int64_t)sizeof(double), error);
-    factors->down = ALLOCATE(double, height, error);
-    for (int64_t j = 0; factors->down && j < height; j++)
+    if (!(factors->down = ALLOCATE(double, height, error)))
+        return false;
+    for (int64_t j = 0; j < height; j++)
         factors->down[j] = grid[j * width + place % width] / pivot;
-    return factors->across && factors->down;
+    factors->misfit = misfit;
+    return (factors->across = duplicate(across, width * (int64_t)sizeof(double), error));
 }
 
 /* The other slices are dropped, so they must be multiples of the one that stays but for round-off. */
 static bool find_common_slice(const Kernel *kernel, KernelPlane *plane, Error *error)
 {
     KernelPlane slices = {0};
-    if (!factorize(&slices, plane->grid, kernel->width * kernel->height, kernel->depth, ROUND_OFF, error)) {
-        plane_free(&slices);
-        return false;
-    }
+    const bool ok =
+        factorize(&slices, plane->grid, kernel->width * kernel->height, kernel->depth, ROUND_OFF, error);
+    plane->through = slices.down;
     if (slices.across) {
         free(plane->grid);
         plane->grid = slices.across;
-        plane->through = slices.down;
     }
-    return true;
+    return ok;
 }
 
 bool plane_find_factors(const Kernel *kernel, KernelPlane *plane, Error *error)
@@ -206,11 +174,84 @@ bool plane_find_factors(const Kernel *kernel, KernelPlane *plane, Error *error)
            factorize(plane, plane->grid, kernel->width, kernel->height, LARGEST_MISFIT, error);
 }
 
-void plane_free(KernelPlane *plane)
+bool kernel_sums_to_zero(const KernelPlane *plane)
 {
-    free(plane->grid);
-    free(plane->across);
-    free(plane->down);
-    free(plane->through);
-    *plane = (KernelPlane){0};
+    return plane->sum == 0 || fabs(plane->sum) < 1e-6 * plane->magnitude;
+}
+
+/* All channels share one origin, so their weights count together. */
+static double joint_weight(const Kernel *kernel, int64_t i, int64_t j)
+{
+    double weight = 0;
+    for (int plane = 0; plane < kernel->plane_count; plane++)
+        weight += kernel_weight(kernel, plane, i, j);
+    return weight;
+}
+
+static void find_peak(const Kernel *kernel, int64_t at[AXES])
+{
+    double peak = -INFINITY;
+    for (int64_t j = 0; j < kernel->height * max64(kernel->depth, 1); j++)
+        for (int64_t i = 0; i < kernel->width; i++) {
+            const double weight = joint_weight(kernel, i, j);
+            if (weight > peak) {
+                peak = weight;
+                at[AXIS_X] = i;
+                at[AXIS_Y] = j % kernel->height;
+                at[AXIS_Z] = j / kernel->height;
+            }
+        }
+}
+
+/* The same for a generator's factors, which have no negative weights, and whose product may be too large to
+ * walk. */
+static void find_peak_of_factors(const Kernel *kernel, int64_t at[AXES])
+{
+    for (int axis = 0; axis < AXES; axis++) {
+        const double *factor = plane_factor(kernel->planes, axis);
+        at[axis] = 0;
+        for (int64_t n = 1; n < kernel_side(kernel, axis); n++)
+            at[axis] = factor[n] > factor[at[axis]] ? n : at[axis];
+    }
+}
+
+void kernel_find_origin(const Kernel *kernel, const Origin *origin, int64_t at[AXES])
+{
+    const OriginRule rule = kernel->keeps_origin ? ORIGIN_DEFAULT : origin->rule;
+    for (int axis = 0; axis < AXES; axis++)
+        at[axis] = rule == ORIGIN_DEFAULT && kernel->has_origin
+                       ? kernel->origin[axis]
+                       : (kernel_side(kernel, axis) - (rule == ORIGIN_CENTER_LOW)) / 2;
+    if (rule == ORIGIN_AT) {
+        at[AXIS_X] = origin->x;
+        at[AXIS_Y] = origin->y;
+        at[AXIS_Z] = origin->has_z ? origin->z : at[AXIS_Z];
+    } else if (rule == ORIGIN_PEAK && kernel->generated && !kernel->planes->grid) {
+        find_peak_of_factors(kernel, at);
+    } else if (rule == ORIGIN_PEAK) {
+        find_peak(kernel, at);
+    }
+}
+
+double kernel_centroid(const Kernel *kernel, int axis)
+{
+    double total = 0;
+    for (const KernelPlane *plane = kernel->planes; plane < kernel->planes + kernel->plane_count; plane++)
+        total += plane_centroid(kernel, plane,
+                                kernel_sums_to_zero(plane) ? MASS_OF_MAGNITUDES : MASS_OF_WEIGHTS, axis);
+    /* Rounded, so that a symmetric kernel shows no round-off. */
+    return round(total / kernel->plane_count * 1e9) / 1e9 - from_middle(0, kernel_side(kernel, axis));
+}
+
+void kernel_free(Kernel *kernel)
+{
+    for (int n = 0; n < kernel->plane_count; n++) {
+        free(kernel->planes[n].grid);
+        free(kernel->planes[n].across);
+        free(kernel->planes[n].down);
+        free(kernel->planes[n].through);
+    }
+    free(kernel->planes);
+    free(kernel->path);
+    *kernel = (Kernel){0};
 }

@@ -43,10 +43,8 @@ void plane_divide(const Kernel *kernel, KernelPlane *plane, double divisor);
 
 typedef enum { MASS_OF_WEIGHTS, MASS_OF_MAGNITUDES, MASS_OF_SQUARES } MassOf;
 
-/* The centre of mass, from the kernel's middle. */
-void plane_centroid(const Kernel *kernel, const KernelPlane *plane, MassOf mass, double centroid[AXES]);
+/* The centre of mass along an axis, from the kernel's middle. */
+double plane_centroid(const Kernel *kernel, const KernelPlane *plane, MassOf mass, int axis);
 
 /* Gives a plane whatever factors its grid has. Fails only for lack of memory. */
 bool plane_find_factors(const Kernel *kernel, KernelPlane *plane, Error *error);
-
-void plane_free(KernelPlane *plane);

@@ -1,9 +1,7 @@
-#include "kernel/zoom.h"
-
+/* Resamples a kernel to another pixel size. */
 #include "base/memory.h"
-#include "kernel/weights.h"
+#include "kernel/builder.h"
 
-#include <math.h>
 #include <string.h>
 
 #define SLIVER 1e-9 /* of a pixel: what 0.1 * 30 exceeds 3 by must not earn a column */
@@ -15,47 +13,48 @@ typedef struct {
     double origin;
 } Scaling;
 
-/* `centre` is in old pixels, from the middle of the first. */
-static Scaling plan_axis(int64_t size, double centre, double zoom)
+/* The kernel to zoom. Of a kernel for each plane this is one slice, so each grid starts `skip` weights in. */
+typedef struct {
+    Kernel kernel;
+    int64_t skip;
+} Original;
+
+static KernelPlane original_plane(const Original *old, int number)
 {
-    Scaling scaling = {.zoom = zoom, .old_size = size};
-    const double length = (double)size * zoom, before = (centre + 0.5) * zoom;
-    scaling.origin = fmax(ceil(before - 0.5 - SLIVER), 0);
-    scaling.size = scaling.origin + 1 + fmax(ceil(length - before - 0.5 - SLIVER), 0);
-    scaling.start = scaling.origin + 0.5 - before;
-    return scaling;
+    KernelPlane plane = old->kernel.planes[number];
+    plane.grid = plane.grid ? plane.grid + old->skip : NULL;
+    return plane;
 }
 
 /* A side of even length has its centre between two pixels, or on the later one, as FFT libraries put it. The
  * centroid of the squared weights tells which; squares keep a PSF's background from deciding. */
-static Scaling plan_centred_axis(int64_t size, double centroid, double zoom)
+static double find_centre(const Original *old, int axis)
 {
-    const double middle = (double)(size - 1) / 2;
-    Scaling scaling = plan_axis(size, size % 2 == 0 && centroid > 0.25 ? middle + 0.5 : middle, zoom);
-    scaling.size = 2 * scaling.origin + 1; /* so that every origin rule finds the centre */
+    const int64_t size = kernel_side(&old->kernel, axis);
+    double centroid = 0;
+    for (int n = 0; size % 2 == 0 && n < old->kernel.plane_count; n++) {
+        const KernelPlane plane = original_plane(old, n);
+        centroid += plane_centroid(&old->kernel, &plane, MASS_OF_SQUARES, axis) / old->kernel.plane_count;
+    }
+    return (double)(centroid > 0.25 ? size : size - 1) / 2;
+}
+
+static Scaling plan_axis(const Original *old, int axis, double zoom)
+{
+    const bool is_centred = zoom != 1 && !old->kernel.has_origin;
+    const double centre = is_centred ? find_centre(old, axis) : (double)old->kernel.origin[axis];
+    Scaling scaling = {.zoom = zoom, .old_size = kernel_side(&old->kernel, axis)};
+    const double before = (centre + 0.5) * zoom, after = (double)scaling.old_size * zoom - before;
+    scaling.origin = fmax(ceil(before - 0.5 - SLIVER), 0);
+    /* Equal sides let every origin rule find the centre. */
+    scaling.size = scaling.origin + 1 + (is_centred ? scaling.origin : fmax(ceil(after - 0.5 - SLIVER), 0));
+    scaling.start = scaling.origin + 0.5 - before;
     return scaling;
 }
 
-static void plan_axes(Scaling scalings[AXES], const Kernel *old, const double zoom[AXES])
-{
-    double centroid[AXES] = {0};
-    for (int plane = 0; plane < old->plane_count; plane++) {
-        double own[AXES];
-        plane_centroid(old, &old->planes[plane], MASS_OF_SQUARES, own);
-        for (int axis = 0; axis < AXES; axis++)
-            centroid[axis] += own[axis] / old->plane_count;
-    }
-    for (int axis = 0; axis < AXES; axis++) {
-        const int64_t size = kernel_side(old, axis);
-        scalings[axis] = zoom[axis] == 1 || old->has_origin
-                             ? plan_axis(size, (double)old->origin[axis], zoom[axis])
-                             : plan_centred_axis(size, centroid[axis], zoom[axis]);
-    }
-}
-
-/* Deals old pixel n, which is `lanes` weights wide, out to the new pixels that it covers. */
-ALWAYS_INLINE void deal(const Scaling *scaling, int64_t n, const double *restrict from, double *restrict to,
-                        int64_t lanes)
+/* Shares old pixel n, which is `lanes` weights wide, among the new pixels that it covers. */
+ALWAYS_INLINE void spread(const Scaling *scaling, int64_t n, const double *restrict from, double *restrict to,
+                          int64_t lanes)
 {
     const double low = scaling->start + (double)n * scaling->zoom, high = low + scaling->zoom;
     const int64_t size = (int64_t)scaling->size;
@@ -73,7 +72,7 @@ ALWAYS_INLINE void deal(const Scaling *scaling, int64_t n, const double *restric
 static void zoom_line(const Scaling *scaling, const double *from, double *to)
 {
     for (int64_t n = 0; n < scaling->old_size; n++)
-        deal(scaling, n, from + n, to, 1);
+        spread(scaling, n, from + n, to, 1);
 }
 
 /* One old row and one old slice at a time, so that only those need room beside the two grids. */
@@ -90,25 +89,25 @@ static bool zoom_grid(const Scaling scalings[AXES], const double *from, double *
         for (int64_t j = 0; j < y->old_size; j++, from += x->old_size) {
             memset(row, 0, (size_t)width * sizeof *row);
             zoom_line(x, from, row);
-            deal(y, j, row, slice, width);
+            spread(y, j, row, slice, width);
         }
         if (area > 0)
-            deal(z, n, slice, to, area);
+            spread(z, n, slice, to, area);
     }
     free(row);
     return true;
 }
 
-static bool zoom_plane(KernelBuilder *builder, int index, const KernelPlane *old,
-                       const Scaling scalings[AXES], Error *error)
+static bool zoom_plane(KernelBuilder *builder, int index, KernelPlane old, const Scaling scalings[AXES],
+                       Error *error)
 {
     const KernelPlane *plane = &builder->kernel.planes[index];
-    if (old->grid)
-        return builder_add_grid(builder, index, error) && zoom_grid(scalings, old->grid, plane->grid, error);
-    if (!builder_add_factors(builder, index, error))
+    if (!builder_add_weights(builder, index, old.grid ? AS_GRID : AS_FACTORS, error))
         return false;
+    if (old.grid)
+        return zoom_grid(scalings, old.grid, plane->grid, error);
     for (int axis = 0; axis < AXES && plane_factor(plane, axis); axis++)
-        zoom_line(&scalings[axis], plane_factor(old, axis), plane_factor(plane, axis));
+        zoom_line(&scalings[axis], plane_factor(&old, axis), plane_factor(plane, axis));
     return true;
 }
 
@@ -131,68 +130,54 @@ void kernel_check_pixel_size(const Kernel *kernel, const KernelOptions *options)
     for (int axis = 0; options->image && axis < axis_count(kernel); axis++) {
         const double ratio = pixel_size_ratio(kernel, options, axis);
         if (ratio > 0 && fabs(ratio - 1) > 0.01) {
-            warn_advising(options->warnings, kernel->path, (Advice){.remedy = REMEDY_ZOOM_TO_IMAGE},
+            warn_advising(options->warnings, kernel->spec, (Advice){.remedy = REMEDY_ZOOM_TO_IMAGE},
                           "the kernel's pixel size along %c is %.4g times the image's", "xyz"[axis], ratio);
             return;
         }
     }
 }
 
-static bool choose_zoom(double zoom[AXES], const Kernel *old, const KernelOptions *options, Error *error)
+static bool choose_zoom(double *zoom, const Kernel *old, int axis, const KernelOptions *options, Error *error)
 {
-    zoom[AXIS_Z] = 1;
-    for (int axis = 0; axis < axis_count(old); axis++) {
-        zoom[axis] = options->zooms_to_image ? pixel_size_ratio(old, options, axis) : options->zoom;
-        if (!(zoom[axis] > 0))
-            return FAIL_ADVISING(
-                error, REMEDY_GIVE_ZOOM,
-                "the kernel and the image do not both state a pixel size of one kind along %c", "xyz"[axis]);
-        if (options->zooms_to_image && fabs(zoom[axis] - 1) < 1e-4) /* headers round their numbers */
-            zoom[axis] = 1;
-    }
-    return true;
-}
-
-static bool zoom_planes(KernelBuilder *builder, const Kernel *old, const KernelOptions *options, Error *error)
-{
-    Kernel *kernel = &builder->kernel;
-    double zoom[AXES];
-    Scaling scalings[AXES];
-    if (!choose_zoom(zoom, old, options, error))
-        return false;
-    plan_axes(scalings, old, zoom);
-    const double size[] = {scalings[AXIS_X].size, scalings[AXIS_Y].size, scalings[AXIS_Z].size};
-    if (!builder_set_size(builder, size, old->plane_count, error))
-        return false;
-    for (int axis = 0; axis < AXES; axis++) {
-        kernel->origin[axis] = (int64_t)scalings[axis].origin;
-        kernel->calibration.pixel_size[axis] /= zoom[axis];
-    }
-    const double square = zoom[AXIS_X] * zoom[AXIS_Y]; /* a generator is zoomed alike on all axes */
-    kernel->covariance =
-        (Covariance){old->covariance.xx * square, old->covariance.xy * square, old->covariance.yy * square};
-    kernel->calibration.beam = (Beam){0};
-    for (int plane = 0; plane < old->plane_count; plane++)
-        if (!zoom_plane(builder, plane, &old->planes[plane], scalings, error))
-            return false;
-    return true;
+    *zoom = axis >= axis_count(old)   ? 1
+            : options->zooms_to_image ? pixel_size_ratio(old, options, axis)
+                                      : options->zoom;
+    if (options->zooms_to_image && fabs(*zoom - 1) < 1e-4) /* headers round their numbers */
+        *zoom = 1;
+    return *zoom > 0 ||
+           FAIL_ADVISING(error, REMEDY_GIVE_ZOOM,
+                         "the kernel and the image do not both state a pixel size of one kind along %c",
+                         "xyz"[axis]);
 }
 
 bool zoom_kernel(KernelBuilder *builder, const Kernel *old, int64_t index, const KernelOptions *options,
                  Error *error)
 {
-    Kernel chosen = *old, *kernel = &builder->kernel;
-    *kernel = *old;
-    kernel->planes = NULL;
-    kernel->plane_count = 0;
-    kernel->needs_image = kernel->is_per_plane = false;
-    kernel->path = old->path ? duplicate(old->path, (int64_t)strlen(old->path), error) : NULL;
-    chosen.planes = duplicate(old->planes, old->plane_count * (int64_t)sizeof *old->planes, error);
-    for (int plane = 0; chosen.planes && old->is_per_plane && plane < old->plane_count; plane++)
-        chosen.planes[plane].grid += index * old->width * old->height;
-    chosen.depth = old->is_per_plane ? 1 : old->depth;
-    const bool zoomed =
-        chosen.planes && (kernel->path || !old->path) && zoom_planes(builder, &chosen, options, error);
-    free(chosen.planes);
-    return zoomed;
+    Original original = {*old, index * old->width * old->height};
+    original.kernel.depth = old->is_per_plane ? 1 : old->depth;
+    Kernel *kernel = &builder->kernel;
+    *kernel = (Kernel){.has_origin = old->has_origin,
+                       .offset = old->offset,
+                       .generated = old->generated,
+                       .is_gaussian = old->is_gaussian,
+                       .calibration.unit = old->calibration.unit,
+                       .source = old->source,
+                       .spec = old->spec};
+    Scaling scalings[AXES];
+    double size[AXES], zoom[AXES];
+    for (int axis = 0; axis < AXES; axis++) {
+        if (!choose_zoom(&zoom[axis], &original.kernel, axis, options, error))
+            return false;
+        scalings[axis] = plan_axis(&original, axis, zoom[axis]);
+        size[axis] = scalings[axis].size;
+        kernel->origin[axis] = (int64_t)fmin(scalings[axis].origin, MAX_SIDE);
+        kernel->calibration.pixel_size[axis] = old->calibration.pixel_size[axis] / zoom[axis];
+    }
+    const double square = zoom[AXIS_X] * zoom[AXIS_Y]; /* a generator is zoomed alike on all axes */
+    kernel->covariance =
+        (Covariance){old->covariance.xx * square, old->covariance.xy * square, old->covariance.yy * square};
+    bool ok = builder_set_size(builder, size, old->plane_count, error);
+    for (int n = 0; ok && n < old->plane_count; n++)
+        ok = zoom_plane(builder, n, original_plane(&original, n), scalings, error);
+    return ok;
 }

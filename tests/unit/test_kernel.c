@@ -90,9 +90,8 @@ static void the_centroid_is_that_of_k_or_its_magnitudes(void **state)
         {"0,0,1;0,2,1", 0.5, -0.25}, {"0,0,-2;0,1,1", 0.75, -0.5}, {"box:4,3", 0.5, 0}, {"sobel-x", 0, 0}};
     for (size_t n = 0; n < COUNT_OF(cases); n++) {
         Kernel kernel = load(cases[n].spec, 1);
-        double centroid[AXES];
-        kernel_centroid(&kernel, centroid);
-        assert_true(centroid[AXIS_X] == 1 + cases[n].x && centroid[AXIS_Y] == 1 + cases[n].y);
+        assert_true(kernel_centroid(&kernel, AXIS_X) == 1 + cases[n].x);
+        assert_true(kernel_centroid(&kernel, AXIS_Y) == 1 + cases[n].y);
         kernel_free(&kernel);
     }
 }
@@ -108,12 +107,10 @@ static void a_gaussian_with_depth_is_three_factors(void **state)
     (void)state;
     Kernel kernel = load("gaussian:2048,z=1000", 1);
     int64_t peak[AXES];
-    double centroid[AXES];
     kernel_find_origin(&kernel, &(Origin){.rule = ORIGIN_PEAK}, peak);
-    kernel_centroid(&kernel, centroid);
     assert_true(kernel.width == 16385 && kernel.depth == 8001 && !kernel.planes->grid);
     assert_true(peak[AXIS_X] == 8192 && peak[AXIS_Y] == 8192 && peak[AXIS_Z] == 4000 &&
-                centroid[AXIS_Z] == 4000);
+                kernel_centroid(&kernel, AXIS_Z) == 4000);
     assert_near(kernel.planes->sum, 1, 1e-14);
     assert_near(kernel_weight(&kernel, 0, 5, 5000 * kernel.height + 7) /
                     kernel_weight(&kernel, 0, 5, 4000 * kernel.height + 7),
