@@ -148,6 +148,26 @@ static bool add_part(Reader *reader, ExrPart *part, Error *error)
            read_texts(part, &page->metadata, error);
 }
 
+/* As ffmpeg's image2pipe writes them. A file ends with the top or the bottom chunk of its last part. */
+static bool check_no_file_follows(Infile *infile, const ExrPart *last, Error *error)
+{
+    static const char signature[] = {'v', '/', '1', 1};
+    for (int is_bottom = 0; is_bottom < 2; is_bottom++) {
+        exr_chunk_info_t chunk;
+        char next[sizeof signature] = "";
+        if (!part_find_chunk(last, false, last->width - 1, is_bottom * (last->height - 1), &chunk, error))
+            return false;
+        const int64_t end = (int64_t)(chunk.data_offset + chunk.packed_size);
+        if (infile_size(infile) - end >= (int64_t)sizeof next &&
+            !infile_read_at(infile, end, next, sizeof next, error))
+            return false;
+        if (memcmp(next, signature, sizeof next) == 0)
+            return FAIL(error,
+                        "several OpenEXR files follow one another; send frames as PFM, or name each file");
+    }
+    return true;
+}
+
 static bool open_exr(Reader *reader, Error *error)
 {
     ExrReader *exr = reader->state;
@@ -165,7 +185,7 @@ static bool open_exr(Reader *reader, Error *error)
     for (int i = 0; i < count; i++)
         if (!part_open(&exr->parts[i], exr->context, i, error) || !add_part(reader, &exr->parts[i], error))
             return false;
-    return true;
+    return count == 0 || check_no_file_follows(reader->infile, &exr->parts[count - 1], error);
 }
 
 /* Chunks */
