@@ -39,13 +39,19 @@ static Reader *open_beside(const Reader *image, const ReadOptions *options, Erro
     return infile ? reader_open_infile(infile, image->name, options, error) : NULL;
 }
 
+static bool is_hdu_of_input(const Job *names, Input kind)
+{
+    const ImageName *name = &names->inputs[kind];
+    return name->path && name->hdu && strcmp(name->path, names->inputs->path) == 0;
+}
+
 /* Those in files of their own, or else those that are HDUs of `image`. */
 static bool open_companions(const StreamJob *job, const Job *names, const Reader *image, Error *error)
 {
     JobState *state = job->state;
     for (Input kind = INPUT_WEIGHT; kind < INPUTS; kind++) {
         const ImageName *name = &names->inputs[kind];
-        if (!name->path || (name->hdu && strcmp(name->path, names->inputs->path) == 0) != (image != NULL))
+        if (!name->path || is_hdu_of_input(names, kind) != (image != NULL))
             continue;
         ReadOptions options = read_options(job);
         options.hdus = &name->hdu;
@@ -80,6 +86,9 @@ static Reader *open_image(const StreamJob *job, const Job *names, Error *error)
     const ImageName *name = &names->inputs[INPUT_IMAGE];
     ReadOptions options = read_options(job);
     options.frame_by_frame = takes_frames(job->context, names, state->companions);
+    for (Input kind = INPUT_WEIGHT; kind < INPUTS; kind++)
+        options.side_hdus[kind - INPUT_WEIGHT] =
+            is_hdu_of_input(names, kind) ? names->inputs[kind].hdu : NULL;
     if (name->hdu) {
         if (!(state->hdus = ALLOCATE(const char *, options.hdu_count + 1, error)))
             return NULL;

@@ -15,11 +15,13 @@ ImagePages image_pages(const Reader *reader, int64_t first)
     return image;
 }
 
-/* FITS images, such as SCI and DQ, belong together if they share an EXTVER. */
+/* FITS images, such as SCI and DQ, belong together if they share an EXTVER, unless one was singled out. */
 static bool goes_by_version(const Reader *companion, const Reader *input)
 {
+    const char *hdu = companion->options.hdu_count > 0 ? companion->options.hdus[0] : "";
+    const bool is_singled_out = strchr(hdu, ',') || !hdu[strspn(hdu, "0123456789")];
     return input->format == FORMAT_FITS &&
-           (strcmp(companion->name, input->name) == 0 ||
+           ((strcmp(companion->name, input->name) == 0 && !is_singled_out) ||
             companion->pages[0].extver != companion->pages[companion->page_count - 1].extver);
 }
 
@@ -44,6 +46,28 @@ static bool check_page(const Raster *own, const Raster *image, const char *input
                 image->channels);
 }
 
+static bool is_same_place(StackPlace a, StackPlace b)
+{
+    return a.z == b.z && a.channel == b.channel;
+}
+
+/* Hyperstacks of one shape may store their planes in different orders. Time points rise in both. */
+static void match_places(const Reader *companion, const Reader *input, const ImagePages *image,
+                         int64_t *pages)
+{
+    const int64_t end = image->first + image->count;
+    for (int64_t page = image->first; page < end; page++) {
+        int64_t next = page;
+        while (next < end && !is_same_place(companion->pages[pages[next]].place, input->pages[page].place))
+            next++;
+        if (next == end)
+            return;
+        const int64_t found = pages[next];
+        memmove(&pages[page + 1], &pages[page], (size_t)(next - page) * sizeof *pages);
+        pages[page] = found;
+    }
+}
+
 static bool match_image(const Reader *companion, const Reader *input, const ImagePages *image, int64_t *pages,
                         Error *error)
 {
@@ -54,15 +78,20 @@ static bool match_image(const Reader *companion, const Reader *input, const Imag
     } else if (own.count == input->page_count) {
         own = *image;
     }
-    if (own.count != 1 && own.count != image->count)
+    const ImagePages shape = image_pages(companion, own.first);
+    const bool is_per_slice = own.count == image->slices && shape.slices == image->slices;
+    if (own.count != 1 && own.count != image->count && !is_per_slice)
         return FAIL(error, "has %" PRId64 " planes, but needs one, or as many as %s (%" PRId64 ")", own.count,
                     input->name, image->count);
-    for (int64_t page = image->first; page < image->first + image->count; page++) {
-        pages[page] = own.first + (page - image->first) % own.count;
+    for (int64_t page = image->first; page < image->first + image->count; page++)
+        pages[page] =
+            own.first + (is_per_slice ? input->pages[page].place.z : (page - image->first) % own.count);
+    if (own.count == image->count && shape.slices == image->slices && shape.channels == image->channels)
+        match_places(companion, input, image, pages);
+    for (int64_t page = image->first; page < image->first + image->count; page++)
         if (!check_page(&companion->pages[pages[page]].raster, &input->pages[page].raster, input->name,
                         error))
             return false;
-    }
     return true;
 }
 

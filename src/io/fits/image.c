@@ -109,12 +109,6 @@ static bool fail_no_match(const FitsContents *contents, const char *wanted, Erro
                 used < sizeof list ? "" : "...");
 }
 
-/* Data quality flags are bits, which make no sense once they are smoothed. */
-static bool holds_flags(const FitsImage *image)
-{
-    return strcasecmp(image->name.text, "DQ") == 0;
-}
-
 static bool is_number(const char *text, int number)
 {
     char *end;
@@ -123,8 +117,6 @@ static bool is_number(const char *text, int number)
 
 static bool matches(const FitsImage *image, const char *wanted)
 {
-    if (strcasecmp(wanted, "all") == 0)
-        return !holds_flags(image);
     if (*wanted && wanted[strspn(wanted, "0123456789")] == '\0')
         return is_number(wanted, image->hdu);
     const size_t length = strlen(image->name.text);
@@ -133,11 +125,20 @@ static bool matches(const FitsImage *image, const char *wanted)
            (image->hdu == 0 && strcasecmp(wanted, "PRIMARY") == 0);
 }
 
+/* Data quality flags are bits, which make no sense once they are smoothed. Nor do the run's own weights. */
+static bool is_side_image(const FitsImage *image, const ReadOptions *options)
+{
+    for (size_t i = 0; i < COUNT_OF(options->side_hdus); i++)
+        if (options->side_hdus[i] && matches(image, options->side_hdus[i]))
+            return true;
+    return matches(image, "DQ");
+}
+
 /* A file that holds nothing but flags, such as a mask, can only be meant for them. */
-static FitsImage *default_image(const FitsContents *contents)
+static FitsImage *default_image(const FitsContents *contents, const ReadOptions *options)
 {
     for (int i = 0; i < contents->image_count; i++)
-        if (!holds_flags(&contents->images[i]))
+        if (!is_side_image(&contents->images[i], options))
             return &contents->images[i];
     return contents->images;
 }
@@ -146,11 +147,12 @@ static bool pick_images(FitsContents *contents, const ReadOptions *options, Erro
 {
     if (contents->image_count == 0)
         return FAIL(error, "holds no image, only tables or headers");
-    default_image(contents)->is_picked = options->hdu_count == 0;
+    default_image(contents, options)->is_picked = options->hdu_count == 0;
     for (int i = 0; i < options->hdu_count; i++) {
+        const bool is_all = strcasecmp(options->hdus[i], "all") == 0;
         bool found = false;
         for (FitsImage *image = contents->images; image < contents->images + contents->image_count; image++)
-            if (matches(image, options->hdus[i]))
+            if (is_all ? !is_side_image(image, options) : matches(image, options->hdus[i]))
                 found = image->is_picked = true;
         if (!found)
             return fail_no_match(contents, options->hdus[i], error);
