@@ -44,35 +44,21 @@ static const Option *option_of(int code)
     return option;
 }
 
-static size_t common_length(const char *a, const char *b)
-{
-    size_t length = 0;
-    while (a[length] && a[length] == b[length])
-        length++;
-    return length;
-}
-
 /* The options that start most like `name` serve both a misspelling and an ambiguous abbreviation. */
 static bool refuse_name(const char *name, Error *error)
 {
-    const size_t length = strcspn(name, "=");
-    size_t best = (size_t)clamp64((int64_t)length, 1, 3);
-    const char *similar[MAX_OPTIONS];
-    int count = 0;
-    for (const Option *option = option_table; option->name; option++) {
-        const size_t common = common_length(name, option->name);
-        if (common > best) {
-            best = common;
-            count = 0;
-        }
-        if (common == best)
-            similar[count++] = option->name;
+    const int length = (int)strcspn(name, "=");
+    const char *similar[MAX_OPTIONS] = {0};
+    for (int common = length; common >= clamp64(length, 1, 3); common--) {
+        int count = 0;
+        for (const Option *option = option_table; option->name; option++)
+            if (strncmp(name, option->name, (size_t)common) == 0)
+                similar[count++] = option->name;
+        if (count > 0)
+            return FAIL_USAGE(error, "--%.*s: %s option; did you mean %s?", length, name,
+                              common == length ? "ambiguous" : "unknown", list_words("--", similar).text);
     }
-    similar[count] = NULL;
-    if (count == 0)
-        return FAIL_USAGE(error, "--%.*s: unknown option; see fftconv --help", (int)length, name);
-    return FAIL_USAGE(error, "--%.*s: %s option; did you mean %s?", (int)length, name,
-                      best == length ? "ambiguous" : "unknown", list_words("--", similar).text);
+    return FAIL_USAGE(error, "--%.*s: unknown option; see fftconv --help", length, name);
 }
 
 static bool refuse_option(int code, const char *word, Error *error)

@@ -30,8 +30,7 @@ static void clean_up_and_die(int number)
     _exit(128 + number); /* the first process of a container is immune to its own signals */
 }
 
-/* From now on, a signal that ends the run leaves no temporary file, and a file-size limit is a write error.
- */
+/* A signal that ends the run then leaves no temporary file, and a file-size limit is a write error. */
 static void catch_signals(void)
 {
     struct sigaction action = {.sa_handler = clean_up_and_die};

@@ -154,12 +154,6 @@ static bool convert_lengths(ShapeArgument *arguments, const KernelOptions *optio
     return true;
 }
 
-static void convert_fwhm(ShapeArgument *width)
-{
-    width->x /= FWHM_PER_SIGMA;
-    width->y /= FWHM_PER_SIGMA;
-}
-
 bool generator_draw(const Generator *generator, const char *spec, const KernelOptions *options,
                     KernelBuilder *builder, Error *error)
 {
@@ -181,8 +175,10 @@ bool generator_draw(const Generator *generator, const char *spec, const KernelOp
     if (options && !convert_lengths(arguments.at, options, error))
         return false;
     for (int n = 0; by_fwhm && n < SHAPE_ARGUMENTS; n++)
-        if (n < 2 || n == ARGUMENT_Z)
-            convert_fwhm(&arguments.at[n]);
+        if (n < 2 || n == ARGUMENT_Z) {
+            arguments.at[n].x /= FWHM_PER_SIGMA;
+            arguments.at[n].y /= FWHM_PER_SIGMA;
+        }
     return generator->draw ? generator->draw(builder, &arguments, error)
                            : text_parse_inline(builder, generator->matrix, error);
 }

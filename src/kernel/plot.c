@@ -158,12 +158,6 @@ static void draw_bar(const Canvas *row, int64_t left, const Ramp ramp, double lo
     draw_scale(row, left, BAR_TOP + BAR_HEIGHT + 8, low, name, high);
 }
 
-typedef struct {
-    const Kernel *kernel; /* one plane, without depth */
-    Rect area;            /* of the row */
-    double peak;          /* the largest magnitude */
-} WeightPanel;
-
 static Rect fit_kernel(const Kernel *kernel)
 {
     const int64_t longest = max64(kernel->width, kernel->height);
@@ -172,8 +166,7 @@ static Rect fit_kernel(const Kernel *kernel)
     return (Rect){MARGIN + (PANEL - width) / 2, PANEL_TOP + (PANEL - height) / 2, width, height};
 }
 
-/* What element (i, j) of `from` covers of `to`, when one is stretched over the other: at least one element.
- */
+/* What element (i, j) of `from` covers of `to`, when one is stretched over the other; never empty. */
 static Rect stretch(Rect from, Rect to, int64_t i, int64_t j)
 {
     const int64_t x = i * to.width / from.width, y = j * to.height / from.height;
@@ -220,28 +213,28 @@ static void print_weight(const Canvas *row, Rect cell, double weight, Colour col
         }
 }
 
-static void draw_cells(const Canvas *row, const WeightPanel *panel)
+static void draw_cells(const Canvas *row, const Kernel *kernel, Rect area, double peak)
 {
-    const Rect weights = all_weights(panel->kernel);
-    const Rect cells = {0, 0, min64(weights.width, panel->area.width),
-                        min64(weights.height, panel->area.height)};
+    const Rect weights = all_weights(kernel);
+    const Rect cells = {0, 0, min64(weights.width, area.width), min64(weights.height, area.height)};
     for (int64_t j = 0; j < cells.height; j++)
         for (int64_t i = 0; i < cells.width; i++) {
-            const double weight = strongest_weight(panel->kernel, stretch(cells, weights, i, j));
-            const double strength = weight == 0 ? 0 : sqrt(fabs(weight) / panel->peak);
-            const Rect cell = stretch(cells, panel->area, i, j);
+            const double weight = strongest_weight(kernel, stretch(cells, weights, i, j));
+            const double strength = weight == 0 ? 0 : sqrt(fabs(weight) / peak);
+            const Rect cell = stretch(cells, area, i, j);
             canvas_fill(row, cell, ramp_at(signed_ramp, 0.5 + copysign(strength, weight) / 2));
             print_weight(row, cell, weight, strength > 0.65 ? paper : ink);
         }
 }
 
 /* A box round the weight, and a tick on the edges for its column and its row. */
-static void mark_origin(const Canvas *row, const WeightPanel *panel, int64_t x, int64_t y)
+static void mark_origin(const Canvas *row, const Kernel *kernel, Rect area)
 {
     enum { TICK = 7, SMALLEST_BOX = 5 };
-    const Rect area = panel->area, cell = stretch(all_weights(panel->kernel), area, x, y);
+    const int64_t x = kernel->origin[AXIS_X], y = kernel->origin[AXIS_Y];
+    const Rect cell = stretch(all_weights(kernel), area, x, y);
     const int64_t middle_x = cell.x + cell.width / 2, middle_y = cell.y + cell.height / 2;
-    const bool has_column = x >= 0 && x < panel->kernel->width, has_row = y >= 0 && y < panel->kernel->height;
+    const bool has_column = x >= 0 && x < kernel->width, has_row = y >= 0 && y < kernel->height;
     if (has_column)
         canvas_fill(row, (Rect){middle_x - 1, area.y + area.height, 3, TICK}, marker);
     if (has_row)
@@ -254,18 +247,18 @@ static void mark_origin(const Canvas *row, const WeightPanel *panel, int64_t x, 
     }
 }
 
+/* Of a kernel with one plane and no depth. */
 static void draw_weights(const Canvas *row, const Kernel *kernel, const char *heading)
 {
-    const WeightPanel panel = {kernel, fit_kernel(kernel),
-                               fabs(strongest_weight(kernel, all_weights(kernel)))};
-    const int64_t x = kernel->origin[AXIS_X], y = kernel->origin[AXIS_Y];
+    const Rect area = fit_kernel(kernel);
+    const double peak = fabs(strongest_weight(kernel, all_weights(kernel)));
     canvas_print(row, label_pen(ALIGN_LEFT), MARGIN, PANEL_TOP - LINE, "%s", heading);
-    draw_cells(row, &panel);
-    canvas_outline(row, panel.area, 1, faint);
-    mark_origin(row, &panel, x, y);
+    draw_cells(row, kernel, area, peak);
+    canvas_outline(row, area, 1, faint);
+    mark_origin(row, kernel, area);
     canvas_print(row, (Pen){marker, 2, ALIGN_MIDDLE}, MARGIN + PANEL / 2, PANEL_TOP + PANEL + 10,
-                 "origin %" PRId64 ",%" PRId64, x, y);
-    draw_bar(row, MARGIN, signed_ramp, -panel.peak, "root scale", panel.peak);
+                 "origin %" PRId64 ",%" PRId64, kernel->origin[AXIS_X], kernel->origin[AXIS_Y]);
+    draw_bar(row, MARGIN, signed_ramp, -peak, "root scale", peak);
 }
 
 static void draw_response(const Canvas *row, Response response)
@@ -349,26 +342,9 @@ static int rows_per_plane(const Kernel *kernel)
     return kernel->depth > 1 ? 2 : 1;
 }
 
-static int64_t row_count(const Kernel *kernel)
+static int row_count(const Kernel *kernel)
 {
-    return min64(kernel->plane_count, MOST_PLANES) * rows_per_plane(kernel);
-}
-
-static bool draw_rows(const Canvas *canvas, const Kernel *kernels, int kernel_count, const Origin *origin,
-                      Error *error)
-{
-    Canvas row = {canvas->pixels, canvas->width, ROW_HEIGHT};
-    canvas_fill(canvas, (Rect){0, 0, canvas->width, canvas->height}, paper);
-    for (int place = 0; place < kernel_count; place++) {
-        const Kernel *kernel = &kernels[place];
-        for (int n = 0; n < row_count(kernel); n++, row.pixels += row.width * row.height) {
-            const int plane = n / rows_per_plane(kernel);
-            draw_title(&row, kernel, place, plane);
-            if (!draw_panels(&row, kernel, plane, origin, AXIS_Y + n % rows_per_plane(kernel), error))
-                return false;
-        }
-    }
-    return true;
+    return (int)min64(kernel->plane_count, MOST_PLANES) * rows_per_plane(kernel);
 }
 
 bool kernel_plot(const Kernel *kernels, int kernel_count, const Origin *origin, const char *path,
@@ -376,10 +352,19 @@ bool kernel_plot(const Kernel *kernels, int kernel_count, const Origin *origin, 
 {
     Canvas canvas = {.width = PLOT_WIDTH};
     for (int place = 0; place < kernel_count; place++)
-        canvas.height += ROW_HEIGHT * row_count(&kernels[place]);
-    canvas.pixels = allocate(canvas.width * canvas.height, sizeof(Colour), error);
-    const bool plotted = canvas.pixels && draw_rows(&canvas, kernels, kernel_count, origin, error) &&
-                         canvas_write(&canvas, path, error);
+        canvas.height += (int64_t)ROW_HEIGHT * row_count(&kernels[place]);
+    bool ok = (canvas.pixels = ALLOCATE(Colour, canvas.width * canvas.height, error));
+    Canvas row = {canvas.pixels, canvas.width, ROW_HEIGHT};
+    for (int place = 0; place < kernel_count; place++) {
+        const Kernel *kernel = &kernels[place];
+        for (int n = 0; ok && n < row_count(kernel); n++, row.pixels += row.width * row.height) {
+            const int plane = n / rows_per_plane(kernel);
+            canvas_fill(&row, (Rect){0, 0, row.width, row.height}, paper);
+            draw_title(&row, kernel, place, plane);
+            ok = draw_panels(&row, kernel, plane, origin, AXIS_Y + n % rows_per_plane(kernel), error);
+        }
+    }
+    ok = ok && canvas_write(&canvas, path, error);
     free(canvas.pixels);
-    return plotted || FAIL_IN(error, path);
+    return ok || FAIL_IN(error, path);
 }

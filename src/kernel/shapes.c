@@ -122,8 +122,7 @@ static double fill_bell(double *weights, int64_t count, double sigma)
     return variance;
 }
 
-/* Samples of a Gaussian under a pixel wide blur less than its sigma says, and a radio beam must follow them.
- */
+/* A Gaussian under a pixel wide blurs less than its sigma says, which a radio beam must follow. */
 static double true_variance(double sampled, double sigma)
 {
     return sampled < 0.99 * square(sigma) ? sampled : square(sigma);

@@ -109,8 +109,7 @@ bool text_read_number(Span cell, double *value)
     return isfinite(*value) && isfinite(divisor);
 }
 
-/* What programs write in place of a number, such as NaN, NA or #DIV/0!. Its row is no title and no comment.
- */
+/* What programs write for no number, such as NaN, NA or #DIV/0!. Its row is no title and no comment. */
 static bool is_missing_value(Span word)
 {
     static const char *const marks[] = {"na", "n/a", "null", "none", "#n/a", "#nv"};
@@ -302,8 +301,7 @@ static bool end_row(Parser *parser, Error *error)
     return true;
 }
 
-/* Rows end at each of the `row_ends`, and with their line, except inside the inner brackets of NumPy's print.
- */
+/* Rows end at each of the `row_ends`, and with their line, but not inside NumPy's inner brackets. */
 static bool read_rows(Parser *parser, const char *row_ends, Error *error)
 {
     int depth = 0;

@@ -11,8 +11,7 @@ bool text_parse_inline(KernelBuilder *builder, const char *spec, Error *error);
 bool text_parse_file(KernelBuilder *builder, Span text, const char *name, Error *error);
 
 /* Takes the next cell, without blanks around it, from `rest`, which has no start after the last. Separators
- * in quotes do not count. A separator of ' ' stands for any run of blanks; only the others give empty cells.
- */
+ * in quotes do not count. A separator of ' ' is any run of blanks; only the others give empty cells. */
 bool text_next_cell(Span *rest, char separator, Span *cell);
 
 /* A finite decimal number, or a fraction such as 1/9. */
