@@ -49,6 +49,18 @@ void view_fill(const View *view, double value)
                     sample_put(view_line(view, y, plane) + x * view->x_stride, view->type, 0, value);
 }
 
+void view_convert_int64(const View *view, Int64Kind kind)
+{
+    for (int64_t y = 0; kind != INT64_NONE && y < view->height; y++)
+        for (int plane = 0; plane < view->planes; plane++)
+            for (int64_t x = 0; x < view->width; x++) {
+                uint8_t *sample = view_line(view, y, plane) + x * view->x_stride;
+                uint64_t bits;
+                memcpy(&bits, sample, sizeof bits);
+                sample_put(sample, SAMPLE_F64, 0, double_from_int64(bits, kind));
+            }
+}
+
 static bool has_packed_pixels(const View *view)
 {
     const int64_t bytes = sample_bytes(view->type);

@@ -38,3 +38,15 @@ bool view_is_packed(const View *view);
 void view_copy(const View *to, const View *from);
 
 void view_fill(const View *view, double value);
+
+/* How the 8 bytes of a sample of type f64 are stored. A biased integer has 2^63 taken off, as in FITS. */
+typedef enum { INT64_NONE, INT64_SIGNED, INT64_UNSIGNED, INT64_BIASED } Int64Kind;
+
+static inline double double_from_int64(uint64_t bits, Int64Kind kind)
+{
+    return kind == INT64_SIGNED ? (double)(int64_t)bits
+                                : (double)(bits ^ (uint64_t)(kind == INT64_BIASED) << 63);
+}
+
+/* In place. Does nothing for INT64_NONE. */
+void view_convert_int64(const View *view, Int64Kind kind);

@@ -3,7 +3,7 @@
 #include "base/settings.h"
 #include "base/size.h"
 #include "cli/console.h"
-#include "io/outfile.h"
+#include "io/draft.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -19,7 +19,7 @@ static const int ending_signals[] = {SIGABRT, SIGHUP,  SIGINT,  SIGQUIT, SIGPIPE
 /* Dies here, because the other threads may be deep in a long transform or waiting on a pipe. */
 static void clean_up_and_die(int number)
 {
-    outfiles_abandon();
+    drafts_abandon();
     console_end_bar();
     sigset_t only_this;
     sigemptyset(&only_this);

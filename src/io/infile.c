@@ -208,29 +208,20 @@ static void empty_buffer_at(Infile *infile, int64_t offset)
     infile->position = infile->buffer_start = infile->buffer_end = offset;
 }
 
-static int64_t read_once(Infile *infile, void *bytes, int64_t length, Error *error)
-{
-    if (infile->position == infile->buffer_end && length >= UNBUFFERED_BYTES) {
-        const int64_t count = fetch(infile, infile->position, bytes, length, error);
-        empty_buffer_at(infile, infile->position + max64(count, 0));
-        return count;
-    }
-    const int64_t count = min64(fill_buffer(infile, 1, error), length);
-    if (count > 0) {
-        memcpy(bytes, unread_bytes(infile), (size_t)count);
-        infile->position += count;
-    }
-    return count;
-}
-
 int64_t infile_read_some(Infile *infile, void *bytes, int64_t length, Error *error)
 {
     int64_t done = 0;
-    while (done < length) {
-        const int64_t count = read_once(infile, (uint8_t *)bytes + done, length - done, error);
-        if (count <= 0)
-            return count < 0 ? -1 : done;
-        done += count;
+    for (int64_t count = 1; count > 0 && done < length; done += count) {
+        const bool is_direct = infile->position == infile->buffer_end && length - done >= UNBUFFERED_BYTES;
+        count = is_direct ? fetch(infile, infile->position, (uint8_t *)bytes + done, length - done, error)
+                          : min64(fill_buffer(infile, 1, error), length - done);
+        if (count < 0)
+            return -1;
+        if (!is_direct)
+            memcpy((uint8_t *)bytes + done, unread_bytes(infile), (size_t)count);
+        infile->position += count;
+        if (is_direct)
+            empty_buffer_at(infile, infile->position);
     }
     return done;
 }

@@ -15,7 +15,6 @@ libfftconv_a_SOURCES += \
     src/io/reader.c src/io/reader.h \
     src/io/outfile.c src/io/outfile.h \
     src/io/infile.c src/io/infile.h \
-    src/io/spool.c src/io/spool.h \
     src/io/writer.c src/io/writer.h \
     src/io/xml.c src/io/xml.h
 

@@ -3,10 +3,9 @@
 #include "base/settings.h"
 #include "base/size.h"
 #include "io/exif.h"
+#include "io/xml.h"
 
 #include <endian.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 /* Leaves `copy` alone if there is no text. */
@@ -148,78 +147,46 @@ bool xmp_adopt(Metadata *metadata, const void *packet, int64_t length, Error *er
     return metadata->xmp.length > 0 || buffer_append(&metadata->xmp, packet, length, error);
 }
 
-typedef struct {
-    int64_t start, end;
-} Range;
+/* Previews, checksums, and notes of the further pictures and films that phones append to a file. */
+static const char *const stale_properties[] = {
+    "xmp:Thumbnails",    "xap:Thumbnails",        "GImage:Data",         "tiff:NativeDigest",
+    "exif:NativeDigest", "Container:Directory",   "GCamera:MotionPhoto", "GCamera:MicroVideo",
+    "hdrgm:Version",     "xmpNote:HasExtendedXMP"};
 
-/* Where "BEFORE NAME AFTER" first stands from `from` on; a start of -1 if nowhere. */
-static Range find_text(const Buffer *packet, int64_t from, const char *before, const char *name,
-                       const char *after)
+/* A property is an attribute, or else the element that `tag` starts. */
+static bool restate_property(Rewrite *rewrite, Span tag, Span name, Span value, const int64_t sides[2],
+                             Error *error)
 {
-    char text[64];
-    const int length = snprintf(text, sizeof text, "%s%s%s", before, name, after);
-    const uint8_t *found = memmem(packet->data + from, (size_t)(packet->length - from), text, (size_t)length);
-    return found ? (Range){found - packet->data, found - packet->data + length} : (Range){-1, -1};
-}
-
-/* A property is an element or an attribute. Gives the marks before and after its value. */
-static bool find_property(const Buffer *packet, const char *name, Range *opening, Range *closing)
-{
-    static const char *const forms[][4] = {
-        {"<", ">", "</", ">"}, {"<", " ", "</", ">"}, {"", "=\"", NULL, "\""}, {"", "='", NULL, "'"}};
-    for (size_t i = 0; i < COUNT_OF(forms); i++) {
-        const char *const *form = forms[i];
-        *opening = find_text(packet, 0, form[0], name, form[1]);
-        if (opening->start < 0)
-            continue;
-        *closing = find_text(packet, opening->end, form[2] ? form[2] : "", form[2] ? name : "", form[3]);
-        if (closing->start >= 0)
-            return true;
-    }
-    return false;
-}
-
-static bool replace_range(Buffer *packet, Range range, const char *text, Error *error)
-{
-    const int64_t length = (int64_t)strlen(text);
-    if (!buffer_reserve(packet, length, error))
-        return false;
-    memmove(packet->data + range.start + length, packet->data + range.end,
-            (size_t)(packet->length - range.end));
-    memcpy(packet->data + range.start, text, (size_t)length);
-    packet->length += length - (range.end - range.start);
-    return true;
-}
-
-static bool correct_property(Buffer *packet, const char *name, int64_t number, Error *error)
-{
-    char digits[24];
-    snprintf(digits, sizeof digits, "%" PRId64, number);
-    Range opening, closing;
-    return !find_property(packet, name, &opening, &closing) || packet->data[opening.end - 1] == ' ' ||
-           replace_range(packet, (Range){opening.end, closing.start}, digits, error);
+    for (size_t i = 0; i < COUNT_OF(stale_properties); i++)
+        if (span_is(name, stale_properties[i]))
+            return rewrite_span(rewrite, tag.start ? xml_element(tag) : (Span){name.start, value.end + 1}, "",
+                                error);
+    const bool is_width = span_is(name, "tiff:ImageWidth") || span_is(name, "exif:PixelXDimension");
+    const bool is_height = span_is(name, "tiff:ImageLength") || span_is(name, "exif:PixelYDimension");
+    return !(is_width || is_height) || span_is_empty(span_trim(value)) ||
+           rewrite_number(rewrite, value, (double)sides[is_height], error);
 }
 
 bool xmp_for_output(const Metadata *metadata, int64_t width, int64_t height, Buffer *packet, Error *error)
 {
-    /* Previews, checksums, and notes of the further pictures and films that phones append to a file. */
-    static const char *const stale[] = {"xmp:Thumbnails",        "xap:Thumbnails",     "GImage:Data",
-                                        "tiff:NativeDigest",     "exif:NativeDigest",  "Container:Directory",
-                                        "GCamera:MotionPhoto",   "GCamera:MicroVideo", "hdrgm:Version",
-                                        "xmpNote:HasExtendedXMP"};
     if (metadata->xmp.length == 0)
         return true;
-    if (!buffer_append(packet, metadata->xmp.data, metadata->xmp.length, error))
-        return false;
-    Range opening, closing;
-    for (size_t i = 0; i < COUNT_OF(stale); i++)
-        if (find_property(packet, stale[i], &opening, &closing) &&
-            !replace_range(packet, (Range){opening.start, closing.end}, "", error))
-            return false;
-    return correct_property(packet, "tiff:ImageWidth", width, error) &&
-           correct_property(packet, "tiff:ImageLength", height, error) &&
-           correct_property(packet, "exif:PixelXDimension", width, error) &&
-           correct_property(packet, "exif:PixelYDimension", height, error);
+    char *text = duplicate(metadata->xmp.data, metadata->xmp.length, error);
+    Rewrite rewrite = {text, packet};
+    const int64_t sides[] = {width, height};
+    bool done = text;
+    for (Span tag = {text, text};
+         done && (tag = xml_next_tag(tag.end < rewrite.uncopied ? rewrite.uncopied : tag.end, NULL)).start;) {
+        done = restate_property(&rewrite, tag, (Span){tag.start + 1, xml_name(tag).end}, xml_content(tag),
+                                sides, error);
+        for (Span name, value = {0};
+             done && rewrite.uncopied < tag.end && xml_next_attribute(tag, &name, &value);)
+            done = restate_property(&rewrite, (Span){0}, name, value, sides, error);
+    }
+    done = done &&
+           buffer_append(packet, rewrite.uncopied, text + metadata->xmp.length - rewrite.uncopied, error);
+    free(text);
+    return done;
 }
 
 /* IPTC. A resource is "8BIM", its kind, a name with its length before it, a 32-bit length and the data. Name

@@ -274,8 +274,3 @@ void outfile_close(Outfile *outfile)
     deflate_stream_close(outfile->gzip);
     free(outfile);
 }
-
-void outfiles_abandon(void)
-{
-    drafts_abandon();
-}

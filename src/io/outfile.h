@@ -42,6 +42,3 @@ bool outfile_flush(Outfile *outfile, Error *error);
  * and gives way if the input has changed. */
 bool outfile_commit(Outfile *outfile, const Infile *input, Error *error);
 void outfile_close(Outfile *outfile);
-
-/* Removes the temporary names of all open outfiles. Safe in a signal handler. */
-void outfiles_abandon(void);

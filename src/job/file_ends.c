@@ -1,23 +1,46 @@
 #include "job/file_ends.h"
 
+/* Decodes a sequential page into a temporary file, about 1 MiB of rows at a time. */
+static bool spool_page(InputFile *file, const Source *source, Error *error)
+{
+    const Raster *raster = &source->raster;
+    const RawLayout layout = raw_interleaved(raster, 0);
+    const int64_t rows =
+        min64(round_up(max64(MIB / layout.y_stride, 1), source->blocking.height), raster->height);
+    Outfile *spool = outfile_open(NULL, error);
+    Slab slab = {0};
+    bool ok = spool && slab_reserve(&slab, rows * layout.y_stride, error);
+    for (int64_t y = 0; ok && y < raster->height; y += rows) {
+        const View view = view_interleaved(slab.data, raster->type, raster->width,
+                                           min64(rows, raster->height - y), raster_planes(raster));
+        ok = reader_read(file->reader, 0, 0, y, &view, error) &&
+             outfile_write(spool, slab.data, view.height * view.y_stride, error);
+    }
+    file->spool = ok ? outfile_reread(spool, error) : NULL;
+    slab_free(&slab);
+    outfile_close(spool);
+    return file->spool || FAIL_IN(error, file->reader->name);
+}
+
 static bool begin_reading(const Source *source, struct Worker *worker, bool rewinds, Error *error)
 {
     (void)worker;
     InputFile *file = source->context;
     if (file->spool && file->is_read_again)
         return true;
-    spool_close(file->spool);
+    infile_close(file->spool);
     file->spool = NULL;
     if (!reader_select_page(file->reader, source->page, error))
         return false;
     return !(rewinds || file->is_read_again) || !source->blocking.sequential ||
-           (file->spool = spool_page(file->reader, 0, error));
+           spool_page(file, source, error);
 }
 
 static bool read_piece(const Source *source, int coder, int64_t x, int64_t y, const View *into, Error *error)
 {
     const InputFile *file = source->context;
-    return file->spool ? spool_read(file->spool, x, y, into, error)
+    const RawLayout layout = raw_interleaved(&source->raster, 0);
+    return file->spool ? raw_read(file->spool, &layout, x, y, into, error)
                        : reader_read(file->reader, coder, x, y, into, error);
 }
 
@@ -35,7 +58,7 @@ bool file_source_finish(const Source *source, Error *error)
 
 void input_file_close(InputFile *file)
 {
-    spool_close(file->spool);
+    infile_close(file->spool);
     reader_close(file->reader);
 }
 

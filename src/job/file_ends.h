@@ -2,12 +2,11 @@
 #pragma once
 
 #include "base/source.h"
-#include "io/spool.h"
 #include "io/writer.h"
 
 typedef struct {
     Reader *reader;
-    Spool *spool; /* of the current page, if the reader cannot give its rows in the order that is wanted */
+    Infile *spool;      /* the current page, if the reader cannot give its rows in the order that is wanted */
     bool is_read_again; /* its only page goes with each of many, so one spool serves them all */
 } InputFile;
 

@@ -161,37 +161,30 @@ bool cards_read(Cards *cards, Infile *infile, int64_t offset)
     return false;
 }
 
-PRINTF_LIKE(2, 3) static void print_card(char card[CARD_BYTES], const char *format, ...)
+PRINTF_LIKE(2, 3) static void cards_add(Cards *cards, const char *format, ...)
 {
-    char text[CARD_BYTES + 1];
+    char card[CARD_BYTES + 1];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    vsnprintf(card, sizeof card, format, arguments);
     va_end(arguments);
-    memset(card, ' ', CARD_BYTES);
-    memcpy(card, text, strnlen(text, CARD_BYTES));
+    memset(strchr(card, '\0'), ' ', CARD_BYTES - strlen(card));
+    cards_copy(cards, card);
 }
-
-#define ADD_CARD(cards, ...) \
-    do { \
-        char card[CARD_BYTES]; \
-        print_card(card, __VA_ARGS__); \
-        cards_copy(cards, card); \
-    } while (0)
 
 void cards_add_true(Cards *cards, const char *keyword)
 {
-    ADD_CARD(cards, "%-8s= %20s", keyword, "T");
+    cards_add(cards, "%-8s= %20s", keyword, "T");
 }
 
 void cards_add_integer(Cards *cards, const char *keyword, int64_t value)
 {
-    ADD_CARD(cards, "%-8s= %20" PRId64, keyword, value);
+    cards_add(cards, "%-8s= %20" PRId64, keyword, value);
 }
 
 void cards_add_text(Cards *cards, const char *keyword, const char *value)
 {
-    ADD_CARD(cards, "%-8s= '%-8s'", keyword, value);
+    cards_add(cards, "%-8s= '%-8s'", keyword, value);
 }
 
 void cards_add_history(Cards *cards, const char *text)
@@ -217,7 +210,7 @@ void cards_add_history(Cards *cards, const char *text)
             length = last_blank;
             text = after_blank;
         }
-        ADD_CARD(cards, "HISTORY %.*s", length, line);
+        cards_add(cards, "HISTORY %.*s", length, line);
     }
 }
 
@@ -229,10 +222,13 @@ void cards_set(Cards *cards, const char *keyword, const char *format, ...)
     vsnprintf(value.text, sizeof value.text, format, arguments);
     va_end(arguments);
     if (!cards_find(cards, keyword))
-        cards_add_integer(cards, keyword, 0);
+        cards_add(cards, "%-8s=", keyword);
     for (char *card = NULL; (card = cards_find_after(cards, card, keyword));) {
         const char *slash = memchr(card, '/', CARD_BYTES), *comment = slash ? slash : card + CARD_BYTES;
-        print_card(card, "%-8s= %s %.*s", keyword, value.text, (int)(card + CARD_BYTES - comment), comment);
+        char text[3 * CARD_BYTES];
+        snprintf(text, sizeof text, "%-8.8s= %s %-80.*s", keyword, value.text,
+                 (int)(card + CARD_BYTES - comment), comment);
+        memcpy(card, text, CARD_BYTES);
     }
 }
 
@@ -243,8 +239,8 @@ void cards_set_real(Cards *cards, const char *keyword, double value)
 
 bool cards_end(Cards *cards)
 {
-    ADD_CARD(cards, "END");
+    cards_add(cards, "END");
     while (!cards->failed && cards->text.length % FITS_BLOCK_BYTES != 0)
-        ADD_CARD(cards, " ");
+        cards_add(cards, " ");
     return !cards->failed;
 }

@@ -208,8 +208,8 @@ static bool read_type(Cards *cards, const char *prefix, FitsImage *image)
         return cards_reject(cards, "BSCALE");
     if (bitpix == 64) {
         image->raster.type = SAMPLE_F64;
-        image->int64 = image->scale == 1 && image->offset == 0x1p63 ? INT64_UNSIGNED : INT64_SIGNED;
-        image->offset = image->int64 == INT64_UNSIGNED ? 0 : image->offset;
+        image->int64 = image->scale == 1 && image->offset == 0x1p63 ? INT64_BIASED : INT64_SIGNED;
+        image->offset = image->int64 == INT64_BIASED ? 0 : image->offset;
     } else if (image->scale == 1 && find_type(bitpix, image->offset, &image->raster.type)) {
         image->offset = 0;
     } else {
@@ -225,8 +225,9 @@ static void read_blank(Cards *cards, FitsImage *image)
         return;
     const char *keyword = image->tile_format && cards_find(cards, "ZBLANK") ? "ZBLANK" : "BLANK";
     double nodata = rint(cards_number(cards, keyword, NAN)) + fits_sign_offset(type);
-    if (image->int64 == INT64_UNSIGNED && !isnan(nodata)) /* a double has too few digits for the sum */
-        nodata = fits_from_int64(image, (uint64_t)strtoll(cards_text(cards, keyword).text, NULL, 10));
+    if (image->int64 == INT64_BIASED && !isnan(nodata)) /* a double has too few digits for the sum */
+        nodata =
+            double_from_int64((uint64_t)strtoll(cards_text(cards, keyword).text, NULL, 10), image->int64);
     if (nodata >= sample_lowest(type) && nodata <= sample_highest(type))
         image->raster.marking = (Marking){.has_nodata = true, .nodata = nodata};
 }

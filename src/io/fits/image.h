@@ -17,7 +17,7 @@ typedef struct {
     int64_t first_page, page_count;
     Raster raster;
     double scale, offset; /* what is left of BSCALE and BZERO beside the raster's type */
-    enum { INT64_NONE, INT64_SIGNED, INT64_UNSIGNED } int64; /* how samples of type f64 are stored */
+    Int64Kind int64;
     bool is_picked;
     bool was_primary;               /* before it was compressed */
     struct TileFormat *tile_format; /* NULL unless the image is compressed */
@@ -54,11 +54,6 @@ static inline double fits_sign_offset(SampleType type)
     if (type == SAMPLE_U16 || type == SAMPLE_U32)
         return (sample_highest(type) + 1) / 2;
     return type == SAMPLE_I8 ? INT8_MIN : 0;
-}
-
-static inline double fits_from_int64(const FitsImage *image, uint64_t bits)
-{
-    return image->int64 == INT64_UNSIGNED ? (double)(bits ^ UINT64_C(1) << 63) : (double)(int64_t)bits;
 }
 
 /* Of a page of an image whose data start at `offset`. Channels follow one another. */

@@ -118,17 +118,6 @@ static bool open_fits(Reader *reader, Error *error)
     return true;
 }
 
-static void convert_int64(const FitsImage *image, const View *view)
-{
-    for (int64_t y = 0; y < view->height; y++)
-        for (int64_t x = 0; x < view->width; x++) {
-            uint8_t *sample = view_line(view, y, 0) + x * view->x_stride;
-            uint64_t bits;
-            memcpy(&bits, sample, sizeof bits);
-            sample_put(sample, SAMPLE_F64, 0, fits_from_int64(image, bits));
-        }
-}
-
 static bool read_fits(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error)
 {
     Infile *infile = fits_contents(reader)->infile;
@@ -138,8 +127,8 @@ static bool read_fits(Reader *reader, int worker, int64_t x, int64_t y, const Vi
     const bool ok = image->tile_format
                         ? decompress_area(&reader->coders[worker], infile, image, plane, x, y, into, error)
                         : raw_read(infile, &layout, x, y, into, error);
-    if (ok && image->int64)
-        convert_int64(image, into);
+    if (ok)
+        view_convert_int64(into, image->int64);
     return ok;
 }
 

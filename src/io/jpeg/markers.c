@@ -121,37 +121,22 @@ int jpeg_count_attachments(j_decompress_ptr decoder)
 
 /* Writing */
 
-/* JFIF holds whole numbers. Returns the share by which they miss the resolution times `scale`. */
-static double rounding_error(const double resolution[2], double scale)
-{
-    double worst = 0;
-    for (int axis = AXIS_X; axis <= AXIS_Y; axis++) {
-        const double exact = resolution[axis] * scale, whole = rint(exact);
-        worst = fmax(worst, whole >= 1 && whole <= UINT16_MAX ? fabs(whole - exact) / exact : INFINITY);
-    }
-    return worst;
-}
-
+/* JFIF holds whole numbers. A fraction per centimetre, as PNG has, is mostly a whole number per inch. */
 void jpeg_set_resolution(j_compress_ptr encoder, const Metadata *metadata)
 {
-    const double *given = metadata->resolution;
+    const double x = metadata->resolution[AXIS_X], y = metadata->resolution[AXIS_Y];
     const ResolutionUnit unit = metadata->resolution_unit;
-    if (unit == RESOLUTION_NONE)
-        return;
-    const bool is_aspect = unit == RESOLUTION_ASPECT;
-    const double other_scale = is_aspect                   ? 10000 / fmax(given[AXIS_X], given[AXIS_Y])
-                               : unit == RESOLUTION_PER_CM ? CM_PER_INCH
-                                                           : 1 / CM_PER_INCH;
-    const bool converts = rounding_error(given, other_scale) < rounding_error(given, 1);
-    const double scale = converts ? other_scale : 1;
-    if (isinf(rounding_error(given, scale)))
+    const bool stays = (x == rint(x) && y == rint(y)) || unit == RESOLUTION_PER_INCH ||
+                       fmax(x, y) * CM_PER_INCH > UINT16_MAX;
+    const double scale = stays ? 1 : unit == RESOLUTION_PER_CM ? CM_PER_INCH : 10000 / fmax(x, y);
+    if (unit == RESOLUTION_NONE || !(fmin(x, y) * scale >= 1 && fmax(x, y) * scale <= UINT16_MAX))
         return;
     encoder->write_JFIF_header = TRUE; /* CMYK has none by default */
-    encoder->density_unit = is_aspect                                 ? DENSITY_ASPECT
-                            : (unit == RESOLUTION_PER_CM) != converts ? DENSITY_PER_CM
+    encoder->density_unit = unit == RESOLUTION_ASPECT                 ? DENSITY_ASPECT
+                            : unit == RESOLUTION_PER_CM && scale == 1 ? DENSITY_PER_CM
                                                                       : DENSITY_PER_INCH;
-    encoder->X_density = (UINT16)rint(given[AXIS_X] * scale);
-    encoder->Y_density = (UINT16)rint(given[AXIS_Y] * scale);
+    encoder->X_density = (UINT16)rint(x * scale);
+    encoder->Y_density = (UINT16)rint(y * scale);
 }
 
 static void warn_too_large(const Writer *writer, const char *title)
@@ -180,10 +165,8 @@ static void write_segment(j_compress_ptr encoder, const Writer *writer, const Se
 /* JPEG has comments but no keys. */
 static bool phrase_comment(const TextEntry *entry, Buffer *comment, Error *error)
 {
-    const bool names_key = strcasecmp(entry->key, COMMENT_KEY) != 0;
-    return (!names_key || (buffer_append(comment, entry->key, (int64_t)strlen(entry->key), error) &&
-                           buffer_append(comment, ": ", 2, error))) &&
-           buffer_append(comment, entry->value, (int64_t)strlen(entry->value), error);
+    return (strcasecmp(entry->key, COMMENT_KEY) == 0 || buffer_print(comment, error, "%s: ", entry->key)) &&
+           buffer_print(comment, error, "%s", entry->value);
 }
 
 void jpeg_write_markers(j_compress_ptr encoder, const Writer *writer, Buffer *scratch)

@@ -15,14 +15,24 @@
 enum { MOST_AXES = 5 };
 enum { HEADER_BYTES = 128 }; /* of an output: a multiple of 64 that holds the longest dictionary */
 
-typedef enum { NPY_AS_SAMPLES, NPY_BOOL, NPY_HALF, NPY_INT64, NPY_UINT64 } NpyStorage;
+typedef struct {
+    char code[3];
+    SampleType type; /* once it is read */
+    Int64Kind int64;
+} NpyType;
+
+/* The first ones are by SampleType. */
+static const NpyType npy_types[] = {
+    {"u1", .type = SAMPLE_U8},  {"i1", .type = SAMPLE_I8},        {"u2", .type = SAMPLE_U16},
+    {"i2", .type = SAMPLE_I16}, {"u4", .type = SAMPLE_U32},       {"i4", .type = SAMPLE_I32},
+    {"f4", .type = SAMPLE_F32}, {"f8", .type = SAMPLE_F64},       {"f2", .type = SAMPLE_F32},
+    {"b1", .type = SAMPLE_U8},  {"i8", SAMPLE_F64, INT64_SIGNED}, {"u8", SAMPLE_F64, INT64_UNSIGNED}};
 
 typedef struct {
     int rank;
     char letters[MOST_AXES + 1];
     int64_t lengths[MOST_AXES];
-    SampleType type; /* once it is read */
-    NpyStorage storage;
+    const NpyType *storage;
     bool big_endian, fortran_order;
     int64_t offset, bytes;      /* of the samples */
     int64_t strides[MOST_AXES]; /* in bytes */
@@ -31,10 +41,12 @@ typedef struct {
     int64_t interleaving;
 } Array;
 
-/* The header */
+static SampleType stored_type(const Array *array)
+{
+    return array->storage == &npy_types[SAMPLE_F16] ? SAMPLE_F16 : array->storage->type;
+}
 
-static const char *const type_codes[] = {"u1", "i1", "u2", "i2", "u4",
-                                         "i4", "f4", "f8", "f2"}; /* by SampleType */
+/* The header */
 
 static bool fail_corrupt(Error *error)
 {
@@ -52,43 +64,20 @@ static const char *value_of(const char *dictionary, const char *key)
     return *after == ':' ? after + 1 + strspn(after + 1, BLANKS) : "";
 }
 
-static bool set_type(Array *array, const char *code, Error *error)
-{
-    static const struct {
-        const char *code;
-        NpyStorage storage;
-        SampleType type;
-    } converted[] = {{"b1", NPY_BOOL, SAMPLE_U8},
-                     {"f2", NPY_HALF, SAMPLE_F32},
-                     {"i8", NPY_INT64, SAMPLE_F64},
-                     {"u8", NPY_UINT64, SAMPLE_F64}};
-    for (size_t n = 0; n < COUNT_OF(converted); n++)
-        if (strcmp(code, converted[n].code) == 0) {
-            array->storage = converted[n].storage;
-            array->type = converted[n].type;
-            return true;
-        }
-    for (SampleType type = 0; type < COUNT_OF(type_codes); type++)
-        if (strcmp(code, type_codes[type]) == 0) {
-            array->type = type;
-            return true;
-        }
-    const char *what = code[0] == 'c' ? "complex" : code[0] == 'f' ? "extended-precision" : "non-numeric";
-    return FAIL(error, "%s samples ('%s') are not supported; save the array with .astype(float)", what, code);
-}
-
 static bool parse_type(const char *value, Array *array, Error *error)
 {
     if (*value == '[')
         return FAIL(error, "structured arrays are not supported; save one field");
     char code[8] = "";
-    if ((*value != '\'' && *value != '"') || !value[1])
+    if (sscanf(value, "%*['\"<>|=]%7[a-zA-Z0-9]", code) != 1)
         return fail_corrupt(error);
     const char order = value[1];
     array->big_endian = order == '>' || (order != '<' && HOST_IS_BIG_ENDIAN);
-    if (sscanf(value + (strchr("<>|=", order) ? 2 : 1), "%7[a-zA-Z0-9]", code) != 1)
-        return fail_corrupt(error);
-    return set_type(array, code, error);
+    for (array->storage = npy_types; array->storage < npy_types + COUNT_OF(npy_types); array->storage++)
+        if (strcmp(code, array->storage->code) == 0)
+            return true;
+    const char *what = code[0] == 'c' ? "complex" : code[0] == 'f' ? "extended-precision" : "non-numeric";
+    return FAIL(error, "%s samples ('%s') are not supported; save the array with .astype(float)", what, code);
 }
 
 static bool parse_shape(const char *value, Array *array, Error *error)
@@ -145,20 +134,15 @@ static bool write_header(Outfile *outfile, const Array *array, Error *error)
     for (int axis = 0, at = 0; axis < array->rank; axis++)
         at += snprintf(shape + at, sizeof shape - (size_t)at, "%s%d%s", axis ? ", " : "",
                        (int)array->lengths[axis], array->rank == 1 ? "," : "");
-    const char order = sample_bytes(array->type) == 1 ? '|' : HOST_IS_BIG_ENDIAN ? '>' : '<';
+    const char order = sample_bytes(stored_type(array)) == 1 ? '|' : HOST_IS_BIG_ENDIAN ? '>' : '<';
     snprintf(dictionary, sizeof dictionary, "{'descr': '%c%.2s', 'fortran_order': False, 'shape': (%.50s), }",
-             order, type_codes[array->type], shape);
+             order, array->storage->code, shape);
     char text[HEADER_BYTES + 1] = {'\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, sizeof dictionary, 0};
     snprintf(text + PREFIX_BYTES, sizeof dictionary + 1, "%-*s\n", (int)sizeof dictionary - 1, dictionary);
     return outfile_write(outfile, text, HEADER_BYTES, error);
 }
 
 /* Where the samples lie */
-
-static SampleType stored_type(const Array *array)
-{
-    return array->storage == NPY_HALF ? SAMPLE_U16 : array->type;
-}
 
 static int64_t along(const Array *array, char letter, const int64_t *values, int64_t if_absent)
 {
@@ -260,7 +244,7 @@ static bool add_pages(Reader *reader, const Array *array, Error *error)
     const Raster raster = {.width = along(array, 'x', array->lengths, 1),
                            .height = along(array, 'y', array->lengths, 1),
                            .channels = (int)min64(channels, INT_MAX),
-                           .type = array->type,
+                           .type = array->storage->type,
                            .colour = channels == 3 ? COLOUR_RGB : COLOUR_GREY};
     char letters[MOST_AXES] = "";
     int64_t lengths[MOST_AXES] = {0}, count = 1;
@@ -276,7 +260,7 @@ static bool add_pages(Reader *reader, const Array *array, Error *error)
         InputPage *page = reader_add_page(reader, &raster, error);
         if (!page)
             return false;
-        page->holds_integers = array->storage == NPY_INT64 || array->storage == NPY_UINT64;
+        page->holds_integers = array->storage->int64;
         page->blocking = with_tall_blocks(raw_read_blocking(&raster, seekable), array, raster.height);
     }
     reader_set_places(reader, 0, letters, lengths);
@@ -311,24 +295,19 @@ static bool select_npy(Reader *reader, Error *error)
     return npy->apart;
 }
 
-/* Each stored value stands at the start of its sample's place. */
-static void widen(const View *view, NpyStorage storage)
+/* Of booleans or halves. Each stored value stands at the start of its sample's place. */
+static void widen(View view)
 {
-    const int64_t width = view->width, step = view->x_stride;
-    for (int64_t y = 0; y < view->height; y++)
-        for (int plane = 0; plane < view->planes; plane++) {
-            uint8_t *sample = view_line(view, y, plane);
-            for (int64_t x = 0; x < width; x++, sample += step)
-                if (storage == NPY_BOOL) {
+    for (int64_t y = 0; y < view.height; y++)
+        for (int plane = 0; plane < view.planes; plane++) {
+            uint8_t *sample = view_line(&view, y, plane);
+            for (int64_t x = 0; x < view.width; x++, sample += view.x_stride)
+                if (view.type == SAMPLE_U8) {
                     *sample = *sample ? UINT8_MAX : 0;
-                } else if (storage == NPY_HALF) {
+                } else {
                     uint16_t half;
                     memcpy(&half, sample, sizeof half);
                     *(float *)sample = float_from_half(half);
-                } else {
-                    uint64_t bits;
-                    memcpy(&bits, sample, sizeof bits);
-                    *(double *)sample = storage == NPY_INT64 ? (double)(int64_t)bits : (double)bits;
                 }
         }
 }
@@ -342,8 +321,9 @@ static bool read_npy(Reader *reader, int worker, int64_t x, int64_t y, const Vie
     stored.type = stored_type(&npy->array);
     if (!raw_read(npy->apart ? npy->apart : reader->infile, &layout, x, y, &stored, error))
         return false;
-    if (npy->array.storage != NPY_AS_SAMPLES)
-        widen(into, npy->array.storage);
+    if (stored.type == SAMPLE_F16 || npy->array.storage->code[0] == 'b')
+        widen(*into);
+    view_convert_int64(into, npy->array.storage->int64);
     return true;
 }
 
@@ -382,7 +362,9 @@ static void shape_output(Array *array, const Writer *writer)
 {
     const Raster *raster = &writer->pages[0].raster;
     const Reader *origin = writer->origin;
-    *array = (Array){.type = raster->type, .big_endian = HOST_IS_BIG_ENDIAN, .lengths = {writer->page_count}};
+    *array = (Array){.storage = &npy_types[raster->type],
+                     .big_endian = HOST_IS_BIG_ENDIAN,
+                     .lengths = {writer->page_count}};
     snprintf(array->letters, sizeof array->letters, "%syx%s", writer->page_count > 1 ? "z" : "",
              raster->channels > 1 ? "c" : "");
     const NpyReader *source = origin && origin->format == FORMAT_NPY ? origin->state : NULL;
@@ -436,9 +418,9 @@ static bool finish_npy(Writer *writer, Error *error)
     const Array *array = &npy->array;
     if (!npy->apart)
         return true;
-    const int64_t pixels = array->bytes / sample_bytes(array->type) / array->interleaving;
+    const int64_t pixels = array->bytes / sample_bytes(stored_type(array)) / array->interleaving;
     Infile *pages = outfile_reread(npy->apart, error);
-    const bool done = pages && raw_transpose(writer->outfile, pages, array->offset, array->type,
+    const bool done = pages && raw_transpose(writer->outfile, pages, array->offset, stored_type(array),
                                              array->interleaving, pixels, error);
     infile_close(pages);
     return done;

@@ -221,19 +221,6 @@ void png_write_colour_chunks(PngSession *session, const Metadata *metadata, cons
     }
 }
 
-/* Keys are printable Latin-1 with single spaces between their words. Returns the length. */
-static size_t tidy_key(char key[MOST_KEY_BYTES + 1], const char *given)
-{
-    size_t length = 0;
-    for (; *given && length < MOST_KEY_BYTES; given++)
-        if (((*given & 0x7F) > ' ' && *given != 0x7F) ||
-            (*given == ' ' && length > 0 && key[length - 1] != ' '))
-            key[length++] = *given;
-    length -= length > 0 && key[length - 1] == ' ';
-    key[length] = '\0';
-    return length;
-}
-
 /* tEXt is Latin-1, and iTXt is UTF-8. */
 static bool has_utf8_sequences(const char *text)
 {
@@ -250,9 +237,8 @@ static bool has_utf8_sequences(const char *text)
 /* libpng writes no text after image data that is not its own, so all text is framed here. */
 static void write_text(png_structp png, const TextEntry *entry, size_t value_bytes)
 {
-    char key[MOST_KEY_BYTES + 1];
-    const size_t key_bytes = tidy_key(key, entry->key);
-    if (key_bytes == 0)
+    const size_t key_bytes = strlen(entry->key);
+    if (key_bytes == 0 || key_bytes > MOST_KEY_BYTES) /* libpng lets these through in tEXt */
         return;
     const bool is_plain = !entry->language && !has_utf8_sequences(entry->value);
     const char *language = entry->language ? entry->language : "";
@@ -260,7 +246,7 @@ static void write_text(png_structp png, const TextEntry *entry, size_t value_byt
     const struct {
         const char *bytes;
         size_t length;
-    } parts[] = {{key, key_bytes + 1},
+    } parts[] = {{entry->key, key_bytes + 1},
                  {"\0", is_plain ? 0 : 2}, /* not compressed */
                  {language, is_plain ? 0 : strlen(language) + 1},
                  {translated_key, is_plain ? 0 : strlen(translated_key) + 1},
