@@ -36,7 +36,7 @@ struct PlainRules {
 
     explicit PlainRules(const Convolution &convolution)
         : lowest((float)sample_lowest(convolution.result_type)),
-          highest((float)sample_highest(convolution.result_type))
+          highest((float)highest_result(&convolution))
     {
         for (int axis : {AXIS_X, AXIS_Y}) {
             const Boundary &edge = convolution.boundary[axis];

@@ -83,6 +83,19 @@ def test_a_frame_of_another_format_is_not_dropped(fftconv):
     fftconv.refuse(*BLUR, "-o", "out.png", stdin=b"".join(inputs), naming="follows")
 
 
+@every_form
+def test_frames_between_the_boundaries_of_a_multipart_stream(fftconv, form):
+    inputs = frames(fftconv, form, [(9, 9)] * 3)
+    stream = b"\r\n--PART\r\nContent-Type: image/x\r\nContent-Length: 99\r\n\r\n".join(inputs) + b"\r\n--PART--\r\n"
+    for flag in "--format=pnm", "--format=npy":
+        assert fftconv.run(*BLUR, flag, stdin=stream).stdout == fftconv.run(*BLUR, flag, stdin=b"".join(inputs)).stdout
+
+
+def test_damage_between_frames_does_not_end_them_in_silence(fftconv):
+    (frame,) = frames(fftconv, "png", [(9, 9)])
+    fftconv.refuse(*BLUR, "-o", "out.png", stdin=2 * frame + b"\xfe" + frame, naming="follows a frame")
+
+
 def with_attachment(photograph, attachment, order):
     """As a camera's multi-picture index announces it."""
     index = (b"II*\0" if order == "<" else b"MM\0*") + struct.pack(order + "IHHHIII", 8, 1, 0xB001, 4, 1, 2, 0)

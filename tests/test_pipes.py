@@ -4,10 +4,12 @@ import contextlib
 import gzip
 import io
 import subprocess
+import zlib
 
 import numpy as np
 import pytest
 
+import pngfiles
 from harness import HAS_JPEG
 from reference import agree_all
 
@@ -55,6 +57,23 @@ def test_a_large_pnm_streams_and_a_second_one_is_not_dropped(fftconv):
     flags = ["-k", "identity", "--region=1x1+0+8199", "-o", "out.npy"]
     fftconv.run(*flags, stdin=image, env={"TMPDIR": "nowhere"})
     fftconv.refuse(*flags, stdin=image + b"P5 1 1 255 x", naming="only one page")
+
+
+@pytest.mark.parametrize("strips", [False, True])
+def test_a_large_png_streams_and_its_last_text_reaches_a_tiff(fftconv, strips):
+    rows = zlib.compress(bytes(8201 * 8200), 1)
+    image = pngfiles.assemble((8200, 8200), rows, after=pngfiles.chunk(b"tEXt", b"Author\0late text"))
+    flags = ["-k", "identity", "--region=1x1+0+8199", "-o", "out.tif", *["--strip"] * strips]
+    fftconv.run(*flags, stdin=image, env={"TMPDIR": "nowhere"})
+    assert (b"late text" in fftconv.files()["out.tif"]) != strips
+    fftconv.refuse(*flags, stdin=2 * image, naming="only one page")
+
+
+def test_a_second_array_is_not_dropped(fftconv):
+    source = fftconv.put("in.npy", fftconv.noise((5, 6)))
+    (fftconv.folder / source).write_bytes(content := 2 * fftconv.files()[source])
+    for name in source, "-":
+        fftconv.refuse("-k", "box:3", "-o", "out.npy", name, stdin=content, naming="several arrays")
 
 
 def test_a_truncated_pipe_is_an_error(fftconv):

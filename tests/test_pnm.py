@@ -77,11 +77,18 @@ def test_small_maxval_is_stretched(fftconv):
     assert (decoded(fftconv, raw(pixels, 15)) == 17 * pixels).all()
 
 
-def test_deep_maxval_is_kept_while_the_results_fit(fftconv):
+def test_deep_maxval_is_kept_and_results_saturate_at_it(fftconv):
     pixels = fftconv.rng.integers(0, 4096, (5, 6))
-    assert (decoded(fftconv, raw(pixels, 4095)) == pixels).all()
-    assert identity(fftconv, raw(pixels, 4095)).split(maxsplit=4)[3] == b"4095"
-    assert identity(fftconv, raw(pixels, 4095), "--gain=4") == raw(4 * pixels, 65535)
+    assert (decoded(fftconv, raw(pixels, 4095), "--gain=4") == 4 * pixels).all()
+    assert identity(fftconv, raw(pixels, 4095)) == raw(pixels, 4095)
+    done = fftconv.run("-k", "identity", "--gain=4", stdin=raw(pixels, 4095))
+    assert done.stdout == raw(np.minimum(4 * pixels, 4095), 4095) and "saturated" in done.stderr
+    assert identity(fftconv, raw(pixels, 4095), "--output-nodata=65535") == raw(pixels, 65535)
+
+
+def test_a_sharpened_deep_picture_does_not_turn_dark(fftconv):
+    done = fftconv.run("--kernel=-1,3,-1", stdin=raw(np.array([[500, 500, 1000, 1000]]), 1023))
+    assert (done.stdout, done.stderr) == (raw(np.array([[500, 0, 1023, 1000]]), 1023), "")
 
 
 @pytest.mark.parametrize(
@@ -108,7 +115,7 @@ def test_alpha_at_maxval_is_opaque(fftconv):
     source = pam(np.array([[[700, 1023]]]), "GRAYSCALE_ALPHA", 1023)
     assert decoded(fftconv, source).tolist() == [[[700, 65535]]]
     assert identity(fftconv, source).split() == source.split()
-    fftconv.refuse("-k", "identity", "--gain=2", "-o", "out.pam", "in.pnm", naming="maxval of 1023")
+    assert identity(fftconv, source, "--gain=2") == pam(np.array([[[1023, 1023]]]), "GRAYSCALE_ALPHA", 1023)
 
 
 @pytest.mark.parametrize("ending", [b"\n", b" \n", b"    \n", b" "])

@@ -164,11 +164,18 @@ typedef struct {
     bool is_variance;  /* the stencils are squared */
     int alpha_channel; /* -1 if no channel acts as alpha */
     double source_opaque, result_opaque;
-    double white; /* of the sRGB curve */
+    double white;        /* of the sRGB curve */
+    double result_white; /* such as a PGM's maxval; 0 if results may fill their type */
     int channel_count, stencil_count;
     Channel *channels;
     Stencil *stencils; /* all of one size */
 } Convolution;
+
+SHARED_RULE double highest_result(const Convolution *convolution)
+{
+    return convolution->result_white > 0 ? convolution->result_white
+                                         : sample_highest(convolution->result_type);
+}
 
 /* Any input, described as a companion is. */
 SHARED_RULE Companion input_samples(const Convolution *convolution, Input input)

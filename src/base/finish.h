@@ -273,7 +273,7 @@ LOOP void store_run(const Sums *sums, Tally *tally)
                        (Real)channel->gain,
                        (Real)channel->bias,
                        (Real)sample_lowest(type),
-                       (Real)sample_highest(type)};
+                       (Real)highest_result(convolution)};
     if (channel->role == ROLE_ALPHA && sample_is_float(type)) {
         /* What only round-off parts from opaque is opaque. */
         const Real opaque = (Real)convolution->result_opaque;

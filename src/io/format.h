@@ -24,7 +24,7 @@ typedef struct {
     /* Sets `blockings`; there is no outfile yet. `close` is called even if this fails. */
     bool (*prepare)(Writer *writer, Error *error);
     bool (*begin_page)(Writer *writer, Error *error); /* `current_page` and `outfile` are set */
-    /* Without these two, pieces are stored as they are, in the writer's `layout`. */
+    /* Both optional: by default pieces are stored as they are, in the writer's `layout`. */
     bool (*encode)(Writer *writer, int worker, Piece *piece, Error *error);
     bool (*append)(Writer *writer, const Piece *piece, Error *error);
     bool (*finish)(Writer *writer, Error *error); /* optional; the outfile is committed after it */
@@ -40,6 +40,10 @@ bool page_set_scale(InputPage *page, double scale, double offset, Error *error);
 
 /* For a decoder that has kept this much of a header, of which the page will get a copy. */
 bool reader_check_header_bytes(const ReadOptions *options, int64_t bytes, Error *error);
+
+/* For the `open` of a format with frames, before it has read more than a header. Listing the frames of a pipe
+ * takes a spool. Those of a video get one, but an image with more bytes than they have streams. */
+bool reader_spool_frames(Reader *reader, int64_t image_bytes, Error *error);
 
 /* For a header that gives the number of pages: refuses too many before they are added. */
 bool reader_check_page_count(int64_t count, Error *error);

@@ -4,6 +4,7 @@
 #include "io/format_table.h"
 #include "io/sidecar/sidecar.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -138,26 +139,48 @@ static void free_pages(Reader *reader)
 
 /* Frames: images that follow one another in a file or pipe. The format has one of them open at a time. */
 
-/* Other bytes after an image are passed over, as all decoders do. */
+bool reader_spool_frames(Reader *reader, int64_t image_bytes, Error *error)
+{
+    return reader->options.frame_by_frame || image_bytes > 64 * MIB ||
+           infile_make_seekable(reader->infile, error);
+}
+
+/* Passes over zeros and text, such as the boundaries of a multipart stream. Returns the next byte that may
+ * start a frame, and leaves it unread. */
+static int skip_text(Infile *infile, Error *error)
+{
+    int byte = 0;
+    for (bool in_comment = false;
+         byte >= 0 && (in_comment || byte == 0 || is_blank((char)byte) || (isprint(byte) && byte != 'P'));) {
+        byte = infile_read_byte(infile, error);
+        in_comment = byte == '#' || (in_comment && byte >= ' ');
+    }
+    return byte < 0 || infile_seek(infile, infile_position(infile) - 1, error) ? byte : INFILE_FAILED;
+}
+
+/* Other bytes after an image are passed over, as all decoders do, unless they break off a stream of frames.
+ */
 static bool find_next_frame(Reader *reader, bool *found, Error *error)
 {
     Infile *infile = reader->infile;
-    int byte = format_of(reader)->skip_frame(reader, error) ? 0 : INFILE_FAILED;
-    while (byte == 0 || (byte > 0 && is_blank((char)byte)))
-        byte = infile_read_byte(infile, error);
     *found = false;
-    if (byte < 0)
-        return byte == INFILE_END;
-    uint8_t start[SIGNATURE_BYTES];
-    if (!infile_seek(infile, infile_position(infile) - 1, error))
-        return false;
-    const int64_t length = infile_peek(infile, start, sizeof start, error);
-    const FormatId next = length < 0 ? FORMAT_AUTO : format_by_signature(start, length, error);
-    *found = next == reader->format;
-    if (!*found && next != FORMAT_AUTO && formats[next].traits & HOLDS_FRAMES)
-        return FAIL(error, "a %s image follows the %s one; give each format a run of its own",
-                    formats[next].title, formats[reader->format].title);
-    return length >= 0;
+    int byte = format_of(reader)->skip_frame(reader, error) ? skip_text(infile, error) : INFILE_FAILED;
+    for (; byte >= 0; byte = skip_text(infile, error)) {
+        uint8_t start[SIGNATURE_BYTES];
+        const int64_t length = infile_peek(infile, start, sizeof start, error);
+        if (length < 0)
+            return false;
+        const FormatId next = format_by_signature(start, length, error);
+        if (formats[next].traits & HOLDS_FRAMES)
+            return (*found = next == reader->format) ||
+                   FAIL(error, "a %s image follows the %s one; give each format a run of its own",
+                        formats[next].title, formats[reader->format].title);
+        if (byte != 'P')
+            return !reader->is_later_frame || infile_size(infile) >= 0 ||
+                   FAIL(error, "corrupt: what follows a frame is no %s image", formats[reader->format].title);
+        infile_read_byte(infile, error);
+    }
+    return byte == INFILE_END;
 }
 
 static bool open_format(Reader *reader, Error *error)

@@ -252,6 +252,7 @@ static void close_format(Writer *writer)
 
 bool writer_finish(Writer *writer, Error *error)
 {
+    strip_origin(writer); /* of what a pipe has brought after its pixels */
     if ((format_of(writer)->finish && !format_of(writer)->finish(writer, error)) ||
         !outfile_flush(writer->outfile, error))
         return FAIL_IN(error, writer->name);

@@ -100,14 +100,15 @@ static bool plan_marking(Raster *result, const InputPage *input, const OutputRul
                          marking->nodata, sample_type_names[result->type]);
 }
 
+/* Only PNM records a white of its own, which must leave room for the nodata value. */
 static void plan_ranges(Raster *result, const InputPage *input, const OutputRules *rules)
 {
-    const bool keeps_range = result->type == input->raster.type && !rules->settings->samples.rescale;
-    const FormatId both = rules->input_format == rules->format ? rules->format : FORMAT_AUTO;
+    const bool keeps_range = rules->format == FORMAT_PNM && result->type == input->raster.type &&
+                             !rules->settings->samples.rescale &&
+                             result->marking.nodata < input->raster.white;
+    const bool stays_tiff = rules->input_format == FORMAT_TIFF && rules->format == FORMAT_TIFF;
     result->white = keeps_range ? input->raster.white : 0;
-    result->opaque = both == FORMAT_TIFF && input->metadata.placement ? geotiff_opaque(result->type)
-                     : rules->format == FORMAT_PNM && keeps_range     ? result->white
-                                                                      : 0;
+    result->opaque = stays_tiff && input->metadata.placement ? geotiff_opaque(result->type) : result->white;
 }
 
 bool plan_output_page(OutputPage *output, const InputPage *input, const Geometry *geometry,
@@ -122,6 +123,8 @@ bool plan_output_page(OutputPage *output, const InputPage *input, const Geometry
     result->type = result_type(&input->raster, rules);
     if (!keeps_scale(&input->raster, result->type, rules))
         result->scales = result->offsets = NULL;
+    if (!plan_marking(result, input, rules, error))
+        return false;
     plan_ranges(result, input, rules);
-    return plan_marking(result, input, rules, error);
+    return true;
 }

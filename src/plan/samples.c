@@ -193,6 +193,7 @@ bool plan_convolution(Convolution *convolution, const Raster *source, const Rast
         .source_opaque = raster_opaque(source),
         .result_opaque = raster_opaque(result),
         .white = number_white(source),
+        .result_white = result->white,
         .channel_count = source->channels,
     };
     if (convolution->is_variance && settings->samples.combine != COMBINE_NONE)

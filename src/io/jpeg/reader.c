@@ -187,7 +187,7 @@ static bool open_jpeg(Reader *reader, Error *error)
 {
     JpegInput *input = reader->state;
     Infile *infile = reader->infile;
-    if (!(reader->options.frame_by_frame || infile_make_seekable(infile, error)))
+    if (!reader_spool_frames(reader, 0, error))
         return false;
     input->infile = infile;
     input->opener = reader;

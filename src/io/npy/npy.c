@@ -267,6 +267,17 @@ static bool add_pages(Reader *reader, const Array *array, Error *error)
     return true;
 }
 
+/* numpy.save may have been called several times on one file. */
+static bool check_is_alone(Reader *reader, Error *error)
+{
+    const Array *array = &((const NpyReader *)reader->state)->array;
+    char next[6] = "";
+    return infile_seek(reader->infile, array->offset + array->bytes, error) &&
+           infile_peek(reader->infile, next, sizeof next, error) >= 0 &&
+           (memcmp(next, "\x93NUMPY", sizeof next) != 0 ||
+            FAIL(error, "holds several arrays, one after the other; save them as one"));
+}
+
 static bool open_npy(Reader *reader, Error *error)
 {
     NpyReader *npy = reader->state;
@@ -336,6 +347,7 @@ const FormatReader npy_reader = {.state_bytes = sizeof(NpyReader),
                                  .open = open_npy,
                                  .select_page = select_npy,
                                  .read = read_npy,
+                                 .finish = check_is_alone,
                                  .close = close_reader};
 
 /* Writing */

@@ -217,11 +217,22 @@ static bool check_data_size(const PngInput *input, int64_t data_bytes, Error *er
                 data_bytes, raster->width, raster->height);
 }
 
+/* Roughly how many bytes its samples take, by the header chunk, which is always the first. */
+static int64_t peek_image_bytes(Infile *infile)
+{
+    enum { WIDTH = 16, HEIGHT = 20, DEPTH = 24, FORM = 25 };
+    uint8_t start[FORM + 1] = {0};
+    Error ignored; /* the next read meets it again */
+    infile_peek(infile, start, sizeof start, &ignored);
+    const int64_t pixels = size_product(png_get_uint_32(start + WIDTH), png_get_uint_32(start + HEIGHT));
+    return size_product(pixels, (int64_t)start[DEPTH] * (start[FORM] & PNG_COLOR_MASK_COLOR ? 3 : 1)) / 8;
+}
+
 static bool open_png(Reader *reader, Error *error)
 {
     PngInput *input = reader->state;
     int64_t data_bytes;
-    if (!(reader->options.frame_by_frame || infile_make_seekable(reader->infile, error)) ||
+    if (!reader_spool_frames(reader, peek_image_bytes(reader->infile), error) ||
         !png_chunks_open(&input->chunks, reader, &data_bytes, error))
         return false;
     describe_samples(input);
@@ -354,13 +365,16 @@ static bool read_png(Reader *reader, int worker, int64_t x, int64_t y, const Vie
     return true;
 }
 
+/* Of a pipe. A frame's metadata may be in use on another thread. A page's is not, and TIFF writes it last. */
 static bool read_late_annotations(Reader *reader, PngChunks *chunks, Error *error)
 {
-    Metadata *metadata = &chunks->late;
+    Metadata *own = &reader->pages[0].metadata,
+             *metadata = reader->options.frame_by_frame ? &chunks->late : own;
+    const bool had_exif = own->exif.length > 0;
     if (!png_chunks_read_trailer(chunks, error) ||
         !png_read_annotations(chunks->session.png, chunks->trailer, metadata, error))
         return false;
-    if (metadata->orientation > 1 && reader->pages[0].metadata.exif.length == 0)
+    if (metadata->orientation > 1 && !had_exif)
         warn_about(
             reader->options.warnings, reader->name,
             "the orientation comes after the pixels, too late to turn the kernel; read a file, not a pipe");

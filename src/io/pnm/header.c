@@ -1,194 +1,145 @@
+/* Scans the text of a PNM file: its header, and the samples of the plain kinds. */
 #include "io/pnm/header.h"
 
 #include "base/size.h"
 #include "base/span.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <math.h>
 #include <string.h>
 
 #define MOST_COMMENT_BYTES (64 * KIB)
 
+/* The first failure stays in `error` and sets `failed`, so that a run of calls needs one check. */
 typedef struct {
     Infile *infile;
+    Error *error;
     Buffer *comments; /* NULL drops them */
-    int last_byte;    /* the one that ended the last word */
+    int byte;         /* the last one read, or INFILE_END */
+    bool failed;
 } Scanner;
 
 typedef struct {
     char text[64];
 } Word;
 
+ALWAYS_INLINE int next_raw_byte(Scanner *scanner)
+{
+    scanner->byte = scanner->failed ? INFILE_FAILED : infile_read_byte(scanner->infile, scanner->error);
+    scanner->failed = scanner->byte == INFILE_FAILED;
+    return scanner->byte;
+}
+
 /* After the #. Returns the byte that ends the line. */
-static int read_comment(const Scanner *scanner, Error *error)
+static int read_comment(Scanner *scanner)
 {
     Buffer *kept = scanner->comments;
-    int byte = infile_read_byte(scanner->infile, error);
-    if (byte == ' ')
-        byte = infile_read_byte(scanner->infile, error);
-    for (;; byte = infile_read_byte(scanner->infile, error)) {
-        const bool ends = byte < 0 || byte == '\n' || byte == '\r';
-        const char character = ends ? '\n' : (char)byte;
-        if (kept && kept->length < MOST_COMMENT_BYTES && !buffer_append(kept, &character, 1, error))
-            return INFILE_FAILED;
+    if (next_raw_byte(scanner) == ' ')
+        next_raw_byte(scanner);
+    for (;; next_raw_byte(scanner)) {
+        const bool ends = scanner->byte < 0 || scanner->byte == '\n' || scanner->byte == '\r';
+        const char character = ends ? '\n' : (char)scanner->byte;
+        if (kept && kept->length < MOST_COMMENT_BYTES && !buffer_append(kept, &character, 1, scanner->error))
+            scanner->failed = true;
         if (ends)
-            return byte;
+            return scanner->byte;
     }
 }
 
-ALWAYS_INLINE int next_byte(const Scanner *scanner, Error *error)
+ALWAYS_INLINE int next_byte(Scanner *scanner)
 {
-    const int byte = infile_read_byte(scanner->infile, error);
-    return byte == '#' ? read_comment(scanner, error) : byte;
+    return next_raw_byte(scanner) == '#' ? read_comment(scanner) : scanner->byte;
 }
 
-ALWAYS_INLINE int next_visible_byte(const Scanner *scanner, Error *error)
+static void reject(Scanner *scanner, const char *what, Word word)
 {
-    int byte = ' ';
-    while (is_blank((char)byte))
-        byte = next_byte(scanner, error);
-    return byte;
-}
-
-static bool check_is_byte(int byte, Error *error)
-{
-    return byte == INFILE_END ? fail_truncated(error) : byte != INFILE_FAILED;
+    if (!scanner->failed)
+        error_set(scanner->error, "corrupt PNM header: '%s' is no valid %s", word.text, what);
+    scanner->failed = true;
 }
 
 /* Also takes the one blank after the word. */
-static bool read_word(Scanner *scanner, Word *word, Error *error)
+static Word read_word(Scanner *scanner)
 {
-    size_t length = 0;
-    int byte = next_visible_byte(scanner, error);
-    for (; byte >= 0 && !is_blank((char)byte); byte = next_byte(scanner, error)) {
-        if (length == sizeof word->text - 1 || !isgraph(byte))
-            return FAIL(error, "corrupt PNM header");
-        word->text[length++] = (char)byte;
-    }
-    word->text[length] = '\0';
-    scanner->last_byte = byte;
-    return check_is_byte(byte, error);
+    Word word = {""};
+    while (is_blank((char)next_byte(scanner)))
+        continue;
+    for (size_t length = 0; scanner->byte > ' ' && scanner->byte <= '~' && length < sizeof word.text - 1;
+         next_byte(scanner))
+        word.text[length++] = (char)scanner->byte;
+    if (scanner->byte == INFILE_END && !scanner->failed)
+        scanner->failed = !fail_truncated(scanner->error);
+    if (!is_blank((char)scanner->byte))
+        reject(scanner, "word", word);
+    return word;
 }
 
-static bool read_count(Scanner *scanner, const char *what, int64_t *count, Error *error)
+static int read_count(Scanner *scanner, const char *what)
 {
-    Word word;
-    if (!read_word(scanner, &word, error))
-        return false;
-    *count = strtoll(word.text, NULL, 10);
-    return word.text[strspn(word.text, "0123456789")] == '\0' ||
-           FAIL(error, "corrupt PNM header: the %s is '%s'", what, word.text);
+    const Word word = read_word(scanner);
+    if (word.text[strspn(word.text, "0123456789")] != '\0')
+        reject(scanner, what, word);
+    return (int)min64(strtoll(word.text, NULL, 10), INT_MAX);
 }
 
-static bool read_small_count(Scanner *scanner, const char *what, int *count, Error *error)
-{
-    int64_t wide = 0;
-    const bool ok = read_count(scanner, what, &wide, error);
-    *count = (int)min64(wide, INT_MAX);
-    return ok;
-}
-
-/* libvips pads the header's last line with blanks, to align the samples. */
-static bool skip_padding(const Scanner *scanner, Error *error)
+/* A header ends in one blank, unless that was `last` and is followed by `spaces` or fewer and a line feed. */
+static void skip_line_end(Scanner *scanner, int last, int spaces)
 {
     char ahead[16] = "";
-    if (infile_peek(scanner->infile, ahead, sizeof ahead - 1, error) < 0)
-        return false;
-    const int64_t blanks = (int64_t)strspn(ahead, " ");
-    return scanner->last_byte != ' ' || ahead[blanks] != '\n' ||
-           infile_read(scanner->infile, ahead, blanks + 1, error);
+    if (scanner->failed || scanner->byte != last)
+        return;
+    scanner->failed = infile_peek(scanner->infile, ahead, spaces + 1, scanner->error) < 0;
+    if (ahead[strspn(ahead, " ")] == '\n')
+        while (next_raw_byte(scanner) == ' ')
+            continue;
 }
 
-static bool read_scale(Scanner *scanner, double *scale, Error *error)
+static void read_fields(Scanner *scanner, PnmHeader *header)
 {
-    Word word;
-    if (!read_word(scanner, &word, error))
-        return false;
+    header->raster.width = read_count(scanner, "width");
+    header->raster.height = read_count(scanner, "height");
+    if (header->kind != PNM_PFM) {
+        header->maxval = header->kind == PNM_PBM ? 1 : read_count(scanner, "maxval");
+        return;
+    }
+    const Word word = read_word(scanner);
     char *end = NULL;
-    *scale = strtod(word.text, &end);
-    return (*end == '\0' && isnormal(*scale)) ||
-           FAIL(error, "corrupt PFM header: the scale is '%s'", word.text);
-}
-
-static bool read_fields(Scanner *scanner, PnmHeader *header, Error *error)
-{
-    if (!read_count(scanner, "width", &header->raster.width, error) ||
-        !read_count(scanner, "height", &header->raster.height, error))
-        return false;
-    if (header->kind == PNM_PFM)
-        return read_scale(scanner, &header->scale, error) && skip_padding(scanner, error);
-    return header->kind == PNM_PBM || read_small_count(scanner, "maxval", &header->maxval, error);
+    header->scale = strtod(word.text, &end);
+    if (*end != '\0' || !isnormal(header->scale))
+        reject(scanner, "scale", word);
+    skip_line_end(scanner, ' ', 14); /* libvips pads the line, to align the samples */
 }
 
 /* The rest of the line is free text, of which a few spellings mean something. */
-static bool read_tuple_type(const Scanner *scanner, Raster *raster, Error *error)
+static void read_tuple_type(Scanner *scanner, Raster *raster)
 {
     char line[256] = "";
-    size_t length = 0;
-    for (int byte = scanner->last_byte; byte != '\n'; byte = infile_read_byte(scanner->infile, error)) {
-        if (!check_is_byte(byte, error))
-            return false;
+    for (size_t length = 0; scanner->byte >= 0 && scanner->byte != '\n'; next_raw_byte(scanner))
         if (length < sizeof line - 1)
-            line[length++] = (char)byte;
-    }
+            line[length++] = (char)scanner->byte;
     if (strstr(line, "CMYK"))
         raster->colour = COLOUR_CMYK;
     if (strstr(line, "_ALPHA"))
         raster->transparency = TRANSPARENCY_STRAIGHT;
-    return true;
 }
 
-static bool read_pam_field(Scanner *scanner, const char *name, PnmHeader *header, Error *error)
+static void read_pam_fields(Scanner *scanner, PnmHeader *header)
 {
-    if (strcmp(name, "WIDTH") == 0)
-        return read_count(scanner, "width", &header->raster.width, error);
-    if (strcmp(name, "HEIGHT") == 0)
-        return read_count(scanner, "height", &header->raster.height, error);
-    if (strcmp(name, "DEPTH") == 0)
-        return read_small_count(scanner, "depth", &header->raster.channels, error);
-    if (strcmp(name, "MAXVAL") == 0)
-        return read_small_count(scanner, "maxval", &header->maxval, error);
-    if (strcmp(name, "TUPLTYPE") == 0)
-        return read_tuple_type(scanner, &header->raster, error);
-    return FAIL(error, "corrupt PAM header: unknown field '%s'", name);
-}
-
-static bool read_pam_fields(Scanner *scanner, PnmHeader *header, Error *error)
-{
-    for (Word name; read_word(scanner, &name, error);) {
-        if (strcmp(name.text, "ENDHDR") == 0)
-            return true;
-        if (!read_pam_field(scanner, name.text, header, error))
-            return false;
-    }
-    return false;
-}
-
-static bool read_magic(Scanner *scanner, PnmHeader *header, Error *error)
-{
-    static const struct {
-        const char *magic;
-        PnmKind kind;
-        bool plain;
-        int channels;
-    } variants[] = {
-        {"P1", PNM_PBM, true, 1},  {"P2", PNM_PGM, true, 1},  {"P3", PNM_PPM, true, 3},
-        {"P4", PNM_PBM, false, 1}, {"P5", PNM_PGM, false, 1}, {"P6", PNM_PPM, false, 3},
-        {"P7", PNM_PAM, false, 0}, {"Pf", PNM_PFM, false, 1}, {"PF", PNM_PFM, false, 3},
-    };
-    Word word;
-    if (!read_word(scanner, &word, error))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(variants); i++)
-        if (strcmp(word.text, variants[i].magic) == 0) {
-            *header = (PnmHeader){.kind = variants[i].kind, .plain = variants[i].plain};
-            header->raster.channels = variants[i].channels;
-            header->maxval = header->kind == PNM_PBM;
-            return true;
-        }
-    return FAIL(error, "'%s' does not start a PNM image", word.text);
+    for (Word name = read_word(scanner); !scanner->failed && strcmp(name.text, "ENDHDR") != 0;
+         name = read_word(scanner))
+        if (strcmp(name.text, "WIDTH") == 0)
+            header->raster.width = read_count(scanner, "width");
+        else if (strcmp(name.text, "HEIGHT") == 0)
+            header->raster.height = read_count(scanner, "height");
+        else if (strcmp(name.text, "DEPTH") == 0)
+            header->raster.channels = read_count(scanner, "depth");
+        else if (strcmp(name.text, "MAXVAL") == 0)
+            header->maxval = read_count(scanner, "maxval");
+        else if (strcmp(name.text, "TUPLTYPE") == 0)
+            read_tuple_type(scanner, &header->raster);
+        else
+            reject(scanner, "field", name);
 }
 
 static bool complete_raster(PnmHeader *header, Error *error)
@@ -207,91 +158,39 @@ static bool complete_raster(PnmHeader *header, Error *error)
     return true;
 }
 
-/* One blank ends a header, but one that was written with CR LF throughout ends in both. */
-static bool skip_line_feed(const Scanner *scanner, Error *error)
-{
-    char next = '\0';
-    return infile_peek(scanner->infile, &next, 1, error) >= 0 &&
-           (scanner->last_byte != '\r' || next != '\n' || infile_read(scanner->infile, &next, 1, error));
-}
-
 bool pnm_read_header(Infile *infile, PnmHeader *header, Buffer *comments, Error *error)
 {
-    Scanner scanner = {.infile = infile, .comments = comments};
-    char start[4] = "";
-    if (infile_peek(infile, start, sizeof start, error) < 0 || !read_magic(&scanner, header, error) ||
-        !(header->kind == PNM_PAM ? read_pam_fields : read_fields)(&scanner, header, error))
-        return false;
-    if (memcmp(start + 2, "\r\n", 2) == 0 && !skip_line_feed(&scanner, error))
-        return false;
+    Scanner scanner = {.infile = infile, .error = error, .comments = comments};
+    const char magic = read_word(&scanner).text[1]; /* the signature vouches for it: 1 to 7, f or F */
+    const bool has_carriage_returns = scanner.byte == '\r';
+    *header = (PnmHeader){.kind = magic == '7'  ? PNM_PAM
+                                  : magic > '7' ? PNM_PFM
+                                                : (PnmKind)((magic - '1') % 3),
+                          .plain = magic <= '3'};
+    header->raster.channels = header->kind == PNM_PAM ? 0 : header->kind == PNM_PPM || magic == 'F' ? 3 : 1;
+    (header->kind == PNM_PAM ? read_pam_fields : read_fields)(&scanner, header);
+    if (has_carriage_returns) /* then its last line ends in CR LF too */
+        skip_line_end(&scanner, '\r', 0);
     header->samples_offset = infile_position(infile);
-    return complete_raster(header, error);
+    return !scanner.failed && complete_raster(header, error);
 }
 
 bool pnm_read_plain_sample(Infile *infile, const PnmHeader *header, int *sample, Error *error)
 {
-    const Scanner scanner = {.infile = infile};
-    int byte = next_visible_byte(&scanner, error);
-    if (!check_is_byte(byte, error))
-        return false;
-    int value = 0;
-    while (byte >= '0' && byte <= '9' && value <= header->maxval) {
+    Scanner scanner = {.infile = infile, .error = error};
+    int byte = ' ', value = 0;
+    while (is_blank((char)byte))
+        byte = next_byte(&scanner);
+    if (byte == INFILE_END)
+        return fail_truncated(error);
+    while (is_digit((char)byte) && value <= header->maxval) {
         value = 10 * value + (byte - '0');
-        byte = header->kind == PNM_PBM ? ' ' : next_byte(&scanner, error); /* bits need no blanks */
+        byte = header->kind == PNM_PBM ? ' ' : next_byte(&scanner); /* bits need no blanks */
     }
     *sample = value;
-    if (byte == INFILE_FAILED)
-        return false;
-    return (value <= header->maxval && (is_blank(byte) || byte == INFILE_END)) ||
-           FAIL(error, "corrupt: a sample is not a whole number from 0 to %d", header->maxval);
-}
-
-bool pnm_skip_text(Infile *infile, Error *error)
-{
-    int byte = ' ';
-    while (byte >= 0 && (is_blank((char)byte) || is_digit((char)byte)))
-        byte = next_byte(&(Scanner){.infile = infile}, error);
-    return byte == INFILE_END || (byte >= 0 && infile_seek(infile, infile_position(infile) - 1, error));
-}
-
-static bool format_comment(const char *comment, Buffer *text, Error *error)
-{
-    while (comment && *comment) {
-        const int length =
-            (int)min64((int64_t)strcspn(comment, "\r\n"), 200); /* netpbm's PAM lines are short */
-        if (!buffer_print(text, error, "# %.*s\n", length, comment))
-            return false;
-        comment += length + strspn(comment + length, "\r\n");
-    }
-    return true;
-}
-
-static bool format_tuple_type(const Raster *raster, Buffer *text, Error *error)
-{
-    const bool has_alpha = raster->transparency != TRANSPARENCY_NONE;
-    const int colours = raster->channels - has_alpha;
-    const char *name = raster->colour == COLOUR_CMYK && colours == 4  ? "CMYK"
-                       : raster->colour == COLOUR_RGB && colours == 3 ? "RGB"
-                       : colours == 1                                 ? "GRAYSCALE"
-                                                                      : "BANDS";
-    return buffer_print(text, error, "TUPLTYPE %s%s\n", name, has_alpha ? "_ALPHA" : "");
-}
-
-bool pnm_format_header(const PnmHeader *header, const char *comment, Buffer *text, Error *error)
-{
-    const Raster *raster = &header->raster;
-    const int digits = header->maxval > UINT8_MAX ? 5 : 3;
-    if (header->kind == PNM_PFM)
-        return buffer_print(text, error, "P%c\n%" PRId64 " %" PRId64 "\n%.1f\n",
-                            raster->channels == 1 ? 'f' : 'F', raster->width, raster->height, header->scale);
-    if (!buffer_print(text, error, "P%d\n", 4 + (int)header->kind) || !format_comment(comment, text, error))
-        return false;
-    if (header->kind != PNM_PAM)
-        return buffer_print(text, error, "%" PRId64 " %" PRId64 "\n%*d\n", raster->width, raster->height,
-                            digits, header->maxval);
-    return buffer_print(text, error, "WIDTH %" PRId64 "\nHEIGHT %" PRId64 "\nDEPTH %d\nMAXVAL %*d\n",
-                        raster->width, raster->height, raster->channels, digits, header->maxval) &&
-           format_tuple_type(raster, text, error) && buffer_print(text, error, "ENDHDR\n");
+    return !scanner.failed &&
+           ((value <= header->maxval && (is_blank((char)byte) || byte == INFILE_END)) ||
+            FAIL(error, "corrupt: a sample is not a whole number from 0 to %d", header->maxval));
 }
 
 RawLayout pnm_layout(const PnmHeader *header)
@@ -304,29 +203,4 @@ RawLayout pnm_layout(const PnmHeader *header)
         layout.y_stride = -layout.y_stride;
     }
     return layout;
-}
-
-ALWAYS_INLINE int highest_in_line(const uint8_t *line, int64_t width, int64_t step, bool deep)
-{
-    uint16_t highest = 0;
-    for (int64_t x = 0; x < width; x++) {
-        const uint16_t sample = deep ? *(const uint16_t *)(line + x * step) : line[x * step];
-        highest = sample > highest ? sample : highest;
-    }
-    return highest;
-}
-
-VECTORISED int pnm_highest_sample(const View *view)
-{
-    const bool deep = view->type == SAMPLE_U16;
-    const int64_t step = view->x_stride;
-    int64_t highest = 0;
-    for (int64_t y = 0; y < view->height; y++)
-        for (int plane = 0; plane < view->planes; plane++) {
-            const uint8_t *line = view_line(view, y, plane);
-            highest = max64(highest, step == 1           ? highest_in_line(line, view->width, 1, false)
-                                     : deep && step == 2 ? highest_in_line(line, view->width, 2, true)
-                                                         : highest_in_line(line, view->width, step, deep));
-        }
-    return (int)highest;
 }

@@ -21,14 +21,5 @@ bool pnm_read_header(Infile *infile, PnmHeader *header, Buffer *comments, Error 
 /* The next sample of a plain file. */
 bool pnm_read_plain_sample(Infile *infile, const PnmHeader *header, int *sample, Error *error);
 
-/* Passes over blanks, comments and plain samples. */
-bool pnm_skip_text(Infile *infile, Error *error);
-
-/* Appends the header of a raw image. All maxvals over 255 take the same room. `comment` may be NULL. */
-bool pnm_format_header(const PnmHeader *header, const char *comment, Buffer *text, Error *error);
-
 /* Of raw samples, other than PBM's bits. */
 RawLayout pnm_layout(const PnmHeader *header);
-
-/* Of a view of u8 or u16, to compare with a maxval. */
-int pnm_highest_sample(const View *view);

@@ -4,9 +4,6 @@
 
 #include <math.h>
 
-/* Listing the images of a pipe takes a spool. Frames of video come in numbers, so they get one; an image that
- * is larger than they are streams. */
-#define LARGEST_SPOOLED_BYTES (64 * MIB)
 #define PIXELS_PER_READ 32768
 
 typedef struct {
@@ -61,8 +58,7 @@ static bool open_pnm(Reader *reader, Error *error)
     Infile *infile = reader->infile;
     const PnmHeader *header = &pnm->header;
     const int64_t bytes = stored_bytes(header);
-    if (!reader->options.frame_by_frame && bytes <= LARGEST_SPOOLED_BYTES &&
-        !infile_make_seekable(infile, error))
+    if (!reader_spool_frames(reader, bytes, error))
         return false;
     if (header->kind == PNM_PFM && infile_size(infile) < 0 &&
         !(infile = pnm->spool = infile_spool_up_to(infile, header->samples_offset + bytes, error)))
@@ -117,29 +113,41 @@ static bool read_bitmap(Reader *reader, int64_t x, int64_t y, const View *into, 
     return true;
 }
 
-static void stretch_bytes(const View *view, int maxval)
+/* These two return the highest sample. */
+static int stretch_line(uint8_t *line, int64_t width, int64_t step, const uint8_t *table)
 {
-    uint8_t table[UINT8_MAX + 1] = {0};
-    for (int sample = 0; sample <= maxval; sample++)
-        table[sample] = (uint8_t)((sample * UINT8_MAX + maxval / 2) / maxval);
-    const int64_t width = view->width, step = view->x_stride;
-    for (int64_t y = 0; y < view->height; y++)
-        for (int plane = 0; plane < view->planes; plane++) {
-            uint8_t *line = view_line(view, y, plane);
-            for (int64_t x = 0; x < width; x++)
-                line[x * step] = table[line[x * step]];
-        }
+    uint8_t highest = 0;
+    for (int64_t at = 0; at < width * step; at += step) {
+        highest = line[at] > highest ? line[at] : highest;
+        line[at] = table[line[at]];
+    }
+    return highest;
+}
+
+VECTORISED static int check_deep_line(const uint16_t *line, int64_t width, int64_t step)
+{
+    uint16_t highest = 0;
+    for (int64_t x = 0; x < width; x++)
+        highest = line[x * step] > highest ? line[x * step] : highest;
+    return highest;
 }
 
 /* Under 8 bits, samples are stretched. Over that they keep their values. */
 static bool apply_maxval(const PnmHeader *header, const View *view, Error *error)
 {
-    if (header->kind == PNM_PBM || header->kind == PNM_PFM || header->maxval == sample_highest(view->type))
+    const int maxval = header->maxval;
+    if (header->kind == PNM_PBM || header->kind == PNM_PFM || maxval == sample_highest(view->type))
         return true;
-    if (pnm_highest_sample(view) > header->maxval)
-        return FAIL(error, "corrupt: a sample is over the maxval of %d", header->maxval);
-    if (view->type == SAMPLE_U8)
-        stretch_bytes(view, header->maxval);
+    uint8_t table[UINT8_MAX + 1];
+    for (int sample = 0; sample <= UINT8_MAX; sample++)
+        table[sample] = (uint8_t)((sample * UINT8_MAX + maxval / 2) / maxval);
+    for (int64_t y = 0; y < view->height; y++)
+        for (int plane = 0; plane < view->planes; plane++) {
+            void *line = view_line(view, y, plane);
+            if ((view->type == SAMPLE_U8 ? stretch_line(line, view->width, view->x_stride, table)
+                                         : check_deep_line(line, view->width, view->x_stride / 2)) > maxval)
+                return FAIL(error, "corrupt: a sample is over the maxval of %d", maxval);
+        }
     return true;
 }
 
@@ -156,12 +164,11 @@ static bool read_pnm(Reader *reader, int worker, int64_t x, int64_t y, const Vie
     return ok && apply_maxval(header, into, error);
 }
 
+/* What is left of a plain image is text, which the search for the next frame passes over. */
 static bool skip_pnm(Reader *reader, Error *error)
 {
     const PnmHeader *header = &((PnmReader *)reader->state)->header;
-    return (header->plain ||
-            infile_seek(reader->infile, header->samples_offset + stored_bytes(header), error)) &&
-           pnm_skip_text(reader->infile, error);
+    return header->plain || infile_seek(reader->infile, header->samples_offset + stored_bytes(header), error);
 }
 
 static void close_pnm(Reader *reader)

@@ -2,16 +2,9 @@
 #include "io/format.h"
 #include "io/pnm/header.h"
 
-#include <stdatomic.h>
+#include <inttypes.h>
 #include <string.h>
 #include <strings.h>
-
-typedef struct {
-    PnmHeader header;
-    const char *comment;
-    int64_t header_offset;
-    atomic_bool over_maxval; /* a result is over the maxval that was kept from the input */
-} PnmWriter;
 
 static const char *const suffixes[] = {"pbm", "pgm", "ppm", "pam", "pfm"}; /* by PnmKind */
 
@@ -64,55 +57,22 @@ static PnmHeader header_for(const Writer *writer, const OutputPage *page)
     PnmHeader header = {.kind = chosen_kind(writer, page), .raster = page->raster};
     if (header.kind == PNM_PPM)
         header.raster.channels = 3;
-    if (header.kind == PNM_PFM)
-        header.scale = HOST_IS_BIG_ENDIAN ? 1 : -1;
-    else if (page->raster.type == SAMPLE_U16 && page->raster.white > UINT8_MAX)
-        header.maxval = (int)page->raster.white; /* else 12-bit pictures would turn dark */
-    else
-        header.maxval = (int)sample_highest(page->raster.type);
+    header.scale = HOST_IS_BIG_ENDIAN ? 1 : -1;
+    header.maxval = (int)raster_white(&page->raster);
     return header;
-}
-
-static bool has_kept_maxval(const PnmHeader *header)
-{
-    return header->raster.type == SAMPLE_U16 && header->maxval != UINT16_MAX;
-}
-
-static bool needs_seeking(const PnmHeader *header)
-{
-    return header->kind == PNM_PFM || has_kept_maxval(header);
 }
 
 static bool prepare_pnm(Writer *writer, Error *error)
 {
     const bool seekable = outfile_would_seek(writer->path);
     for (int64_t i = 0; i < writer->page_count; i++) {
-        const OutputPage *page = &writer->pages[i];
-        if (!check_kind(chosen_kind(writer, page), &page->raster, error))
+        const Raster *raster = &writer->pages[i].raster;
+        const PnmKind kind = chosen_kind(writer, &writer->pages[i]);
+        if (!check_kind(kind, raster, error))
             return false;
-        const PnmHeader header = header_for(writer, page);
-        writer->blockings[i] = raw_write_blocking(&page->raster, seekable || needs_seeking(&header));
+        writer->blockings[i] = raw_write_blocking(raster, seekable || kind == PNM_PFM);
     }
     return true;
-}
-
-static bool write_header(Writer *writer, Error *error)
-{
-    PnmWriter *pnm = writer->state;
-    Buffer text = {0};
-    const bool ok = pnm_format_header(&pnm->header, pnm->comment, &text, error) &&
-                    outfile_write_at(writer->outfile, pnm->header_offset, text.data, text.length, error);
-    pnm->header.samples_offset = pnm->header_offset + text.length;
-    buffer_free(&text);
-    return ok;
-}
-
-/* Gives up a kept maxval that the results did not fit. */
-static bool end_image(Writer *writer, Error *error)
-{
-    PnmWriter *pnm = writer->state;
-    pnm->header.maxval = UINT16_MAX;
-    return !atomic_exchange(&pnm->over_maxval, false) || write_header(writer, error);
 }
 
 static const char *comment_of(const InputPage *page)
@@ -123,58 +83,67 @@ static const char *comment_of(const InputPage *page)
     return NULL;
 }
 
-static bool begin_image(Writer *writer, Error *error)
+static bool format_comment(const char *comment, Buffer *text, Error *error)
 {
-    if (!end_image(writer, error))
-        return false;
-    PnmWriter *pnm = writer->state;
-    const OutputPage *page = &writer->pages[writer->current_page];
-    pnm->header = header_for(writer, page);
-    pnm->comment = comment_of(page->source);
-    pnm->header_offset = outfile_size(writer->outfile);
-    return (!needs_seeking(&pnm->header) || outfile_make_seekable(writer->outfile, error)) &&
-           write_header(writer, error);
+    while (comment && *comment) {
+        const int length =
+            (int)min64((int64_t)strcspn(comment, "\r\n"), 200); /* netpbm's PAM lines are short */
+        if (!buffer_print(text, error, "# %.*s\n", length, comment))
+            return false;
+        comment += length + strspn(comment + length, "\r\n");
+    }
+    return true;
 }
 
-/* Grey fills all three channels of a PPM. */
-static Piece in_stored_channels(const PnmWriter *pnm, Piece piece)
+static bool format_tuple_type(const Raster *raster, Buffer *text, Error *error)
 {
-    if (piece.view.planes != pnm->header.raster.channels) {
-        piece.view.planes = pnm->header.raster.channels;
-        piece.view.plane_stride = 0;
-    }
-    return piece;
+    const bool has_alpha = raster->transparency != TRANSPARENCY_NONE;
+    const int colours = raster->channels - has_alpha;
+    const char *name = raster->colour == COLOUR_CMYK && colours == 4  ? "CMYK"
+                       : raster->colour == COLOUR_RGB && colours == 3 ? "RGB"
+                       : colours == 1                                 ? "GRAYSCALE"
+                                                                      : "BANDS";
+    return buffer_print(text, error, "TUPLTYPE %s%s\n", name, has_alpha ? "_ALPHA" : "");
+}
+
+static bool format_header(const PnmHeader *header, const char *comment, Buffer *text, Error *error)
+{
+    const Raster *raster = &header->raster;
+    if (header->kind == PNM_PFM)
+        return buffer_print(text, error, "P%c\n%" PRId64 " %" PRId64 "\n%.1f\n",
+                            raster->channels == 1 ? 'f' : 'F', raster->width, raster->height, header->scale);
+    if (!buffer_print(text, error, "P%d\n", 4 + (int)header->kind) || !format_comment(comment, text, error))
+        return false;
+    if (header->kind != PNM_PAM)
+        return buffer_print(text, error, "%" PRId64 " %" PRId64 "\n%d\n", raster->width, raster->height,
+                            header->maxval);
+    return buffer_print(text, error, "WIDTH %" PRId64 "\nHEIGHT %" PRId64 "\nDEPTH %d\nMAXVAL %d\n",
+                        raster->width, raster->height, raster->channels, header->maxval) &&
+           format_tuple_type(raster, text, error) && buffer_print(text, error, "ENDHDR\n");
+}
+
+static bool begin_image(Writer *writer, Error *error)
+{
+    const OutputPage *page = &writer->pages[writer->current_page];
+    PnmHeader header = header_for(writer, page);
+    Buffer text = {0};
+    const bool ok = (header.kind != PNM_PFM || outfile_make_seekable(writer->outfile, error)) &&
+                    format_header(&header, comment_of(page->source), &text, error) &&
+                    outfile_write(writer->outfile, text.data, text.length, error);
+    buffer_free(&text);
+    header.samples_offset = outfile_size(writer->outfile);
+    writer->layout = pnm_layout(&header);
+    return ok;
 }
 
 static bool encode_pnm(Writer *writer, int worker, Piece *piece, Error *error)
 {
     (void)worker;
-    PnmWriter *pnm = writer->state;
-    if (has_kept_maxval(&pnm->header) && pnm_highest_sample(&piece->view) > pnm->header.maxval) {
-        /* A higher maxval would make it transparent. */
-        if (pnm->header.raster.transparency != TRANSPARENCY_NONE)
-            return FAIL(error, "a result is over the maxval of %d; write PNG or TIFF instead",
-                        pnm->header.maxval);
-        atomic_store(&pnm->over_maxval, true);
+    if (writer->layout.x_stride > piece->view.planes * writer->layout.plane_stride) { /* grey in a PPM */
+        piece->view.planes = 3;
+        piece->view.plane_stride = 0;
     }
-    const RawLayout layout = pnm_layout(&pnm->header);
-    Piece stored = in_stored_channels(pnm, *piece);
-    const bool ok = raw_encode(&layout, &stored, error);
-    piece->packet = stored.packet;
-    return ok;
+    return raw_encode(&writer->layout, piece, error);
 }
 
-static bool append_pnm(Writer *writer, const Piece *piece, Error *error)
-{
-    const PnmWriter *pnm = writer->state;
-    const RawLayout layout = pnm_layout(&pnm->header);
-    const Piece stored = in_stored_channels(pnm, *piece);
-    return raw_append(writer->outfile, &layout, &stored, error);
-}
-
-const FormatWriter pnm_writer = {.state_bytes = sizeof(PnmWriter),
-                                 .prepare = prepare_pnm,
-                                 .begin_page = begin_image,
-                                 .encode = encode_pnm,
-                                 .append = append_pnm,
-                                 .finish = end_image};
+const FormatWriter pnm_writer = {.prepare = prepare_pnm, .begin_page = begin_image, .encode = encode_pnm};
