@@ -158,7 +158,7 @@ static PlaneGrid series_at(const Reader *reader, int64_t first)
     const Raster *raster = &reader->pages[first].raster;
     const PlaneGrid grid = dialect == DIALECT_IMAGEJ   ? imagej_grid(text)
                            : dialect == DIALECT_OME    ? ome_grid(text, raster->channels)
-                           : dialect == DIALECT_SHAPED ? shape_grid(text, raster, page->image.layout.planar)
+                           : dialect == DIALECT_SHAPED ? shape_grid(text, raster, page->image.planar)
                                                        : (PlaneGrid){0};
     const int64_t planes = grid_planes(&grid);
     return planes > 1 && planes <= reader->page_count - first ? grid : (PlaneGrid){0};
@@ -185,12 +185,12 @@ static bool place_series(Reader *reader, Error *error)
 bool description_interpret(Reader *reader, Error *error)
 {
     const TiffPage *first = page_at(reader, 0);
-    if (first->file.dialect == DIALECT_IMAGEJ && reader->pages[0].calibration.unit == UNIT_NONE) {
+    if (first->dialect == DIALECT_IMAGEJ && reader->pages[0].calibration.unit == UNIT_NONE) {
         imagej_calibrate(page_description(first), &reader->pages[0]);
         for (int64_t i = 1; i < reader->page_count; i++)
             reader->pages[i].calibration = reader->pages[0].calibration;
     }
-    if (first->file.dialect == DIALECT_OME && !ome_interpret(reader, error))
+    if (first->dialect == DIALECT_OME && !ome_interpret(reader, error))
         return false;
     return (reader->has_places && !reader->options.axes) || place_series(reader, error);
 }

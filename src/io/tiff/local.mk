@@ -1,5 +1,5 @@
 libfftconv_a_SOURCES += \
-    src/io/tiff/cursor.c src/io/tiff/cursor.h \
+    src/io/tiff/decode.c src/io/tiff/decode.h \
     src/io/tiff/description.c src/io/tiff/description.h \
     src/io/tiff/geo.c src/io/tiff/geo.h \
     src/io/tiff/handle.c src/io/tiff/handle.h \
@@ -12,8 +12,7 @@ libfftconv_a_SOURCES += \
     src/io/tiff/predictor.c src/io/tiff/predictor.h \
     src/io/tiff/read.c \
     src/io/tiff/tags.c src/io/tiff/tags.h \
-    src/io/tiff/unpack.c src/io/tiff/unpack.h \
-    src/io/tiff/walk.c \
+    src/io/tiff/unpack.c  \
     src/io/tiff/write.c
 
 check_PROGRAMS += tests/unit/test_bigtiff

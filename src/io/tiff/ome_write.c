@@ -35,7 +35,7 @@ typedef struct {
 bool ome_is_written(const Writer *writer)
 {
     const TiffPage *source = page_source(writer, 0);
-    return (source && source->file.dialect == DIALECT_OME) ||
+    return (source && source->dialect == DIALECT_OME) ||
            strncasecmp(path_whole_suffix(writer->path), "ome.", 4) == 0;
 }
 

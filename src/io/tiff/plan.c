@@ -7,43 +7,43 @@
 #define LARGEST_TILE_BYTES (16 * MIB)
 enum { TILE_STEP = 16, MOST_STRIP_ROWS = 256, WEBP_LONGEST_SIDE = 16383, IMAGEJ_COLOURS = 256 };
 
-static void choose_tiles(TiffLayout *layout, const TiffLayout *source)
+static void choose_tiles(TiffLayer *layer, const TiffLayer *source)
 {
-    layout->chunk_width = round_up(min64(source->chunk_width, layout->width), TILE_STEP);
-    layout->chunk_height = round_up(min64(source->chunk_height, layout->height), TILE_STEP);
-    while (layout_chunk_bytes(layout) > LARGEST_TILE_BYTES) {
+    layer->chunk_width = round_up(min64(source->chunk_width, layer->width), TILE_STEP);
+    layer->chunk_height = round_up(min64(source->chunk_height, layer->height), TILE_STEP);
+    while (layer_chunk_bytes(layer) > LARGEST_TILE_BYTES) {
         int64_t *longer =
-            layout->chunk_width > layout->chunk_height ? &layout->chunk_width : &layout->chunk_height;
+            layer->chunk_width > layer->chunk_height ? &layer->chunk_width : &layer->chunk_height;
         *longer = round_up(*longer / 2, TILE_STEP);
     }
 }
 
 /* Large enough to compress well, and a power of two, which suits the heights of bands. */
-static void choose_strips(TiffLayout *layout)
+static void choose_strips(TiffLayer *layer)
 {
-    layout->chunk_width = layout->width;
-    const int64_t most_bytes = min64(STRIP_BYTES, STRIP_BYTES_OF_ALL_PLANES / layout_planes(layout));
+    layer->chunk_width = layer->width;
+    const int64_t most_bytes = min64(STRIP_BYTES, STRIP_BYTES_OF_ALL_PLANES / layer_planes(layer));
     int64_t rows = MOST_STRIP_ROWS;
-    while (rows > 1 && rows * layout_row_bytes(layout) > most_bytes)
+    while (rows > 1 && rows * layer_row_bytes(layer) > most_bytes)
         rows /= 2;
-    layout->chunk_height = min64(rows, layout->height);
+    layer->chunk_height = min64(rows, layer->height);
 }
 
 /* Whether the source's codec gives back every sample of this page. */
-static bool can_keep_codec(const TiffLayer *source, const TiffLayout *layout)
+static bool can_keep_codec(const TiffLayer *source, const TiffLayer *layer)
 {
-    const int codec = source->layout.compression;
+    const int codec = source->compression;
     if (codec == COMPRESSION_WEBP) /* it would discard the colour of transparent pixels */
-        return source->lossless_webp && layout->samples == 3 && layout->bits == 8 && !layout->planar &&
-               layout->sample_format == SAMPLEFORMAT_UINT && layout->chunk_width <= WEBP_LONGEST_SIDE &&
-               layout->chunk_height <= WEBP_LONGEST_SIDE;
+        return source->lossless_webp && layer->samples == 3 && layer->bits == 8 && !layer->planar &&
+               layer->sample_format == SAMPLEFORMAT_UINT && layer->chunk_width <= WEBP_LONGEST_SIDE &&
+               layer->chunk_height <= WEBP_LONGEST_SIDE;
     if (codec == COMPRESSION_LERC) /* it holds NaN only for whole pixels, and no halves */
-        return layout->sample_format != SAMPLEFORMAT_IEEEFP ||
-               (layout_chunk_samples(layout) == 1 && layout->bits > 16);
+        return layer->sample_format != SAMPLEFORMAT_IEEEFP ||
+               (layer_chunk_samples(layer) == 1 && layer->bits > 16);
     return codec == COMPRESSION_NONE || codec == COMPRESSION_PACKBITS || codec_takes_predictor(codec);
 }
 
-static int choose_codec(const Writer *writer, int64_t page, const TiffLayout *layout)
+static int choose_codec(const Writer *writer, int64_t page, const TiffLayer *layer)
 {
     static const int codecs[] = {[CODEC_NONE] = COMPRESSION_NONE,
                                  [CODEC_DEFLATE] = COMPRESSION_ADOBE_DEFLATE,
@@ -53,9 +53,9 @@ static int choose_codec(const Writer *writer, int64_t page, const TiffLayout *la
         return codecs[writer->options.codec];
     const TiffPage *source = page_source(writer, page);
     if (source) {
-        const int codec = source->image.layout.compression;
-        return can_keep_codec(&source->image, layout) && !codec_is_deflate(codec) ? codec
-                                                                                  : COMPRESSION_ADOBE_DEFLATE;
+        const int codec = source->image.compression;
+        return can_keep_codec(&source->image, layer) && !codec_is_deflate(codec) ? codec
+                                                                                 : COMPRESSION_ADOBE_DEFLATE;
     }
     const FormatId origin = writer->origin ? writer->origin->format : FORMAT_AUTO;
     const InputPage *input = writer->pages[page].source;
@@ -65,12 +65,12 @@ static int choose_codec(const Writer *writer, int64_t page, const TiffLayout *la
 }
 
 /* Many readers lack the predictor for floats, and a few the other, so a source's choice is respected. */
-static int choose_predictor(const TiffPage *source, const TiffLayout *layout)
+static int choose_predictor(const TiffPage *source, const TiffLayer *layer)
 {
-    const bool is_float = layout->sample_format == SAMPLEFORMAT_IEEEFP;
-    const bool source_chose = source && codec_takes_predictor(source->image.layout.compression);
-    if (!codec_takes_predictor(layout->compression) ||
-        (source_chose ? source->image.layout.predictor == PREDICTOR_NONE : is_float))
+    const bool is_float = layer->sample_format == SAMPLEFORMAT_IEEEFP;
+    const bool source_chose = source && codec_takes_predictor(source->image.compression);
+    if (!codec_takes_predictor(layer->compression) ||
+        (source_chose ? source->image.predictor == PREDICTOR_NONE : is_float))
         return PREDICTOR_NONE;
     return is_float ? PREDICTOR_FLOATINGPOINT : PREDICTOR_HORIZONTAL;
 }
@@ -78,7 +78,7 @@ static int choose_predictor(const TiffPage *source, const TiffLayout *layout)
 static int choose_lab_encoding(PagePlan *plan, const TiffPage *source, SampleType type)
 {
     if (source->first_flipped == 0)
-        return source->photometric;
+        return source->image.photometric;
     if (!sample_is_unsigned(type))
         return PHOTOMETRIC_ICCLAB; /* which is how the samples were read */
     plan->flipped_bits = top_bit(type);
@@ -91,24 +91,25 @@ static int choose_photometric(PagePlan *plan, const TiffPage *source, const Rast
         return raster->colour == COLOUR_RGB ? PHOTOMETRIC_RGB : PHOTOMETRIC_SEPARATED;
     if (!source)
         return PHOTOMETRIC_MINISBLACK;
-    if (raster->colour == COLOUR_OTHER && source->photometric != PHOTOMETRIC_SEPARATED)
+    if (raster->colour == COLOUR_OTHER && source->image.photometric != PHOTOMETRIC_SEPARATED)
         return choose_lab_encoding(plan, source, raster->type);
     const ExifField *table = exif_find(&source->kept, EXIF_IMAGE, TIFFTAG_COLORMAP);
     const bool is_shown =
-        source->file.dialect == DIALECT_IMAGEJ || source->image.layout.photometric == PHOTOMETRIC_PALETTE;
+        source->dialect == DIALECT_IMAGEJ || source->image.photometric == PHOTOMETRIC_PALETTE;
     const int64_t colours = is_shown && table && table->type == TIFF_SHORT ? table->count / 3 : 0;
     if (sample_is_unsigned(raster->type) && colours == INT64_C(1) << plan->image.bits) {
         plan->display_table = table;
         return PHOTOMETRIC_PALETTE;
     }
-    if (source->file.dialect == DIALECT_IMAGEJ && colours == IMAGEJ_COLOURS && !plan->image.tiled)
+    if (source->dialect == DIALECT_IMAGEJ && colours == IMAGEJ_COLOURS && !plan->image.tiled)
         plan->display_table = table;
-    return source->photometric == PHOTOMETRIC_MINISWHITE ? PHOTOMETRIC_MINISWHITE : PHOTOMETRIC_MINISBLACK;
+    return source->image.photometric == PHOTOMETRIC_MINISWHITE ? PHOTOMETRIC_MINISWHITE
+                                                               : PHOTOMETRIC_MINISBLACK;
 }
 
-static TiffLayout mask_for(const TiffLayout *image)
+static TiffLayer mask_for(const TiffLayer *image)
 {
-    TiffLayout mask = *image;
+    TiffLayer mask = *image;
     mask.samples = mask.bits = 1;
     mask.planar = false;
     mask.sample_format = SAMPLEFORMAT_UINT;
@@ -127,20 +128,21 @@ PagePlan plan_page(const Writer *writer, int64_t page)
                          .height = raster->height,
                          .samples = raster->channels,
                          .bits = 8 * sample_bytes(raster->type),
-                         .planar = source && source->image.layout.planar,
-                         .tiled = source && source->image.layout.tiled,
+                         .planar = source && source->image.planar,
+                         .tiled = source && source->image.tiled,
                          .sample_format = sample_is_float(raster->type)      ? SAMPLEFORMAT_IEEEFP
                                           : sample_is_unsigned(raster->type) ? SAMPLEFORMAT_UINT
                                                                              : SAMPLEFORMAT_INT,
                      }};
-    TiffLayout *image = &plan.image;
+    TiffLayer *image = &plan.image;
     if (image->tiled)
-        choose_tiles(image, &source->image.layout);
+        choose_tiles(image, &source->image);
     else
         choose_strips(image);
     image->compression = choose_codec(writer, page, image);
     image->predictor = choose_predictor(source, image);
-    image->photometric = choose_photometric(&plan, source, raster);
+    image->photometric =
+        choose_photometric(&plan, source && source->is_stacked ? page_source(writer, 0) : source, raster);
     if (raster->marking.has_mask)
         plan.mask = mask_for(image);
     plan.is_raw = image->compression == COMPRESSION_NONE && !image->tiled && !raster->marking.has_mask;
@@ -158,13 +160,13 @@ static void add_for_each_sample(DirectoryWriter *directory, int tag, int samples
 }
 
 /* The offsets of the chunks, or their lengths. */
-static void add_table(DirectoryWriter *directory, const TiffLayout *layout, int tag, bool of_offsets)
+static void add_table(DirectoryWriter *directory, const TiffLayer *layer, int tag, bool of_offsets)
 {
-    const int64_t count = layout_chunk_count(layout);
+    const int64_t count = layer_chunk_count(layer);
     void *words = directory->failed ? NULL : ALLOCATE(int64_t, count, directory->error);
     directory->failed = !words;
     for (int64_t i = 0; words && i < count; i++) {
-        const int64_t word = of_offsets ? layout->chunks[i].offset : layout->chunks[i].bytes;
+        const int64_t word = of_offsets ? layer->chunks[i].offset : layer->chunks[i].bytes;
         if (directory->is_big)
             ((int64_t *)words)[i] = word;
         else
@@ -175,27 +177,27 @@ static void add_table(DirectoryWriter *directory, const TiffLayout *layout, int 
     free(words);
 }
 
-static void add_layout(DirectoryWriter *directory, const TiffLayout *layout)
+static void add_layout(DirectoryWriter *directory, const TiffLayer *layer)
 {
-    const bool tiled = layout->tiled;
-    directory_add_number(directory, TIFFTAG_IMAGEWIDTH, TIFF_LONG, layout->width);
-    directory_add_number(directory, TIFFTAG_IMAGELENGTH, TIFF_LONG, layout->height);
-    add_for_each_sample(directory, TIFFTAG_BITSPERSAMPLE, layout->samples, layout->bits);
-    directory_add_number(directory, TIFFTAG_COMPRESSION, TIFF_SHORT, layout->compression);
-    directory_add_number(directory, TIFFTAG_PHOTOMETRIC, TIFF_SHORT, layout->photometric);
-    add_table(directory, layout, tiled ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS, true);
-    directory_add_number(directory, TIFFTAG_SAMPLESPERPIXEL, TIFF_SHORT, layout->samples);
+    const bool tiled = layer->tiled;
+    directory_add_number(directory, TIFFTAG_IMAGEWIDTH, TIFF_LONG, layer->width);
+    directory_add_number(directory, TIFFTAG_IMAGELENGTH, TIFF_LONG, layer->height);
+    add_for_each_sample(directory, TIFFTAG_BITSPERSAMPLE, layer->samples, layer->bits);
+    directory_add_number(directory, TIFFTAG_COMPRESSION, TIFF_SHORT, layer->compression);
+    directory_add_number(directory, TIFFTAG_PHOTOMETRIC, TIFF_SHORT, layer->photometric);
+    add_table(directory, layer, tiled ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS, true);
+    directory_add_number(directory, TIFFTAG_SAMPLESPERPIXEL, TIFF_SHORT, layer->samples);
     directory_add_number(directory, tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP, TIFF_LONG,
-                         layout->chunk_height);
-    add_table(directory, layout, tiled ? TIFFTAG_TILEBYTECOUNTS : TIFFTAG_STRIPBYTECOUNTS, false);
+                         layer->chunk_height);
+    add_table(directory, layer, tiled ? TIFFTAG_TILEBYTECOUNTS : TIFFTAG_STRIPBYTECOUNTS, false);
     directory_add_number(directory, TIFFTAG_PLANARCONFIG, TIFF_SHORT,
-                         layout->planar ? PLANARCONFIG_SEPARATE : PLANARCONFIG_CONTIG);
-    add_for_each_sample(directory, TIFFTAG_SAMPLEFORMAT, layout->samples, layout->sample_format);
+                         layer->planar ? PLANARCONFIG_SEPARATE : PLANARCONFIG_CONTIG);
+    add_for_each_sample(directory, TIFFTAG_SAMPLEFORMAT, layer->samples, layer->sample_format);
     if (tiled)
-        directory_add_number(directory, TIFFTAG_TILEWIDTH, TIFF_LONG, layout->chunk_width);
-    if (layout->predictor != PREDICTOR_NONE)
-        directory_add_number(directory, TIFFTAG_PREDICTOR, TIFF_SHORT, layout->predictor);
-    if (layout->compression == COMPRESSION_LERC)
+        directory_add_number(directory, TIFFTAG_TILEWIDTH, TIFF_LONG, layer->chunk_width);
+    if (layer->predictor != PREDICTOR_NONE)
+        directory_add_number(directory, TIFFTAG_PREDICTOR, TIFF_SHORT, layer->predictor);
+    if (layer->compression == COMPRESSION_LERC)
         directory_add(directory, TIFFTAG_LERC_PARAMETERS, TIFF_LONG, 2,
                       (uint32_t[]){LERC_VERSION_2_4, LERC_ADD_COMPRESSION_NONE});
 }

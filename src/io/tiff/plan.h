@@ -6,9 +6,9 @@
 #include "io/writer.h"
 
 typedef struct {
-    TiffLayout image, mask; /* the mask has no samples if there is none; else it has the image's chunk size */
-    bool is_raw;            /* uncompressed strips in one run, so every sample has a known place */
-    uint32_t flipped_bits;  /* of all channels but the first and alpha: they sign CIELAB's a* and b* */
+    TiffLayer image, mask; /* the mask has no samples if there is none; else it has the image's chunk size */
+    bool is_raw;           /* uncompressed strips in one run, so every sample has a known place */
+    uint32_t flipped_bits; /* of all channels but the first and alpha: they sign CIELAB's a* and b* */
     const ExifField *display_table; /* a palette, or else ImageJ's table for deeper samples */
 } PagePlan;
 

@@ -122,25 +122,22 @@ static bool read_exif(const Directory *directory, const Exif *kept, Metadata *me
     return done;
 }
 
-bool tags_read(const Directory *directory, bool is_further_plane, Exif *kept, Metadata *metadata,
-               Error *error)
+bool tags_read(const Directory *directory, Exif *kept, Metadata *metadata, Error *error)
 {
     read_numbers(directory, metadata);
     for (int i = 0; i < directory->count; i++) {
         const ExifField field = directory_entry(directory, i);
-        if ((is_further_plane ? field.tag == TIFFTAG_COLORMAP : role_of(&field) != ROLE_NONE) &&
-            !directory_keep(directory, i, EXIF_IMAGE, kept, error))
+        if (role_of(&field) != ROLE_NONE && !directory_keep(directory, i, EXIF_IMAGE, kept, error))
             return false;
     }
     if (directory->swapped)
         imagej_swap_extras(kept);
     if (geo_is_placed(kept))
         metadata->placement = "georeference";
-    return is_further_plane ||
-           (directory_copy(directory, TIFFTAG_ICCPROFILE, &metadata->icc_profile, error) &&
-            directory_copy(directory, TIFFTAG_XMLPACKET, &metadata->xmp, error) &&
-            directory_copy(directory, TIFFTAG_RICHTIFFIPTC, &metadata->iptc, error) &&
-            read_texts(kept, metadata, error) && read_exif(directory, kept, metadata, error));
+    return directory_copy(directory, TIFFTAG_ICCPROFILE, &metadata->icc_profile, error) &&
+           directory_copy(directory, TIFFTAG_XMLPACKET, &metadata->xmp, error) &&
+           directory_copy(directory, TIFFTAG_RICHTIFFIPTC, &metadata->iptc, error) &&
+           read_texts(kept, metadata, error) && read_exif(directory, kept, metadata, error);
 }
 
 /* Writing. The tags are gathered in a list, where a later one replaces an earlier, and an empty one cancels

@@ -1,16 +1,10 @@
-#include "io/tiff/unpack.h"
+#include "io/tiff/decode.h"
 
 #include "io/raw.h"
 
 #include <endian.h>
 #include <math.h>
 #include <string.h>
-
-bool unpack_is_copy(const TiffLayer *layer, const Meaning *meaning)
-{
-    return layer->layout.bits == 8 * sample_bytes(layer->type) && !meaning->is_mask && !meaning->palette &&
-           !layer_is_subsampled(layer);
-}
 
 /* Samples of whole bytes are words in this machine's order. */
 ALWAYS_INLINE void read_words(uint32_t *restrict codes, const uint8_t *restrict words, int64_t count,
@@ -50,7 +44,7 @@ ALWAYS_INLINE void read_stream(uint32_t *restrict codes, const uint8_t *restrict
 VECTORISED static void read_codes(uint32_t *restrict codes, const uint8_t *restrict row, int64_t first,
                                   int64_t count, const TiffLayer *layer)
 {
-    const int bits = layer->layout.bits;
+    const int bits = layer->bits;
     if (bits == 8)
         read_words(codes, row + first, count, 1);
     else if (bits == 16)
@@ -80,10 +74,9 @@ VECTORISED static void widen_floats(uint32_t *codes, int64_t count, int bits)
     }
 }
 
-VECTORISED static void widen_codes(const TiffLayer *layer, const Meaning *meaning, uint32_t *codes,
-                                   int64_t count)
+VECTORISED static void widen_codes(const TiffLayer *layer, uint32_t *codes, int64_t count)
 {
-    const int bits = layer->layout.bits;
+    const int bits = layer->bits;
     const uint32_t sign = UINT32_C(1) << (bits - 1);
     const float stretch = 255.0F / (float)(2 * sign - 1);
     if (sample_is_float(layer->type))
@@ -91,7 +84,7 @@ VECTORISED static void widen_codes(const TiffLayer *layer, const Meaning *meanin
     else if (!sample_is_unsigned(layer->type))
         for (int64_t i = 0; i < count; i++)
             codes[i] = (codes[i] ^ sign) - sign;
-    else if (meaning->stretched)
+    else if (layer->stretched)
         for (int64_t i = 0; i < count; i++)
             codes[i] = (uint32_t)(int32_t)rintf((float)(int32_t)codes[i] * stretch);
 }
@@ -140,67 +133,36 @@ static void store_colours(View row, const uint32_t *indices, int step, const uin
                 palette[3 * (int64_t)indices[x * step] + plane];
 }
 
-int64_t unpack_scratch_bytes(const TiffLayout *layout)
+int64_t unpack_scratch_bytes(const TiffLayer *layer)
 {
-    return round_up(layout->chunk_width * layout_chunk_samples(layout), 2) *
+    return round_up(layer->chunk_width * layer_chunk_samples(layer), 2) *
            (int64_t)(sizeof(uint32_t) + sizeof(double));
 }
 
-void unpack_row(const TiffLayer *layer, const Meaning *meaning, const uint8_t *stored, int64_t x, int plane,
-                const View *row, void *scratch)
+void unpack_row(const TiffLayer *layer, const uint8_t *stored, int64_t x, int plane, const View *row,
+                void *scratch)
 {
-    const int samples = layout_chunk_samples(&layer->layout);
+    const int samples = layer_chunk_samples(layer);
     const int64_t count = row->width * samples;
     uint32_t *codes = scratch;
     uint8_t *words = (uint8_t *)(codes + round_up(count, 2));
     read_codes(codes, stored, x * samples, count, layer);
-    const bool has_indices = meaning->palette && plane == 0;
+    const bool has_indices = layer->palette && plane == 0;
     if (has_indices)
-        store_colours(*row, codes, samples, meaning->palette);
-    if (meaning->is_mask || (has_indices && meaning->hides_index)) {
+        store_colours(*row, codes, samples, layer->palette);
+    if (layer->is_mask || (has_indices && layer->hides_index)) {
         const View mask = view_planes(*row, row->planes - 1, 1);
-        store_mask(&mask, words, codes, samples, meaning->hidden_index);
+        store_mask(&mask, words, codes, samples, layer->hidden_index);
     }
-    const int numbers = meaning->is_mask ? 0 : samples - has_indices;
+    const int numbers = layer->is_mask ? 0 : samples - has_indices;
     if (numbers == 0)
         return;
-    widen_codes(layer, meaning, codes, count);
+    widen_codes(layer, codes, count);
     narrow_codes(words, codes, count, sample_bytes(row->type));
     const View from =
         view_planes(view_interleaved(words, row->type, row->width, 1, samples), has_indices, numbers);
-    const View to = view_planes(*row, plane + has_indices + (meaning->palette ? 2 : 0), numbers);
+    const View to = view_planes(*row, plane + has_indices + (layer->palette ? 2 : 0), numbers);
     view_copy(&to, &from);
-}
-
-/* The chunk is a grid of units, each the luma of a block of pixels and then their two chroma samples. */
-void unpack_subsampled(const TiffLayer *layer, const uint8_t *chunk, int64_t x, int64_t y, const View *into)
-{
-    const int across = layer->subsampling[0], down = layer->subsampling[1], lumas = across * down;
-    for (int64_t j = 0; j < into->height; j++) {
-        const uint8_t *units = chunk + (y + j) / down * layer_decoded_bytes(layer, 1);
-        const int64_t first_luma = (y + j) % down * across;
-        for (int64_t i = 0; i < into->width; i++) {
-            const uint8_t *unit = units + (x + i) / across * (lumas + 2);
-            uint8_t *pixel = view_line(into, j, 0) + i * into->x_stride;
-            pixel[0] = unit[first_luma + (x + i) % across];
-            pixel[into->plane_stride] = unit[lumas];
-            pixel[2 * into->plane_stride] = unit[lumas + 1];
-        }
-    }
-}
-
-void convert_ycbcr(TIFFYCbCrToRGB *tables, const View *view)
-{
-    const int64_t step = view->plane_stride;
-    for (int64_t y = 0; y < view->height; y++)
-        for (int64_t x = 0; x < view->width; x++) {
-            uint8_t *pixel = view_line(view, y, 0) + x * view->x_stride;
-            uint32_t colour[3];
-            TIFFYCbCrtoRGB(tables, pixel[0], pixel[step], pixel[2 * step], &colour[0], &colour[1],
-                           &colour[2]);
-            for (int plane = 0; plane < 3; plane++)
-                pixel[plane * step] = (uint8_t)colour[plane];
-        }
 }
 
 void convert_wide_integers(const View *view, bool are_signed)
@@ -215,39 +177,20 @@ void convert_wide_integers(const View *view, bool are_signed)
             }
 }
 
-VECTORISED void flip_bits(const View *view, uint32_t bits)
+VECTORISED static void flip_line(uint8_t *line, int64_t width, int64_t stride, uint32_t bits, int bytes)
 {
-    const int64_t width = view->width, stride = view->x_stride;
-    const int bytes = sample_bytes(view->type);
-    for (int64_t y = 0; y < view->height; y++)
-        for (int plane = 0; plane < view->planes; plane++) {
-            uint8_t *line = view_line(view, y, plane);
-            for (int64_t x = 0; x < width; x++) {
-                uint8_t *place = line + x * stride;
-                const uint32_t word = bytes == 1   ? *place
-                                      : bytes == 2 ? *(uint16_t *)place
-                                                   : *(uint32_t *)place;
-                put_word(place, word ^ bits, bytes);
-            }
-        }
+    for (int64_t x = 0; x < width; x++) {
+        uint8_t *place = line + x * stride;
+        const uint32_t word = bytes == 1 ? *place : bytes == 2 ? *(uint16_t *)place : *(uint32_t *)place;
+        put_word(place, word ^ bits, bytes);
+    }
 }
 
-ALWAYS_INLINE uint8_t pack_bits(const uint8_t *flags, int64_t stride, int count)
+void flip_channels(const Raster *raster, int first, uint32_t bits, const View *view)
 {
-    unsigned byte = 0;
-    for (int i = 0; i < count; i++)
-        byte |= (unsigned)(flags[i * stride] != 0) << (7 - i);
-    return (uint8_t)byte;
-}
-
-void pack_mask_row(uint8_t *bits, const View *mask, int64_t y)
-{
-    /* One byte tells 1 from 0: an integer's lowest, and a float's highest. */
-    const bool last_byte_tells = sample_is_float(mask->type) != HOST_IS_BIG_ENDIAN;
-    const uint8_t *flags = view_line(mask, y, 0) + (last_byte_tells ? sample_bytes(mask->type) - 1 : 0);
-    const int64_t width = mask->width, stride = mask->x_stride;
-    for (int64_t i = 0; i < width / 8; i++)
-        bits[i] = pack_bits(flags + 8 * i * stride, stride, 8);
-    if (width % 8)
-        bits[width / 8] = pack_bits(flags + width / 8 * 8 * stride, stride, (int)(width % 8));
+    for (int64_t y = 0; bits && y < view->height; y++)
+        for (int channel = first; channel < raster->channels; channel++)
+            if (raster->transparency == TRANSPARENCY_NONE || channel != raster->alpha_channel)
+                flip_line(view_line(view, y, channel), view->width, view->x_stride, bits,
+                          sample_bytes(view->type));
 }

@@ -35,12 +35,12 @@ typedef struct {
 enum { ZSTD_LEVEL = 3, LZMA_PRESET = 2 };
 
 /* The most memory that an encoder holds for this layout. */
-static int64_t encoder_bytes(const TiffLayout *layout, int level)
+static int64_t encoder_bytes(const TiffLayer *layer, int level)
 {
-    const int codec = layout->compression;
+    const int codec = layer->compression;
     if (codec == COMPRESSION_NONE)
         return 0;
-    const int64_t buffers = 2 * layout_chunk_bytes(layout) + layout_row_bytes(layout);
+    const int64_t buffers = 2 * layer_chunk_bytes(layer) + layer_row_bytes(layer);
     if (codec == COMPRESSION_ADOBE_DEFLATE)
         return buffers + deflater_bytes(level);
     if (codec == COMPRESSION_ZSTD)
@@ -50,65 +50,83 @@ static int64_t encoder_bytes(const TiffLayout *layout, int level)
     return 2 * buffers + (codec == COMPRESSION_LZMA ? 20 : 1) * MIB;
 }
 
-static void put_row(const TiffLayout *layout, const View *samples, int64_t y, uint8_t *row, uint8_t *line)
+ALWAYS_INLINE uint8_t pack_bits(const uint8_t *flags, int64_t stride, int count)
 {
-    const int bytes = layout->bits / 8;
-    const int64_t count = layout->chunk_width * samples->planes;
-    uint8_t *plain = layout->predictor == PREDICTOR_HORIZONTAL ? line : row;
-    const View from = view_crop(*samples, (Rect){0, y, samples->width, 1});
-    const View to = view_interleaved(plain, from.type, from.width, 1, from.planes);
-    view_copy(&to, &from);
-    memset(plain + to.y_stride, 0, (size_t)(count * bytes - to.y_stride));
-    if (layout->predictor == PREDICTOR_HORIZONTAL)
-        predictor_apply(row, line, count, samples->planes, bytes);
-    else if (layout->predictor == PREDICTOR_FLOATINGPOINT)
-        predictor_apply_float(row, line, count, samples->planes, bytes);
+    unsigned byte = 0;
+    for (int i = 0; i < count; i++)
+        byte |= (unsigned)(flags[i * stride] != 0) << (7 - i);
+    return (uint8_t)byte;
+}
+
+static void put_mask_row(const View *mask, uint8_t *bits)
+{
+    /* One byte tells 1 from 0: an integer's lowest, and a float's highest. */
+    const bool last_byte_tells = sample_is_float(mask->type) != HOST_IS_BIG_ENDIAN;
+    const uint8_t *flags = mask->data + (last_byte_tells ? sample_bytes(mask->type) - 1 : 0);
+    const int64_t width = mask->width, stride = mask->x_stride;
+    for (int64_t i = 0; i < width / 8; i++)
+        bits[i] = pack_bits(flags + 8 * i * stride, stride, 8);
+    if (width % 8)
+        bits[width / 8] = pack_bits(flags + width / 8 * 8 * stride, stride, (int)(width % 8));
+}
+
+static void put_row(const TiffLayer *layer, const View *from, uint8_t *row, uint8_t *line)
+{
+    const bool is_differenced = layer->predictor == PREDICTOR_HORIZONTAL;
+    const View to = view_interleaved(is_differenced ? line : row, from->type, from->width, 1, from->planes);
+    view_copy(&to, from);
+    if (is_differenced)
+        predictor_apply(row, line, to.width * to.planes, to.planes, layer->bits / 8);
+    else if (layer->predictor == PREDICTOR_FLOATINGPOINT)
+        predictor_apply_float(row, line, layer->chunk_width * to.planes, to.planes, layer->bits / 8);
 }
 
 /* Appends the chunk as it is before compression. */
-static bool append_rows(Encoder *encoder, const TiffLayout *layout, int64_t rows, const View *samples,
+static bool append_rows(Encoder *encoder, const TiffLayer *layer, int64_t rows, const View *samples,
                         Buffer *to, Error *error)
 {
-    const int64_t row_bytes = layout_row_bytes(layout);
+    const int64_t row_bytes = layer_row_bytes(layer);
     if (!buffer_reserve(to, rows * row_bytes, error) ||
-        (layout->predictor != PREDICTOR_NONE && !buffer_reserve(&encoder->line, row_bytes, error)))
+        (layer->predictor != PREDICTOR_NONE && !buffer_reserve(&encoder->line, row_bytes, error)))
         return false;
-    for (int64_t y = 0; y < rows; y++, to->length += row_bytes) {
-        uint8_t *row = to->data + to->length;
-        if (y >= samples->height || layout->bits == 1)
-            memset(row, 0, (size_t)row_bytes);
-        if (y < samples->height && layout->bits == 1)
-            pack_mask_row(row, samples, y);
-        else if (y < samples->height)
-            put_row(layout, samples, y, row, encoder->line.data);
+    uint8_t *start = to->data + to->length;
+    to->length += rows * row_bytes;
+    if (samples->width < layer->chunk_width || samples->height < rows) /* a tile's padding */
+        memset(start, 0, (size_t)(rows * row_bytes));
+    for (int64_t y = 0; y < samples->height; y++) {
+        const View row = view_row(samples, y);
+        if (layer->bits == 1)
+            put_mask_row(&row, start + y * row_bytes);
+        else
+            put_row(layer, &row, start + y * row_bytes, encoder->line.data);
     }
     return true;
 }
 
-static void describe_strip(TIFF *tiff, const TiffLayout *layout, int64_t rows)
+static void describe_strip(TIFF *tiff, const TiffLayer *layer, int64_t rows)
 {
-    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, (uint32_t)layout->chunk_width);
+    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, (uint32_t)layer->chunk_width);
     TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, (uint32_t)rows);
     TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, (uint32_t)rows);
-    TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, layout_chunk_samples(layout));
-    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, layout->bits);
-    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, layout->sample_format);
+    TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, layer_chunk_samples(layer));
+    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, layer->bits);
+    TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT, layer->sample_format);
     TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
-    TIFFSetField(tiff, TIFFTAG_COMPRESSION, layout->compression);
-    if (layout->compression == COMPRESSION_LZMA)
+    TIFFSetField(tiff, TIFFTAG_COMPRESSION, layer->compression);
+    if (layer->compression == COMPRESSION_LZMA)
         TIFFSetField(tiff, TIFFTAG_LZMAPRESET, LZMA_PRESET);
-    else if (layout->compression == COMPRESSION_WEBP)
+    else if (layer->compression == COMPRESSION_WEBP)
         TIFFSetField(tiff, TIFFTAG_WEBP_LOSSLESS, true);
 }
 
 /* libtiff only encodes into files, so the chunk becomes the one strip of a file whose header is dropped. */
-static bool encode_by_libtiff(Encoder *encoder, const TiffLayout *layout, int64_t rows, Buffer *packet,
+static bool encode_by_libtiff(Encoder *encoder, const TiffLayer *layer, int64_t rows, Buffer *packet,
                               Error *error)
 {
     TiffHandle handle;
     bool done = handle_open_encoder(&handle, error);
     if (done) {
-        describe_strip(handle.tiff, layout, rows);
+        describe_strip(handle.tiff, layer, rows);
         handle.encoded = packet;
         done = handle_check(
             &handle, TIFFWriteEncodedStrip(handle.tiff, 0, encoder->rows.data, encoder->rows.length) > 0,
@@ -138,44 +156,44 @@ static bool encode_zstd(Encoder *encoder, Buffer *packet, Error *error)
 }
 
 /* Appends the chunk to the packet. `samples` is its part of the image, with its planes only. */
-static bool encode_chunk(Encoder *encoder, const TiffLayout *layout, int64_t chunk, const View *samples,
-                         Buffer *packet, Error *error)
+static bool encode_chunk(Encoder *encoder, const TiffLayer *layer, const View *samples, Buffer *packet,
+                         Error *error)
 {
-    const int64_t rows = layout_stored_rows(layout, chunk);
-    if (layout->compression == COMPRESSION_NONE)
-        return append_rows(encoder, layout, rows, samples, packet, error);
+    const int64_t rows = layer->tiled ? layer->chunk_height : samples->height;
+    if (layer->compression == COMPRESSION_NONE)
+        return append_rows(encoder, layer, rows, samples, packet, error);
     encoder->rows.length = 0;
-    if (!append_rows(encoder, layout, rows, samples, &encoder->rows, error))
+    if (!append_rows(encoder, layer, rows, samples, &encoder->rows, error))
         return false;
-    if (layout->compression == COMPRESSION_ZSTD)
+    if (layer->compression == COMPRESSION_ZSTD)
         return encode_zstd(encoder, packet, error);
-    if (layout->compression != COMPRESSION_ADOBE_DEFLATE)
-        return encode_by_libtiff(encoder, layout, rows, packet, error);
-    const int64_t predicted_row_bytes = layout->predictor == PREDICTOR_NONE ? 0 : layout_row_bytes(layout);
+    if (layer->compression != COMPRESSION_ADOBE_DEFLATE)
+        return encode_by_libtiff(encoder, layer, rows, packet, error);
+    const int64_t predicted_row_bytes = layer->predictor == PREDICTOR_NONE ? 0 : layer_row_bytes(layer);
     return deflate_chunk(&encoder->deflater, encoder->level, predicted_row_bytes, &encoder->rows, packet,
                          error);
 }
 
 /* Preparing */
 
-static bool check_layout(const TiffLayout *layout, int64_t *table_bytes, Error *error)
+static bool check_layout(const TiffLayer *layer, int64_t *table_bytes, Error *error)
 {
-    if (layout->samples == 0)
+    if (layer->samples == 0)
         return true;
-    if (layout_chunk_count(layout) > INT32_MAX / (int64_t)sizeof(Chunk))
+    if (layer_chunk_count(layer) > INT32_MAX / (int64_t)sizeof(Chunk))
         return FAIL(error, "the image needs more strips or tiles than libtiff can list");
-    *table_bytes += BYTES_PER_DIRECTORY + BYTES_PER_CHUNK * layout_chunk_count(layout);
-    return TIFFIsCODECConfigured((uint16_t)layout->compression) ||
+    *table_bytes += BYTES_PER_DIRECTORY + BYTES_PER_CHUNK * layer_chunk_count(layer);
+    return TIFFIsCODECConfigured((uint16_t)layer->compression) ||
            FAIL_ADVISING(error, REMEDY_DEFLATE, "the installed libtiff lacks this codec");
 }
 
 static Blocking blocking_for(const PagePlan *plan, const Raster *raster, int level)
 {
-    const TiffLayout *image = &plan->image;
+    const TiffLayer *image = &plan->image;
     if (plan->is_raw)
         return raw_write_blocking(raster, true);
     /* A packet is larger than its piece by the padding of tiles. */
-    const int64_t padding = image->tiled ? layout_chunk_bytes(image) * layout_planes(image) : 0;
+    const int64_t padding = image->tiled ? layer_chunk_bytes(image) * layer_planes(image) : 0;
     return (Blocking){
         .width = min64(image->chunk_width, image->width),
         .height = min64(image->chunk_height, image->height),
@@ -191,7 +209,7 @@ static bool wants_one_directory(const Writer *writer)
     const PagePlan *plans = ((const TiffWriter *)writer->state)->plans;
     const TiffPage *last = page_source(writer, writer->page_count - 1);
     const Raster *first = &writer->pages[0].raster;
-    if (!last || writer->page_count < 2 || last->file.dialect == DIALECT_PLAIN || ome_is_written(writer) ||
+    if (!last || writer->page_count < 2 || last->dialect == DIALECT_PLAIN || ome_is_written(writer) ||
         raw_bytes(first) > UINT32_MAX / 2)
         return false;
     for (int64_t i = 0; i < writer->page_count; i++) {
@@ -259,23 +277,26 @@ static bool finish_tiff(Writer *writer, Error *error)
 
 /* Samples */
 
-static void place_raw_page(TiffWriter *state, TiffLayout *layout, const Raster *raster)
+static void place_raw_page(TiffWriter *state, TiffLayer *layer, const Raster *raster)
 {
     state->raw = raw_interleaved(raster, state->end);
-    if (layout->planar) {
+    if (layer->planar) {
         state->raw.x_stride = sample_bytes(raster->type);
-        state->raw.y_stride = layout_row_bytes(layout);
-        state->raw.plane_stride = layout_row_bytes(layout) * layout->height;
+        state->raw.y_stride = layer_row_bytes(layer);
+        state->raw.plane_stride = layer_row_bytes(layer) * layer->height;
     }
-    for (int64_t i = 0; i < layout_chunk_count(layout); i++) {
-        layout->chunks[i] = (Chunk){state->end, layout_stored_rows(layout, i) * layout_row_bytes(layout)};
-        state->end += layout->chunks[i].bytes;
+    const int64_t strips = divide_up(layer->height, layer->chunk_height);
+    for (int64_t i = 0; i < layer_chunk_count(layer); i++) {
+        layer->chunks[i] =
+            (Chunk){state->end, min64(layer->chunk_height, layer->height - i % strips * layer->chunk_height) *
+                                    layer_row_bytes(layer)};
+        state->end += layer->chunks[i].bytes;
     }
 }
 
-static bool allocate_table(TiffLayout *layout, Error *error)
+static bool allocate_table(TiffLayer *layer, Error *error)
 {
-    return layout->samples == 0 || (layout->chunks = ALLOCATE(Chunk, layout_chunk_count(layout), error));
+    return layer->samples == 0 || (layer->chunks = ALLOCATE(Chunk, layer_chunk_count(layer), error));
 }
 
 static bool begin_page(Writer *writer, Error *error)
@@ -296,31 +317,18 @@ static bool begin_page(Writer *writer, Error *error)
     return true;
 }
 
-/* A packet holds the lengths of its piece's chunks, then the chunks: the image's, then the mask's. */
+/* A packet holds the chunks of its piece: the image's, then the mask's. Each chunk's length goes into the
+ * table when it is encoded, and its offset when it is appended. */
 
-static Rect piece_area(const Piece *piece)
+static bool encode_layer(Encoder *encoder, const TiffLayer *layer, int first_plane, Piece *piece,
+                         Error *error)
 {
-    return (Rect){piece->x, piece->y, piece->view.width, piece->view.height};
-}
-
-static int64_t lengths_bytes(const PagePlan *plan, const Piece *piece)
-{
-    return divide_up(piece->view.width, plan->image.chunk_width) *
-           divide_up(piece->view.height, plan->image.chunk_height) *
-           (layout_planes(&plan->image) + plan->mask.samples) * (int64_t)sizeof(int64_t);
-}
-
-static bool encode_layer(Encoder *encoder, const TiffLayout *layout, int first_plane, Piece *piece,
-                         int64_t *chunks_done, Error *error)
-{
-    for (ChunkVisit visit = {0};
-         layout->samples > 0 && layout_next_chunk(layout, piece_area(piece), &visit);) {
-        const View samples = view_planes(chunk_part(&visit, piece->x, piece->y, &piece->view),
-                                         first_plane + visit.plane, layout_chunk_samples(layout));
+    for (ChunkVisit visit = {0}; layer_next_chunk(layer, piece->x, piece->y, &piece->view, &visit);) {
+        const View samples = view_planes(visit.part, first_plane + visit.plane, layer_chunk_samples(layer));
         const int64_t start = piece->packet.length;
-        if (!encode_chunk(encoder, layout, visit.chunk, &samples, &piece->packet, error))
+        if (!encode_chunk(encoder, layer, &samples, &piece->packet, error))
             return false;
-        ((int64_t *)piece->packet.data)[(*chunks_done)++] = piece->packet.length - start;
+        layer->chunks[visit.chunk].bytes = piece->packet.length - start;
     }
     return true;
 }
@@ -329,40 +337,32 @@ static bool encode_piece(Writer *writer, int worker, Piece *piece, Error *error)
 {
     const TiffWriter *state = writer->state;
     const PagePlan *plan = &state->plans[writer->current_page];
-    page_flip_channels(&writer->pages[writer->current_page].raster, 1, plan->flipped_bits, &piece->view);
+    flip_channels(&writer->pages[writer->current_page].raster, 1, plan->flipped_bits, &piece->view);
     if (plan->is_raw)
         return raw_encode(&state->raw, piece, error);
-    if (!buffer_reserve(&piece->packet, lengths_bytes(plan, piece), error))
-        return false;
-    piece->packet.length = lengths_bytes(plan, piece);
-    int64_t chunks_done = 0;
-    return encode_layer(&state->encoders[worker], &plan->image, 0, piece, &chunks_done, error) &&
-           encode_layer(&state->encoders[worker], &plan->mask, plan->image.samples, piece, &chunks_done,
-                        error);
+    piece->packet.length = 0;
+    return encode_layer(&state->encoders[worker], &plan->image, 0, piece, error) &&
+           encode_layer(&state->encoders[worker], &plan->mask, plan->image.samples, piece, error);
 }
 
-/* Returns the lengths that are left. */
-static const int64_t *place_chunks(TiffWriter *state, TiffLayout *layout, const Piece *piece,
-                                   const int64_t *lengths)
+static void place_chunks(TiffWriter *state, const TiffLayer *layer, const Piece *piece)
 {
-    for (ChunkVisit visit = {0};
-         layout->samples > 0 && layout_next_chunk(layout, piece_area(piece), &visit);) {
-        layout->chunks[visit.chunk] = (Chunk){state->end, *lengths};
-        state->end += *lengths++;
+    for (ChunkVisit visit = {0}; layer_next_chunk(layer, piece->x, piece->y, &piece->view, &visit);) {
+        layer->chunks[visit.chunk].offset = state->end;
+        state->end += layer->chunks[visit.chunk].bytes;
     }
-    return lengths;
 }
 
 static bool append_piece(Writer *writer, const Piece *piece, Error *error)
 {
     TiffWriter *state = writer->state;
-    PagePlan *plan = &state->plans[writer->current_page];
+    const PagePlan *plan = &state->plans[writer->current_page];
     if (plan->is_raw)
         return raw_append(writer->outfile, &state->raw, piece, error);
     const int64_t offset = state->end;
-    const int64_t *lengths = place_chunks(state, &plan->image, piece, (const int64_t *)piece->packet.data);
-    const void *chunks = place_chunks(state, &plan->mask, piece, lengths);
-    return outfile_write_at(writer->outfile, offset, chunks, state->end - offset, error);
+    place_chunks(state, &plan->image, piece);
+    place_chunks(state, &plan->mask, piece);
+    return outfile_write_at(writer->outfile, offset, piece->packet.data, piece->packet.length, error);
 }
 
 static void close_tiff(Writer *writer)
