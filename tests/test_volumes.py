@@ -49,6 +49,14 @@ def test_weights_and_masks_have_depth_too(fftconv):
     agree(through_stacks(fftconv, stack, kernel, *flags), convolve_volume(stack, kernel, weight=weights * (1 - mask)))
 
 
+def test_signed_kernel_takes_the_largest_weight_of_the_whole_volume(fftconv):
+    stack, kernel = fftconv.noise((70, 20, 25)), fftconv.kernel((3, 3, 5), signed=True)
+    weights = fftconv.noise(stack.shape) + 0.01
+    weights[-1, -1, -1] = 3
+    got = through_stacks(fftconv, stack, kernel, f"--weight={put_stack(fftconv, 'w.tif', weights)}", "--region=5x5+0+0")
+    agree(got, convolve_volume(stack, kernel, weight=weights).rearranged(lambda planes: planes[:, :5, :5]))
+
+
 def test_background_subtraction_and_variance(fftconv):
     stack, kernel = fftconv.noise((9, 20, 25)) + 1, fftconv.kernel((4, 3, 5))
     got = through_stacks(fftconv, stack, kernel, "--combine=subtract")

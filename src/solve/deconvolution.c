@@ -30,11 +30,6 @@ typedef struct {
     int round;
 } Deconvolution;
 
-bool deconvolution_reads_all(const Raster *image, bool has_weight)
-{
-    return !sample_is_unsigned(image->type) || image->scales || has_weight;
-}
-
 static bool is_deconvolved(const Channel *channel)
 {
     return !role_is_copied(channel->role);

@@ -34,12 +34,24 @@ static bool deconvolves(const StreamOutput *output)
     return output->settings.deconvolution.method != DECONVOLVE_NONE;
 }
 
-static int64_t reach_along_z(const StreamOutput *output)
+/* Whether results depend on the whole volume, through its least sample or its largest weight. */
+static bool reads_all(const StreamPage *page, const StreamOutput *output)
+{
+    const Raster *image = &page->inputs->raster;
+    bool is_signed = false;
+    for (int plane = 0; plane < output->kernel->plane_count; plane++)
+        is_signed |= output->kernel->planes[plane].has_negative;
+    if (page->inputs[INPUT_WEIGHT].read && (is_signed || deconvolves(output)))
+        return true;
+    return deconvolves(output) && (!sample_is_unsigned(image->type) || image->scales);
+}
+
+static int64_t reach_along_z(const StreamPage *page, const StreamOutput *output)
 {
     const GeometrySettings *geometry = &output->settings.geometry;
     if (output->kernel->depth == 1)
         return 0;
-    if (deconvolves(output) || geometry->boundary[AXIS_Z].rule == BOUNDARY_WRAP)
+    if (deconvolves(output) || reads_all(page, output) || geometry->boundary[AXIS_Z].rule == BOUNDARY_WRAP)
         return MAX_PAGES;
     return output->kernel->depth + (geometry->origin.has_z ? llabs(geometry->origin.z) : 0);
 }
@@ -131,7 +143,8 @@ static bool find_volumes(Stack *stack, Error *error)
     for (int64_t page = 0; found && page < count && (found = stack_describe(stack, page, error)); page++) {
         keys[page] = key_of(&stack->described, page);
         for (int output = 0; output < stack->job.output_count; output++)
-            stack->reach = max64(stack->reach, reach_along_z(&stack->described.outputs[output]));
+            stack->reach =
+                max64(stack->reach, reach_along_z(&stack->described, &stack->described.outputs[output]));
     }
     stack->has_depth = stack->reach > 0;
     found = found && create_pages(stack, error) && (!stack->has_depth || group_slices(stack, keys, error));
@@ -253,7 +266,7 @@ bool stack_open_volume(StackVolume *opened, Stack *stack, int64_t page, int outp
     Volume *volume = &opened->volume;
     *volume = (Volume){
         .deconvolution = wanted->settings.deconvolution,
-        .reads_all = deconvolution_reads_all(&inputs->raster, inputs[INPUT_WEIGHT].read),
+        .reads_all = reads_all(&stack->described, wanted),
         .depth = has_depth ? stack_page(stack, page)->depth : 1,
         .engine = &stack->solver->request->engine,
         .threads = stack->job.threads,
@@ -307,11 +320,8 @@ static void include_sources(int64_t range[2], const StreamPage *page, const Stre
     const Origin *origin = &output->settings.geometry.origin;
     const int64_t kernel_reach =
         max64(output->kernel->width, output->kernel->height) + max64(llabs(origin->x), llabs(origin->y));
-    int64_t reach = kernel_reach;
-    if (deconvolves(output))
-        reach = deconvolution_reads_all(&page->inputs->raster, page->inputs[INPUT_WEIGHT].read)
-                    ? MAX_SIDE
-                    : kernel_reach * (1 + fading_steps(output->settings.deconvolution.iterations));
+    const int steps = deconvolves(output) ? 1 + fading_steps(output->settings.deconvolution.iterations) : 1;
+    const int64_t reach = reads_all(page, output) ? MAX_SIDE : kernel_reach * steps;
     include_positions(&range[0], &range[1], axis->boundary.rule, axis->source_size, axis->origin - reach,
                       axis->result_size + 2 * reach);
 }
@@ -336,19 +346,26 @@ static bool load_page(Stack *stack, int64_t number, Worker *worker, Error *error
 }
 
 /* Sources give their pages in order, so all pages up to the last one that the slab needs are loaded. */
-static bool load_slab(const StackVolume *opened, Range slab, Worker *worker, Error *error)
+static bool load_slab(StackVolume *opened, Range slab, Worker *worker, Error *error)
 {
     Stack *stack = opened->stack;
     const Axis *axis = &opened->volume.geometry.axes[AXIS_Z];
     int64_t low = slab.first, high = slab.first + slab.size - 1, last_page = 0;
     include_positions(&low, &high, axis->boundary.rule, axis->source_size, axis->first + slab.first,
                       slab.size + axis->fold.size - 1);
-    for (int64_t z = low; z <= high; z++)
-        last_page = max64(last_page, page_at(opened, z));
+    for (int64_t z = 0; z < opened->volume.depth; z++)
+        if (opened->volume.reads_all || (z >= low && z <= high))
+            last_page = max64(last_page, page_at(opened, z));
     for (; stack->loaded_pages <= last_page; stack->loaded_pages++)
         if (!load_page(stack, stack->loaded_pages, worker, error))
             return false;
-    const Convolution *convolution = &opened->volume.convolution;
+    Convolution *convolution = &opened->volume.convolution;
+    for (int64_t z = 0; convolution_needs_largest_weight(convolution) &&
+                        opened->volume.deconvolution.method == DECONVOLVE_NONE && z < opened->volume.depth;
+         z++)
+        if (!store_largest_weight(input_at(&opened->volume, z, INPUT_WEIGHT), &convolution->weight,
+                                  &convolution->weight.largest, error))
+            return false;
     const Rect whole = {0, 0, convolution->width, convolution->height};
     for (int64_t z = slab.first; z < slab.first + slab.size; z++)
         if (!store_create(&result_of(opened, z)->result, &stack->space, whole, convolution->result_type,

@@ -1,6 +1,7 @@
 #include "solve/store.h"
 
 #include "base/descriptor.h"
+#include "plan/samples.h"
 #include "solve/parts.h"
 
 #include <fcntl.h>
@@ -100,6 +101,18 @@ bool store_write(const Store *store, int64_t x, int64_t y, int plane, const View
     const View part = part_of(store, x, y, plane, from);
     view_copy(&part, from);
     return true;
+}
+
+bool store_largest_weight(const Store *store, const Companion *weight, double *largest, Error *error)
+{
+    View row = view_row(&store->view, 0);
+    bool is_read = (row.data = allocate(row.y_stride, 1, error));
+    for (int64_t y = 0; is_read && y < store->view.height; y++) {
+        is_read = store_read(store, store->x, store->y + y, 0, &row, error);
+        *largest = fmax(*largest, largest_weight(weight, &row));
+    }
+    free(row.data);
+    return is_read;
 }
 
 /* Whole blocks of about 512 KiB. */

@@ -32,6 +32,9 @@ bool store_source(Store *store, StoreSpace *space, const Source *source, Rect ar
 /* The memory that this takes beside the store. */
 int64_t store_source_bytes(const Source *source, int threads);
 
+/* Of a weight image. */
+bool store_largest_weight(const Store *store, const Companion *weight, double *largest, Error *error);
+
 /* The view is by lines, and its corner and first plane are at this place of the page. */
 bool store_read(const Store *store, int64_t x, int64_t y, int plane, const View *into, Error *error);
 bool store_write(const Store *store, int64_t x, int64_t y, int plane, const View *from, Error *error);
