@@ -79,7 +79,7 @@ static void print_wisdom(const Library *library)
     for (int length = 0; (length = (int)next_fft_length(length)) <= LONGEST;)
         wisdom = learn(library, wisdom, length);
     printf("\nstatic const char %s[] =", library->name);
-    for (const char *line = strtok(wisdom, "\n"); line; line = strtok(NULL, "\n"))
+    for (const char *line = strtok(strchr(wisdom, '\n'), "\n"); line; line = strtok(NULL, "\n"))
         printf("\n    \"%s\"", line);
     puts(";");
     free(wisdom);
@@ -87,7 +87,8 @@ static void print_wisdom(const Library *library)
 
 int main(void)
 {
-    puts("/* Made by bench/wisdom.c. */\n#pragma once\n\n/* clang-format off */");
+    puts("/* Made by bench/wisdom.c. Each lacks its first line, which names the build of FFTW. */\n#pragma "
+         "once\n\n/* clang-format off */");
     print_wisdom(&single_wisdom);
     print_wisdom(&double_wisdom);
 }

@@ -12,6 +12,7 @@ libfftconv_a_SOURCES += \
     src/base/guard.h \
     src/base/memory.c src/base/memory.h \
     src/base/pool.c src/base/pool.h \
+    src/base/processor.c src/base/processor.h \
     src/base/raster.h \
     src/base/sample.c src/base/sample.h \
     src/base/sample_rules.h \

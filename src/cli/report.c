@@ -1,7 +1,9 @@
 #include "cli/report.h"
 
+#include "base/processor.h"
 #include "base/span.h"
 #include "cli/option_table.h"
+#include "cpu/engines/line_fft.h"
 #include "io/outfile.h"
 #include "plan/samples.h"
 #include "solve/solve.h"
@@ -318,6 +320,8 @@ static void print_stats(FILE *stream, const RunStats *stats, const Batch *batch,
     Json json = {.stream = stream};
     json_open(&json, NULL, '{');
     put_engine(&json, stats->backend, stats->method, stats->threads);
+    json_text(&json, "simd", instruction_set_names[this_processor()->instruction_set]);
+    json_text(&json, "fftw_plans", line_fft_plans());
     json_integer(&json, "files", stats->files);
     json_integer(&json, "failed_files", stats->failed_files);
     json_integer(&json, "pages", stats->pages);

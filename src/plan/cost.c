@@ -1,29 +1,31 @@
+/* The figures are fitted to timings on a Zen 3 with AVX2. Other processors differ mostly in their direct
+ * sums, whose speed follows the width of the vectors, and in their caches. */
 #include "plan/cost.h"
+
+#include "base/processor.h"
 
 #include <math.h>
 #include <stddef.h>
 
-/* Per complex sample of one single-precision transform, in the proportions that bench/wisdom.c measures. */
+/* Per complex sample of one single-precision transform, as bench/wisdom.c measures it. */
 static const struct {
     int64_t length;
     double nanoseconds;
 } fft_costs[] = {
-    {16, 2.2},    {48, 0.93},  {64, 0.88},  {80, 0.88},   {96, 0.85},   {128, 0.85},  {160, 0.87},
-    {192, 0.83},  {240, 0.87}, {256, 0.86}, {320, 0.92},  {384, 0.88},  {400, 0.98},  {512, 0.97},
-    {640, 0.97},  {768, 0.95}, {1024, 1.0}, {1280, 1.1},  {1536, 1.15}, {2048, 1.13}, {2560, 1.27},
-    {3072, 1.27}, {4096, 1.3}, {5120, 1.4}, {6144, 1.42}, {8192, 1.55},
+    {16, 1.6},    {32, 0.85},   {48, 0.77},   {64, 0.74},   {80, 0.67},   {96, 0.70},   {128, 0.65},
+    {160, 0.62},  {192, 0.65},  {240, 0.69},  {256, 0.62},  {320, 0.68},  {384, 0.66},  {400, 0.72},
+    {512, 0.70},  {640, 0.73},  {768, 0.78},  {1024, 0.76}, {1280, 0.84}, {1536, 0.90}, {2048, 0.89},
+    {2560, 0.97}, {3072, 0.98}, {4096, 1.10}, {5120, 1.05}, {6144, 1.15}, {8192, 1.37},
 };
 
 #define LAST_FFT_COST (fft_costs[COUNT_OF(fft_costs) - 1])
-#define UNMEASURED_SLOWDOWN 2 /* of the longer transforms, which FFTW plans by estimate */
+#define TRANSFORM_OVERHEAD 1.3 /* for the multiplications and turns between transforms, in cache */
+#define ESTIMATED_SLOWDOWN 2   /* of a long transform for which FFTW has no measured plan */
 
-#define CACHE_BYTES (2.0 * MIB) /* what a core has to itself */
-#define SHARED_CACHE_BYTES (16.0 * MIB)
+#define SHARED_CACHE_BYTES (8.0 * MIB)
 #define MISSED_SAMPLE_NANOSECONDS 0.5 /* on its way to memory and back */
-#define ROW_NANOSECONDS 45.0          /* the calls that fill or empty a row */
-#define SAMPLE_NANOSECONDS 0.2        /* converting a sample on its way in or out */
-#define MULTIPLY_NANOSECONDS 0.15     /* a complex sample in cache */
-#define TAP_NANOSECONDS 0.017         /* one multiply-add of a dense kernel */
+#define ROW_NANOSECONDS 59.0          /* the calls that fill or empty a row */
+#define SAMPLE_NANOSECONDS 0.1        /* converting a sample on its way in or out */
 
 /* FFTW takes ten times as long to start, but only once for all the pages and files of a run. */
 #define PLANNING_NANOSECONDS 1e5
@@ -39,23 +41,35 @@ int64_t next_fft_length(int64_t length)
     return (length < 5 * quarter ? 5 : length < 6 * quarter ? 6 : 8) * quarter;
 }
 
-static double transform_nanoseconds(int64_t length)
+/* One multiply-add of a dense kernel. */
+static double tap_nanoseconds(int real_bytes)
 {
-    for (size_t i = 0; i < COUNT_OF(fft_costs); i++)
-        if (fft_costs[i].length >= length)
-            return fft_costs[i].nanoseconds * (double)length;
-    const int64_t longest = LAST_FFT_COST.length;
-    const double doublings = log2((double)length / (double)longest);
-    return (UNMEASURED_SLOWDOWN * LAST_FFT_COST.nanoseconds + 0.5 * doublings) * (double)length;
+    static const double in_single[] = {[SIMD_BASELINE] = 0.06, [SIMD_AVX2] = 0.03, [SIMD_AVX512] = 0.016};
+    return in_single[this_processor()->instruction_set] * real_bytes / sizeof(float);
 }
 
-/* Turning rows into columns and back, and multiplying: dearer once the tile has left the cache, and more so
- * if a whole spectrum has to be fetched as well. */
+/* The measured plans use AVX. Without them FFTW does badly on long multiples of 3. */
+static double transform_nanoseconds(int64_t length)
+{
+    const bool is_estimated =
+        this_processor()->instruction_set == SIMD_BASELINE && length > 512 && length % 3 == 0;
+    const double samples = TRANSFORM_OVERHEAD * (double)length;
+    for (size_t i = 0; i < COUNT_OF(fft_costs); i++)
+        if (fft_costs[i].length >= length)
+            return fft_costs[i].nanoseconds * (is_estimated ? ESTIMATED_SLOWDOWN : 1) * samples;
+    const int64_t longest = LAST_FFT_COST.length;
+    return (ESTIMATED_SLOWDOWN * LAST_FFT_COST.nanoseconds + 0.5 * log2((double)length / (double)longest)) *
+           samples;
+}
+
+/* Turning rows into columns and back costs more once the tile has left the core's cache, the more so if a
+ * whole spectrum has to be fetched too, and again once it has left the shared cache. */
 static double traffic_nanoseconds(double samples, bool is_factored, int real_bytes)
 {
-    const double bytes = samples * 3 * real_bytes, missed = fmax(0, 1 - 0.6 * CACHE_BYTES / bytes);
-    return samples * ((is_factored ? 1.2 + 0.8 * missed : 0.7 + 1.6 * missed) +
-                      0.3 * fmax(0, log2(bytes / CACHE_BYTES)));
+    const double bytes = samples * 3 * real_bytes,
+                 missed = fmax(0, 1 - 1.2 * (double)this_processor()->cache_bytes / bytes);
+    return samples * ((is_factored ? 0.1 + 0.6 * missed : 0.85 * missed) +
+                      0.2 * fmax(0, log2(bytes / SHARED_CACHE_BYTES)));
 }
 
 static double fft_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes)
@@ -75,9 +89,7 @@ static double fft_nanoseconds(const Convolution *convolution, const Tiling *tili
     double group = (rows_in + rows_out) * (2 * ROW_NANOSECONDS + 2 * SAMPLE_NANOSECONDS * (double)width);
     double transforms = 0;
     if (stencil_extends(stencil, AXIS_X))
-        transforms = tiling->is_factored
-                         ? rows_in * (2 * transform_nanoseconds(width) + MULTIPLY_NANOSECONDS * (double)width)
-                         : (rows_in + rows_out) * transform_nanoseconds(width);
+        transforms = (rows_in + (tiling->is_factored ? rows_in : rows_out)) * transform_nanoseconds(width);
     if (stencil_extends(stencil, AXIS_Y))
         transforms += 2 * columns * transform_nanoseconds(height) +
                       traffic_nanoseconds(columns * (double)height, tiling->is_factored, real_bytes);
@@ -96,7 +108,7 @@ static double direct_taps(const Stencil *stencil)
     return (double)stencil->nonzero * fmax(1, 3 / run);
 }
 
-static double tap_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes)
+static double sums_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes)
 {
     const Stencil *stencil = convolution->stencils;
     const double columns = (double)divide_up(convolution->width, tiling->step[AXIS_X]);
@@ -108,20 +120,20 @@ static double tap_nanoseconds(const Convolution *convolution, const Tiling *tili
 
     double row_taps = direct_taps(stencil) * (width + 8);
     if (tiling->method == METHOD_SEPARABLE)
-        row_taps = (stencil->height > 1 ? (double)(stencil->height + 4) * padded_width : 0) +
-                   (stencil->width > 1 ? (double)(stencil->width + min64(stencil->width, 16)) *
-                                             (double)round_up((int64_t)width, TAP_RUN)
-                                       : 0);
+        row_taps =
+            (stencil->height > 1 ? (double)(stencil->height + 2) * padded_width : 0) +
+            (stencil->width > 1 ? (double)(stencil->width + 2) * (double)round_up((int64_t)width, TAP_RUN)
+                                : 0);
     const double tile_column = rows_in * (ROW_NANOSECONDS + SAMPLE_NANOSECONDS * padded_width) +
                                rows_out * (ROW_NANOSECONDS + SAMPLE_NANOSECONDS * width) +
-                               rows_out * row_taps * TAP_NANOSECONDS * real_bytes / sizeof(float);
+                               rows_out * row_taps * tap_nanoseconds(real_bytes);
     return tile_column * columns * convolution->channel_count;
 }
 
 double cpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes)
 {
     const double flat = tiling->method == METHOD_FFT ? fft_nanoseconds(convolution, tiling, real_bytes)
-                                                     : tap_nanoseconds(convolution, tiling, real_bytes);
+                                                     : sums_nanoseconds(convolution, tiling, real_bytes);
     if (tiling->depth == 0)
         return flat;
     const double depth = (double)tiling->depth, slices = (double)source_slices(tiling),
@@ -129,15 +141,16 @@ double cpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, int
     const double points = (double)(tile_count(tiling, convolution->width, convolution->height) *
                                    tiling->tile[AXIS_X] * tiling->tile[AXIS_Y]) *
                           convolution->channel_count * real_bytes / sizeof(float);
-    const double missed =
-        fmin((double)block_bytes(tiling, real_bytes) / SHARED_CACHE_BYTES, 1) * MISSED_SAMPLE_NANOSECONDS;
+    const double missed = fmin((double)block_bytes(tiling, real_bytes) / (2 * SHARED_CACHE_BYTES), 1) *
+                          MISSED_SAMPLE_NANOSECONDS;
     const double each = flat - (tiling->method == METHOD_FFT ? PLANNING_NANOSECONDS : 0);
     if (tiling->sums_slices_first)
-        return each * depth +
-               points * (2 * SAMPLE_NANOSECONDS * slices +
-                         (taps * TAP_NANOSECONDS + missed) * (double)round_up(tiling->depth, MOST_TAP_ROWS));
+        return each * depth + points * (2 * SAMPLE_NANOSECONDS * slices +
+                                        (taps * tap_nanoseconds(sizeof(float)) + missed) *
+                                            (double)round_up(tiling->depth, MOST_TAP_ROWS));
     return (each + points * missed) * (depth + slices) / 2 +
-           points * 2 * TAP_NANOSECONDS * taps * (double)round_up(tiling->depth, SLICES_AT_ONCE);
+           points * 2 * tap_nanoseconds(sizeof(float)) * taps *
+               (double)round_up(tiling->depth, SLICES_AT_ONCE);
 }
 
 /* The system clears each page. The more are wanted, the likelier it is that it must first reclaim them, or

@@ -7,6 +7,8 @@
 #include <fftw3.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
+#include <string.h>
 
 /* Only FFTW's execution is thread-safe. */
 static pthread_mutex_t planner_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -20,16 +22,36 @@ static bool has_room_to_plan(int64_t length, Error *error)
     return has_room;
 }
 
+static _Atomic(const char *) plans_made = "none";
+
+const char *line_fft_plans(void)
+{
+    return plans_made;
+}
+
 /* Measuring would cost more than it gains in one run, and its choices, and so the last bits of the result,
- * would vary. So plans were measured beforehand. Another build of FFTW refuses them, and estimates. */
+ * would vary. So plans were measured beforehand. FFTW takes wisdom only under the first line that it writes
+ * itself; it then checks that it has each codelet, and estimates if not. */
+static void import_wisdom(bool in_double)
+{
+    char *own = in_double ? fftw_export_wisdom_to_string() : fftwf_export_wisdom_to_string(), *whole = NULL;
+    if (!own || asprintf(&whole, "%.*s%s", (int)strcspn(own, "\n"), own,
+                         in_double ? double_wisdom : single_wisdom) < 0)
+        whole = NULL;
+    const bool is_taken =
+        whole && (in_double ? fftw_import_wisdom_from_string(whole) : fftwf_import_wisdom_from_string(whole));
+    plans_made = is_taken ? "measured" : "estimated";
+    free(own);
+    free(whole);
+}
+
 static void *make_plan(int length, bool in_double)
 {
     static _Alignas(64) char from[64], to[64]; /* only their addresses are looked at */
-    static bool is_wise[2];
-    if (!is_wise[in_double])
-        in_double ? fftw_import_wisdom_from_string(double_wisdom)
-                  : fftwf_import_wisdom_from_string(single_wisdom);
-    is_wise[in_double] = true;
+    static bool has_imported[2];
+    if (!has_imported[in_double])
+        import_wisdom(in_double);
+    has_imported[in_double] = true;
     if (in_double)
         return fftw_plan_dft_1d(length, (void *)from, (void *)to, FFTW_FORWARD, FFTW_ESTIMATE);
     return fftwf_plan_dft_1d(length, (void *)from, (void *)to, FFTW_FORWARD, FFTW_ESTIMATE);

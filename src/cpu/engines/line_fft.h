@@ -16,3 +16,6 @@ void line_fft_destroy(LineFft *fft);
 
 /* Between two different lines, both aligned to 64 bytes. */
 void line_fft_run(const LineFft *fft, void *to, void *from);
+
+/* How the plans so far came about: "measured", "estimated", or "none". */
+const char *line_fft_plans(void);

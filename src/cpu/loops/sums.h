@@ -3,13 +3,6 @@
 
 #include "cpu/loops/target.h"
 
-/* Given a count, Clang would unroll before inlining has made the loop's length known. */
-#ifdef __clang__
-#define UNROLLED _Pragma("clang loop unroll(full)")
-#else
-#define UNROLLED _Pragma("GCC unroll 18")
-#endif
-
 /* As many sums as leave registers for a run's weights. */
 enum { TAP_ROWS = VECTOR_BYTES == 64 ? MOST_TAP_ROWS : 8 };
 

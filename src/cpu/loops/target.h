@@ -32,6 +32,13 @@ typedef uint64_t __attribute__((may_alias)) RealBits;
 #define INLINE_LOOP ALWAYS_INLINE TARGET
 #define SEPARATE_LOOP LOOP __attribute__((noinline))
 
+/* Given a count, Clang would unroll before inlining has made the loop's length known. */
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define UNROLLED _Pragma("GCC unroll 18")
+#endif
+
 typedef Real Vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(Real)), may_alias));
 enum { LANES = VECTOR_BYTES / sizeof(Real) };
 

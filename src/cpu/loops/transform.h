@@ -12,28 +12,25 @@ LOOP void interleave(void *complex_line, const void *real_parts, const void *ima
     }
 }
 
-LOOP void deinterleave(void *restrict real_parts, void *restrict imaginary_parts, const void *complex_line,
-                       int64_t count)
-{
-    const Real *line = complex_line;
-    for (int64_t i = 0; i < count; i++) {
-        ((Real *)real_parts)[i] = line[2 * i];
-        ((Real *)imaginary_parts)[i] = line[2 * i + 1];
-    }
-}
-
 /* PLACES(f) lists f(0), f(1), ... for the Reals of a vector, so that a shuffle can be given as a rule. */
 #define PLACES_2(f, from) f(from), f((from) + 1)
 #define PLACES_4(f, from) PLACES_2(f, from), PLACES_2(f, (from) + 2)
 #define PLACES_8(f, from) PLACES_4(f, from), PLACES_4(f, (from) + 4)
-#if VECTOR_BYTES == 16 * REAL_BYTES
-#define PLACES(f) PLACES_8(f, 0), PLACES_8(f, 8)
-#elif VECTOR_BYTES == 8 * REAL_BYTES
-#define PLACES(f) PLACES_8(f, 0)
-#elif VECTOR_BYTES == 4 * REAL_BYTES
-#define PLACES(f) PLACES_4(f, 0)
+#define PLACES_16(f, from) PLACES_8(f, from), PLACES_8(f, (from) + 8)
+#if VECTOR_BYTES == 64
+#define WORD_PLACES(f) PLACES_8(f, 0)
+#define FLOAT_PLACES(f) PLACES_16(f, 0)
+#elif VECTOR_BYTES == 32
+#define WORD_PLACES(f) PLACES_4(f, 0)
+#define FLOAT_PLACES(f) PLACES_8(f, 0)
 #else
-#define PLACES(f) PLACES_2(f, 0)
+#define WORD_PLACES(f) PLACES_2(f, 0)
+#define FLOAT_PLACES(f) PLACES_4(f, 0)
+#endif
+#if REAL_BYTES == 4
+#define PLACES FLOAT_PLACES
+#else
+#define PLACES WORD_PLACES
 #endif
 #define SHUFFLE(a, b, rule) __builtin_shufflevector(a, b, PLACES(rule))
 
@@ -42,10 +39,31 @@ enum { COMPLEX_LANES = LANES / 2 };
 #define SWAPPED(i) ((i) ^ 1)
 #define REAL_TWICE(i) ((i) & ~1)
 #define IMAGINARY_TWICE(i) ((i) | 1)
-#define MIRRORED(i) (LANES - 2 - REAL_TWICE(i) + (i) % 2)
 #define PLUS_MINUS(i) (1 - 2 * ((i) % 2))
-#define ZIPPED_LOW(i) ((i) / 2 % 2 * LANES + (i) / 4 * 2 + (i) % 2)
-#define ZIPPED_HIGH(i) (ZIPPED_LOW(i) + LANES / 2)
+
+/* Shuffles within 16 bytes, and of whole groups of 8 bytes, are cheap. Any other costs a Zen 3 three times as
+ * much, and the compiler does not look for a way around it. */
+enum { NEAR_LANES = 16 / sizeof(Real), WORD_LANES = 8 / sizeof(Real), WORDS = VECTOR_BYTES / 8 };
+typedef double Words __attribute__((vector_size(VECTOR_BYTES)));
+#define SHUFFLE_WORDS(a, rule) ((Vector)__builtin_shufflevector((Words)(a), (Words)(a), WORD_PLACES(rule)))
+
+#define NEAR_EVENS(i) \
+    ((i) % NEAR_LANES / WORD_LANES * LANES + (i) / NEAR_LANES * NEAR_LANES + (i) % WORD_LANES * 2)
+#define NEAR_ODDS(i) (NEAR_EVENS(i) + 1)
+#define UNZIPPED(i) (2 * (i) % WORDS + 2 * (i) / WORDS)
+#define MIRRORED(i) (WORD_LANES == 2 ? WORDS - 1 - (i) : (WORDS - 1 - (i)) ^ 1)
+
+/* `count` is a multiple of 16. */
+LOOP void deinterleave(void *restrict real_parts, void *restrict imaginary_parts, const void *complex_line,
+                       int64_t count)
+{
+    const Vector *line = complex_line;
+    for (int64_t i = 0; i < count / LANES; i++) {
+        const Vector first = line[2 * i], second = line[2 * i + 1];
+        ((Vector *)real_parts)[i] = SHUFFLE_WORDS(SHUFFLE(first, second, NEAR_EVENS), UNZIPPED);
+        ((Vector *)imaginary_parts)[i] = SHUFFLE_WORDS(SHUFFLE(first, second, NEAR_ODDS), UNZIPPED);
+    }
+}
 
 /* Lines and spectra are padded on both sides, so whole vectors may run over their ends. A product is
  * SWAPPED(x) * parts[0] + x * parts[1]. */
@@ -55,7 +73,7 @@ INLINE_LOOP void split_spectrum(Vector parts[2], const Real *spectrum, int64_t i
     const Vector signs = {PLACES(PLUS_MINUS)};
     Vector k = *(const Vector *)(spectrum + 2 * (mirrored ? count - i - COMPLEX_LANES + 1 : i));
     if (mirrored)
-        k = SHUFFLE(k, k, MIRRORED);
+        k = SHUFFLE_WORDS(k, MIRRORED);
     parts[0] = SHUFFLE(k, k, REAL_TWICE);
     parts[1] = SHUFFLE(k, k, IMAGINARY_TWICE) * (mirrored ? signs : -signs);
 }
@@ -85,14 +103,14 @@ INLINE_LOOP void sum_slices(Real *line, int64_t stride, const Vector *parts, int
     Vector straight[SLICES_AT_ONCE] = {0}, crossed[SLICES_AT_ONCE] = {0};
     for (int64_t tap = first_tap; tap < end_tap; tap++) {
         const Vector real = parts[2 * tap], imaginary = parts[2 * tap + 1];
-#pragma GCC unroll 6
+        UNROLLED
         for (int n = 0; n < SLICES_AT_ONCE; n++) {
             const Vector x = *(const Vector *)(line + (tap + n) * stride);
             straight[n] += x * real;
             crossed[n] += x * imaginary;
         }
     }
-#pragma GCC unroll 6
+    UNROLLED
     for (int n = 0; n < SLICES_AT_ONCE; n++)
         *(Vector *)(line + n * stride) = SHUFFLE(straight[n], straight[n], SWAPPED) + crossed[n];
 }
@@ -112,25 +130,38 @@ LOOP void sum_spectra(const SpectraSum *given)
     }
 }
 
-/* Zipping the first half of the vectors with the second, once for each halving, transposes them. */
+/* Of two vectors in blocks of `size` Reals: the even blocks of both in turn. */
+#define EVEN_BLOCKS(i, size) ((i) / (size) % 2 * (LANES - (size)) + (i))
+#define LOW_2(i) EVEN_BLOCKS(i, 2)
+#define LOW_4(i) EVEN_BLOCKS(i, 4)
+#define LOW_8(i) EVEN_BLOCKS(i, 8)
+#define HIGH_2(i) ((LOW_2(i) + 2) % (2 * LANES))
+#define HIGH_4(i) ((LOW_4(i) + 4) % (2 * LANES))
+#define HIGH_8(i) ((LOW_8(i) + 8) % (2 * LANES))
+
+/* Swaps the blocks off the diagonal: single samples, then pairs of them, and so on. */
 INLINE_LOOP void transpose_vectors(Real *to, int64_t to_pitch, const Real *from, int64_t from_pitch)
 {
-    Vector vectors[COMPLEX_LANES], zipped[COMPLEX_LANES];
-#pragma GCC unroll 8
+    Vector vectors[COMPLEX_LANES];
+    UNROLLED
     for (int i = 0; i < COMPLEX_LANES; i++)
         vectors[i] = *(const Vector *)(from + 2 * from_pitch * i);
-#pragma GCC unroll 3
-    for (int halves = COMPLEX_LANES; halves > 1; halves /= 2) {
-#pragma GCC unroll 8
+    UNROLLED
+    for (int size = 1; size < COMPLEX_LANES; size *= 2) {
+        UNROLLED
         for (int i = 0; i < COMPLEX_LANES; i++) {
-            const Vector first = vectors[i / 2], second = vectors[(i + COMPLEX_LANES) / 2];
-            zipped[i] = i % 2 ? SHUFFLE(first, second, ZIPPED_HIGH) : SHUFFLE(first, second, ZIPPED_LOW);
+            if (i & size)
+                continue;
+            const Vector a = vectors[i], b = vectors[i ^ size];
+            vectors[i] = size == 1   ? SHUFFLE(a, b, LOW_2)
+                         : size == 2 ? SHUFFLE(a, b, LOW_4)
+                                     : SHUFFLE(a, b, LOW_8);
+            vectors[i ^ size] = size == 1   ? SHUFFLE(a, b, HIGH_2)
+                                : size == 2 ? SHUFFLE(a, b, HIGH_4)
+                                            : SHUFFLE(a, b, HIGH_8);
         }
-#pragma GCC unroll 8
-        for (int i = 0; i < COMPLEX_LANES; i++)
-            vectors[i] = zipped[i];
     }
-#pragma GCC unroll 8
+    UNROLLED
     for (int i = 0; i < COMPLEX_LANES; i++)
         *(Vector *)(to + 2 * to_pitch * i) = vectors[i];
 }
