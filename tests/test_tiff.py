@@ -225,6 +225,16 @@ def test_ycbcr_becomes_rgb(fftconv, across, down):
     assert np.abs(got - want[:height, :width]).max() <= 1
 
 
+@pytest.mark.parametrize("planar", ["contig", "separate"])
+@pytest.mark.parametrize("options", [{"rowsperstrip": 7}, {"tile": (16, 16), "compression": "zlib"}], ids=str)
+def test_ycbcr_is_not_turned_by_its_orientation(fftconv, planar, options):
+    luma = fftconv.noise((20, 37), "u1")
+    samples = np.stack([luma, *np.full((2, 20, 37), 128, "u1")], 0 if planar == "separate" else -1)
+    tags = {"photometric": "ycbcr", "subsampling": (1, 1), "extratags": [(274, "H", 1, 3, True)]}
+    tifffile.imwrite(fftconv.folder / "in.tif", samples, planarconfig=planar, **tags, **options)
+    same(decoded(fftconv, "in.tif"), np.dstack([luma] * 3))
+
+
 @pytest.mark.parametrize(
     ("photometric", "extras"), [("separated", ()), ("separated", (2,)), ("rgb", (0, 1)), ("minisblack", (0, 0, 2, 0))]
 )

@@ -1,6 +1,7 @@
 #include "io/coder.h"
 
 #include <libdeflate.h>
+#include <zstd.h>
 
 bool coder_inflate(Coder *coder, bool gzip, int64_t most_bytes, Error *error)
 {
@@ -26,6 +27,7 @@ void coders_free(Coder *coders, int count)
         buffer_free(&coders[i].samples);
         deflater_close(&coders[i].deflater);
         libdeflate_free_decompressor(coders[i].inflater);
+        ZSTD_freeCCtx(coders[i].zstd);
     }
     free(coders);
 }

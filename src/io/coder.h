@@ -9,6 +9,7 @@ typedef struct Coder {
     int64_t samples_origin; /* for a format that reuses `samples`: where in the file they came from, or 0 */
     Deflater deflater;
     struct libdeflate_decompressor *inflater;
+    struct ZSTD_CCtx_s *zstd;
 } Coder;
 
 /* Inflates a whole zlib or gzip stream from `coded` into `inflated`, which is left empty if the stream is

@@ -148,23 +148,19 @@ bool xmp_adopt(Metadata *metadata, const void *packet, int64_t length, Error *er
 }
 
 /* Previews, checksums, and notes of the further pictures and films that phones append to a file. */
-static const char *const stale_properties[] = {
-    "xmp:Thumbnails",    "xap:Thumbnails",        "GImage:Data",         "tiff:NativeDigest",
-    "exif:NativeDigest", "Container:Directory",   "GCamera:MotionPhoto", "GCamera:MicroVideo",
-    "hdrgm:Version",     "xmpNote:HasExtendedXMP"};
+static const char stale_properties[] =
+    "xmp:Thumbnails xap:Thumbnails GImage:Data tiff:NativeDigest exif:NativeDigest Container:Directory "
+    "GCamera:MotionPhoto GCamera:MicroVideo hdrgm:Version xmpNote:HasExtendedXMP";
 
 /* A property is an attribute, or else the element that `tag` starts. */
-static bool restate_property(Rewrite *rewrite, Span tag, Span name, Span value, const int64_t sides[2],
-                             Error *error)
+static void restate_property(Rewrite *rewrite, Span tag, Span name, Span value, const int64_t sides[2])
 {
-    for (size_t i = 0; i < COUNT_OF(stale_properties); i++)
-        if (span_is(name, stale_properties[i]))
-            return rewrite_span(rewrite, tag.start ? xml_element(tag) : (Span){name.start, value.end + 1}, "",
-                                error);
-    const bool is_width = span_is(name, "tiff:ImageWidth") || span_is(name, "exif:PixelXDimension");
-    const bool is_height = span_is(name, "tiff:ImageLength") || span_is(name, "exif:PixelYDimension");
-    return !(is_width || is_height) || span_is_empty(span_trim(value)) ||
-           rewrite_number(rewrite, value, (double)sides[is_height], error);
+    const bool is_width = span_is_among(name, "tiff:ImageWidth exif:PixelXDimension");
+    const bool is_height = span_is_among(name, "tiff:ImageLength exif:PixelYDimension");
+    if (span_is_among(name, stale_properties))
+        rewrite_span(rewrite, tag.start ? xml_element(tag) : (Span){name.start, value.end + 1}, "");
+    else if ((is_width || is_height) && !span_is_empty(span_trim(value)))
+        rewrite_number(rewrite, value, (double)sides[is_height]);
 }
 
 bool xmp_for_output(const Metadata *metadata, int64_t width, int64_t height, Buffer *packet, Error *error)
@@ -172,19 +168,17 @@ bool xmp_for_output(const Metadata *metadata, int64_t width, int64_t height, Buf
     if (metadata->xmp.length == 0)
         return true;
     char *text = duplicate(metadata->xmp.data, metadata->xmp.length, error);
-    Rewrite rewrite = {text, packet};
+    if (!text)
+        return false;
+    Rewrite rewrite = {text, packet, .error = error};
     const int64_t sides[] = {width, height};
-    bool done = text;
-    for (Span tag = {text, text};
-         done && (tag = xml_next_tag(tag.end < rewrite.uncopied ? rewrite.uncopied : tag.end, NULL)).start;) {
-        done = restate_property(&rewrite, tag, (Span){tag.start + 1, xml_name(tag).end}, xml_content(tag),
-                                sides, error);
-        for (Span name, value = {0};
-             done && rewrite.uncopied < tag.end && xml_next_attribute(tag, &name, &value);)
-            done = restate_property(&rewrite, (Span){0}, name, value, sides, error);
+    for (Span tag = xml_next_tag(text, NULL); tag.start; tag = rewrite_next_tag(&rewrite, tag, NULL)) {
+        restate_property(&rewrite, tag, (Span){tag.start + 1, xml_name(tag).end}, xml_content(tag), sides);
+        for (Span name, value = {0}; rewrite.uncopied < tag.end && xml_next_attribute(tag, &name, &value);)
+            restate_property(&rewrite, (Span){0}, name, value, sides);
     }
-    done = done &&
-           buffer_append(packet, rewrite.uncopied, text + metadata->xmp.length - rewrite.uncopied, error);
+    const bool done = !rewrite.failed && buffer_append(packet, rewrite.uncopied,
+                                                       text + metadata->xmp.length - rewrite.uncopied, error);
     free(text);
     return done;
 }

@@ -1,5 +1,7 @@
 #include "io/xml.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #define BLANKS " \t\r\n"
@@ -14,6 +16,16 @@ bool span_number(Span span, double *number)
         return false;
     *number = value;
     return true;
+}
+
+bool span_is_among(Span span, const char *words)
+{
+    for (size_t length; *words; words += length + (words[length] == ' ')) {
+        length = strcspn(words, " ");
+        if (spans_match_in_any_case(span, (Span){words, words + length}))
+            return true;
+    }
+    return false;
 }
 
 /* The first `stop` that is not between quotes, or else the next tag or the end of the text. */
@@ -94,34 +106,67 @@ Span xml_element(Span tag)
     return (Span){tag.start, end + (*end == '>')};
 }
 
-bool xml_append_element(Buffer *xml, const char *name, const char *text, Error *error)
+static void append(Rewrite *rewrite, const char *text, int64_t length)
 {
-    bool done = buffer_print(xml, error, "<%s>", name);
-    for (int length; done && *text; text += length ? length : 1) {
+    rewrite->failed = rewrite->failed || !buffer_append(rewrite->result, text, length, rewrite->error);
+}
+
+void rewrite_span(Rewrite *rewrite, Span span, const char *replacement)
+{
+    append(rewrite, rewrite->uncopied, span.start - rewrite->uncopied);
+    append(rewrite, replacement, (int64_t)strlen(replacement));
+    rewrite->uncopied = span.end;
+}
+
+void rewrite_number(Rewrite *rewrite, Span span, double number)
+{
+    rewrite_span(rewrite, span, "");
+    rewrite_print(rewrite, "%.15g", number);
+}
+
+void rewrite_subtract(Rewrite *rewrite, Span number, int64_t amount)
+{
+    double value = 0;
+    if (amount != 0 && span_number(number, &value))
+        rewrite_number(rewrite, number, value - (double)amount);
+}
+
+Span rewrite_next_tag(const Rewrite *rewrite, Span after, const char *name)
+{
+    return xml_next_tag(after.end > rewrite->uncopied ? after.end : rewrite->uncopied, name);
+}
+
+void rewrite_print(Rewrite *rewrite, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = NULL;
+    const int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        rewrite->failed = true;
+        error_set(rewrite->error, "out of memory");
+        return;
+    }
+    append(rewrite, text, length);
+    free(text);
+}
+
+void rewrite_print_element(Rewrite *rewrite, const char *name, const char *text)
+{
+    rewrite_print(rewrite, "<%s>", name);
+    for (int length; *text; text += length ? length : 1) {
         const uint8_t byte = (uint8_t)*text;
         length = utf8_length(text);
         if (length == 0 || strchr("<>&", byte))
-            done = buffer_print(xml, error, "&#%d;", byte);
+            rewrite_print(rewrite, "&#%d;", byte);
         else if (byte >= ' ' || strchr(BLANKS, byte)) /* XML has no way to hold other controls */
-            done = buffer_append(xml, text, length, error);
+            append(rewrite, text, length);
     }
-    return done && buffer_print(xml, error, "</%s>", name);
+    rewrite_print(rewrite, "</%s>", name);
 }
 
-bool rewrite_span(Rewrite *rewrite, Span span, const char *replacement, Error *error)
+bool rewrite_finish(Rewrite *rewrite)
 {
-    const char *from = rewrite->uncopied;
-    rewrite->uncopied = span.end;
-    return buffer_append(rewrite->result, from, span.start - from, error) &&
-           buffer_append(rewrite->result, replacement, (int64_t)strlen(replacement), error);
-}
-
-bool rewrite_number(Rewrite *rewrite, Span span, double number, Error *error)
-{
-    return rewrite_span(rewrite, span, "", error) && buffer_print(rewrite->result, error, "%.15g", number);
-}
-
-bool rewrite_finish(Rewrite *rewrite, Error *error)
-{
-    return buffer_append(rewrite->result, rewrite->uncopied, (int64_t)strlen(rewrite->uncopied) + 1, error);
+    return !rewrite->failed && buffer_print(rewrite->result, rewrite->error, "%s", rewrite->uncopied);
 }

@@ -1,5 +1,5 @@
 /* The choice of BigTIFF, which files small enough for a test never reach. */
-#include "io/tiff/plan.h"
+#include "io/tiff/page.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -17,7 +17,7 @@ static int version_after(int64_t samples_end)
     plan.image.chunks = &(Chunk){samples_end - 1, 1};
     Error error;
     DirectoryWriter directories = {samples_end, .error = &error};
-    plan_directories(&directories, &writer, &plan, false);
+    plan_directories(&directories, &plan, 1);
     assert_false(directories.failed);
     buffer_free(&directories.bytes);
     uint16_t version;

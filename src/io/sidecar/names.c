@@ -1,6 +1,5 @@
-#include "io/sidecar/names.h"
-
-#include "io/writer.h"
+/* Where the sidecars of an image lie. */
+#include "io/sidecar/sidecar.h"
 
 #include <ctype.h>
 #include <dirent.h>

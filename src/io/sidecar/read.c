@@ -1,5 +1,4 @@
 #include "io/format.h"
-#include "io/sidecar/names.h"
 #include "io/sidecar/sidecar.h"
 #include "io/xml.h"
 
@@ -7,27 +6,20 @@
 #include <string.h>
 
 #define UNLIKE_BANDS "its bands have different nodata values; part them with gdal_translate -b"
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define LONGEST_TEXT (64 * MIB)
 
-/* With a NUL after it, or NULL. */
-static char *read_text(const char *path, const ReadOptions *options, Error *error)
+/* Sets `text`, which the caller frees even after a failure, to a file's bytes and a NUL. */
+static bool read_text(const char *path, const ReadOptions *options, char **text, Error *error)
 {
     Infile *infile = infile_open(path, error);
     const int64_t length = infile ? max64(infile_size(infile), 0) : 0;
-    const bool fits =
-        length <=
-        min64(LONGEST_TEXT, options->memory_bytes ? max64(options->memory_bytes / 4, MIB) : INT64_MAX);
-    char *text = infile && fits ? ALLOCATE(char, length + 1, error) : NULL;
-    if (!fits)
-        error_set(error, "is too large to read: over 64 MiB, or a quarter of the memory allowed");
-    if (text && !infile_read(infile, text, length, error)) {
-        free(text);
-        text = NULL;
-    }
+    const bool done = infile && reader_check_header_bytes(options, 2 * length, error) &&
+                      (length <= LONGEST_TEXT || FAIL(error, "is past the limit of 64 MiB for a sidecar")) &&
+                      (*text = ALLOCATE(char, length + 1, error)) &&
+                      infile_read(infile, *text, length, error);
     infile_close(infile);
-    if (!text)
-        error_name_file(error, path);
-    return text;
+    return done || FAIL_IN(error, path);
 }
 
 /* Whether the text starts with so many finite numbers, between any of these separators. */
@@ -86,8 +78,7 @@ static bool read_aux_nodata(Sidecars *sidecars, Error *error)
 
 static bool read_aux(Sidecars *sidecars, const ReadOptions *options, Error *error)
 {
-    sidecars->aux = read_text(sidecars->aux_path, options, error);
-    if (!sidecars->aux)
+    if (!read_text(sidecars->aux_path, options, &sidecars->aux, error))
         return false;
     const Span root = xml_next_tag(sidecars->aux, "PAMDataset");
     if (!root.start || (root.end[-2] != '/' && !strstr(root.end, "</PAMDataset>")))
@@ -127,24 +118,17 @@ bool sidecars_read_scales(const Sidecars *sidecars, InputPage *page, Error *erro
 /* Its six lines are the two steps, and then the middle of the first pixel. */
 static bool read_world(Sidecars *sidecars, const ReadOptions *options, Error *error)
 {
-    char *text = read_text(sidecars->world_path, options, error);
-    if (!text)
-        return false;
-    Span lines = span_of(text);
-    span_skip(&lines, "\xEF\xBB\xBF");
+    char *text = NULL;
     double terms[6] = {0};
-    const bool is_whole = read_numbers(lines, " \t\r\n", 6, terms);
+    const bool is_read = read_text(sidecars->world_path, options, &text, error);
+    const bool is_whole = is_read && read_numbers(span_of(text), " \t\r\n" BYTE_ORDER_MARK, 6, terms);
     free(text);
-    const MapGrid middle = {{terms[4], terms[5]},
-                            {{terms[0], terms[1]}, {terms[2], terms[3]}},
-                            sidecars->grid.unit,
-                            sidecars->grid.is_in_degrees};
-    sidecars->grid = grid_moved(middle, -0.5, -0.5);
+    memcpy(sidecars->grid.steps, terms, sizeof sidecars->grid.steps);
+    memcpy(sidecars->grid.corner, terms + 4, sizeof sidecars->grid.corner);
+    sidecars->grid = grid_moved(sidecars->grid, -0.5, -0.5);
     sidecars->moves_grid = true;
-    if (is_whole && grid_is_placed(&middle))
-        return true;
-    error_set(error, "is not the six numbers of a world file; mend or remove it");
-    return FAIL_IN(error, sidecars->world_path);
+    return is_read && ((is_whole && grid_is_placed(&sidecars->grid)) ||
+                       FAIL(error, "is not the six numbers of a world file; mend or remove it"));
 }
 
 /* In well-known text, the unit of the axes is the last before any vertical part: UNIT["name",size. */
@@ -166,15 +150,14 @@ static bool complete_georeference(Reader *reader, Error *error)
     InputPage *page = &reader->pages[0];
     if (sidecars->world_path[0] && !grid_is_placed(&sidecars->grid) &&
         !read_world(sidecars, &reader->options, error))
-        return false;
+        return FAIL_IN(error, sidecars->world_path);
     const Span system = aux_tag(sidecars->aux, "SRS");
     char path[PATH_MAX];
     if (system.start) {
         read_unit(xml_content(system), &sidecars->grid);
     } else if (grid_is_placed(&sidecars->grid) && sidecars->grid.unit == 0 && reader->path &&
                sidecar_exists(reader->path, SIDECAR_PROJECTION, path)) {
-        sidecars->projection = read_text(path, &reader->options, error);
-        if (!sidecars->projection)
+        if (!read_text(path, &reader->options, &sidecars->projection, error))
             return false;
         read_unit(span_of(sidecars->projection), &sidecars->grid);
     }
@@ -205,9 +188,8 @@ static bool read_hidden_colour(Reader *reader, Span text, Error *error)
     return reader->sidecars->hidden_colour;
 }
 
-static bool open_mask(Reader *reader, Error *error)
+static bool open_mask(Reader *reader, const char *path, Error *error)
 {
-    const char *path = reader->sidecars->mask_path;
     const ReadOptions options = {
         .workers = reader->options.workers, .memory_bytes = reader->options.memory_bytes, .is_mask = true};
     Reader *mask = reader->sidecars->mask = reader_open(path, &options, error);
@@ -217,10 +199,8 @@ static bool open_mask(Reader *reader, Error *error)
     const InputPage *own = &mask->pages[0];
     if (mask->format != FORMAT_TIFF || own->raster.width != page->raster.width ||
         own->raster.height != page->raster.height || own->raster.channels != 1 ||
-        own->raster.type != SAMPLE_U8 || own->raster.marking.has_mask) {
-        error_set(error, "is not a TIFF mask of one band and of the image's size; mend or remove it");
-        return FAIL_IN(error, path);
-    }
+        own->raster.type != SAMPLE_U8 || own->raster.marking.has_mask)
+        return FAIL(error, "is not a TIFF mask of one band and of the image's size; mend or remove it");
     /* TIFF gives any rectangle, if more slowly, so the image's own blocks come first. */
     Blocking *blocking = &page->blocking;
     blocking->sequential |= own->blocking.sequential;
@@ -243,12 +223,12 @@ static bool complete_holes(Reader *reader, Error *error)
         if (span_is(xml_attribute(item, "key"), "NODATA_VALUES") &&
             !read_hidden_colour(reader, xml_content(item), error))
             return false;
-    if (marking->has_mask || sidecars->mask_path[0]) {
+    if (!marking->has_mask && sidecars->mask_path[0] && !open_mask(reader, sidecars->mask_path, error))
+        return FAIL_IN(error, sidecars->mask_path);
+    if (marking->has_mask || sidecars->mask) {
         free(sidecars->hidden_colour);
         sidecars->hidden_colour = NULL;
     }
-    if (!marking->has_mask && sidecars->mask_path[0] && !open_mask(reader, error))
-        return false;
     if (sidecars->hidden_colour) /* a sample that is nodata alone is then data */
         *marking = (Marking){0};
     marking->has_mask |= sidecars->mask || sidecars->hidden_colour;

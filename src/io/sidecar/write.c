@@ -1,5 +1,4 @@
 #include "io/outfile.h"
-#include "io/sidecar/names.h"
 #include "io/sidecar/sidecar.h"
 #include "io/xml.h"
 
@@ -17,13 +16,6 @@ bool sidecars_follow(const Reader *origin, FormatId format, const char *path)
 
 /* FILE.aux.xml is the input's, less what the run has made false. */
 
-static bool is_any(Span name, const char *const *names)
-{
-    while (*names && !span_is(name, *names))
-        names++;
-    return *names;
-}
-
 static bool is_stale(Span tag, const Writer *writer)
 {
     const OutputPage *page = &writer->pages[0];
@@ -31,89 +23,60 @@ static bool is_stale(Span tag, const Writer *writer)
     const bool has_own_tags = writer->format == FORMAT_TIFF;
     if (span_is(name, "NoDataValue"))
         return has_own_tags || !page->raster.marking.has_nodata;
-    if (span_is(name, "Scale") || span_is(name, "Offset"))
+    if (span_is_among(name, "Scale Offset"))
         return has_own_tags || !page->raster.scales;
     if (span_is(domain, "xml:ESRI")) /* it may hold ArcGIS's own georeference */
         return page->shift_x != 0 || page->shift_y != 0;
-    if (span_is(name, "Metadata") || span_is(name, "Description"))
+    if (span_is_among(name, "Metadata Description"))
         return span_is(domain, "IMAGE_STRUCTURE") || (writer->options.strips && !span_is(domain, "RPC"));
     return map_item_is_stale(xml_attribute(tag, "key")) || span_is(xml_content(tag), "Palette") ||
-           is_any(name,
-                  (const char *const[]){"GeoTransform", "Histograms", "GDALRasterAttributeTable",
-                                        "CategoryNames", "ColorTable", "Subdataset", "DerivedDataset", NULL});
+           span_is_among(name, "GeoTransform Histograms GDALRasterAttributeTable CategoryNames ColorTable "
+                               "Subdataset DerivedDataset");
 }
 
-static bool move_number(Rewrite *rewrite, Span text, int64_t shift, Error *error)
+static void restate_element(Rewrite *rewrite, Span tag, const OutputPage *page)
 {
-    double number = 0;
-    return shift == 0 || !span_number(text, &number) ||
-           rewrite_number(rewrite, text, number - (double)shift, error);
-}
-
-static bool restate_element(Rewrite *rewrite, Span tag, const OutputPage *page, Error *error)
-{
-    if (span_is(xml_name(tag), "NoDataValue"))
-        return rewrite_span(rewrite, xml_element(tag), "", error) &&
-               buffer_print(rewrite->result, error, "<NoDataValue>%.17g</NoDataValue>",
-                            page->raster.marking.nodata);
-    bool done = true;
-    for (Span name, value = {0};
-         done && span_is(xml_name(tag), "GCP") && xml_next_attribute(tag, &name, &value);)
-        done = move_number(rewrite, value,
-                           span_is(name, "Pixel")  ? page->shift_x
-                           : span_is(name, "Line") ? page->shift_y
-                                                   : 0,
-                           error);
-    const Span key = xml_attribute(tag, "key"); /* of rational polynomial coefficients */
-    return done && move_number(rewrite, xml_content(tag),
-                               span_is(key, "SAMP_OFF")   ? page->shift_x
-                               : span_is(key, "LINE_OFF") ? page->shift_y
-                                                          : 0,
-                               error);
-}
-
-static MapGrid output_grid(const Writer *writer)
-{
-    return grid_moved(writer->origin->sidecars->grid, (double)writer->pages[0].shift_x,
-                      (double)writer->pages[0].shift_y);
-}
-
-static bool print_georeference(const Writer *writer, Buffer *text, Error *error)
-{
-    const Sidecars *sidecars = writer->origin->sidecars;
-    const MapGrid grid = output_grid(writer);
-    const bool is_well_known = sidecars->projection && strchr(sidecars->projection, '[');
-    return (!is_well_known || xml_append_element(text, "SRS", sidecars->projection, error)) &&
-           (!sidecars->is_placed || !grid_is_placed(&grid) ||
-            buffer_print(text, error,
-                         "\n  <GeoTransform>%.17g, %.17g, %.17g, %.17g, %.17g, %.17g</GeoTransform>",
-                         grid.corner[0], grid.steps[0][0], grid.steps[1][0], grid.corner[1], grid.steps[0][1],
-                         grid.steps[1][1]));
+    if (span_is(xml_name(tag), "NoDataValue")) {
+        rewrite_span(rewrite, xml_element(tag), "");
+        rewrite_print(rewrite, "<NoDataValue>%.17g</NoDataValue>", page->raster.marking.nodata);
+        return;
+    }
+    for (Span name, value = {0}; span_is(xml_name(tag), "GCP") && xml_next_attribute(tag, &name, &value);)
+        if (span_is_among(name, "Pixel Line"))
+            rewrite_subtract(rewrite, value, span_is(name, "Pixel") ? page->shift_x : page->shift_y);
+    const Span key = xml_attribute(tag, "key");
+    if (span_is_among(key, "SAMP_OFF LINE_OFF")) /* of rational polynomial coefficients */
+        rewrite_subtract(rewrite, xml_content(tag), span_is(key, "SAMP_OFF") ? page->shift_x : page->shift_y);
 }
 
 /* Leaves the text empty if there is nothing to say. */
-static bool print_aux(const Writer *writer, Buffer *text, Error *error)
+static bool print_aux(const Writer *writer, const MapGrid *grid, Buffer *text, Error *error)
 {
     const Sidecars *sidecars = writer->origin->sidecars;
     const char *old = sidecars->aux && strstr(sidecars->aux, "</PAMDataset>")
                           ? sidecars->aux
                           : "<PAMDataset>\n</PAMDataset>\n";
     const Span root = xml_next_tag(old, "PAMDataset");
-    Rewrite rewrite = {old, text};
-    bool done = rewrite_span(&rewrite, (Span){root.end, root.end}, "", error) &&
-                print_georeference(writer, text, error);
+    Rewrite rewrite = {old, text, .error = error};
+    rewrite_span(&rewrite, (Span){root.end, root.end}, "");
+    if (sidecars->projection && strchr(sidecars->projection, '[')) /* as well-known text does */
+        rewrite_print_element(&rewrite, "SRS", sidecars->projection);
+    if (sidecars->is_placed && grid_is_placed(grid))
+        rewrite_print(&rewrite, "\n  <GeoTransform>%.17g, %.17g, %.17g, %.17g, %.17g, %.17g</GeoTransform>",
+                      grid->corner[0], grid->steps[0][0], grid->steps[1][0], grid->corner[1],
+                      grid->steps[0][1], grid->steps[1][1]);
     bool says_anything = sidecars->is_placed;
-    for (Span tag = xml_next_tag(root.end, NULL); done && tag.start;) {
-        const bool goes = is_stale(tag, writer);
-        says_anything |=
-            !goes && !is_any(xml_name(tag), (const char *const[]){"PAMRasterBand", "Metadata", NULL});
-        done = goes ? rewrite_span(&rewrite, xml_element(tag), "", error)
-                    : restate_element(&rewrite, tag, &writer->pages[0], error);
-        tag = xml_next_tag(rewrite.uncopied > tag.end ? rewrite.uncopied : tag.end, NULL);
-    }
-    done = done && buffer_print(text, error, "%s", rewrite.uncopied);
+    for (Span tag = xml_next_tag(root.end, NULL); tag.start; tag = rewrite_next_tag(&rewrite, tag, NULL))
+        if (is_stale(tag, writer)) {
+            rewrite_span(&rewrite, xml_element(tag), "");
+        } else {
+            restate_element(&rewrite, tag, &writer->pages[0]);
+            says_anything |= !span_is_among(xml_name(tag), "PAMRasterBand Metadata");
+        }
+    if (!rewrite_finish(&rewrite))
+        return false;
     text->length = says_anything ? text->length : 0;
-    return done;
+    return true;
 }
 
 /* Files */
@@ -122,9 +85,11 @@ static bool print_aux(const Writer *writer, Buffer *text, Error *error)
 static bool print_sidecar(const Writer *writer, SidecarKind kind, Buffer *text, Error *error)
 {
     const Sidecars *sidecars = writer->origin->sidecars;
-    const MapGrid middle = grid_moved(output_grid(writer), 0.5, 0.5);
+    const MapGrid grid =
+        grid_moved(sidecars->grid, (double)writer->pages[0].shift_x, (double)writer->pages[0].shift_y);
+    const MapGrid middle = grid_moved(grid, 0.5, 0.5);
     if (kind == SIDECAR_AUX)
-        return print_aux(writer, text, error);
+        return print_aux(writer, &grid, text, error);
     if (kind == SIDECAR_PROJECTION && sidecars->projection)
         return buffer_print(text, error, "%s", sidecars->projection);
     return kind != SIDECAR_WORLD || !sidecars->world_path[0] || !grid_is_placed(&middle) ||

@@ -1,16 +1,9 @@
 #include "io/tiff/description.h"
 
-#include "io/format.h"
-#include "io/tiff/imagej.h"
-#include "io/tiff/ome.h"
-#include "io/tiff/page.h"
-#include "io/xml.h"
-
 #include <math.h>
 #include <string.h>
 
-static const char one_directory_mark[] = "\"truncated\": true";
-static const char withdrawn_mark[sizeof one_directory_mark] = "\"truncated\":false";
+static const char one_directory_mark[] = "\"truncated\": true", withdrawn_mark[] = "\"truncated\": false";
 
 /* Where tifffile's list of sides begins, or NULL. */
 static const char *find_shape(const char *text)
@@ -60,69 +53,62 @@ static int find_height(const Shape *shape, const Raster *raster, bool planar)
     return place;
 }
 
-/* The axes before those of a page. The last is z if none is named so and nothing else is known of it. */
+/* The axes before those of a page. If none is named z, it is the only one of which nothing is known. */
 static PlaneGrid shape_grid(const char *text, const Raster *raster, bool planar)
 {
     const Shape shape = read_shape(text);
     const char *names = find_axes(text);
     const bool is_named = (int)strcspn(names, "\"") == shape.count;
     PlaneGrid grid = {0};
-    int unknown = -1;
+    int unknown = 0, unknown_count = 0;
     for (int i = 0; i < find_height(&shape, raster, planar) - planar; i++) {
         const int name = is_named ? names[i] : 'Q';
         grid.letters[i] = (char)(name == 'Z' ? 'z' : name == 'C' && !strchr(grid.letters, 'c') ? 'c' : 't');
         grid.lengths[i] = shape.sides[i];
-        unknown = (name == 'Q' || name == 'I') && shape.sides[i] > 1 ? i : unknown;
+        if ((name == 'Q' || name == 'I') && shape.sides[i] > 1) {
+            unknown = i;
+            unknown_count++;
+        }
     }
-    if (unknown >= 0 && !strchr(grid.letters, 'z'))
+    if (unknown_count > 0 && !strchr(grid.letters, 'z'))
         grid.letters[unknown] = 'z';
     return grid;
 }
 
-/* Without whatever else the user had tifffile record. */
-static bool print_bare_shape(const char *text, Shape shape, int height, const PageChange *change,
-                             Buffer *result, Error *error)
+/* Stripping leaves out whatever else the user had tifffile record. */
+static void restate_shape(Rewrite *rewrite, const PagePlan *plan)
 {
-    shape.sides[height] = change->page->raster.height;
-    shape.sides[height + 1] = change->page->raster.width;
-    bool done = true;
-    for (int i = 0; done && i < shape.count; i++)
-        done =
-            buffer_print(result, error, "%s%lld", i == 0 ? "{\"shape\": [" : ", ", (long long)shape.sides[i]);
-    const char *axes = find_axes(text);
-    const bool is_named = (int)strspn(axes, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == shape.count;
-    return done && buffer_print(result, error, is_named ? "], \"axes\": \"%.*s\"" : "]", shape.count, axes) &&
-           (!change->one_directory || buffer_print(result, error, ", %s", one_directory_mark)) &&
-           buffer_append(result, "}", sizeof "}", error);
-}
-
-static bool restate_shape(const char *text, const PageChange *change, Buffer *result, Error *error)
-{
-    const OutputPage *page = change->page;
+    const char *text = rewrite->uncopied, *axes = find_axes(text), *mark = strstr(text, one_directory_mark);
     const Shape shape = read_shape(text);
-    const int height = find_height(&shape, &page->source->raster, change->planar);
-    if (height < 0)
-        return true;
-    if (change->writer->options.strips)
-        return print_bare_shape(text, shape, height, change, result, error);
-    Rewrite rewrite = {text, result};
-    if (!rewrite_number(&rewrite, shape.places[height], (double)page->raster.height, error) ||
-        !rewrite_number(&rewrite, shape.places[height + 1], (double)page->raster.width, error) ||
-        !rewrite_finish(&rewrite, error))
-        return false;
-    uint8_t *mark = (uint8_t *)strstr((char *)result->data, one_directory_mark);
-    if (mark && !change->one_directory)
-        memcpy(mark, withdrawn_mark, sizeof withdrawn_mark - 1);
-    return true;
+    const int height = find_height(&shape, &plan->page->source->raster, plan->image.planar);
+    const bool is_bare = plan->writer->options.strips, loses_mark = mark && !plan->one_directory && !is_bare;
+    if (height < 0) {
+        rewrite->uncopied = "";
+        return;
+    }
+    if (is_bare)
+        rewrite_span(rewrite, (Span){text, shape.places[0].start}, "{\"shape\": [");
+    if (loses_mark && mark < shape.places[0].start)
+        rewrite_span(rewrite, (Span){mark, mark + strlen(one_directory_mark)}, withdrawn_mark);
+    rewrite_number(rewrite, shape.places[height], (double)plan->page->raster.height);
+    rewrite_number(rewrite, shape.places[height + 1], (double)plan->page->raster.width);
+    if (loses_mark && mark > shape.places[0].start)
+        rewrite_span(rewrite, (Span){mark, mark + strlen(one_directory_mark)}, withdrawn_mark);
+    if (!is_bare)
+        return;
+    rewrite_span(rewrite, (Span){shape.places[shape.count - 1].end, strchr(text, '\0')}, "]");
+    if ((int)strspn(axes, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == shape.count)
+        rewrite_print(rewrite, ", \"axes\": \"%.*s\"", shape.count, axes);
+    rewrite_print(rewrite, plan->one_directory ? ", %s}" : "}", one_directory_mark);
 }
 
 TiffDialect description_dialect(const char *text)
 {
     if (!text)
         return DIALECT_PLAIN;
-    if (imagej_is_description(text))
+    if (strncmp(text, "ImageJ=", strlen("ImageJ=")) == 0 || strncmp(text, "SCIFIO=", strlen("SCIFIO=")) == 0)
         return DIALECT_IMAGEJ;
-    if (ome_is_description(text))
+    if (text[0] == '<' && xml_next_tag(text, "OME").start)
         return DIALECT_OME;
     return find_shape(text) ? DIALECT_SHAPED : DIALECT_PLAIN;
 }
@@ -131,7 +117,7 @@ int64_t description_planes(const char *text, const Raster *plane)
 {
     const TiffDialect dialect = description_dialect(text);
     if (dialect == DIALECT_IMAGEJ)
-        return imagej_planes(text);
+        return imagej_count(text, "images");
     if (dialect != DIALECT_SHAPED || !strstr(text, one_directory_mark))
         return 1;
     const Shape shape = read_shape(text);
@@ -156,10 +142,14 @@ static PlaneGrid series_at(const Reader *reader, int64_t first)
     const char *text = page_description(page);
     const TiffDialect dialect = description_dialect(text);
     const Raster *raster = &reader->pages[first].raster;
-    const PlaneGrid grid = dialect == DIALECT_IMAGEJ   ? imagej_grid(text)
-                           : dialect == DIALECT_OME    ? ome_grid(text, raster->channels)
-                           : dialect == DIALECT_SHAPED ? shape_grid(text, raster, page->image.planar)
-                                                       : (PlaneGrid){0};
+    if (dialect == DIALECT_PLAIN)
+        return (PlaneGrid){0};
+    const PlaneGrid grid = dialect == DIALECT_OME ? ome_grid(text, raster->channels)
+                           : dialect == DIALECT_SHAPED
+                               ? shape_grid(text, raster, page->image.planar)
+                               : (PlaneGrid){"tzc",
+                                             {imagej_count(text, "frames"), imagej_count(text, "slices"),
+                                              imagej_count(text, "channels")}};
     const int64_t planes = grid_planes(&grid);
     return planes > 1 && planes <= reader->page_count - first ? grid : (PlaneGrid){0};
 }
@@ -195,52 +185,40 @@ bool description_interpret(Reader *reader, Error *error)
     return (reader->has_places && !reader->options.axes) || place_series(reader, error);
 }
 
-double unit_metres(Span name)
+/* The inch is not among the units, since it is a scanner's. */
+void calibrate_axis(Calibration *calibration, int axis, double size, Span unit)
 {
     static const struct {
         double metres;
-        const char *names[12];
+        const char *names;
     } units[] = {
-        {1e-12, {"pm"}},
-        {1e-10, {"\u00C5", "\u212B", "\\u00C5", "&#197;", "&#xC5;", "angstrom"}},
-        {1e-9, {"nm", "nanometer"}},
-        {1e-6,
-         {"um", "micron", "microns", "micrometer", "\u00B5m", "\u03BCm", "\xB5m", "\\u00B5m", "\\u03BCm",
-          "&#181;m", "&#xB5;m"}},
-        {1e-3, {"mm"}},
-        {1e-2, {"cm"}},
-        {1, {"m", "meter"}},
-        {1e3, {"km"}},
+        {1e-12, "pm"},
+        {1e-10, "\u00C5 \u212B \\u00C5 &#197; &#xC5; angstrom"},
+        {1e-9, "nm nanometer"},
+        {1e-6, "um micron microns micrometer \u00B5m \u03BCm \xB5m \\u00B5m \\u03BCm &#181;m &#xB5;m"},
+        {1e-3, "mm"},
+        {1e-2, "cm"},
+        {1, "m meter"},
+        {1e3, "km"},
     };
     for (size_t i = 0; i < COUNT_OF(units); i++)
-        for (const char *const *known = units[i].names; *known; known++)
-            if (name.start && spans_match_in_any_case(span_trim(name), span_of(*known)))
-                return units[i].metres;
-    return 0;
-}
-
-void calibrate_in_metres(Calibration *calibration, double width, double height, double depth)
-{
-    const double sizes[] = {width, height, depth};
-    for (size_t axis = 0; axis < COUNT_OF(sizes); axis++)
-        if (sizes[axis] > 0 && isfinite(sizes[axis])) {
+        if (size > 0 && isfinite(size) && span_is_among(span_trim(unit), units[i].names)) {
             calibration->unit = UNIT_METRE;
-            calibration->pixel_size[axis] = sizes[axis];
+            calibration->pixel_size[axis] = size * units[i].metres;
         }
 }
 
-bool description_restate(const char *text, const PageChange *change, Buffer *result, Error *error)
+void description_restate(Rewrite *rewrite, const PagePlan *plan)
 {
-    const Writer *writer = change->writer;
-    const TiffDialect dialect = description_dialect(text);
-    const bool is_first = change->page == writer->pages;
-    if (is_first && ome_is_written(writer))
-        return ome_write(text, writer, result, error);
-    if (dialect == DIALECT_PLAIN)
-        return !text || writer->options.strips || rewrite_finish(&(Rewrite){text, result}, error);
+    const TiffDialect dialect = description_dialect(rewrite->uncopied);
     /* OME-XML leaves no room for another account of the file's structure. */
-    if (dialect == DIALECT_OME || !change->source || ome_is_written(writer))
-        return true;
-    return dialect == DIALECT_IMAGEJ ? imagej_restate(text, change, result, error)
-                                     : restate_shape(text, change, result, error);
+    const bool is_ome = ome_is_written(plan->writer), keeps_structure = plan->source && !is_ome;
+    if (is_ome && plan->page == plan->writer->pages)
+        ome_restate(rewrite, plan->writer);
+    else if (dialect == DIALECT_IMAGEJ && keeps_structure)
+        imagej_restate(rewrite, plan);
+    else if (dialect == DIALECT_SHAPED && keeps_structure)
+        restate_shape(rewrite, plan);
+    else if (dialect != DIALECT_PLAIN || plan->writer->options.strips)
+        rewrite->uncopied = "";
 }

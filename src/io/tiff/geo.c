@@ -1,7 +1,5 @@
 #include "io/tiff/geo.h"
 
-#include "io/xml.h"
-
 #include <math.h>
 #include <tiff.h>
 
@@ -12,13 +10,18 @@ typedef struct {
     double column, row, layer, east, north, height;
 } Tiepoint;
 
-enum { TIEPOINT_VALUES = 6, MATRIX_SIDE = 4, RPC_ROW_OFFSET = 2, RPC_COLUMN_OFFSET = 3 };
+enum { TIEPOINT_VALUES = 6, MATRIX_SIDE = 4, MATRIX_VALUES = 16, RPC_ROW_OFFSET = 2, RPC_COLUMN_OFFSET = 3 };
 
 /* NULL unless the tag has at least this many. */
-static const ExifField *find_doubles(const Exif *fields, int tag, int64_t least)
+static double *find_doubles(const Exif *fields, int tag, int64_t least)
 {
     const ExifField *field = exif_find(fields, EXIF_IMAGE, tag);
-    return field && field->type == TIFF_DOUBLE && field->count >= least ? field : NULL;
+    return field && field->type == TIFF_DOUBLE && field->count >= least ? field->values : NULL;
+}
+
+static Tiepoint *find_tiepoints(const Exif *fields)
+{
+    return (Tiepoint *)find_doubles(fields, TAG_GEO_TIEPOINTS, TIEPOINT_VALUES);
 }
 
 bool geo_has_tag(int tag)
@@ -46,8 +49,8 @@ static double key_value(const Exif *fields, int key)
         const uint16_t *row = (const uint16_t *)keys->values + 4 * i;
         if (row[0] != key)
             continue;
-        const ExifField *doubles = find_doubles(fields, TAG_GEO_DOUBLES, row[3] + 1);
-        return row[1] == 0 ? row[3] : doubles ? ((const double *)doubles->values)[row[3]] : 0;
+        const double *doubles = find_doubles(fields, TAG_GEO_DOUBLES, row[3] + 1);
+        return row[1] == 0 ? row[3] : doubles ? doubles[row[3]] : 0;
     }
     return 0;
 }
@@ -86,106 +89,94 @@ static void read_unit(const Exif *fields, MapGrid *grid)
 MapGrid geo_grid(const Exif *fields)
 {
     enum { PIXEL_IS_POINT = 2 };
-    const ExifField *points = find_doubles(fields, TAG_GEO_TIEPOINTS, TIEPOINT_VALUES);
-    const ExifField *pixel_scale = find_doubles(fields, TAG_GEO_PIXEL_SCALE, 2);
-    const ExifField *matrix = find_doubles(fields, TAG_GEO_MATRIX, (int64_t)MATRIX_SIDE * MATRIX_SIDE);
+    const Tiepoint *point = find_tiepoints(fields);
+    const double *scale = find_doubles(fields, TAG_GEO_PIXEL_SCALE, 2);
+    const double *matrix = find_doubles(fields, TAG_GEO_MATRIX, MATRIX_VALUES);
     MapGrid grid = {0};
-    if (points && pixel_scale) {
-        const Tiepoint *point = points->values;
-        const double *scale = pixel_scale->values;
+    if (point && scale) {
         /* GDAL takes a negative ScaleY for north-up too. */
         grid = (MapGrid){{point->east, point->north}, .steps = {{scale[0], 0}, {0, -fabs(scale[1])}}};
         grid = grid_moved(grid, -point->column, -point->row);
     } else if (matrix) {
-        const double *east = matrix->values, *north = east + MATRIX_SIDE;
+        const double *east = matrix, *north = east + MATRIX_SIDE;
         grid = (MapGrid){{east[3], north[3]}, .steps = {{east[0], north[0]}, {east[1], north[1]}}};
     }
     read_unit(fields, &grid);
     return key_value(fields, KEY_RASTER_TYPE) == PIXEL_IS_POINT ? grid_moved(grid, -0.5, -0.5) : grid;
 }
 
-/* GDAL heeds a vertical CRS from revision 1.1 of GeoTIFF on. */
-static bool scales_heights(const Exif *fields)
+/* NULL unless samples are heights, whose scale this is. GDAL heeds a vertical CRS from GeoTIFF 1.1 on. */
+static double *find_height_scale(const Exif *fields)
 {
-    const ExifField *pixel_scale = find_doubles(fields, TAG_GEO_PIXEL_SCALE, 3);
-    return pixel_scale && isnormal(((const double *)pixel_scale->values)[2]) &&
-           find_doubles(fields, TAG_GEO_TIEPOINTS, TIEPOINT_VALUES) &&
-           key_value(fields, KEY_VERTICAL_CRS) != 0 &&
-           ((const uint16_t *)exif_find(fields, EXIF_IMAGE, TAG_GEO_KEYS)->values)[2] > 0;
+    double *scale = find_doubles(fields, TAG_GEO_PIXEL_SCALE, 3);
+    const bool is_heeded = scale && isnormal(scale[2]) && find_tiepoints(fields) &&
+                           key_value(fields, KEY_VERTICAL_CRS) != 0 &&
+                           ((const uint16_t *)exif_find(fields, EXIF_IMAGE, TAG_GEO_KEYS)->values)[2] > 0;
+    return is_heeded ? &scale[2] : NULL;
 }
 
 bool geo_read_height_scale(const Exif *fields, double *scale, double *offset)
 {
-    if (!scales_heights(fields))
+    const double *own = find_height_scale(fields);
+    if (!own)
         return false;
-    const Tiepoint *point = find_doubles(fields, TAG_GEO_TIEPOINTS, TIEPOINT_VALUES)->values;
-    *scale = ((const double *)find_doubles(fields, TAG_GEO_PIXEL_SCALE, 3)->values)[2];
-    *offset = point->height - point->layer * *scale;
+    *scale = *own;
+    *offset = find_tiepoints(fields)->height - find_tiepoints(fields)->layer * *own;
     return true;
 }
 
-static void move_tiepoints(const ExifField *points, const ExifField *pixel_scale, double x, double y)
+static void move_tiepoints(const Exif *fields, double x, double y)
 {
-    Tiepoint *point = points->values;
-    const double *scale = pixel_scale ? pixel_scale->values : NULL;
+    Tiepoint *points = find_tiepoints(fields);
+    const int64_t count =
+        points ? exif_find(fields, EXIF_IMAGE, TAG_GEO_TIEPOINTS)->count / TIEPOINT_VALUES : 0;
+    const double *scale = find_doubles(fields, TAG_GEO_PIXEL_SCALE, 2);
     /* Many readers take it that a grid's tiepoint is at the corner, so it stays on its pixel. But they
      * disagree on which way a negative ScaleY goes. */
-    if (scale && scale[1] > 0 && points->count == TIEPOINT_VALUES) {
-        point->east += x * scale[0];
-        point->north -= y * scale[1];
+    if (scale && scale[1] > 0 && count == 1) {
+        points->east += x * scale[0];
+        points->north -= y * scale[1];
         return;
     }
-    for (int64_t i = 0; i < points->count / TIEPOINT_VALUES; i++) {
-        point[i].column -= x;
-        point[i].row -= y;
+    for (int64_t i = 0; i < count; i++) {
+        points[i].column -= x;
+        points[i].row -= y;
     }
 }
 
 void geo_restate(Exif *fields, const OutputPage *page)
 {
     const double x = (double)page->shift_x, y = (double)page->shift_y;
-    const ExifField *points = find_doubles(fields, TAG_GEO_TIEPOINTS, TIEPOINT_VALUES);
-    if (points && scales_heights(fields)) {
-        Tiepoint *point = points->values;
-        point->layer = 0;
-        point->height = page->raster.scales ? page->raster.offsets[0] : 0;
-        ((double *)find_doubles(fields, TAG_GEO_PIXEL_SCALE, 3)->values)[2] =
-            page->raster.scales ? page->raster.scales[0] : 1;
+    double *height_scale = find_height_scale(fields);
+    if (height_scale) {
+        find_tiepoints(fields)->layer = 0;
+        find_tiepoints(fields)->height = page->raster.scales ? page->raster.offsets[0] : 0;
+        *height_scale = page->raster.scales ? page->raster.scales[0] : 1;
     }
-    if (points)
-        move_tiepoints(points, find_doubles(fields, TAG_GEO_PIXEL_SCALE, 2), x, y);
-
-    const ExifField *matrix = find_doubles(fields, TAG_GEO_MATRIX, (int64_t)MATRIX_SIDE * MATRIX_SIDE);
-    for (int axis = 0; matrix && axis < 3; axis++) {
-        double *row = ((double(*)[MATRIX_SIDE])matrix->values)[axis];
-        row[3] += row[0] * x + row[1] * y;
-    }
-
-    const ExifField *rpc = find_doubles(fields, TAG_GEO_RPC, RPC_COLUMN_OFFSET + 1);
+    move_tiepoints(fields, x, y);
+    double *matrix = find_doubles(fields, TAG_GEO_MATRIX, MATRIX_VALUES);
+    for (int row = 0; matrix && row < 3 * MATRIX_SIDE; row += MATRIX_SIDE)
+        matrix[row + 3] += matrix[row] * x + matrix[row + 1] * y;
+    double *rpc = find_doubles(fields, TAG_GEO_RPC, RPC_COLUMN_OFFSET + 1);
     if (rpc) {
-        ((double *)rpc->values)[RPC_ROW_OFFSET] -= y;
-        ((double *)rpc->values)[RPC_COLUMN_OFFSET] -= x;
+        rpc[RPC_ROW_OFFSET] -= y;
+        rpc[RPC_COLUMN_OFFSET] -= x;
     }
 }
 
 /* GDAL's items */
 
-static bool is_scale_or_offset(Span item)
-{
-    const Span role = xml_attribute(item, "role");
-    return span_is(role, "scale") || span_is(role, "offset");
-}
-
 bool gdal_read_scales(const char *items, const Raster *raster, Error *error)
 {
     for (Span item = xml_next_tag(items, "Item"); item.start; item = xml_next_tag(item.end, "Item")) {
+        const Span role = xml_attribute(item, "role");
         double band = 0, value = 0;
-        if (!is_scale_or_offset(item) || !span_number(xml_attribute(item, "sample"), &band) ||
+        if (!span_is_among(role, "scale offset") || !span_number(xml_attribute(item, "sample"), &band) ||
             !(band >= 0 && band < raster->channels))
             continue;
         if (!span_number(xml_content(item), &value) || !isfinite(value))
             return FAIL(error, "GDAL's scale or offset of band %d is not a finite number", (int)band + 1);
-        (span_is(xml_attribute(item, "role"), "scale") ? raster->scales : raster->offsets)[(int)band] = value;
+        (span_is_among(role, "scale") ? raster->scales : raster->offsets)[(int)band] = value;
     }
     return true;
 }
@@ -203,25 +194,24 @@ static bool is_stale(Span item, bool strips)
 {
     const Span name = xml_attribute(item, "name"), role = xml_attribute(item, "role");
     const bool is_palette = span_is(name, "COLORINTERP") && span_is(xml_content(item), "Palette");
-    return is_scale_or_offset(item) || is_palette || map_item_is_stale(name) ||
+    return span_is_among(role, "scale offset") || is_palette || map_item_is_stale(name) ||
            span_is(xml_attribute(item, "domain"), "IMAGE_STRUCTURE") ||
            (strips && (!role.start || span_is(role, "description")));
 }
 
-bool gdal_restate(const char *items, const Raster *result, bool strips, Buffer *text, Error *error)
+void gdal_restate(Rewrite *rewrite, const Raster *result, bool strips)
 {
-    bool done = true;
-    for (Span item = xml_next_tag(items ? items : "", "Item"); done && item.start;
+    const char *opening = "<GDALMetadata>\n";
+    for (Span item = xml_next_tag(rewrite->uncopied, "Item"); item.start;
          item = xml_next_tag(xml_element(item).end, "Item"))
-        done = is_stale(item, strips) ||
-               buffer_print(text, error, "%s  %.*s\n", text->length ? "" : "<GDALMetadata>\n",
-                            (int)span_length(xml_element(item)), item.start);
-    for (int band = 0; done && result->scales && band < result->channels; band++)
-        done = buffer_print(text, error,
-                            "%s  <Item name=\"OFFSET\" sample=\"%d\" role=\"offset\">%.17g</Item>\n"
-                            "  <Item name=\"SCALE\" sample=\"%d\" role=\"scale\">%.17g</Item>\n",
-                            text->length ? "" : "<GDALMetadata>\n", band, result->offsets[band], band,
-                            result->scales[band]);
-    return done &&
-           (text->length == 0 || buffer_append(text, "</GDALMetadata>\n", sizeof "</GDALMetadata>\n", error));
+        if (!is_stale(item, strips)) {
+            rewrite_print(rewrite, "%s  %.*s\n", opening, (int)span_length(xml_element(item)), item.start);
+            opening = "";
+        }
+    for (int band = 0; result->scales && band < result->channels; band++, opening = "")
+        rewrite_print(rewrite,
+                      "%s  <Item name=\"OFFSET\" sample=\"%d\" role=\"offset\">%.17g</Item>\n"
+                      "  <Item name=\"SCALE\" sample=\"%d\" role=\"scale\">%.17g</Item>\n",
+                      opening, band, result->offsets[band], band, result->scales[band]);
+    rewrite->uncopied = *opening ? "" : "</GDALMetadata>\n";
 }

@@ -4,6 +4,7 @@
 #include "io/exif.h"
 #include "io/map.h"
 #include "io/page.h"
+#include "io/xml.h"
 
 bool geo_has_tag(int tag);
 bool geo_is_placed(const Exif *fields);
@@ -24,6 +25,5 @@ bool gdal_read_scales(const char *items, const Raster *raster, Error *error);
 /* The value of the whole image's item with this name. `items` may be NULL. */
 Span gdal_item(const char *items, const char *name);
 
-/* Fills an empty buffer with the items that are true of a result, and a NUL; with nothing if there are none.
- * `items` may be NULL. */
-bool gdal_restate(const char *items, const Raster *result, bool strips, Buffer *text, Error *error);
+/* Makes a rewrite of the items give those that are true of a result, or nothing if there are none. */
+void gdal_restate(Rewrite *rewrite, const Raster *result, bool strips);

@@ -1,7 +1,5 @@
-#include "io/tiff/imagej.h"
-
-#include "io/directory.h"
-#include "io/xml.h"
+/* ImageJ's description and its extras. */
+#include "io/tiff/description.h"
 
 #include <math.h>
 #include <string.h>
@@ -31,42 +29,23 @@ static bool find_number(const char *text, const char *key, double *number)
     return span_number(find_value(text, key), number) && isfinite(*number);
 }
 
-static int64_t find_count(const char *text, const char *key)
+int64_t imagej_count(const char *text, const char *key)
 {
     double count = 1;
     return find_number(text, key, &count) ? (int64_t)fmax(1, fmin(count, INT32_MAX)) : 1;
 }
 
-bool imagej_is_description(const char *text)
-{
-    const Span key = line_at(text).key;
-    return *key.end == '=' && (span_is(key, "ImageJ") || span_is(key, "SCIFIO"));
-}
-
-int64_t imagej_planes(const char *text)
-{
-    return find_count(text, "images");
-}
-
-PlaneGrid imagej_grid(const char *text)
-{
-    return (PlaneGrid){
-        "tzc", {find_count(text, "frames"), find_count(text, "slices"), find_count(text, "channels")}};
-}
-
-static double axis_unit(const char *text, const char *key)
-{
-    const Span own = find_value(text, key);
-    return unit_metres(own.start ? own : find_value(text, "unit"));
-}
-
 void imagej_calibrate(const char *text, InputPage *page)
 {
-    const double *resolution = page->metadata.resolution;
+    static const char *const unit_keys[] = {"unit", "yunit", "zunit"};
     double spacing = 0;
     find_number(text, "spacing", &spacing);
-    calibrate_in_metres(&page->calibration, axis_unit(text, "unit") / resolution[0],
-                        axis_unit(text, "yunit") / resolution[1], axis_unit(text, "zunit") * fabs(spacing));
+    for (int axis = AXIS_X; axis <= AXIS_Z; axis++) {
+        const Span unit = find_value(text, unit_keys[axis]);
+        calibrate_axis(&page->calibration, axis,
+                       axis == AXIS_Z ? fabs(spacing) : 1 / page->metadata.resolution[axis],
+                       unit.start ? unit : find_value(text, "unit"));
+    }
 }
 
 bool imagej_value_scale(const char *text, double *scale, double *offset)
@@ -88,47 +67,30 @@ static bool changes_range(const OutputPage *page)
            page->raster.type != page->source->raster.type;
 }
 
-/* Other programs add keys of their own, with any text. */
-static bool is_imagejs_own(Span key)
+static bool is_stale(Span key, bool calibrated, const PagePlan *plan)
 {
-    static const char *const keys[] = {"ImageJ",     "SCIFIO",  "images",  "channels", "slices", "frames",
-                                       "hyperstack", "mode",    "loop",    "min",      "max",    "spacing",
-                                       "finterval",  "fps",     "unit",    "yunit",    "zunit",  "tunit",
-                                       "vunit",      "xorigin", "yorigin", "zorigin",  "cf",     "c0",
-                                       "c1",         "c2",      "c3",      "c4"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (span_is(key, keys[i]))
-            return true;
-    return false;
-}
-
-static bool is_stale(Span key, bool calibrated, const PageChange *change)
-{
-    const bool is_applied = calibrated && !change->page->raster.scales;
-    if (span_is(key, "min") || span_is(key, "max"))
-        return is_applied || changes_range(change->page);
-    if (span_is(key, "cf") || span_is(key, "c0") || span_is(key, "c1"))
+    const bool is_applied = calibrated && !plan->page->raster.scales;
+    if (span_is_among(key, "min max"))
+        return is_applied || changes_range(plan->page);
+    if (span_is_among(key, "cf c0 c1"))
         return is_applied;
-    return change->writer->options.strips && !is_imagejs_own(key);
+    /* Other programs add keys of their own, with any text. */
+    return plan->writer->options.strips &&
+           !span_is_among(key, "ImageJ SCIFIO images channels slices frames hyperstack mode loop spacing "
+                               "finterval fps unit yunit zunit tunit vunit xorigin yorigin zorigin c2 c3 c4");
 }
 
-bool imagej_restate(const char *text, const PageChange *change, Buffer *result, Error *error)
+void imagej_restate(Rewrite *rewrite, const PagePlan *plan)
 {
-    const OutputPage *page = change->page;
-    double scale = 1, offset = 0, origin = 0;
-    const bool calibrated = imagej_value_scale(text, &scale, &offset);
-    Rewrite rewrite = {text, result};
-    bool done = true;
-    for (Line line = line_at(text); done && *line.whole.start; line = line_at(line.whole.end)) {
-        const int64_t shift = span_is(line.key, "xorigin")   ? page->shift_x
-                              : span_is(line.key, "yorigin") ? page->shift_y
-                                                             : 0;
-        if (is_stale(line.key, calibrated, change))
-            done = rewrite_span(&rewrite, line.whole, "", error);
-        else if (shift != 0 && span_number(line.value, &origin))
-            done = rewrite_number(&rewrite, line.value, origin - (double)shift, error);
-    }
-    return done && rewrite_finish(&rewrite, error);
+    double scale = 1, offset = 0;
+    const bool calibrated = imagej_value_scale(rewrite->uncopied, &scale, &offset);
+    for (Line line = line_at(rewrite->uncopied); *line.whole.start; line = line_at(line.whole.end))
+        if (is_stale(line.key, calibrated, plan))
+            rewrite_span(rewrite, line.whole, "");
+        else if (span_is(line.key, "xorigin"))
+            rewrite_subtract(rewrite, line.value, plan->page->shift_x);
+        else if (span_is(line.key, "yorigin"))
+            rewrite_subtract(rewrite, line.value, plan->page->shift_y);
 }
 
 /* The extras are a run of entries, whose lengths are in the other tag. The first entry is a header of 32-bit
@@ -190,17 +152,17 @@ void imagej_swap_extras(Exif *fields)
                                word_bytes(kind->name));
 }
 
-static bool is_stale_kind(uint32_t name, const PageChange *change)
+static bool is_stale_kind(uint32_t name, const PagePlan *plan)
 {
-    const OutputPage *page = change->page;
+    const OutputPage *page = plan->page;
     if (is_text(name))
-        return change->writer->options.strips;
+        return plan->writer->options.strips;
     if (name == NAME('r', 'o', 'i', ' ') || name == NAME('o', 'v', 'e', 'r'))
         return page->shift_x != 0 || page->shift_y != 0;
     return name == NAME('r', 'a', 'n', 'g') && changes_range(page);
 }
 
-void imagej_restate_extras(Exif *fields, const PageChange *change)
+void imagej_restate_extras(Exif *fields, const PagePlan *plan)
 {
     Extras extras;
     if (!find_extras(fields, &extras))
@@ -208,7 +170,7 @@ void imagej_restate_extras(Exif *fields, const PageChange *change)
     uint8_t *const body = extras.bytes + extras.lengths[0], *from = body, *to = body;
     int64_t entry = 1, kept_entries = 1, kept_kinds = 0;
     for (const Kind *kind = extras.kinds; kind < extras.kinds + extras.kind_count; kind++) {
-        const bool stays = !is_stale_kind(kind->name, change);
+        const bool stays = !is_stale_kind(kind->name, plan);
         for (int64_t i = 0; i < kind->count && entry < extras.entry_count;
              i++, from += extras.lengths[entry++])
             if (stays) {

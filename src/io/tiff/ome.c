@@ -1,15 +1,8 @@
-#include "io/tiff/ome.h"
-
-#include "io/tiff/page.h"
-#include "io/xml.h"
+/* The OME-XML of an input: which plane of which image each page is. */
+#include "io/tiff/description.h"
 
 #include <math.h>
 #include <string.h>
-
-bool ome_is_description(const char *text)
-{
-    return text[0] == '<' && xml_next_tag(text, "OME").start;
-}
 
 static int64_t count_of(Span tag, const char *attribute, int64_t fallback)
 {
@@ -32,7 +25,6 @@ typedef struct {
     int64_t lengths[OME_AXES];
 } OmeAxes;
 
-static const char axis_letters[] = "ZCT";
 const char *const ome_size_names[] = {"SizeZ", "SizeC", "SizeT"};
 
 static OmeAxes read_axes(Span pixels, int channels)
@@ -45,7 +37,7 @@ static OmeAxes read_axes(Span pixels, int channels)
         axes.lengths[axis] =
             max64(count_of(pixels, ome_size_names[axis], 1) / (axis == OME_C ? channels : 1), 1);
         if (is_sound)
-            axes.order[span_find(order, axis_letters[axis]) - order.start - 2] = axis;
+            axes.order[span_find(order, "ZCT"[axis]) - order.start - 2] = axis;
     }
     return axes;
 }
@@ -87,12 +79,6 @@ bool ome_lies_elsewhere(Span tiff_data, Span own_uuid)
     return next.start && span_is(xml_name(next), "UUID") && !same_text(xml_content(next), own_uuid);
 }
 
-static double physical_size(Span pixels, const char *size, const char *unit)
-{
-    const Span name = xml_attribute(pixels, unit);
-    return xml_number(pixels, size, 0) * (name.start ? unit_metres(name) : 1e-6);
-}
-
 /* The first page that has this directory or a later one. */
 static int64_t page_from(const Reader *reader, int64_t directory)
 {
@@ -105,6 +91,8 @@ static int64_t page_from(const Reader *reader, int64_t directory)
 /* A TiffData element puts a run of planes into a run of directories. */
 static void place_planes(Reader *reader, Span tiff_data, Span pixels, int64_t image)
 {
+    static const char *const sizes[] = {"PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ"};
+    static const char *const units[] = {"PhysicalSizeXUnit", "PhysicalSizeYUnit", "PhysicalSizeZUnit"};
     const int64_t directory = count_of(tiff_data, "IFD", 0), first = page_from(reader, directory);
     const int64_t count =
         count_of(tiff_data, "PlaneCount", xml_attribute(tiff_data, "IFD").start ? 1 : INT32_MAX);
@@ -114,9 +102,11 @@ static void place_planes(Reader *reader, Span tiff_data, Span pixels, int64_t im
     const int64_t start[OME_AXES] = {count_of(tiff_data, "FirstZ", 0), count_of(tiff_data, "FirstC", 0),
                                      count_of(tiff_data, "FirstT", 0)};
     Calibration calibration = reader->pages[first].calibration;
-    calibrate_in_metres(&calibration, physical_size(pixels, "PhysicalSizeX", "PhysicalSizeXUnit"),
-                        physical_size(pixels, "PhysicalSizeY", "PhysicalSizeYUnit"),
-                        physical_size(pixels, "PhysicalSizeZ", "PhysicalSizeZUnit"));
+    for (int axis = AXIS_X; axis <= AXIS_Z; axis++) {
+        const Span unit = xml_attribute(pixels, units[axis]);
+        calibrate_axis(&calibration, axis, xml_number(pixels, sizes[axis], 0),
+                       unit.start ? unit : span_of("um"));
+    }
     for (int64_t i = first; i < reader->page_count && page_at(reader, i)->number < directory + count; i++) {
         OmePlane plane = {.image = image};
         int64_t carry = page_at(reader, i)->number - directory;
@@ -133,23 +123,14 @@ static void place_planes(Reader *reader, Span tiff_data, Span pixels, int64_t im
 }
 
 typedef struct {
-    OmePlane plane;
-    int64_t page;
+    int64_t volume[3], z, page; /* a volume is an image, a time and a channel */
 } Slice;
-
-static int compare_volumes(const Slice *a, const Slice *b)
-{
-    const int64_t difference = a->plane.image != b->plane.image ? a->plane.image - b->plane.image
-                               : a->plane.at[OME_T] != b->plane.at[OME_T]
-                                   ? a->plane.at[OME_T] - b->plane.at[OME_T]
-                                   : a->plane.at[OME_C] - b->plane.at[OME_C];
-    return (difference > 0) - (difference < 0);
-}
 
 static int compare_slices(const void *first, const void *second)
 {
     const Slice *a = first, *b = second;
-    return compare_volumes(a, b) ? compare_volumes(a, b) : (int)(a->plane.at[OME_Z] - b->plane.at[OME_Z]);
+    const int order = memcmp(a->volume, b->volume, sizeof a->volume);
+    return order ? order : (int)(a->z - b->z);
 }
 
 /* A volume is those of its slices that this file holds. */
@@ -160,17 +141,19 @@ static bool gather_volumes(Reader *reader, Error *error)
         return false;
     for (int64_t i = 0; i < reader->page_count; i++) {
         const OmePlane plane = page_at(reader, i)->plane;
-        slices[i] = (Slice){plane.image ? plane : (OmePlane){.at[OME_T] = i}, i};
+        slices[i] =
+            (Slice){{plane.image, plane.image ? plane.at[OME_T] : i, plane.at[OME_C]}, plane.at[OME_Z], i};
     }
     qsort(slices, (size_t)reader->page_count, sizeof *slices, compare_slices);
     for (int64_t start = 0, end = 0; start < reader->page_count; start = end) {
         int64_t volume = slices[start].page;
-        for (; end < reader->page_count && compare_volumes(&slices[start], &slices[end]) == 0; end++)
+        for (; end < reader->page_count &&
+               memcmp(slices[start].volume, slices[end].volume, sizeof slices->volume) == 0;
+             end++)
             volume = min64(volume, slices[end].page);
         for (int64_t i = start; i < end; i++) {
             InputPage *page = &reader->pages[slices[i].page];
-            page->place =
-                (StackPlace){volume, i - start, (int)slices[i].plane.at[OME_C] * page->raster.channels};
+            page->place = (StackPlace){volume, i - start, (int)slices[i].volume[2] * page->raster.channels};
         }
     }
     free(slices);

@@ -1,9 +1,7 @@
 /* The OME-XML of an output: the input's with corrections, or else one made from the pages' places. */
 #include "base/settings.h"
 #include "io/raw.h"
-#include "io/tiff/ome.h"
-#include "io/tiff/page.h"
-#include "io/xml.h"
+#include "io/tiff/description.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -28,8 +26,7 @@ typedef struct {
     int64_t *directories; /* by page: the number of its directory */
     Extent *extents;      /* by image; all zero if the file holds none of it */
     int64_t last_image;
-    Buffer *text;
-    Error *error;
+    Rewrite *rewrite;
 } Output;
 
 bool ome_is_written(const Writer *writer)
@@ -41,17 +38,12 @@ bool ome_is_written(const Writer *writer)
 
 /* Planes */
 
-static bool are_alike(const Raster *a, const Raster *b)
-{
-    return a->width == b->width && a->height == b->height && a->channels == b->channels && a->type == b->type;
-}
-
 /* Like pages in a row are one image, and the volumes of one channel are its time points. */
 static OmePlane plane_by_place(const Output *output, int64_t page)
 {
     const OutputPage *pages = output->writer->pages;
     const StackPlace place = pages[page].source->place;
-    const bool goes_on = page > 0 && are_alike(&pages[page - 1].raster, &pages[page].raster);
+    const bool goes_on = page > 0 && rasters_are_alike(&pages[page - 1].raster, &pages[page].raster);
     OmePlane plane = {page == 0 ? 1 : output->planes[page - 1].image + !goes_on,
                       {[OME_Z] = place.z, [OME_C] = place.channel / pages[page].raster.channels}};
     if (place.volume < page && output->planes[place.volume].image == plane.image) {
@@ -81,8 +73,8 @@ static void widen(Extent *extent, const OmePlane *plane, int64_t page)
 static bool find_planes(Output *output, bool are_known)
 {
     const Writer *writer = output->writer;
-    output->planes = ALLOCATE(OmePlane, writer->page_count, output->error);
-    output->directories = ALLOCATE(int64_t, writer->page_count, output->error);
+    output->planes = ALLOCATE(OmePlane, writer->page_count, output->rewrite->error);
+    output->directories = ALLOCATE(int64_t, writer->page_count, output->rewrite->error);
     if (!output->planes || !output->directories)
         return false;
     for (int64_t i = 0, masks = 0; i < writer->page_count;
@@ -91,26 +83,29 @@ static bool find_planes(Output *output, bool are_known)
         output->directories[i] = i + masks;
         output->last_image = max64(output->last_image, output->planes[i].image);
     }
-    output->extents = ALLOCATE(Extent, output->last_image + 1, output->error);
+    output->extents = ALLOCATE(Extent, output->last_image + 1, output->rewrite->error);
     for (int64_t i = 0; output->extents && i < writer->page_count; i++)
         widen(&output->extents[output->planes[i].image], &output->planes[i], i);
     return output->extents;
 }
 
-/* `name` is that of the element, with any namespace. Planes are counted from `origin`. */
-static bool print_tiff_data(const Output *output, int64_t image, Span name, const int64_t origin[OME_AXES])
+static bool holds_image(const Output *output, int64_t image)
 {
-    bool done = true;
-    for (int64_t i = output->extents[image].first_page; done && i < output->extents[image].end_page; i++) {
+    return image <= output->last_image && output->extents[image].end_page > 0;
+}
+
+/* `name` is that of the element, with any namespace. Planes are counted from `origin`. */
+static void print_tiff_data(const Output *output, int64_t image, Span name, const int64_t origin[OME_AXES])
+{
+    for (int64_t i = output->extents[image].first_page; i < output->extents[image].end_page; i++) {
         const int64_t *at = output->planes[i].at;
-        done = output->planes[i].image != image ||
-               buffer_print(output->text, output->error,
-                            "<%.*s IFD=\"%" PRId64 "\" FirstZ=\"%" PRId64 "\" FirstC=\"%" PRId64
-                            "\" FirstT=\"%" PRId64 "\" PlaneCount=\"1\"/>",
-                            (int)(name.end - name.start), name.start, output->directories[i],
-                            at[OME_Z] - origin[OME_Z], at[OME_C] - origin[OME_C], at[OME_T] - origin[OME_T]);
+        if (output->planes[i].image == image)
+            rewrite_print(output->rewrite,
+                          "<%.*s IFD=\"%" PRId64 "\" FirstZ=\"%" PRId64 "\" FirstC=\"%" PRId64
+                          "\" FirstT=\"%" PRId64 "\" PlaneCount=\"1\"/>",
+                          (int)(name.end - name.start), name.start, output->directories[i],
+                          at[OME_Z] - origin[OME_Z], at[OME_C] - origin[OME_C], at[OME_T] - origin[OME_T]);
     }
-    return done;
 }
 
 /* A new description */
@@ -127,48 +122,44 @@ static void find_order(const Output *output, const Extent *extent, char order[OM
                 order[count++] = "ZCT"[axis];
 }
 
-static bool print_image(const Output *output, int64_t image, const char *note)
+static void print_image(const Output *output, int64_t image, const char *note)
 {
     const Extent *extent = &output->extents[image];
     const OutputPage *page = &output->writer->pages[extent->first_page];
     const Raster *raster = &page->raster;
-    const Calibration *calibration = &page->source->calibration;
-    Buffer *text = output->text;
-    Error *error = output->error;
+    const Calibration calibration = page->source->calibration;
+    Rewrite *xml = output->rewrite;
     char order[OME_AXES + 1] = "";
     find_order(output, extent, order);
-    bool done =
-        buffer_print(text, error, "<Image ID=\"Image:%" PRId64 "\">", image - 1) &&
-        (!note || xml_append_element(text, "Description", note, error)) &&
-        buffer_print(text, error,
-                     "<Pixels ID=\"Pixels:%" PRId64 "\" DimensionOrder=\"XY%s\" Type=\"%s\" SizeX=\"%" PRId64
-                     "\" SizeY=\"%" PRId64 "\"",
-                     image - 1, order, type_names[raster->type], raster->width, raster->height);
-    for (int axis = 0; done && axis < OME_AXES; axis++)
-        done = buffer_print(text, error, " %s=\"%" PRId64 "\"", ome_size_names[axis],
-                            extent->lengths[axis] * (axis == OME_C ? raster->channels : 1));
-    for (int axis = AXIS_X; done && calibration->unit == UNIT_METRE && axis <= AXIS_Z; axis++)
-        done = calibration->pixel_size[axis] == 0 || /* micrometres are the default */
-               buffer_print(text, error, " PhysicalSize%c=\"%.14g\"", "XYZ"[axis],
-                            calibration -> pixel_size[axis] * 1e6);
-    done = done && buffer_print(text, error, ">");
-    for (int64_t channel = 0; done && channel < min64(extent->lengths[OME_C], MAX_PAGES); channel++)
-        done = buffer_print(text, error,
-                            "<Channel ID=\"Channel:%" PRId64 ":%" PRId64 "\" SamplesPerPixel=\"%d\"/>",
-                            image - 1, channel, raster->channels);
-    return done && print_tiff_data(output, image, span_of("TiffData"), extent->low) &&
-           buffer_print(text, error, "</Pixels></Image>");
+    rewrite_print(xml, "<Image ID=\"Image:%" PRId64 "\">", image - 1);
+    if (*note)
+        rewrite_print_element(xml, "Description", note);
+    rewrite_print(xml, "<Pixels ID=\"Pixels:%" PRId64 "\" DimensionOrder=\"XY%s\" Type=\"%s\"", image - 1,
+                  order, type_names[raster->type]);
+    rewrite_print(xml, " SizeX=\"%" PRId64 "\" SizeY=\"%" PRId64 "\"", raster->width, raster->height);
+    for (int axis = 0; axis < OME_AXES; axis++)
+        rewrite_print(xml, " %s=\"%" PRId64 "\"", ome_size_names[axis],
+                      extent->lengths[axis] * (axis == OME_C ? raster->channels : 1));
+    for (int axis = AXIS_X; calibration.unit == UNIT_METRE && axis <= AXIS_Z; axis++)
+        if (calibration.pixel_size[axis] > 0) /* micrometres are the default */
+            rewrite_print(xml, " PhysicalSize%c=\"%.14g\"", "XYZ"[axis], calibration.pixel_size[axis] * 1e6);
+    rewrite_print(xml, ">");
+    for (int64_t channel = 0; channel < min64(extent->lengths[OME_C], MAX_PAGES); channel++)
+        rewrite_print(xml, "<Channel ID=\"Channel:%" PRId64 ":%" PRId64 "\" SamplesPerPixel=\"%d\"/>",
+                      image - 1, channel, raster->channels);
+    print_tiff_data(output, image, span_of("TiffData"), extent->low);
+    rewrite_print(xml, "</Pixels></Image>");
 }
 
-/* `note` is a description in plain words, or NULL. */
-static bool print_description(const Output *output, const char *note)
+/* In place of the old one. `note` is a description in plain words, or "". */
+static void print_description(const Output *output, const char *note)
 {
-    bool done = buffer_print(output->text, output->error,
-                             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>"
-                             "<OME xmlns=\"http://www.openmicroscopy.org/Schemas/OME/2016-06\">");
-    for (int64_t image = 1; done && image <= output->last_image; image++)
-        done = output->extents[image].end_page == 0 || print_image(output, image, image == 1 ? note : NULL);
-    return done && buffer_append(output->text, "</OME>", sizeof "</OME>", output->error);
+    rewrite_print(output->rewrite, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>"
+                                   "<OME xmlns=\"http://www.openmicroscopy.org/Schemas/OME/2016-06\">");
+    for (int64_t image = 1; image <= output->last_image; image++)
+        if (holds_image(output, image))
+            print_image(output, image, image == 1 ? note : "");
+    output->rewrite->uncopied = "</OME>";
 }
 
 /* The input's description */
@@ -216,7 +207,7 @@ static PlaneFate choose_fate(const Output *output, const char *text)
 static const OutputPage *page_of_image(const Output *output, int64_t image, Span pixels)
 {
     const OutputPage *pages = output->writer->pages;
-    if (image <= output->last_image && output->extents[image].end_page > 0)
+    if (holds_image(output, image))
         return &pages[output->extents[image].first_page];
     const Raster *first = &pages[0].source->raster;
     return xml_number(pixels, "SizeX", 0) == (double)first->width &&
@@ -226,12 +217,9 @@ static const OutputPage *page_of_image(const Output *output, int64_t image, Span
 }
 
 /* `extent` is NULL unless the image shrinks to it. */
-static bool restate_pixels(Rewrite *rewrite, Span pixels, const Raster *raster, const Extent *extent,
-                           Error *error)
+static void restate_pixels(Rewrite *rewrite, Span pixels, const Raster *raster, const Extent *extent)
 {
-    bool done = true;
-    Span name, value = {0};
-    while (done && xml_next_attribute(pixels, &name, &value)) {
+    for (Span name, value = {0}; xml_next_attribute(pixels, &name, &value);) {
         int64_t number = span_is(name, "SizeX") ? raster->width : span_is(name, "SizeY") ? raster->height : 0;
         if (span_is(name, "SignificantBits")) /* a result may use bits that the camera did not */
             number = INT64_C(8) * sample_bytes(raster->type);
@@ -239,26 +227,27 @@ static bool restate_pixels(Rewrite *rewrite, Span pixels, const Raster *raster, 
             if (span_is(name, ome_size_names[axis]))
                 number = extent->lengths[axis] * (axis == OME_C ? raster->channels : 1);
         if (number > 0)
-            done = rewrite_number(rewrite, value, (double)number, error);
+            rewrite_number(rewrite, value, (double)number);
         else if (span_is(name, "Type"))
-            done = rewrite_span(rewrite, value, type_names[raster->type], error);
+            rewrite_span(rewrite, value, type_names[raster->type]);
         else if (span_is(name, "BigEndian"))
-            done = rewrite_span(rewrite, value, HOST_IS_BIG_ENDIAN ? "true" : "false", error);
+            rewrite_span(rewrite, value, HOST_IS_BIG_ENDIAN ? "true" : "false");
     }
-    return done;
 }
 
 /* Corrects the Pixels element of an image, and what it holds. */
-static bool restate_image(const Output *output, Rewrite *rewrite, Span pixels, int64_t image, PlaneFate fate)
+static void restate_image(const Output *output, Span pixels, int64_t image, PlaneFate fate)
 {
     static const int64_t no_shift[OME_AXES];
     const OutputPage *page = page_of_image(output, image, pixels);
     const Extent *shrunk = fate == PLANES_PARTED ? &output->extents[image] : NULL;
-    const char *end = xml_element(pixels).end;
-    bool done = !page || restate_pixels(rewrite, pixels, &page->raster, shrunk, output->error);
+    if (page)
+        restate_pixels(output->rewrite, pixels, &page->raster, shrunk);
     int64_t channel = shrunk ? -shrunk->low[OME_C] : 0;
-    bool is_mapped = image > output->last_image;
-    for (Span tag = xml_next_tag(pixels.end, NULL); done && tag.start && tag.start < end;) {
+    bool is_mapped = !holds_image(output, image);
+    const char *end = xml_element(pixels).end;
+    for (Span tag = xml_next_tag(pixels.end, NULL); tag.start && tag.start < end;
+         tag = rewrite_next_tag(output->rewrite, tag, NULL)) {
         const Span name = xml_name(tag);
         const bool is_map = fate >= PLANES_RENUMBERED && span_is(name, "TiffData");
         bool goes =
@@ -267,33 +256,28 @@ static bool restate_image(const Output *output, Rewrite *rewrite, Span pixels, i
             goes = channel < 0 || channel >= shrunk->lengths[OME_C];
             channel++;
         }
-        done = !goes || rewrite_span(rewrite, xml_element(tag), "", output->error);
-        if (done && is_map && !is_mapped)
-            done = print_tiff_data(output, image, (Span){tag.start + 1, name.end},
-                                   shrunk ? shrunk->low : no_shift);
+        if (goes)
+            rewrite_span(output->rewrite, xml_element(tag), "");
+        if (is_map && !is_mapped)
+            print_tiff_data(output, image, (Span){tag.start + 1, name.end}, shrunk ? shrunk->low : no_shift);
         is_mapped |= is_map;
-        tag = xml_next_tag(goes ? rewrite->uncopied : tag.end, NULL);
     }
-    return done;
 }
 
-static bool restate_description(const Output *output, const char *text)
+static void restate_description(const Output *output, const char *text)
 {
     const PlaneFate fate = choose_fate(output, text);
-    Rewrite rewrite = {text, output->text};
-    bool done = true;
     int64_t image = 0;
-    for (Span tag = xml_next_tag(text, "Image"); done && tag.start;) {
+    for (Span tag = xml_next_tag(text, "Image"); tag.start;
+         tag = rewrite_next_tag(output->rewrite, xml_element(tag), "Image")) {
         const Span whole = xml_element(tag), pixels = xml_next_tag(tag.end, "Pixels");
         const bool has_pixels = pixels.start && xml_element(pixels).end <= whole.end;
         image += has_pixels;
-        if (fate == PLANES_PARTED && (image > output->last_image || output->extents[image].end_page == 0))
-            done = rewrite_span(&rewrite, whole, "", output->error);
+        if (fate == PLANES_PARTED && !holds_image(output, image))
+            rewrite_span(output->rewrite, whole, "");
         else if (has_pixels)
-            done = restate_image(output, &rewrite, pixels, image, fate);
-        tag = xml_next_tag(whole.end > rewrite.uncopied ? whole.end : rewrite.uncopied, "Image");
+            restate_image(output, pixels, image, fate);
     }
-    return done && rewrite_finish(&rewrite, output->error);
 }
 
 /* A file of a set may leave the description to another, which is not carried over unless it is a TIFF too. */
@@ -304,22 +288,24 @@ static bool stays_binary_only(const char *text, const Writer *writer)
            keeps_name_elsewhere(writer);
 }
 
-bool ome_write(const char *text, const Writer *writer, Buffer *result, Error *error)
+void ome_restate(Rewrite *rewrite, const Writer *writer)
 {
+    const char *text = rewrite->uncopied;
     const TiffDialect dialect = description_dialect(text);
     const bool strips = writer->options.strips, was_ome = dialect == DIALECT_OME && page_source(writer, 0);
     if (was_ome && !strips && stays_binary_only(text, writer))
-        return rewrite_finish(&(Rewrite){text, result}, error);
+        return;
     bool knows_planes = false;
     for (int64_t i = 0; was_ome && i < writer->page_count; i++)
         knows_planes |= page_source(writer, i)->plane.image > 0;
-    Output output = {writer, .text = result, .error = error};
-    const bool done = find_planes(&output, knows_planes) &&
-                      (knows_planes && !strips
-                           ? restate_description(&output, text)
-                           : print_description(&output, dialect == DIALECT_PLAIN && !strips ? text : NULL));
+    Output output = {writer, .rewrite = rewrite};
+    if (!find_planes(&output, knows_planes))
+        rewrite->failed = true;
+    else if (knows_planes && !strips)
+        restate_description(&output, text);
+    else
+        print_description(&output, dialect == DIALECT_PLAIN && !strips ? text : "");
     free(output.planes);
     free(output.directories);
     free(output.extents);
-    return done;
 }

@@ -1,9 +1,7 @@
-#include "io/tiff/page.h"
-
-#include "io/directory.h"
-#include "io/format.h"
+/* What the samples of an input's page mean: its colours, alpha, scales and nodata. */
+#include "io/sidecar/sidecar.h"
+#include "io/tiff/description.h"
 #include "io/tiff/geo.h"
-#include "io/tiff/imagej.h"
 
 #include <math.h>
 #include <string.h>
@@ -215,11 +213,6 @@ bool page_interpret(Reader *reader, TIFF *tiff, Error *error)
     if (grid_is_placed(&grid))
         grid_calibrate(&grid, raster, &input->calibration);
     return true;
-}
-
-const char *page_description(const TiffPage *page)
-{
-    return field_text(&page->kept, TIFFTAG_IMAGEDESCRIPTION);
 }
 
 int64_t page_bytes(const InputPage *input, const TiffPage *page)

@@ -1,6 +1,5 @@
-#include "io/tiff/plan.h"
-
-#include "io/tiff/tags.h"
+/* Chooses how a page of an output is stored, and writes the directory that says so. */
+#include "io/tiff/page.h"
 
 #define STRIP_BYTES (256 * KIB)
 #define STRIP_BYTES_OF_ALL_PLANES (4 * MIB)
@@ -40,25 +39,24 @@ static bool can_keep_codec(const TiffLayer *source, const TiffLayer *layer)
     if (codec == COMPRESSION_LERC) /* it holds NaN only for whole pixels, and no halves */
         return layer->sample_format != SAMPLEFORMAT_IEEEFP ||
                (layer_chunk_samples(layer) == 1 && layer->bits > 16);
-    return codec == COMPRESSION_NONE || codec == COMPRESSION_PACKBITS || codec_takes_predictor(codec);
+    return codec == COMPRESSION_NONE || codec == COMPRESSION_PACKBITS ||
+           (codec_takes_predictor(codec) && codec != COMPRESSION_DEFLATE);
 }
 
-static int choose_codec(const Writer *writer, int64_t page, const TiffLayer *layer)
+static int choose_codec(const PagePlan *plan)
 {
     static const int codecs[] = {[CODEC_NONE] = COMPRESSION_NONE,
                                  [CODEC_DEFLATE] = COMPRESSION_ADOBE_DEFLATE,
                                  [CODEC_LZW] = COMPRESSION_LZW,
                                  [CODEC_ZSTD] = COMPRESSION_ZSTD};
+    const Writer *writer = plan->writer;
     if (writer->options.codec != CODEC_AUTO)
         return codecs[writer->options.codec];
-    const TiffPage *source = page_source(writer, page);
-    if (source) {
-        const int codec = source->image.compression;
-        return can_keep_codec(&source->image, layer) && !codec_is_deflate(codec) ? codec
-                                                                                 : COMPRESSION_ADOBE_DEFLATE;
-    }
+    if (plan->source)
+        return can_keep_codec(&plan->source->image, &plan->image) ? plan->source->image.compression
+                                                                  : COMPRESSION_ADOBE_DEFLATE;
     const FormatId origin = writer->origin ? writer->origin->format : FORMAT_AUTO;
-    const InputPage *input = writer->pages[page].source;
+    const InputPage *input = plan->page->source;
     const bool uncompressed = origin == FORMAT_PNM || origin == FORMAT_NPY ||
                               (origin == FORMAT_FITS && input && !input->blocking.coded);
     return uncompressed ? COMPRESSION_NONE : COMPRESSION_ADOBE_DEFLATE;
@@ -123,7 +121,8 @@ PagePlan plan_page(const Writer *writer, int64_t page)
 {
     const Raster *raster = &writer->pages[page].raster;
     const TiffPage *source = page_source(writer, page);
-    PagePlan plan = {.image = {
+    PagePlan plan = {writer, &writer->pages[page], source,
+                     .image = {
                          .width = raster->width,
                          .height = raster->height,
                          .samples = raster->channels,
@@ -139,7 +138,7 @@ PagePlan plan_page(const Writer *writer, int64_t page)
         choose_tiles(image, &source->image);
     else
         choose_strips(image);
-    image->compression = choose_codec(writer, page, image);
+    image->compression = choose_codec(&plan);
     image->predictor = choose_predictor(source, image);
     image->photometric =
         choose_photometric(&plan, source && source->is_stacked ? page_source(writer, 0) : source, raster);
@@ -202,8 +201,9 @@ static void add_layout(DirectoryWriter *directory, const TiffLayer *layer)
                       (uint32_t[]){LERC_VERSION_2_4, LERC_ADD_COMPRESSION_NONE});
 }
 
-static void add_channels(DirectoryWriter *directory, const PagePlan *plan, const Raster *raster)
+static void add_channels(DirectoryWriter *directory, const PagePlan *plan)
 {
+    const Raster *raster = &plan->page->raster;
     const bool is_lab = raster->colour == COLOUR_OTHER && plan->image.photometric != PHOTOMETRIC_MINISBLACK;
     const int colours = is_lab ? 3 : colour_channels(raster->colour);
     const int alpha =
@@ -220,13 +220,11 @@ static void add_channels(DirectoryWriter *directory, const PagePlan *plan, const
                       plan->display_table->values);
 }
 
-static void add_page(DirectoryWriter *directories, const Writer *writer, const PagePlan *plan, int64_t page,
-                     bool one_directory)
+static void add_page(DirectoryWriter *directories, const PagePlan *plan)
 {
-    tags_write(directories, &(PageChange){writer, &writer->pages[page], page_source(writer, page),
-                                          one_directory, plan->image.planar});
+    tags_write(directories, plan);
     add_layout(directories, &plan->image);
-    add_channels(directories, plan, &writer->pages[page].raster);
+    add_channels(directories, plan);
     directory_end_page(directories);
     if (plan->mask.samples == 0)
         return;
@@ -235,15 +233,13 @@ static void add_page(DirectoryWriter *directories, const Writer *writer, const P
     directory_end_page(directories);
 }
 
-void plan_directories(DirectoryWriter *directories, const Writer *writer, const PagePlan *plans,
-                      bool one_directory)
+void plan_directories(DirectoryWriter *directories, const PagePlan *plans, int64_t count)
 {
     for (int is_big = directories->offset > UINT32_MAX; is_big < 2; is_big++) {
         directories->is_big = is_big;
         directories->bytes.length = directories->last_link = 0;
-        for (int64_t page = 0; !directories->failed && page < (one_directory ? 1 : writer->page_count);
-             page++)
-            add_page(directories, writer, &plans[page], page, one_directory);
+        for (int64_t page = 0; !directories->failed && page < count; page++)
+            add_page(directories, &plans[page]);
         if (directories->offset + directories->bytes.length <= UINT32_MAX)
             break;
     }

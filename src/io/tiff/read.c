@@ -1,9 +1,8 @@
 /* Makes pages of the directories of a TIFF file, and reads any rectangle of them. */
 #include "io/format_table.h"
+#include "io/sidecar/sidecar.h"
+#include "io/tiff/description.h"
 #include "io/tiff/geo.h"
-#include "io/tiff/ome.h"
-#include "io/tiff/page.h"
-#include "io/tiff/tags.h"
 
 #include <inttypes.h>
 #include <string.h>

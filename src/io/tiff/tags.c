@@ -1,9 +1,7 @@
-#include "io/tiff/tags.h"
-
+/* Between a directory's tags and a page's metadata. */
 #include "base/settings.h"
+#include "io/tiff/description.h"
 #include "io/tiff/geo.h"
-#include "io/tiff/imagej.h"
-#include "io/tiff/page.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -151,8 +149,8 @@ static bool gather_bytes(Exif *fields, int tag, int type, const Buffer *bytes, E
 
 static bool gather_text(Exif *fields, int tag, const char *text, Error *error)
 {
-    return gather_bytes(fields, tag, TIFF_ASCII,
-                        &(Buffer){.data = (uint8_t *)text, .length = (int64_t)strlen(text) + 1}, error);
+    const Buffer bytes = {.data = (uint8_t *)text, .length = *text ? (int64_t)strlen(text) + 1 : 0};
+    return gather_bytes(fields, tag, TIFF_ASCII, &bytes, error);
 }
 
 static bool gather_exif(Exif *fields, const OutputPage *page, Error *error)
@@ -200,51 +198,53 @@ static bool gather_blocks(Exif *fields, const OutputPage *page, Error *error)
     return done;
 }
 
-static bool restate_texts(Exif *fields, const PageChange *change, Error *error)
+/* The description, or else GDAL's items. */
+static bool restate_text(Exif *fields, int tag, const PagePlan *plan, Error *error)
 {
-    const char *old_description = field_text(fields, TIFFTAG_IMAGEDESCRIPTION);
-    const char *old_items = field_text(fields, TIFFTAG_GDAL_METADATA);
-    Buffer description = {0}, items = {0};
-    const bool done =
-        description_restate(old_description, change, &description, error) &&
-        gdal_restate(old_items, &change->page->raster, change->writer->options.strips, &items, error) &&
-        gather_bytes(fields, TIFFTAG_IMAGEDESCRIPTION, TIFF_ASCII, &description, error) &&
-        gather_bytes(fields, TIFFTAG_GDAL_METADATA, TIFF_ASCII, &items, error);
-    buffer_free(&description);
-    buffer_free(&items);
+    const char *old = field_text(fields, tag);
+    Buffer text = {0};
+    Rewrite rewrite = {old ? old : "", &text, .error = error};
+    if (tag == TIFFTAG_IMAGEDESCRIPTION)
+        description_restate(&rewrite, plan);
+    else
+        gdal_restate(&rewrite, &plan->page->raster, plan->writer->options.strips);
+    const bool done = (!old && !text.data && !rewrite.failed) ||
+                      (rewrite_finish(&rewrite) && gather_text(fields, tag, (char *)text.data, error));
+    buffer_free(&text);
     return done;
 }
 
-static bool gather_kept(Exif *fields, const PageChange *change, Error *error)
+static bool gather_kept(Exif *fields, const PagePlan *plan, Error *error)
 {
-    const Exif *kept = &change->source->kept;
+    const Exif *kept = &plan->source->kept;
     for (int i = 0; i < kept->count; i++) {
         const ExifField *field = &kept->fields[i];
-        const bool is_stripped = change->writer->options.strips && role_of(field) != ROLE_MEANING &&
+        const bool is_stripped = plan->writer->options.strips && role_of(field) != ROLE_MEANING &&
                                  field->tag != TIFFTAG_IMAGEDESCRIPTION;
         if (!is_stripped && field->tag != TIFFTAG_GDAL_NODATA && field->tag != TIFFTAG_COLORMAP &&
             !exif_set(fields, field, error))
             return false;
     }
-    geo_restate(fields, change->page);
-    imagej_restate_extras(fields, change);
+    geo_restate(fields, plan->page);
+    imagej_restate_extras(fields, plan);
     return true;
 }
 
-static bool gather_all(Exif *fields, const PageChange *change, Error *error)
+static bool gather_all(Exif *fields, const PagePlan *plan, Error *error)
 {
-    const OutputPage *page = change->page;
-    char nodata[32];
+    const OutputPage *page = plan->page;
+    char nodata[32] = "";
     if (page->raster.marking.has_nodata)
         snprintf(nodata, sizeof nodata, "%.17g", page->raster.marking.nodata);
-    if (page->raster.marking.has_nodata && !gather_text(fields, TIFFTAG_GDAL_NODATA, nodata, error))
+    if (!gather_text(fields, TIFFTAG_GDAL_NODATA, nodata, error))
         return false;
     if (!page->source)
         return true;
     return gather_exif(fields, page, error) && gather_blocks(fields, page, error) &&
-           (change->source ? gather_kept(fields, change, error)
-                           : gather_texts(fields, &page->source->metadata, error)) &&
-           restate_texts(fields, change, error);
+           (plan->source ? gather_kept(fields, plan, error)
+                         : gather_texts(fields, &page->source->metadata, error)) &&
+           restate_text(fields, TIFFTAG_IMAGEDESCRIPTION, plan, error) &&
+           restate_text(fields, TIFFTAG_GDAL_METADATA, plan, error);
 }
 
 static void write_numbers(DirectoryWriter *writer, const Metadata *metadata)
@@ -274,10 +274,10 @@ static void write_fields(DirectoryWriter *writer, const Exif *fields, ExifDirect
     }
 }
 
-void tags_write(DirectoryWriter *writer, const PageChange *change)
+void tags_write(DirectoryWriter *writer, const PagePlan *plan)
 {
     Exif fields = {0};
-    writer->failed = writer->failed || !gather_all(&fields, change, writer->error);
+    writer->failed = writer->failed || !gather_all(&fields, plan, writer->error);
     int64_t offsets[COUNT_OF(links)] = {0};
     for (ExifDirectory kind = EXIF_PHOTO; kind <= EXIF_GPS; kind++) {
         write_fields(writer, &fields, kind);
@@ -287,7 +287,7 @@ void tags_write(DirectoryWriter *writer, const PageChange *change)
     for (ExifDirectory kind = EXIF_PHOTO; kind <= EXIF_GPS; kind++)
         if (offsets[kind] > 0)
             directory_add_number(writer, links[kind], writer->is_big ? TIFF_IFD8 : TIFF_LONG, offsets[kind]);
-    if (change->page->source)
-        write_numbers(writer, &change->page->source->metadata);
+    if (plan->page->source)
+        write_numbers(writer, &plan->page->source->metadata);
     exif_free(&fields);
 }

@@ -1,10 +1,7 @@
 /* Writes the samples of all pages first, and their directories after them. So planes lie in one run, as
  * ImageJ wants, metadata may come late, and the choice of BigTIFF is exact. */
-#include "io/deflate.h"
-#include "io/format.h"
 #include "io/raw.h"
-#include "io/tiff/ome.h"
-#include "io/tiff/plan.h"
+#include "io/tiff/description.h"
 #include "io/tiff/predictor.h"
 
 #include <string.h>
@@ -13,20 +10,9 @@
 /* Our table of chunks and the directory's, and the rest of a directory. */
 enum { BYTES_PER_CHUNK = 48, BYTES_PER_DIRECTORY = 1024 };
 
-/* A worker's. */
-typedef struct {
-    int level; /* 0: the default */
-    Buffer rows, line;
-    Deflater deflater;
-    ZSTD_CCtx *zstd;
-} Encoder;
-
 typedef struct {
     PagePlan *plans;
-    Encoder *encoders;  /* by worker */
-    int64_t end;        /* of the samples that have a place so far */
-    RawLayout raw;      /* of the current page, if it is raw */
-    bool one_directory; /* which stands before the samples, and speaks for all pages */
+    int64_t end; /* of the samples that have a place so far */
 } TiffWriter;
 
 /* Encoding */
@@ -82,12 +68,12 @@ static void put_row(const TiffLayer *layer, const View *from, uint8_t *row, uint
 }
 
 /* Appends the chunk as it is before compression. */
-static bool append_rows(Encoder *encoder, const TiffLayer *layer, int64_t rows, const View *samples,
-                        Buffer *to, Error *error)
+static bool append_rows(Buffer *line, const TiffLayer *layer, int64_t rows, const View *samples, Buffer *to,
+                        Error *error)
 {
     const int64_t row_bytes = layer_row_bytes(layer);
     if (!buffer_reserve(to, rows * row_bytes, error) ||
-        (layer->predictor != PREDICTOR_NONE && !buffer_reserve(&encoder->line, row_bytes, error)))
+        (layer->predictor != PREDICTOR_NONE && !buffer_reserve(line, row_bytes, error)))
         return false;
     uint8_t *start = to->data + to->length;
     to->length += rows * row_bytes;
@@ -98,7 +84,7 @@ static bool append_rows(Encoder *encoder, const TiffLayer *layer, int64_t rows, 
         if (layer->bits == 1)
             put_mask_row(&row, start + y * row_bytes);
         else
-            put_row(layer, &row, start + y * row_bytes, encoder->line.data);
+            put_row(layer, &row, start + y * row_bytes, line->data);
     }
     return true;
 }
@@ -120,7 +106,7 @@ static void describe_strip(TIFF *tiff, const TiffLayer *layer, int64_t rows)
 }
 
 /* libtiff only encodes into files, so the chunk becomes the one strip of a file whose header is dropped. */
-static bool encode_by_libtiff(Encoder *encoder, const TiffLayer *layer, int64_t rows, Buffer *packet,
+static bool encode_by_libtiff(Coder *coder, const TiffLayer *layer, int64_t rows, Buffer *packet,
                               Error *error)
 {
     TiffHandle handle;
@@ -129,7 +115,7 @@ static bool encode_by_libtiff(Encoder *encoder, const TiffLayer *layer, int64_t 
         describe_strip(handle.tiff, layer, rows);
         handle.encoded = packet;
         done = handle_check(
-            &handle, TIFFWriteEncodedStrip(handle.tiff, 0, encoder->rows.data, encoder->rows.length) > 0,
+            &handle, TIFFWriteEncodedStrip(handle.tiff, 0, coder->samples.data, coder->samples.length) > 0,
             error);
     }
     handle_close(&handle);
@@ -137,18 +123,15 @@ static bool encode_by_libtiff(Encoder *encoder, const TiffLayer *layer, int64_t 
 }
 
 /* In one call, so that the frame states its size. Bio-Formats needs that, and libtiff leaves it out. */
-static bool encode_zstd(Encoder *encoder, Buffer *packet, Error *error)
+static bool encode_zstd(Coder *coder, int level, Buffer *packet, Error *error)
 {
-    const size_t length = (size_t)encoder->rows.length, room = ZSTD_compressBound(length);
-    if (!encoder->zstd)
-        encoder->zstd = ZSTD_createCCtx();
-    if (!encoder->zstd)
+    const size_t length = (size_t)coder->samples.length, room = ZSTD_compressBound(length);
+    if (!coder->zstd && !(coder->zstd = ZSTD_createCCtx()))
         return FAIL(error, "out of memory");
     if (!buffer_reserve(packet, (int64_t)room, error))
         return false;
-    const size_t written =
-        ZSTD_compressCCtx(encoder->zstd, packet->data + packet->length, room, encoder->rows.data, length,
-                          encoder->level ? encoder->level : ZSTD_LEVEL);
+    const size_t written = ZSTD_compressCCtx(coder->zstd, packet->data + packet->length, room,
+                                             coder->samples.data, length, level ? level : ZSTD_LEVEL);
     if (ZSTD_isError(written)) /* with room enough, there is no other cause */
         return FAIL(error, "out of memory");
     packet->length += (int64_t)written;
@@ -156,22 +139,21 @@ static bool encode_zstd(Encoder *encoder, Buffer *packet, Error *error)
 }
 
 /* Appends the chunk to the packet. `samples` is its part of the image, with its planes only. */
-static bool encode_chunk(Encoder *encoder, const TiffLayer *layer, const View *samples, Buffer *packet,
+static bool encode_chunk(Coder *coder, int level, const TiffLayer *layer, const View *samples, Buffer *packet,
                          Error *error)
 {
     const int64_t rows = layer->tiled ? layer->chunk_height : samples->height;
     if (layer->compression == COMPRESSION_NONE)
-        return append_rows(encoder, layer, rows, samples, packet, error);
-    encoder->rows.length = 0;
-    if (!append_rows(encoder, layer, rows, samples, &encoder->rows, error))
+        return append_rows(&coder->scratch, layer, rows, samples, packet, error);
+    coder->samples.length = 0;
+    if (!append_rows(&coder->scratch, layer, rows, samples, &coder->samples, error))
         return false;
     if (layer->compression == COMPRESSION_ZSTD)
-        return encode_zstd(encoder, packet, error);
+        return encode_zstd(coder, level, packet, error);
     if (layer->compression != COMPRESSION_ADOBE_DEFLATE)
-        return encode_by_libtiff(encoder, layer, rows, packet, error);
+        return encode_by_libtiff(coder, layer, rows, packet, error);
     const int64_t predicted_row_bytes = layer->predictor == PREDICTOR_NONE ? 0 : layer_row_bytes(layer);
-    return deflate_chunk(&encoder->deflater, encoder->level, predicted_row_bytes, &encoder->rows, packet,
-                         error);
+    return deflate_chunk(&coder->deflater, level, predicted_row_bytes, &coder->samples, packet, error);
 }
 
 /* Preparing */
@@ -187,11 +169,11 @@ static bool check_layout(const TiffLayer *layer, int64_t *table_bytes, Error *er
            FAIL_ADVISING(error, REMEDY_DEFLATE, "the installed libtiff lacks this codec");
 }
 
-static Blocking blocking_for(const PagePlan *plan, const Raster *raster, int level)
+static Blocking blocking_for(const PagePlan *plan, int level)
 {
     const TiffLayer *image = &plan->image;
     if (plan->is_raw)
-        return raw_write_blocking(raster, true);
+        return raw_write_blocking(&plan->page->raster, true);
     /* A packet is larger than its piece by the padding of tiles. */
     const int64_t padding = image->tiled ? layer_chunk_bytes(image) * layer_planes(image) : 0;
     return (Blocking){
@@ -204,21 +186,16 @@ static Blocking blocking_for(const PagePlan *plan, const Raster *raster, int lev
 }
 
 /* ImageJ reads no BigTIFF: past 4 GiB one directory stands for all. A stack that came so stays so. */
-static bool wants_one_directory(const Writer *writer)
+static bool wants_one_directory(const Writer *writer, const PagePlan *plans)
 {
-    const PagePlan *plans = ((const TiffWriter *)writer->state)->plans;
     const TiffPage *last = page_source(writer, writer->page_count - 1);
     const Raster *first = &writer->pages[0].raster;
     if (!last || writer->page_count < 2 || last->dialect == DIALECT_PLAIN || ome_is_written(writer) ||
         raw_bytes(first) > UINT32_MAX / 2)
         return false;
-    for (int64_t i = 0; i < writer->page_count; i++) {
-        const Raster *raster = &writer->pages[i].raster;
-        if (!plans[i].is_raw || plans[i].image.planar || raster->width != first->width ||
-            raster->height != first->height || raster->channels != first->channels ||
-            raster->type != first->type)
+    for (int64_t i = 0; i < writer->page_count; i++)
+        if (!plans[i].is_raw || plans[i].image.planar || !rasters_are_alike(&writer->pages[i].raster, first))
             return false;
-    }
     const char *description = page_description(page_source(writer, 0));
     return description_planes(description, &writer->pages[0].source->raster) == writer->page_count &&
            (last->is_stacked || (raw_bytes(first) + BYTES_PER_DIRECTORY) * writer->page_count > UINT32_MAX);
@@ -227,11 +204,8 @@ static bool wants_one_directory(const Writer *writer)
 static bool prepare_tiff(Writer *writer, Error *error)
 {
     TiffWriter *state = writer->state;
-    if (!(state->plans = ALLOCATE(PagePlan, writer->page_count, error)) ||
-        !(state->encoders = ALLOCATE(Encoder, writer->options.workers, error)))
+    if (!(state->plans = ALLOCATE(PagePlan, writer->page_count, error)))
         return false;
-    for (int i = 0; i < writer->options.workers; i++)
-        state->encoders[i].level = writer->options.level;
     int64_t table_bytes = 0;
     for (int64_t i = 0; i < writer->page_count; i++) {
         PagePlan *plan = &state->plans[i];
@@ -241,57 +215,46 @@ static bool prepare_tiff(Writer *writer, Error *error)
         if (!check_layout(&plan->image, &table_bytes, error) ||
             !check_layout(&plan->mask, &table_bytes, error))
             return false;
-        if (writer->pages[i].source)
-            table_bytes += page_bytes(writer->pages[i].source, page_source(writer, i));
-        writer->blockings[i] = blocking_for(plan, &writer->pages[i].raster, writer->options.level);
+        if (plan->page->source)
+            table_bytes += page_bytes(plan->page->source, plan->source);
+        writer->blockings[i] = blocking_for(plan, writer->options.level);
     }
     for (int64_t i = 0; i < writer->page_count; i++)
         writer->blockings[i].fixed_bytes = table_bytes;
-    state->one_directory = wants_one_directory(writer);
+    state->plans[0].one_directory = wants_one_directory(writer, state->plans);
     return true;
 }
 
-/* Directories */
-
-/* `end` is set to the offset after them. */
-static bool write_directories(Writer *writer, int64_t offset, int64_t *end, Error *error)
+/* After the samples so far, unless one directory stands before all samples. */
+static bool write_directories(Writer *writer, Error *error)
 {
-    const TiffWriter *state = writer->state;
-    DirectoryWriter directories = {offset, .error = error};
-    plan_directories(&directories, writer, state->plans, state->one_directory);
+    TiffWriter *state = writer->state;
+    const bool is_one = state->plans[0].one_directory;
+    DirectoryWriter all = {is_one ? TIFF_HEADER_BYTES : state->end, .error = error};
+    plan_directories(&all, state->plans, is_one ? 1 : writer->page_count);
     const bool done =
-        !directories.failed &&
-        outfile_write_at(writer->outfile, offset, directories.bytes.data, directories.bytes.length, error) &&
-        outfile_write_at(writer->outfile, 0, directories.header, TIFF_HEADER_BYTES, error);
-    *end = offset + directories.bytes.length;
-    buffer_free(&directories.bytes);
+        !all.failed &&
+        outfile_write_at(writer->outfile, all.offset, all.bytes.data, all.bytes.length, error) &&
+        outfile_write_at(writer->outfile, 0, all.header, TIFF_HEADER_BYTES, error);
+    state->end = all.offset + all.bytes.length;
+    buffer_free(&all.bytes);
     return done;
-}
-
-static bool finish_tiff(Writer *writer, Error *error)
-{
-    const TiffWriter *state = writer->state;
-    int64_t end = 0;
-    return write_directories(writer, state->one_directory ? TIFF_HEADER_BYTES : state->end, &end, error);
 }
 
 /* Samples */
 
-static void place_raw_page(TiffWriter *state, TiffLayer *layer, const Raster *raster)
+static void place_raw_page(Writer *writer, const TiffLayer *layer)
 {
-    state->raw = raw_interleaved(raster, state->end);
-    if (layer->planar) {
-        state->raw.x_stride = sample_bytes(raster->type);
-        state->raw.y_stride = layer_row_bytes(layer);
-        state->raw.plane_stride = layer_row_bytes(layer) * layer->height;
-    }
-    const int64_t strips = divide_up(layer->height, layer->chunk_height);
-    for (int64_t i = 0; i < layer_chunk_count(layer); i++) {
-        layer->chunks[i] =
-            (Chunk){state->end, min64(layer->chunk_height, layer->height - i % strips * layer->chunk_height) *
-                                    layer_row_bytes(layer)};
-        state->end += layer->chunks[i].bytes;
-    }
+    TiffWriter *state = writer->state;
+    const int64_t bytes = layer->bits / 8, row_bytes = layer_row_bytes(layer);
+    writer->layout = (RawLayout){state->end, bytes * layer_chunk_samples(layer), row_bytes,
+                                 .plane_stride = layer->planar ? row_bytes * layer->height : bytes};
+    Chunk *chunk = layer->chunks;
+    for (int plane = 0; plane < layer_planes(layer); plane++)
+        for (int64_t y = 0; y < layer->height; y += layer->chunk_height, chunk++) {
+            *chunk = (Chunk){state->end, min64(layer->chunk_height, layer->height - y) * row_bytes};
+            state->end += chunk->bytes;
+        }
 }
 
 static bool allocate_table(TiffLayer *layer, Error *error)
@@ -309,24 +272,25 @@ static bool begin_page(Writer *writer, Error *error)
         state->end = TIFF_HEADER_BYTES;
         /* A directory's length does not depend on the offsets in it, so a first copy keeps its place. */
         if (!outfile_make_seekable(writer->outfile, error) ||
-            (state->one_directory && !write_directories(writer, TIFF_HEADER_BYTES, &state->end, error)))
+            (plan->one_directory && !write_directories(writer, error)))
             return false;
     }
     if (plan->is_raw)
-        place_raw_page(state, &plan->image, &writer->pages[writer->current_page].raster);
+        place_raw_page(writer, &plan->image);
     return true;
 }
 
 /* A packet holds the chunks of its piece: the image's, then the mask's. Each chunk's length goes into the
  * table when it is encoded, and its offset when it is appended. */
 
-static bool encode_layer(Encoder *encoder, const TiffLayer *layer, int first_plane, Piece *piece,
-                         Error *error)
+static bool encode_layer(const Writer *writer, int worker, const TiffLayer *layer, int first_plane,
+                         Piece *piece, Error *error)
 {
     for (ChunkVisit visit = {0}; layer_next_chunk(layer, piece->x, piece->y, &piece->view, &visit);) {
         const View samples = view_planes(visit.part, first_plane + visit.plane, layer_chunk_samples(layer));
         const int64_t start = piece->packet.length;
-        if (!encode_chunk(encoder, layer, &samples, &piece->packet, error))
+        if (!encode_chunk(&writer->coders[worker], writer->options.level, layer, &samples, &piece->packet,
+                          error))
             return false;
         layer->chunks[visit.chunk].bytes = piece->packet.length - start;
     }
@@ -337,12 +301,12 @@ static bool encode_piece(Writer *writer, int worker, Piece *piece, Error *error)
 {
     const TiffWriter *state = writer->state;
     const PagePlan *plan = &state->plans[writer->current_page];
-    flip_channels(&writer->pages[writer->current_page].raster, 1, plan->flipped_bits, &piece->view);
+    flip_channels(&plan->page->raster, 1, plan->flipped_bits, &piece->view);
     if (plan->is_raw)
-        return raw_encode(&state->raw, piece, error);
+        return raw_encode(&writer->layout, piece, error);
     piece->packet.length = 0;
-    return encode_layer(&state->encoders[worker], &plan->image, 0, piece, error) &&
-           encode_layer(&state->encoders[worker], &plan->mask, plan->image.samples, piece, error);
+    return encode_layer(writer, worker, &plan->image, 0, piece, error) &&
+           encode_layer(writer, worker, &plan->mask, plan->image.samples, piece, error);
 }
 
 static void place_chunks(TiffWriter *state, const TiffLayer *layer, const Piece *piece)
@@ -358,7 +322,7 @@ static bool append_piece(Writer *writer, const Piece *piece, Error *error)
     TiffWriter *state = writer->state;
     const PagePlan *plan = &state->plans[writer->current_page];
     if (plan->is_raw)
-        return raw_append(writer->outfile, &state->raw, piece, error);
+        return raw_append(writer->outfile, &writer->layout, piece, error);
     const int64_t offset = state->end;
     place_chunks(state, &plan->image, piece);
     place_chunks(state, &plan->mask, piece);
@@ -372,14 +336,7 @@ static void close_tiff(Writer *writer)
         free(state->plans[i].image.chunks);
         free(state->plans[i].mask.chunks);
     }
-    for (int i = 0; state->encoders && i < writer->options.workers; i++) {
-        buffer_free(&state->encoders[i].rows);
-        buffer_free(&state->encoders[i].line);
-        ZSTD_freeCCtx(state->encoders[i].zstd);
-        deflater_close(&state->encoders[i].deflater);
-    }
     free(state->plans);
-    free(state->encoders);
 }
 
 const FormatWriter tiff_writer = {.state_bytes = sizeof(TiffWriter),
@@ -387,5 +344,5 @@ const FormatWriter tiff_writer = {.state_bytes = sizeof(TiffWriter),
                                   .begin_page = begin_page,
                                   .encode = encode_piece,
                                   .append = append_piece,
-                                  .finish = finish_tiff,
+                                  .finish = write_directories,
                                   .close = close_tiff};
