@@ -126,6 +126,16 @@ def test_a_lost_georeference_earns_a_warning(fftconv, output):
     )
 
 
+@pytest.mark.parametrize("wrapper", ["{}", '<Metadata domain="xml:ESRI" format="xml">{}</Metadata>'])
+def test_the_georeference_of_arcgis_stays_true_or_goes_with_a_warning(fftconv, wrapper):
+    points = "<SourceGCPs><Double>1</Double><Double>2</Double></SourceGCPs>"
+    beside(fftconv, "in.tif.aux.xml", aux(wrapper.format(f"<GeodataXform>{points}</GeodataXform>")))
+    arguments = "-k", "box:3", "-o", "out.tif", fftconv.put("in.tif", fftconv.noise((20, 30)))
+    assert not fftconv.run(*arguments).stderr and points.encode() in fftconv.files()["out.tif.aux.xml"]
+    assert "ArcGIS" in fftconv.run(*arguments, WINDOW).stderr
+    assert points.encode() not in fftconv.files()["out.tif.aux.xml"]
+
+
 def test_the_old_outputs_sidecars_go_only_with_it(fftconv):
     fftconv.convolve(fftconv.noise((9, 9)), "box:3")
     for name in "out.tif.ovr", "out.tif.aux.xml", "out.tif.msk", "out.tfw", "out.wld":

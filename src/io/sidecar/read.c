@@ -83,7 +83,8 @@ static bool read_aux(Sidecars *sidecars, const ReadOptions *options, Error *erro
     const Span root = xml_next_tag(sidecars->aux, "PAMDataset");
     if (!root.start || (root.end[-2] != '/' && !strstr(root.end, "</PAMDataset>")))
         return FAIL(error, "is not a whole PAMDataset, as GDAL writes it; mend or remove it");
-    sidecars->is_placed = aux_tag(root.end, "SRS").start || aux_tag(root.end, "GCP").start;
+    sidecars->is_placed = aux_tag(root.end, "SRS").start || aux_tag(root.end, "GCP").start ||
+                          aux_tag(root.end, "GeodataXform").start;
     return read_aux_grid(sidecars, error) && read_aux_nodata(sidecars, error);
 }
 

@@ -25,7 +25,7 @@ static bool is_stale(Span tag, const Writer *writer)
         return has_own_tags || !page->raster.marking.has_nodata;
     if (span_is_among(name, "Scale Offset"))
         return has_own_tags || !page->raster.scales;
-    if (span_is(domain, "xml:ESRI")) /* it may hold ArcGIS's own georeference */
+    if (span_is(domain, "xml:ESRI") || span_is(name, "GeodataXform")) /* ArcGIS's own georeference */
         return page->shift_x != 0 || page->shift_y != 0;
     if (span_is_among(name, "Metadata Description"))
         return span_is(domain, "IMAGE_STRUCTURE") || (writer->options.strips && !span_is(domain, "RPC"));
@@ -75,6 +75,10 @@ static bool print_aux(const Writer *writer, const MapGrid *grid, Buffer *text, E
         }
     if (!rewrite_finish(&rewrite))
         return false;
+    if (strstr(old, "<GeodataXform") && !strstr((char *)text->data, "<GeodataXform"))
+        warn_about(writer->options.warnings, writer->name,
+                   "loses ArcGIS's georeference, which cannot be moved; make a GeoTIFF of the input with "
+                   "gdal_translate first");
     text->length = says_anything ? text->length : 0;
     return true;
 }
