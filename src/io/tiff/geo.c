@@ -58,10 +58,11 @@ static double key_value(const Exif *fields, int key)
 /* A file may give only the EPSG code of its projection. Outside these ranges all of them count metres. */
 static bool counts_metres(double code)
 {
-    static const int others[][2] = {{0, 0},         {2066, 2314},   {2867, 2994},   {3080, 3167},
-                                    {3359, 3760},   {3991, 4457},   {5472, 5655},   {6128, 20050},
-                                    {22300, 24571}, {26729, 26870}, {27291, 27292}, {29371, 30200},
-                                    {32001, 32167}, {32664, 32667}, {32767, 65535}};
+    static const int others[][2] = {{0, 0},         {2066, 2160},   {2194, 2314},   {2867, 2994},
+                                    {3080, 3167},   {3359, 3760},   {3991, 4457},   {5472, 5655},
+                                    {6128, 6202},   {6391, 6633},   {6785, 7645},   {8035, 8540},
+                                    {9748, 20050},  {22300, 24571}, {26729, 26870}, {27291, 27292},
+                                    {29371, 30200}, {32001, 32167}, {32664, 32667}, {32767, 65535}};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (code >= others[i][0] && code <= others[i][1])
             return false;
