@@ -70,7 +70,7 @@ static PlaneGrid shape_grid(const char *text, const Raster *raster, bool planar)
             unknown_count++;
         }
     }
-    if (unknown_count > 0 && !strchr(grid.letters, 'z'))
+    if (unknown_count == 1 && !strchr(grid.letters, 'z'))
         grid.letters[unknown] = 'z';
     return grid;
 }
