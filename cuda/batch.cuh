@@ -29,7 +29,7 @@ struct Pair {
     int channel;
     int tile_count; /* if 1, the second tile repeats the first and is not stored */
     int x[2], y[2]; /* in the band's area; y[0] <= y[1] */
-    Survey survey;  /* its counts only tell none from some */
+    Survey survey;  /* its counts are upper bounds */
 
     /* Of the latest round: */
     Limits limits;

@@ -135,7 +135,7 @@ __global__ void finish_kernel(const __grid_constant__ Batch batch, const Terms<R
     view.for_each_point([&](int part, int x, int y, int64_t index) {
         if (x >= batch.result_columns(pair, part) || y >= batch.result_rows(pair, part))
             return;
-        double values[TERM_COUNT] = {};
+        double values[TERM_COUNT] = {}, *needed[TERM_COUNT] = {values};
         in_double::Sums sums = {&batch.convolution,
                                 &batch.band,
                                 pair.channel,
@@ -144,14 +144,14 @@ __global__ void finish_kernel(const __grid_constant__ Batch batch, const Terms<R
                                 batch.band.area.x + pair.x[part] + x,
                                 batch.band.area.y + pair.y[part] + y,
                                 1,
-                                {values}};
+                                needed};
 #pragma unroll
         for (int n = 0; n < TERM_COUNT; n++)
             if (terms.planes[n] &&
                 (n == TERM_SCALE || needs_term((Term)n, &view.channel, &batch.stencil, &survey))) {
                 values[n] = without_noise<double>(((const Real *)terms.planes[n])[index],
                                                   term_signal((Term)n) == SIGNAL_DATA ? noise : 0);
-                sums.terms[n] = &values[n];
+                needed[n] = &values[n];
             }
         if (survey_is_constant(&survey))
             values[TERM_SUM] = survey.largest * batch.stencil.sum;

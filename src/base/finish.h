@@ -10,7 +10,8 @@ typedef struct {
     const Stencil *stencil;
     const Limits *limits;
     int64_t x, y, count;
-    Real *terms[TERM_COUNT]; /* NULL unless needed. TERM_SUM becomes the result, NaN where it is missing */
+    Real *const
+        *terms; /* by Term, NULL unless needed. TERM_SUM becomes the result, NaN where it is missing */
     const Real *origin, *origin_alpha; /* the samples under the origin; NULL if they change nothing */
 } Sums;
 

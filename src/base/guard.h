@@ -267,6 +267,9 @@ SHARED_RULE Limits limits_in_single(const Convolution *convolution, const Channe
     } else if (!channel_is_variance(channel) && channel->combine != COMBINE_DIVIDE) {
         limit_for_integers(&limits, convolution, channel, stencil, survey, round_off, weighs);
     }
+    /* By Cauchy and Schwarz, few lacking samples cannot take much of any cover. */
+    if (sqrt((double)(survey->holes + survey->uncovered)) * stencil->peakedness < 1 - limits.least_cover)
+        limits.least_cover = 0;
     /* Beside an edge or a cut-out, a demand for more would nearly always fail. */
     limits.is_possible &= limits.least_cover < (survey->uncovered > 0 ? 0.6 : 1);
     return limits;

@@ -5,14 +5,19 @@
 
 #include "base/finish.h"
 
-static Sums row_sums(const Finishing *finishing, int64_t row, void *const terms[TERM_COUNT])
+INLINE_LOOP Sums row_sums(const Finishing *finishing, int64_t row, void *const terms[TERM_COUNT])
 {
     const SourceRow *source = &finishing->window->first;
-    Sums sums = {
-        source->convolution, source->band,      source->channel,         window_stencil(finishing->window),
-        finishing->limits,   finishing->area.x, finishing->area.y + row, .count = finishing->area.width};
-    memcpy(sums.terms, terms, sizeof sums.terms);
-    return sums;
+    const Rect *area = &finishing->area;
+    return (Sums){source->convolution,
+                  source->band,
+                  source->channel,
+                  window_stencil(finishing->window),
+                  finishing->limits,
+                  area->x,
+                  area->y + row,
+                  area->width,
+                  .terms = (Real *const *)terms};
 }
 
 LOOP void load_origin(Sums *sums, const Finishing *finishing, int64_t row, Scratch scratch)

@@ -31,11 +31,13 @@ static bool stores_own_numbers(const Convolution *convolution, const Channel *ch
            (!marking->has_nodata || (isnan(marking->nodata) && convolution->alpha_channel < 0));
 }
 
-LOOP void prefetch_ahead(const Window *window, int64_t row, int64_t x, int64_t count)
+INLINE_LOOP void prefetch_ahead(const Window *window, int64_t row, int64_t x, int64_t count)
 {
     const SourceRow ahead = window_row(window, min64(row + PREFETCH_ROWS_AHEAD, window->height - 1));
     if (!source_samples(&ahead, INPUT_IMAGE))
         return;
+
+#pragma GCC unroll 3
     for (Input input = 0; input < INPUTS; input++) {
         const Companion layout = input_samples(ahead.convolution, input);
         if (layout.planes > 0)
