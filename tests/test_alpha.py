@@ -44,6 +44,12 @@ def test_premultiplied_colour_is_convolved_as_it_is(fftconv, backend):
     agree_all(convolve(fftconv, pixels, kernel, kind="assocalpha"), pixels, kernel)
 
 
+@pytest.mark.parametrize("flag", ["--missing=fill", "--combine=subtract"])
+def test_invisible_colour_that_reaches_the_result_is_exact(fftconv, backend, flag):
+    pixels = fftconv.noise((6, 9, 2), "u4") * np.array([1, 0], "u4")
+    assert np.array_equal(convolve(fftconv, pixels, "box:3", flag, "--type=u32"), pixels)
+
+
 def test_nodata_under_no_alpha_is_only_transparent(fftconv, backend):
     pixels = np.zeros((3, 6, 4), "u1")
     pixels[:, 3:] = 100, 100, 100, 255

@@ -232,6 +232,11 @@ static bool samples_need_double(const Group *group)
     if (!origin_is_in_stencil(convolution) &&
         (survey_loops(group) == double_loops() || channel_uses_origin(convolution, group->channel)))
         return true;
+    /* Nor does one see transparent colour, which a result may yet be made of. */
+    if (group->channel->role == ROLE_COVERED && group->survey.uncovered > 0 &&
+        channel_uses_origin(convolution, group->channel) &&
+        (convolution->result_type != SAMPLE_F32 || survey_loops(group) == double_loops()))
+        return true;
     /* Constant alpha would lose its last bit. */
     return group->channel->role == ROLE_ALPHA && sample_is_float(convolution->result_type) &&
            group->survey.least >= group->survey.largest;

@@ -17,7 +17,9 @@ INLINE_LOOP Sums row_sums(const Finishing *finishing, int64_t row, void *const t
                   area->x,
                   area->y + row,
                   area->width,
-                  .terms = (Real *const *)terms};
+                  (Real *const *)terms,
+                  NULL,
+                  NULL};
 }
 
 LOOP void load_origin(Sums *sums, const Finishing *finishing, int64_t row, Scratch scratch)
