@@ -81,19 +81,6 @@ const ExifField *exif_find(const Exif *exif, ExifDirectory directory, int tag)
     return found ? &exif->fields[place] : NULL;
 }
 
-double exif_image_number(const Exif *exif, int tag)
-{
-    const ExifField *field = exif_find(exif, EXIF_IMAGE, tag);
-    if (!field)
-        return 0;
-    const uint32_t *words = field->values;
-    if (field->type == EXIF_RATIONAL)
-        return words[1] ? (double)words[0] / words[1] : 0;
-    return field->type == EXIF_SHORT  ? *(const uint16_t *)field->values
-           : field->type == EXIF_LONG ? *words
-                                      : 0;
-}
-
 bool exif_set(Exif *exif, const ExifField *field, Error *error)
 {
     if (!exif_type_bytes(field->type) || linked_directory(field) || locates_pixels(field) ||
@@ -162,13 +149,18 @@ bool exif_read_linked(Exif *exif, const Directory *image, Error *error)
     return done;
 }
 
-bool exif_parse(Exif *exif, const Buffer *structure, Error *error)
+Directory exif_image_directory(const Buffer *structure)
 {
     Directory image = {.window = *structure};
     Error ignored;
-    if (!directory_read_header(&image, 0, &ignored) || image.next == 0 ||
-        !directory_read(&image, image.next, &ignored))
-        return true;
+    if (directory_read_header(&image, 0, &ignored) && image.next != 0)
+        directory_read(&image, image.next, &ignored);
+    return image;
+}
+
+bool exif_parse(Exif *exif, const Buffer *structure, Error *error)
+{
+    const Directory image = exif_image_directory(structure);
     return keep_entries(exif, &image, EXIF_IMAGE, error) && exif_read_linked(exif, &image, error);
 }
 

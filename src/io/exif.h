@@ -32,14 +32,13 @@ bool exif_set(Exif *exif, const ExifField *field, Error *error);
 
 const ExifField *exif_find(const Exif *exif, ExifDirectory directory, int tag);
 
-/* The first value of a field of the image's own directory, or 0. */
-double exif_image_number(const Exif *exif, int tag);
+/* The image's own directory, which has no entries if the structure is damaged. */
+struct Directory exif_image_directory(const Buffer *structure);
 
 /* Adds what can be read: damaged fields are passed over, so only a lack of memory fails. */
 bool exif_parse(Exif *exif, const Buffer *structure, Error *error);
 
 /* The same for the directories that hang from an image's own. */
-struct Directory;
 bool exif_read_linked(Exif *exif, const struct Directory *image, Error *error);
 
 /* Fills an empty buffer, which stays empty if there are no fields. */

@@ -24,7 +24,8 @@ typedef struct {
     /* Sets `blockings`; there is no outfile yet. `close` is called even if this fails. */
     bool (*prepare)(Writer *writer, Error *error);
     bool (*begin_page)(Writer *writer, Error *error); /* `current_page` and `outfile` are set */
-    /* Both optional: by default pieces are stored as they are, in the writer's `layout`. */
+    /* Both optional. By default samples go where the writer's `layout` says, and without one, packets follow
+     * one another. */
     bool (*encode)(Writer *writer, int worker, Piece *piece, Error *error);
     bool (*append)(Writer *writer, const Piece *piece, Error *error);
     bool (*finish)(Writer *writer, Error *error); /* optional; the outfile is committed after it */
@@ -56,6 +57,12 @@ bool reader_place_pages(Reader *reader, int64_t first, const char *letters, cons
 
 /* The same without regard to ReadOptions.axes. */
 void reader_set_places(Reader *reader, int64_t first, const char *letters, const int64_t *lengths);
+
+/* What the reader of a page's source has left for a writer of its own format, or NULL. */
+static inline void *native_source(const Writer *writer, const OutputPage *page)
+{
+    return page->source && writer->origin->format == writer->format ? page->source->metadata.native : NULL;
+}
 
 extern const FormatReader png_reader, tiff_reader, fits_reader, jpeg_reader, pnm_reader, npy_reader,
     exr_reader;

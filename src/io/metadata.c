@@ -2,7 +2,7 @@
 
 #include "base/settings.h"
 #include "base/size.h"
-#include "io/exif.h"
+#include "io/directory.h"
 #include "io/xml.h"
 
 #include <endian.h>
@@ -65,18 +65,14 @@ void metadata_free(Metadata *metadata)
 
 /* EXIF */
 
-enum { TAG_WIDTH = 256, TAG_ORIENTATION = 274, TAG_X_RESOLUTION = 282, TAG_RESOLUTION_UNIT = 296 };
-enum { TAG_PHOTO_WIDTH = 40962 }; /* each tag for x is followed by the one for y */
-enum { UNIT_NONE = 1, UNIT_CENTIMETRE = 3 };
-
-static void adopt_resolution(Metadata *metadata, const Exif *exif)
+static void adopt_resolution(Metadata *metadata, const Directory *image)
 {
-    const double x = exif_image_number(exif, TAG_X_RESOLUTION),
-                 y = exif_image_number(exif, TAG_X_RESOLUTION + 1);
-    const double unit = exif_image_number(exif, TAG_RESOLUTION_UNIT);
-    if (metadata->resolution_unit >= RESOLUTION_PER_INCH || x == 0 || y == 0 || unit == UNIT_NONE)
+    const double x = directory_number(image, TIFFTAG_XRESOLUTION, 0),
+                 y = directory_number(image, TIFFTAG_YRESOLUTION, 0);
+    const double unit = directory_number(image, TIFFTAG_RESOLUTIONUNIT, 0);
+    if (metadata->resolution_unit >= RESOLUTION_PER_INCH || x == 0 || y == 0 || unit == RESUNIT_NONE)
         return;
-    metadata->resolution_unit = unit == UNIT_CENTIMETRE ? RESOLUTION_PER_CM : RESOLUTION_PER_INCH;
+    metadata->resolution_unit = unit == RESUNIT_CENTIMETER ? RESOLUTION_PER_CM : RESOLUTION_PER_INCH;
     metadata->resolution[AXIS_X] = x;
     metadata->resolution[AXIS_Y] = y;
 }
@@ -89,17 +85,17 @@ bool exif_adopt(Metadata *metadata, const void *structure, int64_t length, Error
         structure = (const uint8_t *)structure + sizeof EXIF_LABEL;
         length -= sizeof EXIF_LABEL;
     }
-    Exif exif = {0};
-    const bool done =
-        buffer_append(&metadata->exif, structure, length, error) && exif_parse(&exif, &metadata->exif, error);
-    const double orientation = exif_image_number(&exif, TAG_ORIENTATION);
+    if (!buffer_append(&metadata->exif, structure, length, error))
+        return false;
+    const Directory image = exif_image_directory(&metadata->exif);
+    const double orientation = directory_number(&image, TIFFTAG_ORIENTATION, 0);
     if (orientation >= 1 && orientation <= 8)
         metadata->orientation = (int)orientation;
-    adopt_resolution(metadata, &exif);
-    exif_free(&exif);
-    return done;
+    adopt_resolution(metadata, &image);
+    return true;
 }
 
+/* The tag for the height follows that for the width. */
 static bool correct_size(Exif *exif, ExifDirectory directory, int width_tag, int64_t width, int64_t height,
                          Error *error)
 {
@@ -127,11 +123,12 @@ bool exif_for_output(const Metadata *metadata, int64_t width, int64_t height, Bu
 {
     Exif exif = {0};
     bool done = exif_parse(&exif, &metadata->exif, error) &&
-                correct_size(&exif, EXIF_IMAGE, TAG_WIDTH, width, height, error) &&
-                correct_size(&exif, EXIF_PHOTO, TAG_PHOTO_WIDTH, width, height, error);
+                correct_size(&exif, EXIF_IMAGE, TIFFTAG_IMAGEWIDTH, width, height, error) &&
+                correct_size(&exif, EXIF_PHOTO, EXIFTAG_PIXELXDIMENSION, width, height, error);
     uint16_t orientation = (uint16_t)metadata->orientation;
     if (done && orientation > 1)
-        done = exif_set(&exif, &(ExifField){EXIF_IMAGE, TAG_ORIENTATION, EXIF_SHORT, 1, &orientation}, error);
+        done = exif_set(&exif, &(ExifField){EXIF_IMAGE, TIFFTAG_ORIENTATION, EXIF_SHORT, 1, &orientation},
+                        error);
     const ExifField *note = exif_find(&exif, EXIF_PHOTO, EXIF_MAKER_NOTE);
     if (note)
         wipe_preview(note);

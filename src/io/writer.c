@@ -236,9 +236,11 @@ bool writer_encode(Writer *writer, int worker, Piece *piece, Error *error)
 
 bool writer_append(Writer *writer, const Piece *piece, Error *error)
 {
-    return (format_of(writer)->append ? format_of(writer)->append(writer, piece, error)
-                                      : raw_append(writer->outfile, &writer->layout, piece, error)) ||
-           FAIL_IN(error, writer->name);
+    const bool done = format_of(writer)->append ? format_of(writer)->append(writer, piece, error)
+                      : writer->layout.x_stride
+                          ? raw_append(writer->outfile, &writer->layout, piece, error)
+                          : outfile_write(writer->outfile, piece->packet.data, piece->packet.length, error);
+    return done || FAIL_IN(error, writer->name);
 }
 
 static void close_format(Writer *writer)

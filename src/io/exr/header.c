@@ -193,7 +193,7 @@ static bool add_windows(exr_context_t context, const Writer *writer, int index, 
 bool header_add_part(exr_context_t context, const Writer *writer, int page, Error *error)
 {
     const InputPage *input = writer->pages[page].source;
-    const ExrPart *source = input && writer->origin->format == FORMAT_EXR ? input->metadata.native : NULL;
+    const ExrPart *source = native_source(writer, &writer->pages[page]);
     const exr_attribute_t *own_name = source ? part_attribute(source, "name", EXR_ATTR_STRING) : NULL;
     char number[16];
     snprintf(number, sizeof number, "page%d", page);

@@ -13,16 +13,6 @@ typedef struct {
     int64_t copied_offset; /* how far the origin has been copied or replaced */
 } FitsWriter;
 
-static bool is_from_fits(const Writer *writer)
-{
-    return writer->origin && writer->origin->format == FORMAT_FITS;
-}
-
-static const FitsImage *source_image(const Writer *writer, const OutputPage *page)
-{
-    return is_from_fits(writer) ? page->source->metadata.native : NULL;
-}
-
 static bool is_gzipped(const Writer *writer)
 {
     return strcasecmp(path_suffix(writer->path), "gz") == 0;
@@ -35,7 +25,7 @@ static bool is_compressed(const Writer *writer, const OutputPage *page)
         return false;
     if (writer->options.codec != CODEC_AUTO)
         return writer->options.codec == CODEC_DEFLATE;
-    const FitsImage *source = source_image(writer, page);
+    const FitsImage *source = native_source(writer, page);
     return (source && source->tile_format) || strcasecmp(path_suffix(writer->path), "fz") == 0;
 }
 
@@ -53,7 +43,7 @@ static bool have_same_scale(const Raster *a, int a_channel, const Raster *b)
 
 static bool check_page(const Writer *writer, const OutputPage *page, Error *error)
 {
-    const FitsImage *source = source_image(writer, page);
+    const FitsImage *source = native_source(writer, page);
     if (source && source->axis_count > MOST_COMPRESSED_AXES && is_compressed(writer, page))
         return FAIL_ADVISING(error, REMEDY_NO_COMPRESSION,
                              "a compressed image has at most %d axes, and HDU %d has %d",
@@ -66,7 +56,8 @@ static bool check_page(const Writer *writer, const OutputPage *page, Error *erro
 
 static void warn_of_old_frames(const Writer *writer)
 {
-    const FitsContents *contents = is_from_fits(writer) ? fits_contents(writer->origin) : NULL;
+    const FitsContents *contents =
+        native_source(writer, writer->pages) ? fits_contents(writer->origin) : NULL;
     if (contents && contents->picked_count < contents->image_count && page_is_reframed(writer->pages))
         warn_advising(writer->options.warnings, writer->name, (Advice){.remedy = REMEDY_PICK_HDUS},
                       "the frame changes, but %d of the %d images keep the old one and no longer line up",
@@ -93,8 +84,8 @@ static bool prepare_fits(Writer *writer, Error *error)
 static bool share_hdu(const Writer *writer, const OutputPage *first, const OutputPage *other)
 {
     const Raster *a = &first->raster, *b = &other->raster;
-    if (is_from_fits(writer))
-        return source_image(writer, first) == source_image(writer, other);
+    if (native_source(writer, first))
+        return native_source(writer, first) == native_source(writer, other);
     return a->width == b->width && a->height == b->height && a->channels == b->channels &&
            a->type == b->type && have_same_scale(a, 0, b) && a->marking.has_nodata == b->marking.has_nodata &&
            (sample_is_float(a->type) || a->marking.nodata == b->marking.nodata);
@@ -103,7 +94,7 @@ static bool share_hdu(const Writer *writer, const OutputPage *first, const Outpu
 static FitsOutput next_output(const Writer *writer)
 {
     const OutputPage *page = &writer->pages[writer->current_page], *end = writer->pages + writer->page_count;
-    FitsOutput output = {.page = page, .page_count = 1, .source = source_image(writer, page)};
+    FitsOutput output = {.page = page, .page_count = 1, .source = native_source(writer, page)};
     while (page + output.page_count < end && share_hdu(writer, page, page + output.page_count))
         output.page_count++;
     output.is_first = output.source ? output.source->hdu == 0 : writer->current_page == 0;
@@ -154,7 +145,7 @@ static bool write_header(Writer *writer, Error *error)
 static bool begin_file(Writer *writer, Error *error)
 {
     FitsWriter *fits = writer->state;
-    const FitsImage *source = source_image(writer, writer->pages);
+    const FitsImage *source = native_source(writer, writer->pages);
     if ((is_gzipped(writer) && !outfile_gzip(writer->outfile, writer->options.level, error)) ||
         (source && source->hdu > 0 && !fits_revise_primary(new_header(fits, error), writer)))
         return false;
@@ -224,7 +215,8 @@ static bool append_fits(Writer *writer, const Piece *piece, Error *error)
 
 static bool finish_fits(Writer *writer, Error *error)
 {
-    const int64_t origin_end = is_from_fits(writer) ? fits_contents(writer->origin)->end_offset : 0;
+    const int64_t origin_end =
+        native_source(writer, writer->pages) ? fits_contents(writer->origin)->end_offset : 0;
     return end_hdu(writer, error) && copy_origin_up_to(writer, origin_end, error) &&
            pad_block(writer->outfile, error);
 }

@@ -1,6 +1,6 @@
 if HAVE_JPEG
 libfftconv_a_SOURCES += \
-    src/io/jpeg/markers.c src/io/jpeg/markers.h \
+    src/io/jpeg/markers.c \
     src/io/jpeg/reader.c \
     src/io/jpeg/session.c src/io/jpeg/session.h \
     src/io/jpeg/writer.c

@@ -1,4 +1,5 @@
-#include "io/jpeg/markers.h"
+/* Between a page's Metadata and the marker segments of JPEG. */
+#include "io/jpeg/session.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,4 @@
-#include "io/format.h"
-#include "io/jpeg/markers.h"
+#include "io/jpeg/session.h"
 
 #include <string.h>
 

@@ -1,14 +1,14 @@
-/* Turns libjpeg's errors, and its warnings of damaged data, into ours. */
+/* What reading and writing JPEG share. */
 #pragma once
 
-#include "base/error.h"
-#include "base/view.h"
+#include "io/format.h"
 
 #include <setjmp.h>
 #include <stdio.h> /* jpeglib.h needs it */
 
 #include <jpeglib.h>
 
+/* Turns libjpeg's errors, and its warnings of damaged data, into ours. */
 typedef struct {
     struct jpeg_error_mgr manager; /* first, so that a handle's `err` leads here */
     jmp_buf escape;
@@ -32,3 +32,20 @@ static inline bool jpeg_is_restart(int marker)
 
 /* Adobe's CMYK files hold 255 minus the ink. The row is packed. */
 void jpeg_invert_ink(const View *row);
+
+/* Between a page's Metadata and the marker segments. All are called within a step. */
+
+/* Before jpeg_read_header. */
+void jpeg_request_markers(j_decompress_ptr decoder);
+
+/* After it. Returns how many bytes libjpeg keeps of them. */
+int64_t jpeg_read_markers(j_decompress_ptr decoder, Metadata *metadata);
+
+/* After it: the most pictures that follow this one and belong to it, such as previews and gain maps. */
+int jpeg_count_attachments(j_decompress_ptr decoder);
+
+/* Before jpeg_start_compress. */
+void jpeg_set_resolution(j_compress_ptr encoder, const Metadata *metadata);
+
+/* After it, for a page that has a source. Blocks are put together in `scratch`. */
+void jpeg_write_markers(j_compress_ptr encoder, const Writer *writer, Buffer *scratch);

@@ -1,7 +1,6 @@
 /* The coder restarts after every row of blocks, so pieces can be compressed apart, each as an image of its
  * own, and their scans joined under one header. */
-#include "io/format.h"
-#include "io/jpeg/markers.h"
+#include "io/jpeg/session.h"
 
 #include <string.h>
 
@@ -10,10 +9,6 @@
 
 enum { DEFAULT_QUALITY = 95, LEAST_FULL_COLOUR_QUALITY = 90, RESTART_MARKERS = 8 };
 enum { BUFFERED_ROWS = 24 }; /* that libjpeg holds of each channel while it codes a row of blocks */
-
-typedef struct {
-    int chroma_step[2]; /* by axis: how many pixels share a sample of colour */
-} JpegOutput;
 
 /* One run of libjpeg, for the header or for a piece. */
 typedef struct {
@@ -30,18 +25,16 @@ static int quality_of(const Writer *writer)
     return writer->options.quality ? writer->options.quality : DEFAULT_QUALITY;
 }
 
-/* Colour that a JPEG input has already halved stays so: the convolution adds no detail to it. */
-static int choose_chroma_step(const Writer *writer, int axis)
+/* How many pixels share a sample of colour. Colour that a JPEG input has already halved stays so: the
+ * convolution adds no detail to it. */
+static int chroma_step(const Writer *writer, int axis)
 {
-    const OutputPage *page = &writer->pages[0];
-    if (page->raster.channels != 3)
+    const struct jpeg_decompress_struct *source = native_source(writer, writer->pages);
+    if (writer->pages[0].raster.channels != 3)
         return 1;
-    if (quality_of(writer) < LEAST_FULL_COLOUR_QUALITY)
-        return 2;
-    if (!page->source || !writer->origin || writer->origin->format != FORMAT_JPEG ||
-        !page->source->metadata.native || writer->options.quality)
-        return 1;
-    const jpeg_component_info *parts = ((j_decompress_ptr)page->source->metadata.native)->comp_info;
+    if (!source || writer->options.quality)
+        return quality_of(writer) < LEAST_FULL_COLOUR_QUALITY ? 2 : 1;
+    const jpeg_component_info *parts = source->comp_info;
     const bool is_halved = axis == AXIS_X ? parts[0].h_samp_factor > parts[1].h_samp_factor
                                           : parts[0].v_samp_factor > parts[1].v_samp_factor;
     return is_halved ? 2 : 1;
@@ -52,12 +45,9 @@ static bool prepare_jpeg(Writer *writer, Error *error)
     const Raster *raster = &writer->pages[0].raster;
     if (raster->width > JPEG_MAX_DIMENSION || raster->height > JPEG_MAX_DIMENSION)
         return FAIL(error, "JPEG holds at most 65,500 pixels a side; write PNG or TIFF instead");
-    JpegOutput *output = writer->state;
-    for (int axis = AXIS_X; axis <= AXIS_Y; axis++)
-        output->chroma_step[axis] = choose_chroma_step(writer, axis);
     writer->blockings[0] = (Blocking){
         .width = raster->width,
-        .height = (int64_t)DCTSIZE * output->chroma_step[AXIS_Y],
+        .height = (int64_t)DCTSIZE * chroma_step(writer, AXIS_Y),
         .coded = true,
         .worker_bytes = TABLE_BYTES + BUFFERED_ROWS * (raster->width + 64) * raster->channels,
     };
@@ -94,7 +84,6 @@ static void configure(Compression *compression, int64_t height)
 {
     j_compress_ptr encoder = &compression->encoder;
     const Raster *raster = &compression->writer->pages[0].raster;
-    const JpegOutput *output = compression->writer->state;
     jpeg_create_compress(encoder);
     encoder->dest = &compression->destination;
     encoder->image_width = (JDIMENSION)raster->width;
@@ -105,8 +94,8 @@ static void configure(Compression *compression, int64_t height)
                                                       : JCS_CMYK;
     jpeg_set_defaults(encoder);
     jpeg_set_quality(encoder, quality_of(compression->writer), TRUE);
-    encoder->comp_info[0].h_samp_factor = output->chroma_step[AXIS_X];
-    encoder->comp_info[0].v_samp_factor = output->chroma_step[AXIS_Y];
+    encoder->comp_info[0].h_samp_factor = chroma_step(compression->writer, AXIS_X);
+    encoder->comp_info[0].v_samp_factor = chroma_step(compression->writer, AXIS_Y);
     encoder->restart_in_rows = 1;
 }
 
@@ -201,13 +190,4 @@ static bool encode_jpeg(Writer *writer, int worker, Piece *piece, Error *error)
     return true;
 }
 
-static bool append_jpeg(Writer *writer, const Piece *piece, Error *error)
-{
-    return outfile_write(writer->outfile, piece->packet.data, piece->packet.length, error);
-}
-
-const FormatWriter jpeg_writer = {.state_bytes = sizeof(JpegOutput),
-                                  .prepare = prepare_jpeg,
-                                  .begin_page = begin_jpeg,
-                                  .encode = encode_jpeg,
-                                  .append = append_jpeg};
+const FormatWriter jpeg_writer = {.prepare = prepare_jpeg, .begin_page = begin_jpeg, .encode = encode_jpeg};

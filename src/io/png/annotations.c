@@ -1,7 +1,6 @@
-#include "io/png/annotations.h"
-
-#include "base/size.h"
+/* Between a page's Metadata and the ancillary chunks of PNG. */
 #include "base/span.h"
+#include "io/png/chunks.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -175,12 +174,12 @@ static void set_resolution(PngSession *session, const Metadata *metadata)
                      unit == RESOLUTION_ASPECT ? PNG_RESOLUTION_UNKNOWN : PNG_RESOLUTION_METER);
 }
 
-bool png_set_annotations(PngSession *session, const Metadata *metadata)
+/* Returns false if libpng rejects it. */
+static bool set_profile(PngSession *session, const Metadata *metadata)
 {
     png_structp png = session->png;
     png_infop info = session->info;
     const Buffer *profile = &metadata->icc_profile;
-    set_resolution(session, metadata);
     /* A profile starts with its size. JPEG files may have padding after it, which libpng rejects. */
     if (profile->length >= 4)
         png_set_iCCP(png, info, "ICC profile", PNG_COMPRESSION_TYPE_BASE, profile->data,
@@ -205,14 +204,14 @@ static void write_numbers(png_structp png, int kind, const double *numbers, size
     png_write_chunk(png, raw_chunks[kind], data, 4 * count);
 }
 
-void png_write_colour_chunks(PngSession *session, const Metadata *metadata, const PngSession *origin)
+static void write_colour_chunks(PngSession *session, const Metadata *metadata, const PngChunks *origin)
 {
     if (all_between(&metadata->gamma, 1, 0.001, 100))
         write_numbers(session->png, RAW_GAMMA, &metadata->gamma, 1);
     if (metadata->has_chromaticities && all_between(metadata->chromaticities, 8, 0, 1))
         write_numbers(session->png, RAW_CHROMATICITIES, metadata->chromaticities, 8);
     png_unknown_chunkp chunks;
-    const int count = origin ? png_get_unknown_chunks(origin->png, origin->info, &chunks) : 0;
+    const int count = origin ? png_get_unknown_chunks(origin->session.png, origin->session.info, &chunks) : 0;
     for (int i = 0; i < count; i++) {
         const png_unknown_chunk *chunk = &chunks[i];
         const int kind = raw_kind(chunk);
@@ -279,9 +278,10 @@ static bool is_stale_text(const TextEntry *entry, const OutputPage *page)
            (page_is_resized(page) && fnmatch("exif:Pixel[XY]Dimension", entry->key, 0) == 0);
 }
 
-void png_write_annotations(PngSession *session, const OutputPage *page, const Metadata *metadata,
-                           Buffer *scratch)
+void png_write_annotations(PngSession *session, const Writer *writer, const Metadata *metadata)
 {
+    const OutputPage *page = writer->pages;
+    Buffer *scratch = &writer->coders->samples; /* a step must own no memory */
     const int64_t width = page->raster.width, height = page->raster.height;
     buffer_free(scratch);
     png_session_require(session, exif_for_output(metadata, width, height, scratch, session->error));
@@ -301,4 +301,16 @@ void png_write_annotations(PngSession *session, const OutputPage *page, const Me
     for (int i = 0; i < metadata->text_count; i++)
         if (!is_stale_text(&metadata->texts[i], page))
             write_text(session->png, &metadata->texts[i], strlen(metadata->texts[i].value));
+}
+
+void png_write_annotated_header(PngSession *session, const Writer *writer)
+{
+    const Metadata *metadata = &writer->pages->source->metadata;
+    set_resolution(session, metadata);
+    if (!set_profile(session, metadata) && !session->failed)
+        warn_about(writer->options.warnings, writer->name,
+                   "the ICC profile is damaged or not for these channels, and is left out");
+    png_write_info(session->png, session->info);
+    write_colour_chunks(session, metadata, native_source(writer, writer->pages));
+    png_write_annotations(session, writer, metadata);
 }

@@ -1,7 +1,5 @@
 /* Turns the stored rows of every colour type, depth and interlacing into 8- or 16-bit channels. */
-#include "io/format.h"
 #include "io/inflate.h"
-#include "io/png/annotations.h"
 #include "io/png/chunks.h"
 #include "io/png/filter.h"
 

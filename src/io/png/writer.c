@@ -1,7 +1,5 @@
 /* Each piece becomes one IDAT chunk, so pieces are deflated in parallel. Together they are one zlib stream,
  * whose checksum is combined from theirs. */
-#include "io/format.h"
-#include "io/png/annotations.h"
 #include "io/png/chunks.h"
 #include "io/png/filter.h"
 
@@ -68,7 +66,6 @@ static bool encode_rows(const Writer *writer, Buffer *memory, const View *rows, 
 
 typedef struct {
     PngSession session;
-    Buffer scratch;
     uint32_t adler;
 } PngOutput;
 
@@ -93,17 +90,10 @@ static void drain_libpng(png_structp png, uint8_t *bytes, size_t length)
     png_session_require(session, outfile_write(writer->outfile, bytes, (int64_t)length, session->error));
 }
 
-static const PngChunks *origin_chunks(const Writer *writer)
-{
-    return writer->origin && writer->origin->format == FORMAT_PNG ? writer->pages[0].source->metadata.native
-                                                                  : NULL;
-}
-
 static void write_header(void *context)
 {
     Writer *writer = context;
-    PngOutput *output = writer->state;
-    PngSession *session = &output->session;
+    PngSession *session = &((PngOutput *)writer->state)->session;
     const OutputPage *page = &writer->pages[0];
     const Raster *raster = &page->raster;
     const int form = (raster->channels >= 3 ? PNG_COLOR_MASK_COLOR : 0) |
@@ -112,16 +102,10 @@ static void write_header(void *context)
     png_set_IHDR(session->png, session->info, (png_uint_32)raster->width, (png_uint_32)raster->height,
                  8 * sample_bytes(raster->type), form, PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_BASE,
                  PNG_FILTER_TYPE_BASE);
-    if (page->source && !png_set_annotations(session, &page->source->metadata) && !session->failed)
-        warn_about(writer->options.warnings, writer->name,
-                   "the ICC profile is damaged or not for these channels, and is left out");
-    png_write_info(session->png, session->info);
-    if (!page->source)
-        return;
-    const Metadata *metadata = &page->source->metadata;
-    const PngChunks *origin = origin_chunks(writer);
-    png_write_colour_chunks(session, metadata, origin ? &origin->session : NULL);
-    png_write_annotations(session, page, metadata, &output->scratch);
+    if (page->source)
+        png_write_annotated_header(session, writer);
+    else
+        png_write_info(session->png, session->info);
 }
 
 static bool begin_png(Writer *writer, Error *error)
@@ -171,9 +155,9 @@ static void write_trailer(void *context)
     uint8_t end[2 + CHUNK_WORD_BYTES] = {0x03, 0x00}; /* an empty last block */
     png_save_uint_32(end + 2, output->adler);
     png_write_chunk(output->session.png, (const uint8_t *)"IDAT", end, sizeof end);
-    if (origin_chunks(writer) && !writer->options.strips)
-        png_write_annotations(&output->session, &writer->pages[0], &origin_chunks(writer)->late,
-                              &output->scratch);
+    const PngChunks *origin = native_source(writer, writer->pages);
+    if (origin && !writer->options.strips)
+        png_write_annotations(&output->session, writer, &origin->late);
     png_write_chunk(output->session.png, (const uint8_t *)"IEND", NULL, 0);
 }
 
@@ -184,9 +168,7 @@ static bool finish_png(Writer *writer, Error *error)
 
 static void close_png(Writer *writer)
 {
-    PngOutput *output = writer->state;
-    png_session_close(&output->session);
-    buffer_free(&output->scratch);
+    png_session_close(&((PngOutput *)writer->state)->session);
 }
 
 const FormatWriter png_writer = {.state_bytes = sizeof(PngOutput),

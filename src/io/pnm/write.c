@@ -8,11 +8,6 @@
 
 static const char *const suffixes[] = {"pbm", "pgm", "ppm", "pam", "pfm"}; /* by PnmKind */
 
-static const PnmHeader *source_header(const Writer *writer, const OutputPage *page)
-{
-    return page->source && writer->origin->format == FORMAT_PNM ? page->source->metadata.native : NULL;
-}
-
 static PnmKind simplest_kind(const Raster *raster)
 {
     if (raster->type == SAMPLE_F32)
@@ -28,7 +23,7 @@ static PnmKind chosen_kind(const Writer *writer, const OutputPage *page)
     for (PnmKind kind = first; kind < COUNT_OF(suffixes); kind++)
         if (strcasecmp(path_suffix(writer->path), suffixes[kind]) == 0)
             return kind;
-    const PnmHeader *source = source_header(writer, page);
+    const PnmHeader *source = native_source(writer, page);
     const PnmKind simplest = simplest_kind(&page->raster);
     return source && source->kind == PNM_PAM && simplest != PNM_PFM ? PNM_PAM : simplest;
 }
