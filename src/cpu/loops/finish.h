@@ -151,10 +151,12 @@ LOOP void sum_directly(const Sums *sums, const Finishing *finishing, int64_t row
         add_stencil_row(&direct, row, j);
     for (Term term = 0; term < TERM_REACH; term++) {
         const void *totals = totals_of(&direct, term);
-        const double *across = weights_of(&direct, term, 0).weights;
+
         for (int64_t x = results.start; sums->terms[term] && x < results.end; x++)
-            sums->terms[term][x] = (Real)(is_factored ? dot_product(totals, reach, x, across, stencil->width)
-                                                      : ((const double *)totals)[x]);
+            sums->terms[term][x] =
+                (Real)(is_factored ? dot_product(totals, reach, x, weights_of(&direct, term, 0).weights,
+                                                 stencil->width)
+                                   : ((const double *)totals)[x]);
     }
 }
 
