@@ -7,12 +7,12 @@
 #include <zlib.h>
 
 /* ISA-L is four times as fast as libdeflate, but finds fewer matches. It serves where there are few to find:
- * in noise, and in the differences of a smooth picture, which are runs of zeros with steps at random places.
- * A sample of the chunk tells. Either library alone would miss the size or the speed that users expect. */
-enum { ISAL_LEVEL = 2, QUICK_LEVEL = 2, SMOOTH_LEVEL = 4, FIRST_OPTIMISING_LEVEL = 10 };
+ * in noise, and in differences that are runs of zeros with steps at random places. A sample of the chunk
+ * tells. No fixed rule would do: on blurred photographs ISA-L's files are up to 1.75 times as large as
+ * zlib's, and libdeflate's below level 4 up to 1.5 times, while level 4 takes longer than the convolution. */
+enum { ISAL_LEVEL = 2, LIBDEFLATE_LEVEL = 4, FIRST_OPTIMISING_LEVEL = 10 };
 #define SAMPLE_BYTES (8 * KIB)
-#define NOISE_SHARE 0.34 /* of their size, that bytes keep */
-#define SMOOTH_SHARE 0.2
+#define NOISE_SHARE 0.31    /* of their size, that bytes keep */
 #define RUNS_ADVANTAGE 0.81 /* the size with runs alone, over that with matches */
 
 typedef enum { ANY_MATCHES = 0, RUNS_ONLY = 1 } MatchDistance; /* as ISA-L's `hist_bits` */
@@ -43,13 +43,10 @@ static int64_t run_isal(const Deflater *deflater, MatchDistance distance, const 
 
 static bool run_libdeflate(Deflater *deflater, int level, const Buffer *chunk, Buffer *packet, Error *error)
 {
-    struct libdeflate_compressor **compressor = &deflater->at_level[level];
-    if (!*compressor)
-        *compressor = libdeflate_alloc_compressor(level);
-    if (!*compressor)
+    if (!deflater->libdeflate && !(deflater->libdeflate = libdeflate_alloc_compressor(level)))
         return FAIL(error, "out of memory");
     packet->length += (int64_t)(deflater->gzip ? libdeflate_gzip_compress : libdeflate_zlib_compress)(
-        *compressor, chunk->data, (size_t)chunk->length, packet->data + packet->length,
+        deflater->libdeflate, chunk->data, (size_t)chunk->length, packet->data + packet->length,
         (size_t)(packet->capacity - packet->length));
     return true;
 }
@@ -60,7 +57,7 @@ bool deflate_chunk(Deflater *deflater, int level, int64_t predicted_row_bytes, c
     if (!buffer_reserve(packet, (int64_t)libdeflate_gzip_compress_bound(NULL, (size_t)chunk->length), error))
         return false;
     if (level > 0 || chunk->length < SAMPLE_BYTES || chunk->length > INT32_MAX)
-        return run_libdeflate(deflater, level > 0 ? level : SMOOTH_LEVEL, chunk, packet, error);
+        return run_libdeflate(deflater, level > 0 ? level : LIBDEFLATE_LEVEL, chunk, packet, error);
     if (!deflater->isal &&
         !(deflater->isal = allocate(1, sizeof *deflater->isal + ISAL_DEF_LVL2_DEFAULT, error)))
         return false;
@@ -75,16 +72,13 @@ bool deflate_chunk(Deflater *deflater, int level, int64_t predicted_row_bytes, c
                                 ? run_isal(deflater, is_runs ? RUNS_ONLY : ANY_MATCHES, chunk, packet)
                                 : 0;
     packet->length += written;
-    return written > 0 ||
-           run_libdeflate(deflater, share < SMOOTH_SHARE ? SMOOTH_LEVEL : QUICK_LEVEL, chunk, packet, error);
+    return written > 0 || run_libdeflate(deflater, LIBDEFLATE_LEVEL, chunk, packet, error);
 }
 
 void deflater_close(Deflater *deflater)
 {
-    for (int level = 0; level <= HIGHEST_DEFLATE_LEVEL; level++)
-        libdeflate_free_compressor(deflater->at_level[level]);
+    libdeflate_free_compressor(deflater->libdeflate);
     free(deflater->isal);
-    *deflater = (Deflater){0};
 }
 
 /* Streams */

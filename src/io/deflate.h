@@ -3,11 +3,9 @@
 
 #include "base/memory.h"
 
-enum { HIGHEST_DEFLATE_LEVEL = 12 };
-
-/* All zero is a new one. It serves one thread at a time. */
+/* All zero is a new one. It serves one level, and one thread at a time. */
 typedef struct {
-    struct libdeflate_compressor *at_level[HIGHEST_DEFLATE_LEVEL + 1];
+    struct libdeflate_compressor *libdeflate;
     struct isal_zstream *isal; /* its working memory follows it */
     bool gzip;                 /* wrap the stream as gzip does, not as zlib */
 } Deflater;
