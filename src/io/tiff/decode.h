@@ -35,9 +35,6 @@ void unpack_row(const TiffLayer *layer, const uint8_t *stored, int64_t x, int pl
                 void *scratch);
 int64_t unpack_scratch_bytes(const TiffLayer *layer);
 
-/* In place, to f64. */
-void convert_wide_integers(const View *view, bool are_signed);
-
 /* Flips these bits in a view of the raster, in the channels from `first` on but alpha. */
 void flip_channels(const Raster *raster, int first, uint32_t bits, const View *view);
 

@@ -69,6 +69,7 @@ static bool choose_type(TiffLayer *layer, Error *error)
     }
     if (bits == 64) {
         layer->type = SAMPLE_F64;
+        layer->int64_kind = format == SAMPLEFORMAT_INT ? INT64_SIGNED : INT64_UNSIGNED;
         return true;
     }
     if (bits < 1 || bits > 32)

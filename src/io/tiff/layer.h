@@ -29,6 +29,7 @@ typedef struct {
     int64_t directory; /* its offset */
     int64_t shift;     /* the chunks lie so many bytes after their offsets */
     SampleType type;   /* the least that holds a sample */
+    Int64Kind int64_kind;
     bool swapped, bits_reversed;
     ChunkAccess access;
     bool streamed;       /* its strips are too large to decode at once, so rows must be read in turn */
@@ -101,9 +102,3 @@ static inline bool codec_takes_predictor(int compression)
  * The second refuses chunks that cannot hold their pixels. */
 bool layer_describe(TiffLayer *layer, TIFF *tiff, Error *error);
 bool layer_find_chunks(TiffLayer *layer, TiffHandle *handle, Error *error);
-
-/* They are read as f64. */
-static inline bool layer_has_wide_integers(const TiffLayer *layer)
-{
-    return layer->bits == 64 && layer->sample_format != SAMPLEFORMAT_IEEEFP;
-}

@@ -208,7 +208,7 @@ bool page_interpret(Reader *reader, TIFF *tiff, Error *error)
     if (raster->transparency != TRANSPARENCY_NONE)
         raster->opaque = opaque_alpha(page, input);
     raster->alpha_is_doubtful = may_be_a_stack(page, raster);
-    input->holds_integers = layer_has_wide_integers(&page->image);
+    input->holds_integers = page->image.int64_kind != INT64_NONE;
     const MapGrid grid = input->metadata.placement ? geo_grid(&page->kept) : (MapGrid){0};
     if (grid_is_placed(&grid))
         grid_calibrate(&grid, raster, &input->calibration);

@@ -89,5 +89,6 @@ PagePlan plan_page(const Writer *writer, int64_t page);
  * their end. */
 void plan_directories(DirectoryWriter *directories, const PagePlan *plans, int64_t count);
 
-/* Adds the page's metadata, as it is true of the result. Comes before the directory's other tags. */
+/* Adds the metadata of the page's source, as it is true of the result. Comes before the directory's other
+ * tags. */
 void tags_write(DirectoryWriter *writer, const PagePlan *plan);

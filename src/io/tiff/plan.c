@@ -1,6 +1,8 @@
 /* Chooses how a page of an output is stored, and writes the directory that says so. */
 #include "io/tiff/page.h"
 
+#include <stdio.h>
+
 #define STRIP_BYTES (256 * KIB)
 #define STRIP_BYTES_OF_ALL_PLANES (4 * MIB)
 #define LARGEST_TILE_BYTES (16 * MIB)
@@ -215,6 +217,11 @@ static void add_channels(DirectoryWriter *directory, const PagePlan *plan)
                                   : EXTRASAMPLE_UNSPECIFIED;
     if (raster->channels > colours)
         directory_add(directory, TIFFTAG_EXTRASAMPLES, TIFF_SHORT, raster->channels - colours, extras);
+    if (raster->marking.has_nodata) {
+        char text[32];
+        directory_add(directory, TIFFTAG_GDAL_NODATA, TIFF_ASCII,
+                      snprintf(text, sizeof text, "%.17g", raster->marking.nodata) + 1, text);
+    }
     if (plan->display_table)
         directory_add(directory, TIFFTAG_COLORMAP, TIFF_SHORT, plan->display_table->count,
                       plan->display_table->values);
@@ -222,7 +229,8 @@ static void add_channels(DirectoryWriter *directory, const PagePlan *plan)
 
 static void add_page(DirectoryWriter *directories, const PagePlan *plan)
 {
-    tags_write(directories, plan);
+    if (plan->page->source)
+        tags_write(directories, plan);
     add_layout(directories, &plan->image);
     add_channels(directories, plan);
     directory_end_page(directories);

@@ -4,13 +4,12 @@
 
 #include <string.h>
 
-#define WORD_BITS(X) X(8) X(16) X(32) X(64)
-
-/* Running sums along a line whose words are `step` words apart. With a step of 1 the scan is vectorised. */
-#define DEFINE_ACCUMULATE(bits) \
-    VECTORISED static void accumulate_##bits(uint##bits##_t *line, int64_t count, int64_t step) \
+/* Running sums and differences along a line, between words that are `step` words apart. With a step of 1 the
+ * sums are a vectorised scan. */
+#define DEFINE_LOOPS(bits) \
+    VECTORISED static void accumulate_##bits(void *words, int64_t count, int64_t step) \
     { \
-        uint##bits##_t sum = 0; \
+        uint##bits##_t *line = words, sum = 0; \
         if (step > 1) { \
             for (int64_t i = 0; i < count; i++) \
                 line[i * step] = sum += line[i * step]; \
@@ -21,42 +20,34 @@
             sum += line[i]; \
             _Pragma("omp scan inclusive(sum)") line[i] = sum; \
         } \
-    }
-WORD_BITS(DEFINE_ACCUMULATE)
-
-#define DEFINE_DIFFERENCE(bits) \
-    VECTORISED static void difference_##bits( \
-        uint##bits##_t *restrict to, const uint##bits##_t *restrict from, int64_t count, int64_t step) \
+    } \
+    VECTORISED static void difference_##bits(void *restrict to, const void *restrict from, int64_t count, \
+                                             int64_t step) \
     { \
-        memcpy(to, from, (size_t)step * sizeof *to); \
+        const uint##bits##_t *line = from; \
         for (int64_t i = step; i < count; i++) \
-            to[i] = (uint##bits##_t)(from[i] - from[i - step]); \
+            ((uint##bits##_t *)to)[i] = (uint##bits##_t)(line[i] - line[i - step]); \
     }
-WORD_BITS(DEFINE_DIFFERENCE)
+DEFINE_LOOPS(8)
+DEFINE_LOOPS(16)
+DEFINE_LOOPS(32)
+DEFINE_LOOPS(64)
+
+#define BY_BYTES(loop, bytes) \
+    ((bytes) == 1 ? loop##_8 : (bytes) == 2 ? loop##_16 : (bytes) == 4 ? loop##_32 : loop##_64)
 
 void predictor_undo(const View *view)
 {
     const int bytes = sample_bytes(view->type);
     for (int64_t y = 0; y < view->height; y++)
         for (int plane = 0; plane < view->planes; plane++)
-            switch (8 * bytes) {
-#define ACCUMULATE(bits) \
-    case bits: \
-        accumulate_##bits((void *)view_line(view, y, plane), view->width, view->x_stride / bytes); \
-        break;
-                WORD_BITS(ACCUMULATE)
-            }
+            BY_BYTES(accumulate, bytes)(view_line(view, y, plane), view->width, view->x_stride / bytes);
 }
 
 void predictor_apply(uint8_t *to, const uint8_t *from, int64_t count, int samples_per_pixel, int bytes_each)
 {
-    switch (8 * bytes_each) {
-#define DIFFERENCE(bits) \
-    case bits: \
-        difference_##bits((void *)to, (const void *)from, count, samples_per_pixel); \
-        break;
-        WORD_BITS(DIFFERENCE)
-    }
+    memcpy(to, from, (size_t)samples_per_pixel * (size_t)bytes_each);
+    BY_BYTES(difference, bytes_each)(to, from, count, samples_per_pixel);
 }
 
 /* The predicted row holds all the highest bytes first, then all the next. This sees it as words of this

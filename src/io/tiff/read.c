@@ -30,10 +30,14 @@ static void note_chunks(Walk *walk, TiffLayer *layer)
         layer->codec_bytes = size_sum(layer->codec_bytes, 2 * walk->directory.value_bytes);
 }
 
-static InputPage *add_page(Reader *reader, const Raster *raster, const TiffPage *page, Error *error)
+static InputPage *add_page(Reader *reader, const InputPage *like, const TiffPage *page, Error *error)
 {
-    InputPage *input = reader_add_page(reader, raster, error);
-    return input && (input->metadata.native = duplicate(page, sizeof *page, error)) ? input : NULL;
+    InputPage *input = reader_add_page(reader, &like->raster, error);
+    if (!input)
+        return NULL;
+    *input = *like;
+    input->metadata.native = duplicate(page, sizeof *page, error);
+    return input->metadata.native ? input : NULL;
 }
 
 static bool add_image(Reader *reader, Walk *walk, Error *error)
@@ -41,11 +45,11 @@ static bool add_image(Reader *reader, Walk *walk, Error *error)
     TiffPage own = {.number = walk->number};
     if (!layer_describe(&own.image, walk->handle.tiff, error))
         return false;
-    const Raster raster = {.width = own.image.width,
-                           .height = own.image.height,
-                           .channels = own.image.samples,
-                           .type = own.image.type};
-    InputPage *input = add_page(reader, &raster, &own, error);
+    const InputPage bare = {.raster = {.width = own.image.width,
+                                       .height = own.image.height,
+                                       .channels = own.image.samples,
+                                       .type = own.image.type}};
+    InputPage *input = add_page(reader, &bare, &own, error);
     TiffPage *page = input ? input->metadata.native : NULL;
     if (!page || !layer_find_chunks(&page->image, &walk->handle, error) ||
         !tags_read(&walk->directory, &page->kept, &input->metadata, error))
@@ -73,23 +77,15 @@ static bool add_copy(Reader *reader, Walk *walk, int64_t shift, bool is_stacked,
     page.kept = is_stacked ? (Exif){0} : page.kept;
     note_chunks(walk, &page.image);
     walk->held_bytes += is_stacked ? 0 : PAGE_BYTES;
-    const double *scales = like.raster.scales, *offsets = like.raster.offsets;
+    const Raster before = like.raster;
     like.raster.scales = like.raster.offsets = NULL;
-    InputPage *input = add_page(reader, &like.raster, &page, error);
-    if (!input || (scales && !page_set_scale(input, 1, 0, error)))
-        return false;
-    for (int i = 0; scales && i < like.raster.channels; i++) {
-        input->raster.scales[i] = scales[i];
-        input->raster.offsets[i] = offsets[i];
-    }
-    input->calibration = like.calibration;
-    input->holds_integers = like.holds_integers;
     like.metadata.icc_profile = like.metadata.xmp = like.metadata.exif = like.metadata.iptc = (Buffer){0};
     like.metadata.texts = NULL;
     like.metadata.text_count = 0;
-    like.metadata.native = input->metadata.native;
-    input->metadata = like.metadata;
-    return true;
+    InputPage *input = add_page(reader, &like, &page, error);
+    const int64_t bytes = before.channels * (int64_t)sizeof(double);
+    return input && (!before.scales || ((input->raster.scales = duplicate(before.scales, bytes, error)) &&
+                                        (input->raster.offsets = duplicate(before.offsets, bytes, error))));
 }
 
 static bool add_mask(Reader *reader, Walk *walk, Error *error)
@@ -350,8 +346,7 @@ static bool read_area(Reader *reader, int worker, int64_t x, int64_t y, const Vi
     const View channels = view_planes(*into, 0, raster->channels + page->image.hides_index);
     if (!decoder_read(&state->image, worker, x, y, &channels, error))
         return false;
-    if (layer_has_wide_integers(&page->image))
-        convert_wide_integers(&channels, page->image.sample_format == SAMPLEFORMAT_INT);
+    view_convert_int64(&channels, page->image.int64_kind);
     flip_channels(raster, page->first_flipped, page->flipped_bits, &channels);
     if (raster->marking.has_nodata || page->image.hides_index)
         mark_sparse_chunks(&page->image, &raster->marking, x, y, &channels);

@@ -3,7 +3,6 @@
 #include "io/tiff/description.h"
 #include "io/tiff/geo.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -17,8 +16,6 @@ static const struct TextTag {
     {TIFFTAG_COPYRIGHT, "Copyright"},      {TIFFTAG_SOFTWARE, "Software"},
     {TIFFTAG_DATETIME, "Creation Time"},   {0, NULL},
 };
-
-static const int links[] = {[EXIF_PHOTO] = TIFFTAG_EXIFIFD, [EXIF_GPS] = TIFFTAG_GPSIFD};
 
 typedef enum {
     ROLE_NONE,
@@ -138,113 +135,89 @@ bool tags_read(const Directory *directory, Exif *kept, Metadata *metadata, Error
            read_texts(kept, metadata, error) && read_exif(directory, kept, metadata, error);
 }
 
-/* Writing. The tags are gathered in a list, where a later one replaces an earlier, and an empty one cancels
- * it. */
+/* Writing */
 
-static bool gather_bytes(Exif *fields, int tag, int type, const Buffer *bytes, Error *error)
-{
-    return (bytes->length == 0 && !exif_find(fields, EXIF_IMAGE, tag)) ||
-           exif_set(fields, &(ExifField){EXIF_IMAGE, tag, type, bytes->length, bytes->data}, error);
-}
-
-static bool gather_text(Exif *fields, int tag, const char *text, Error *error)
-{
-    const Buffer bytes = {.data = (uint8_t *)text, .length = *text ? (int64_t)strlen(text) + 1 : 0};
-    return gather_bytes(fields, tag, TIFF_ASCII, &bytes, error);
-}
-
-static bool gather_exif(Exif *fields, const OutputPage *page, Error *error)
-{
-    Buffer structure = {0};
-    Exif exif = {0};
-    bool done = exif_for_output(&page->source->metadata, page->raster.width, page->raster.height, &structure,
-                                error) &&
-                exif_parse(&exif, &structure, error);
-    for (int i = 0; done && i < exif.count; i++)
-        if (exif.fields[i].directory != EXIF_IMAGE || role_of(&exif.fields[i]) == ROLE_CAMERA)
-            done = exif_set(fields, &exif.fields[i], error);
-    exif_free(&exif);
-    buffer_free(&structure);
-    return done;
-}
-
-static bool suits_tag(int tag, const char *text)
-{
-    return tag != TIFFTAG_DATETIME || (strlen(text) == strlen("YYYY:MM:DD HH:MM:SS") && text[4] == ':');
-}
-
+/* Another format's texts fill the tags that its EXIF has left empty. */
 static bool gather_texts(Exif *fields, const Metadata *metadata, Error *error)
 {
     for (const struct TextTag *entry = text_tags; entry->tag; entry++)
         for (int i = 0; i < metadata->text_count && !field_text(fields, entry->tag); i++) {
-            const TextEntry *text = &metadata->texts[i];
-            if (strcasecmp(text->key, entry->key) == 0 && suits_tag(entry->tag, text->value) &&
-                !gather_text(fields, entry->tag, text->value, error))
+            char *text = metadata->texts[i].value;
+            const ExifField field = {EXIF_IMAGE, entry->tag, TIFF_ASCII, (int64_t)strlen(text) + 1, text};
+            const bool suits = entry->tag != TIFFTAG_DATETIME ||
+                               (field.count == sizeof "YYYY:MM:DD HH:MM:SS" && text[4] == ':');
+            if (suits && strcasecmp(metadata->texts[i].key, entry->key) == 0 &&
+                !exif_set(fields, &field, error))
                 return false;
         }
     return true;
 }
 
-static bool gather_blocks(Exif *fields, const OutputPage *page, Error *error)
+/* Copies of the source's tags, which can be corrected. */
+static bool gather_fields(Exif *fields, const PagePlan *plan, Error *error)
 {
+    const OutputPage *page = plan->page;
     const Metadata *metadata = &page->source->metadata;
-    Buffer xmp = {0};
-    const bool done =
-        xmp_for_output(metadata, page->raster.width, page->raster.height, &xmp, error) &&
-        gather_bytes(fields, TIFFTAG_XMLPACKET, TIFF_BYTE, &xmp, error) &&
-        gather_bytes(fields, TIFFTAG_ICCPROFILE, TIFF_UNDEFINED, &metadata->icc_profile, error) &&
-        gather_bytes(fields, TIFFTAG_RICHTIFFIPTC, TIFF_UNDEFINED, &metadata->iptc, error);
-    buffer_free(&xmp);
+    Buffer exif = {0};
+    bool done = exif_for_output(metadata, page->raster.width, page->raster.height, &exif, error) &&
+                exif_parse(fields, &exif, error);
+    buffer_free(&exif);
+    if (!plan->source)
+        return done && gather_texts(fields, metadata, error);
+    for (int i = 0; done && i < plan->source->kept.count; i++)
+        done = exif_set(fields, &plan->source->kept.fields[i], error);
+    geo_restate(fields, page);
+    imagej_restate_extras(fields, plan);
     return done;
 }
 
-/* The description, or else GDAL's items. */
-static bool restate_text(Exif *fields, int tag, const PagePlan *plan, Error *error)
+static bool is_copied(const ExifField *field, const PagePlan *plan)
 {
-    const char *old = field_text(fields, tag);
+    if (field->directory != EXIF_IMAGE)
+        return true;
+    if (field->tag == TIFFTAG_IMAGEDESCRIPTION || field->tag == TIFFTAG_GDAL_METADATA ||
+        field->tag == TIFFTAG_GDAL_NODATA || field->tag == TIFFTAG_COLORMAP)
+        return false; /* these are written anew */
+    const TagRole role = role_of(field);
+    return role == ROLE_MEANING ? plan->source != NULL : role != ROLE_NONE && !plan->writer->options.strips;
+}
+
+static void write_fields(DirectoryWriter *writer, const Exif *fields, ExifDirectory kind,
+                         const PagePlan *plan)
+{
+    for (int i = 0; i < fields->count; i++) {
+        const ExifField *field = &fields->fields[i];
+        if (field->directory == kind && is_copied(field, plan))
+            directory_add(writer, field->tag, field->type, field->count, field->values);
+    }
+}
+
+/* The description, or else GDAL's items. `old` may be NULL. */
+static void write_restated(DirectoryWriter *writer, int tag, const char *old, const PagePlan *plan)
+{
     Buffer text = {0};
-    Rewrite rewrite = {old ? old : "", &text, .error = error};
+    Rewrite rewrite = {old ? old : "", &text, writer->error, writer->failed};
     if (tag == TIFFTAG_IMAGEDESCRIPTION)
         description_restate(&rewrite, plan);
     else
         gdal_restate(&rewrite, &plan->page->raster, plan->writer->options.strips);
-    const bool done = (!old && !text.data && !rewrite.failed) ||
-                      (rewrite_finish(&rewrite) && gather_text(fields, tag, (char *)text.data, error));
+    writer->failed = *rewrite.uncopied || text.length > 0 ? !rewrite_finish(&rewrite) : rewrite.failed;
+    if (!writer->failed && text.length > 0)
+        directory_add(writer, tag, TIFF_ASCII, text.length + 1, text.data);
     buffer_free(&text);
-    return done;
 }
 
-static bool gather_kept(Exif *fields, const PagePlan *plan, Error *error)
+static void write_blocks(DirectoryWriter *writer, const OutputPage *page)
 {
-    const Exif *kept = &plan->source->kept;
-    for (int i = 0; i < kept->count; i++) {
-        const ExifField *field = &kept->fields[i];
-        const bool is_stripped = plan->writer->options.strips && role_of(field) != ROLE_MEANING &&
-                                 field->tag != TIFFTAG_IMAGEDESCRIPTION;
-        if (!is_stripped && field->tag != TIFFTAG_GDAL_NODATA && field->tag != TIFFTAG_COLORMAP &&
-            !exif_set(fields, field, error))
-            return false;
-    }
-    geo_restate(fields, plan->page);
-    imagej_restate_extras(fields, plan);
-    return true;
-}
-
-static bool gather_all(Exif *fields, const PagePlan *plan, Error *error)
-{
-    const OutputPage *page = plan->page;
-    char nodata[32] = "";
-    if (page->raster.marking.has_nodata)
-        snprintf(nodata, sizeof nodata, "%.17g", page->raster.marking.nodata);
-    if (!gather_text(fields, TIFFTAG_GDAL_NODATA, nodata, error))
-        return false;
-    if (!page->source)
-        return true;
-    return gather_exif(fields, page, error) && gather_blocks(fields, page, error) &&
-           (plan->source ? gather_kept(fields, plan, error)
-                         : gather_texts(fields, &page->source->metadata, error)) &&
-           restate_text(fields, TIFFTAG_IMAGEDESCRIPTION, plan, error) &&
-           restate_text(fields, TIFFTAG_GDAL_METADATA, plan, error);
+    const Metadata *metadata = &page->source->metadata;
+    Buffer xmp = {0};
+    writer->failed = writer->failed ||
+                     !xmp_for_output(metadata, page->raster.width, page->raster.height, &xmp, writer->error);
+    directory_add(writer, TIFFTAG_XMLPACKET, TIFF_BYTE, xmp.length, xmp.data);
+    directory_add(writer, TIFFTAG_ICCPROFILE, TIFF_UNDEFINED, metadata->icc_profile.length,
+                  metadata->icc_profile.data);
+    directory_add(writer, TIFFTAG_RICHTIFFIPTC, TIFF_UNDEFINED, metadata->iptc.length, metadata->iptc.data);
+    buffer_free(&xmp);
 }
 
 static void write_numbers(DirectoryWriter *writer, const Metadata *metadata)
@@ -265,29 +238,24 @@ static void write_numbers(DirectoryWriter *writer, const Metadata *metadata)
     }
 }
 
-static void write_fields(DirectoryWriter *writer, const Exif *fields, ExifDirectory kind)
-{
-    for (int i = 0; i < fields->count; i++) {
-        const ExifField *field = &fields->fields[i];
-        if (field->directory == kind)
-            directory_add(writer, field->tag, field->type, field->count, field->values);
-    }
-}
-
 void tags_write(DirectoryWriter *writer, const PagePlan *plan)
 {
+    static const int links[] = {[EXIF_PHOTO] = TIFFTAG_EXIFIFD, [EXIF_GPS] = TIFFTAG_GPSIFD};
     Exif fields = {0};
-    writer->failed = writer->failed || !gather_all(&fields, plan, writer->error);
+    writer->failed = writer->failed || !gather_fields(&fields, plan, writer->error);
     int64_t offsets[COUNT_OF(links)] = {0};
     for (ExifDirectory kind = EXIF_PHOTO; kind <= EXIF_GPS; kind++) {
-        write_fields(writer, &fields, kind);
+        write_fields(writer, &fields, kind, plan);
         offsets[kind] = writer->entries.length > 0 ? directory_end(writer) : 0;
     }
-    write_fields(writer, &fields, EXIF_IMAGE);
     for (ExifDirectory kind = EXIF_PHOTO; kind <= EXIF_GPS; kind++)
         if (offsets[kind] > 0)
             directory_add_number(writer, links[kind], writer->is_big ? TIFF_IFD8 : TIFF_LONG, offsets[kind]);
-    if (plan->page->source)
-        write_numbers(writer, &plan->page->source->metadata);
+    write_fields(writer, &fields, EXIF_IMAGE, plan);
+    write_restated(writer, TIFFTAG_IMAGEDESCRIPTION, field_text(&fields, TIFFTAG_IMAGEDESCRIPTION), plan);
+    write_restated(writer, TIFFTAG_GDAL_METADATA,
+                   plan->source ? field_text(&fields, TIFFTAG_GDAL_METADATA) : NULL, plan);
+    write_blocks(writer, plan->page);
+    write_numbers(writer, &plan->page->source->metadata);
     exif_free(&fields);
 }

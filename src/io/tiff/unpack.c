@@ -165,18 +165,6 @@ void unpack_row(const TiffLayer *layer, const uint8_t *stored, int64_t x, int pl
     view_copy(&to, &from);
 }
 
-void convert_wide_integers(const View *view, bool are_signed)
-{
-    for (int64_t y = 0; y < view->height; y++)
-        for (int plane = 0; plane < view->planes; plane++)
-            for (int64_t x = 0; x < view->width; x++) {
-                uint8_t *place = view_line(view, y, plane) + x * view->x_stride;
-                int64_t word;
-                memcpy(&word, place, sizeof word);
-                sample_put(place, SAMPLE_F64, 0, are_signed ? (double)word : (double)(uint64_t)word);
-            }
-}
-
 VECTORISED static void flip_line(uint8_t *line, int64_t width, int64_t stride, uint32_t bits, int bytes)
 {
     for (int64_t x = 0; x < width; x++) {
