@@ -5,6 +5,7 @@
 #include "cli/option_table.h"
 #include "cpu/engines/line_fft.h"
 #include "io/outfile.h"
+#include "job/open_file.h"
 #include "plan/samples.h"
 #include "solve/solve.h"
 

@@ -1,7 +1,8 @@
 #include "job/job.h"
 
 #include "io/fits/image.h"
-#include "job/saturation.h"
+#include "job/open_file.h"
+#include "job/output_page.h"
 #include "solve/solve.h"
 
 #include <fcntl.h>

@@ -54,8 +54,7 @@ bool kernels_load(KernelSet *set, const KernelSpec *specs, int count, const Kern
 
 bool kernels_have_depth(const KernelSet *set);
 
-/* Fills `kernels`, by page, for one output of a file. Any thread may call. Release them even after a failure.
- */
+/* Fills `kernels`, by page, for one output of a file. From any thread. Release them even after a failure. */
 bool kernels_acquire(KernelSet *set, int output, const Reader *reader, PageKernel **kernels, Error *error);
 
 /* Stops at the first NULL. */

@@ -1,9 +1,7 @@
 libfftconv_a_SOURCES += \
-    src/job/file_ends.c src/job/file_ends.h \
+    src/job/adapters.c src/job/adapters.h \
     src/job/job.c src/job/job.h \
     src/job/kernels.c src/job/kernels.h \
     src/job/open_file.c src/job/open_file.h \
     src/job/output_page.c src/job/output_page.h \
-    src/job/pages.c src/job/pages.h \
-    src/job/request.h \
-    src/job/saturation.c src/job/saturation.h
+    src/job/pages.c src/job/pages.h

@@ -1,8 +1,8 @@
 /* An input whose headers are read, and the plan of each of its outputs. Each frame of a pipe is one. */
 #pragma once
 
-#include "job/file_ends.h"
-#include "job/request.h"
+#include "job/adapters.h"
+#include "job/job.h"
 
 typedef struct {
     int number;           /* among the outputs of the KernelSet */

@@ -1,4 +1,4 @@
-#include "job/file_ends.h"
+#include "job/adapters.h"
 
 /* Decodes a sequential page into a temporary file, about 1 MiB of rows at a time. */
 static bool spool_page(InputFile *file, const Source *source, Error *error)
