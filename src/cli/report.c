@@ -171,7 +171,8 @@ static bool finish_kernel(Kernel *made, const Kernel *loaded, const KernelSet *k
     Reader *reader = reader_open(input->path, &options, error);
     if (!reader)
         return false;
-    const KernelOptions how = kernel_options_for(kernels, reader->pages);
+    KernelOptions how = kernel_options_for(kernels, reader->pages);
+    how.warnings = NULL; /* the job gives them */
     const bool ok = kernel_for_image(made, loaded, 0, &how, error) || FAIL_IN(error, input->path);
     reader_close(reader);
     return ok;

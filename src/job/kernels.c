@@ -6,22 +6,15 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { NO_KERNEL = -1, ALL_PLANES = -1 };
-
-/* What one channel takes from the loaded kernels. */
-typedef struct {
-    int32_t spec;  /* or NO_KERNEL */
-    int32_t plane; /* as in a KernelPart; ALL_PLANES, in the only choice, takes the kernel as it is */
-    int64_t index; /* among the kernels of FILE[each] */
-} Choice;
+enum { ALL_PLANES = -1 }; /* as the plane of the only part: the kernel is taken as it is */
 
 /* All that a page's kernel depends on. Keys are compared as bytes, so their padding is zero. */
 typedef struct KernelKey {
     Calibration calibration;
     bool is_transposed, is_bottom_up;
     int plane_count;
-    int choice_count; /* one for each plane, and then any that only add to the size */
-    Choice choices[];
+    int part_count; /* one for each plane, and then any that only add to the size */
+    KernelPart parts[];
 } KernelKey;
 
 /* One page among those of its file. */
@@ -31,9 +24,9 @@ typedef struct {
     ImagePages image;
 } PageInFile;
 
-static int64_t key_bytes(int choice_count)
+static int64_t key_bytes(int part_count)
 {
-    return (int64_t)(sizeof(KernelKey) + (size_t)choice_count * sizeof(Choice));
+    return (int64_t)(sizeof(KernelKey) + (size_t)part_count * sizeof(KernelPart));
 }
 
 static int64_t kernel_bytes(const Kernel *kernel)
@@ -103,12 +96,12 @@ static bool takes_kernel(const KernelSet *set, const Raster *raster, int channel
            set->settings->samples.alpha == ALPHA_PLAIN;
 }
 
-static int spec_of_channel(const KernelSet *set, int channel)
+static const Kernel *kernel_of_channel(const KernelSet *set, int channel)
 {
-    int spec = set->count - 1;
-    while (spec > NO_KERNEL && set->specs[spec].channel != channel)
-        spec--;
-    return spec;
+    for (int spec = 0; spec < set->count; spec++)
+        if (set->specs[spec].channel == channel)
+            return &set->loaded[spec];
+    return NULL;
 }
 
 static bool has_channel(const KernelSet *set, const Reader *reader, int channel)
@@ -141,15 +134,15 @@ static bool counts_bands(const Kernel *loaded, const PageInFile *page)
     return loaded->is_per_plane && page->image.count == 1 && loaded->depth == page->image.channels;
 }
 
-static bool choose_index(Choice *choice, const Kernel *loaded, const PageInFile *page, int channel,
-                         Error *error)
+static bool choose_index(KernelPart *part, const PageInFile *page, int channel, Error *error)
 {
     const ImagePages *image = &page->image;
+    const Kernel *loaded = part->kernel;
     if (!loaded->is_per_plane)
         return true;
-    choice->index = counts_bands(loaded, page)      ? channel
-                    : loaded->depth == image->count ? page->number - image->first
-                                                    : page->input->place.z;
+    part->index = (int32_t)(counts_bands(loaded, page)      ? channel
+                            : loaded->depth == image->count ? page->number - image->first
+                                                            : page->input->place.z);
     return counts_bands(loaded, page) || loaded->depth == image->count || loaded->depth == image->slices ||
            FAIL(error, "has %" PRId64 " planes, but %s has %" PRId64,
                 image->count > 1 ? image->count : image->channels, loaded->spec, loaded->depth);
@@ -166,20 +159,16 @@ static bool matches_by_place(const Kernel *loaded, const PageInFile *page)
     return loaded->plane_count == page->image.channels && page->image.channels > page->input->raster.channels;
 }
 
-static bool choose_for_channel(Choice *choice, const KernelSet *set, int spec, const PageInFile *page,
-                               int channel, Error *error)
+static bool choose_for_channel(KernelPart *part, const PageInFile *page, int channel, Error *error)
 {
-    choice->spec = spec;
-    if (spec == NO_KERNEL)
-        return true;
-    const Kernel *loaded = &set->loaded[spec];
+    const Kernel *loaded = part->kernel;
     if (matches_by_name(loaded, page)) {
         const int colour = colour_named(page->input->channel_names[channel]);
-        choice->plane = colour >= 0 ? colour : loaded->plane_count; /* other channels take the mean */
+        part->plane = colour >= 0 ? colour : loaded->plane_count; /* other channels take the mean */
     } else if (loaded->plane_count > 1) {
-        choice->plane = page->input->place.channel + channel;
+        part->plane = page->input->place.channel + channel;
     }
-    return choose_index(choice, loaded, page, channel, error);
+    return choose_index(part, page, channel, error);
 }
 
 static bool choose(KernelKey *key, const KernelSet *set, int output, const PageInFile *page, Error *error)
@@ -187,84 +176,51 @@ static bool choose(KernelKey *key, const KernelSet *set, int output, const PageI
     const Kernel *loaded = &set->loaded[output];
     if (!is_by_channel(set) && !matches_by_name(loaded, page) && !matches_by_place(loaded, page) &&
         !(counts_bands(loaded, page) && loaded->plane_count == 1)) {
-        key->choices[key->choice_count++] = (Choice){output, ALL_PLANES, 0};
-        return choose_index(key->choices, loaded, page, 0, error);
+        key->parts[key->part_count++] = (KernelPart){loaded, ALL_PLANES, 0};
+        return choose_index(key->parts, page, 0, error);
     }
     const InputPage *input = page->input;
     for (int c = 0; c < input->raster.channels; c++) {
-        const int spec = is_by_channel(set) ? spec_of_channel(set, input->place.channel + c) : output;
-        if (takes_kernel(set, &input->raster, c) &&
-            !choose_for_channel(&key->choices[key->choice_count++], set, spec, page, c, error))
+        if (!takes_kernel(set, &input->raster, c))
+            continue;
+        KernelPart *part = &key->parts[key->part_count++];
+        part->kernel = is_by_channel(set) ? kernel_of_channel(set, input->place.channel + c) : loaded;
+        if (part->kernel && !choose_for_channel(part, page, c, error))
             return false;
     }
-    key->plane_count = key->choice_count;
+    key->plane_count = key->part_count;
     /* In the other modes, the pages of a hyperstack stay alike in size only if their kernels are. */
     for (int spec = 0; is_by_channel(set) && set->settings->geometry.mode != MODE_SAME && spec < set->count;
          spec++)
-        key->choices[key->choice_count++].spec = spec;
+        key->parts[key->part_count++].kernel = &set->loaded[spec];
     return true;
 }
 
-static bool depends_on_scale(const KernelSet *set, const KernelKey *key)
+static bool depends_on_scale(const KernelKey *key)
 {
-    for (const Choice *choice = key->choices; choice < key->choices + key->choice_count; choice++)
-        if (choice->spec != NO_KERNEL && (set->loaded[choice->spec].needs_image ||
-                                          set->loaded[choice->spec].calibration.unit != UNIT_NONE))
+    for (const KernelPart *part = key->parts; part < key->parts + key->part_count; part++)
+        if (part->kernel && (part->kernel->needs_image || part->kernel->calibration.unit != UNIT_NONE))
             return true;
     return false;
-}
-
-/* The loaded kernel if that is finished, and otherwise `made`. */
-static const Kernel *finish(Kernel *made, const KernelSet *set, const Choice *choice,
-                            const KernelOptions *options, Error *error)
-{
-    const Kernel *loaded = &set->loaded[choice->spec];
-    const bool is_finished = kernel_is_finished(loaded);
-    if (!is_finished && !kernel_for_image(made, loaded, choice->index, options, error))
-        return NULL;
-    if (choice->index == 0)
-        kernel_check_pixel_size(is_finished ? loaded : made, options);
-    return is_finished ? loaded : made;
-}
-
-static bool join(Kernel *joined, const KernelSet *set, const KernelKey *key, const KernelOptions *options,
-                 Error *error)
-{
-    Kernel *made = ALLOCATE(Kernel, key->choice_count, error);
-    KernelPart *parts = made ? ALLOCATE(KernelPart, key->choice_count, error) : NULL;
-    bool ok = parts;
-    for (int n = 0; ok && n < key->choice_count; n++) {
-        const Choice *choice = &key->choices[n];
-        if (choice->spec == NO_KERNEL)
-            continue;
-        const bool repeats = n > 0 && choice[-1].spec == choice->spec && choice[-1].index == choice->index;
-        parts[n].kernel = repeats ? parts[n - 1].kernel : finish(&made[n], set, choice, options, error);
-        parts[n].plane = choice->plane;
-        ok = parts[n].kernel;
-    }
-    ok = ok && kernel_join(joined, parts, key->choice_count, &set->settings->geometry.origin, options, error);
-    for (int n = 0; made && n < key->choice_count; n++)
-        kernel_free(&made[n]);
-    free(made);
-    free(parts);
-    return ok;
 }
 
 static bool make(PageKernel *entry, const KernelSet *set, const KernelOptions *options, Error *error)
 {
     const KernelKey *key = entry->key;
-    if (key->choices->plane == ALL_PLANES) {
-        const Kernel *whole = finish(&entry->made, set, key->choices, options, error);
+    const Origin *origin = &set->settings->geometry.origin;
+    if (key->parts->plane == ALL_PLANES) {
+        const Kernel *whole =
+            kernel_for_image(&entry->made, key->parts->kernel, key->parts->index, options, error);
         if (!whole)
             return false;
         entry->kernel = *whole;
     } else {
-        if (!join(&entry->made, set, key, options, error))
+        if (!kernel_join(&entry->made, key->parts, key->part_count, origin, options, error))
             return false;
         entry->kernel = entry->made;
         entry->kernel.plane_count = key->plane_count;
     }
-    entry->extent = kernel_extent(&entry->kernel, &set->settings->geometry.origin);
+    entry->extent = kernel_extent(&entry->kernel, origin);
     entry->bytes = kernel_bytes(&entry->made);
     return true;
 }
@@ -294,9 +250,9 @@ static void drop_unused(KernelSet *set)
 static PageKernel *find_or_make(KernelSet *set, const KernelKey *key, const KernelOptions *options,
                                 Error *error)
 {
-    const int64_t bytes = key_bytes(key->choice_count);
+    const int64_t bytes = key_bytes(key->part_count);
     for (PageKernel *entry = set->cache; entry; entry = entry->next)
-        if (entry->key->choice_count == key->choice_count && memcmp(entry->key, key, (size_t)bytes) == 0)
+        if (entry->key->part_count == key->part_count && memcmp(entry->key, key, (size_t)bytes) == 0)
             return entry;
     drop_unused(set);
     PageKernel *entry = ALLOCATE(PageKernel, 1, error);
@@ -306,7 +262,8 @@ static PageKernel *find_or_make(KernelSet *set, const KernelKey *key, const Kern
         entry_free(entry);
         return NULL;
     }
-    entry->id = entry->bytes > 0 ? (uint64_t)set->count + set->made_count++ : (uint64_t)key->choices->spec;
+    entry->id = entry->bytes > 0 ? (uint64_t)set->count + set->made_count++
+                                 : (uint64_t)(key->parts->kernel - set->loaded);
     set->bytes += entry->bytes;
     entry->next = set->cache;
     return set->cache = entry;
@@ -318,7 +275,7 @@ static PageKernel *acquire(KernelSet *set, int output, const PageInFile *page, E
     KernelKey *key = allocate(1, key_bytes(page->input->raster.channels + set->count), error);
     PageKernel *entry = NULL;
     if (key && choose(key, set, output, page, error)) {
-        if (depends_on_scale(set, key))
+        if (depends_on_scale(key))
             memcpy(&key->calibration, options.image, sizeof key->calibration);
         key->is_transposed = options.image_is_transposed;
         key->is_bottom_up = options.image_is_bottom_up;

@@ -42,11 +42,6 @@ static inline int kernel_specs_outputs(const KernelSpec *specs, int count)
     return specs[0].channel == ALL_CHANNELS ? count : 1;
 }
 
-static inline bool kernel_is_finished(const Kernel *loaded)
-{
-    return !loaded->needs_image && !loaded->is_per_plane;
-}
-
 /* Reads every kernel file, once. `specs` and `settings` must outlive the set. Call kernels_free even after a
  * failure. */
 bool kernels_load(KernelSet *set, const KernelSpec *specs, int count, const KernelOptions *options,

@@ -45,3 +45,6 @@ bool kernel_file_read(KernelBuilder *builder, const char *spec, bool as_seen, Er
  * the kernel's own origin ends up in the middle of a pixel. */
 bool zoom_kernel(KernelBuilder *builder, const Kernel *old, int64_t index, const KernelOptions *options,
                  Error *error);
+
+/* Warns if the kernel needs such a zoom to fit `options->image`. */
+void zoom_check_pixel_size(const Kernel *kernel, const KernelOptions *options);

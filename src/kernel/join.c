@@ -17,27 +17,36 @@ int colour_named(const char *channel_name)
 
 /* A part as it will lie in the joined kernel. */
 typedef struct {
-    const Kernel *kernel;
+    const Kernel *kernel;         /* finished */
+    Kernel made;                  /* for this part, if it had to be */
     int first_plane, plane_count; /* it is the mean of these */
     bool is_flipped;              /* top to bottom */
     int64_t origin[AXES];         /* after that */
 } Placed;
 
-static Placed place_part(KernelPart part, const Origin *origin, const KernelOptions *options)
+static const Kernel *finish_part(Placed *placed, const KernelPart *parts, int n, const KernelOptions *options,
+                                 Error *error)
 {
     static double one = 1;
     static KernelPlane identity = {.across = &one, .down = &one, .is_absent = true};
     static const Kernel absent = {1, 1, 1, &identity, 1, .has_origin = true, .keeps_origin = true};
-    if (!part.kernel)
-        part = (KernelPart){&absent, 0};
-    const Kernel *kernel = part.kernel;
-    const bool is_mean = part.plane == kernel->plane_count;
-    Placed placed = {kernel, is_mean ? 0 : part.plane, is_mean ? kernel->plane_count : 1,
-                     .is_flipped = kernel->generated && options->image_is_bottom_up};
-    kernel_find_origin(kernel, origin, placed.origin);
-    if (placed.is_flipped)
-        placed.origin[AXIS_Y] = kernel->height - 1 - placed.origin[AXIS_Y];
-    return placed;
+    if (n > 0 && parts[n].kernel == parts[n - 1].kernel && parts[n].index == parts[n - 1].index)
+        return placed[n - 1].kernel;
+    return parts[n].kernel
+               ? kernel_for_image(&placed[n].made, parts[n].kernel, parts[n].index, options, error)
+               : &absent;
+}
+
+static void place_part(Placed *placed, int plane, const Origin *origin, const KernelOptions *options)
+{
+    const Kernel *kernel = placed->kernel;
+    const bool is_mean = plane == kernel->plane_count;
+    placed->first_plane = is_mean ? 0 : plane;
+    placed->plane_count = is_mean ? kernel->plane_count : 1;
+    placed->is_flipped = kernel->generated && options->image_is_bottom_up;
+    kernel_find_origin(kernel, origin, placed->origin);
+    if (placed->is_flipped)
+        placed->origin[AXIS_Y] = kernel->height - 1 - placed->origin[AXIS_Y];
 }
 
 /* Where the part's column, row or slice n goes. */
@@ -120,9 +129,13 @@ bool kernel_join(Kernel *joined, const KernelPart *parts, int count, const Origi
 {
     KernelBuilder builder = builder_start(options);
     Placed *placed = ALLOCATE(Placed, count, error);
+    bool ok = placed;
+    for (int n = 0; ok && n < count; n++)
+        if ((ok = (placed[n].kernel = finish_part(placed, parts, n, options, error))))
+            place_part(&placed[n], parts[n].plane, origin, options);
+    ok = ok && join(&builder, placed, count, error);
     for (int n = 0; placed && n < count; n++)
-        placed[n] = place_part(parts[n], origin, options);
-    const bool made = placed && join(&builder, placed, count, error);
+        kernel_free(&placed[n].made);
     free(placed);
-    return builder_finish(&builder, made, joined);
+    return builder_finish(&builder, ok, joined);
 }

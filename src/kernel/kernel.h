@@ -60,7 +60,7 @@ typedef struct {
     Covariance covariance;   /* of a Gaussian, in the kernel's own columns and rows */
     Calibration calibration; /* the pixel size that its file states, or the beam that `beam:` asks for */
     KernelSource source;
-    /* A kernel with either of these is unfinished, and serves only kernel_for_image. */
+    /* A kernel with either of these is unfinished, and serves only kernel_for_image and kernel_join. */
     bool needs_image;  /* it has a length in units, a beam, or a zoom to the image's pixel size */
     bool is_per_plane; /* FILE[each]: `depth` counts the kernels */
     const char *spec;  /* the caller's */
@@ -82,29 +82,34 @@ static inline bool kernel_has_depth(const Kernel *kernel)
     return kernel->depth > 1 && !kernel->is_per_plane;
 }
 
+static inline bool kernel_is_finished(const Kernel *kernel)
+{
+    return !kernel->needs_image && !kernel->is_per_plane;
+}
+
 bool kernel_sums_to_zero(const KernelPlane *plane);
 
 /* From a generator, an inline matrix or a file; zoomed and normalised, unless it is left unfinished. Reads
  * any file once, and finds every fault that does not depend on the image. `spec` must outlive the kernel. */
 bool kernel_load(Kernel *kernel, const char *spec, const KernelOptions *options, Error *error);
 
-/* Makes a new, finished kernel from an unfinished one, for `options->image`. Of a kernel for each plane it
- * takes number `index`. Errors name the spec in their text, so that the caller can put the image first. */
-bool kernel_for_image(Kernel *made, const Kernel *loaded, int64_t index, const KernelOptions *options,
-                      Error *error);
-
-/* Warns if a finished kernel's file and `options->image` state pixel sizes that are over 1% apart. */
-void kernel_check_pixel_size(const Kernel *kernel, const KernelOptions *options);
+/* The finished kernel for `options->image`: `loaded` itself if that is finished, else `made`; NULL after a
+ * failure. Of a kernel for each plane it takes number `index`. Warns if the kernel's file and the image state
+ * pixel sizes over 1% apart. Errors name the spec in their text, so that the caller can put the image first.
+ */
+const Kernel *kernel_for_image(Kernel *made, const Kernel *loaded, int64_t index,
+                               const KernelOptions *options, Error *error);
 
 /* The beam of `options->image` after a Gaussian kernel, and its area over the area before. False for any
  * other kernel, and for an image that lacks a beam or a scale. */
 bool kernel_convolved_beam(const Kernel *kernel, const KernelOptions *options, Beam *beam,
                            double *area_ratio);
 
-/* What one channel of an image takes from a finished kernel. */
+/* What one channel of an image takes from a loaded kernel. It has no padding. */
 typedef struct {
     const Kernel *kernel; /* NULL: the channel is left as it is */
-    int plane;            /* `plane_count` stands for the mean of the planes */
+    int32_t plane;        /* `plane_count` stands for the mean of the planes */
+    int32_t index;        /* as in kernel_for_image */
 } KernelPart;
 
 /* 0, 1 or 2 for a channel whose name, after any layer's, says red, green or blue; otherwise -1. */

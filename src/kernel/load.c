@@ -138,7 +138,7 @@ static bool load(KernelBuilder *builder, const char *spec, const KernelOptions *
             return FAIL_ADVISING(error, REMEDY_GIVE_ZOOM, "states no pixel size to zoom from");
         kernel->needs_image = true;
     }
-    return kernel->needs_image || kernel->is_per_plane ||
+    return !kernel_is_finished(kernel) ||
            (zoom_in_place(builder, options, error) && finish(kernel, options, error));
 }
 
@@ -165,12 +165,17 @@ static bool derive(KernelBuilder *builder, const Kernel *loaded, int64_t index, 
     return has_weights && finish(&builder->kernel, options, error);
 }
 
-bool kernel_for_image(Kernel *made, const Kernel *loaded, int64_t index, const KernelOptions *options,
-                      Error *error)
+const Kernel *kernel_for_image(Kernel *made, const Kernel *loaded, int64_t index,
+                               const KernelOptions *options, Error *error)
 {
+    const Kernel *kernel = kernel_is_finished(loaded) ? loaded : made;
     KernelBuilder builder = builder_start(options);
-    if (builder_finish(&builder, derive(&builder, loaded, index, options, error), made))
-        return true;
-    error_prefix(error, loaded->spec);
-    return false;
+    if (!builder_finish(&builder, kernel == loaded || derive(&builder, loaded, index, options, error),
+                        made)) {
+        error_prefix(error, loaded->spec);
+        return NULL;
+    }
+    if (index == 0)
+        zoom_check_pixel_size(kernel, options);
+    return kernel;
 }

@@ -125,7 +125,7 @@ static int axis_count(const Kernel *kernel)
     return kernel->depth > 1 ? 3 : 2;
 }
 
-void kernel_check_pixel_size(const Kernel *kernel, const KernelOptions *options)
+void zoom_check_pixel_size(const Kernel *kernel, const KernelOptions *options)
 {
     for (int axis = 0; options->image && axis < axis_count(kernel); axis++) {
         const double ratio = pixel_size_ratio(kernel, options, axis);

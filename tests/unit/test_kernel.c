@@ -175,7 +175,7 @@ static void joined_kernels_share_an_origin_and_keep_their_factors(void **state)
     (void)state;
     Kernel grid = load("2x2+0+1: 1,2,3,5", 1), deep = load("gaussian:1,0,z=0.5", 1),
            slope = load("sobel-y", 1), joined;
-    const KernelPart parts[] = {{&grid, 0}, {NULL, 0}, {&deep, 0}, {&slope, 0}};
+    const KernelPart parts[] = {{.kernel = &grid}, {0}, {.kernel = &deep}, {.kernel = &slope}};
     const KernelOptions options = {.image_is_bottom_up = true};
     Error error;
     int64_t at[AXES];
