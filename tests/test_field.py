@@ -6,6 +6,7 @@ import tifffile
 
 import exrfiles
 from harness import HAS_EXR
+from tifffiles import tool
 
 
 def put_hyperstack(fftconv, name, stack, axes):
@@ -66,3 +67,16 @@ def test_a_nodata_tag_with_a_decimal_comma(fftconv):
     pixels, tag = np.array([[5, -9999, 5]], "f4"), [(42113, "s", 0, "-9999,0", True)]
     assert fftconv.convolve(pixels, "1,1,1", extratags=tag).tolist() == [[15, -9999, 15]]
     assert fftconv.convolve(pixels, "1,1,1", "--nodata=none", extratags=tag).tolist() == [[-9989] * 3]
+
+
+def test_z_is_not_guessed_among_unnamed_axes(fftconv):
+    tifffile.imwrite(fftconv.folder / "in.tif", fftconv.noise((5, 2, 8, 9)), photometric="minisblack")
+    fftconv.refuse("-k", "gaussian:1,z=1", "-o", "out.tif", "in.tif", naming="--axes")
+
+
+@pytest.mark.parametrize("system", ["EPSG:6339+5703", "EPSG:2193+7839"])
+def test_a_lidar_map_counts_metres(fftconv, system):
+    """GDAL names no unit beside a compound CRS."""
+    name = fftconv.put("raw.tif", fftconv.noise((8, 9)))
+    tool(fftconv, "gdal_translate", "-a_srs", system, "-a_ullr", 0, 80, 90, 0, name, "in.tif")
+    assert fftconv.plan("-k", "disk:20m", "in.tif")["input"]["pixel_size"] == [10, 10]
