@@ -150,6 +150,22 @@ def test_a_file_that_leaves_its_set_stands_alone(fftconv, states_uuid, name):
             assert [series.asarray().tolist() for series in tiff.series] == [(2 * image).tolist() for image in images]
 
 
+def test_each_file_of_a_set_takes_the_kernel_of_its_channel(fftconv):
+    stack = write_set(fftconv)
+    (fftconv.folder / "out").mkdir()
+    fftconv.run("-k", "c0=2", "-k", "c1=3", "-o", "out", "c0.ome.tif", "c1.ome.tif")
+    assert np.allclose(tifffile.imread(fftconv.folder / "out/c0.ome.tif"), [2 * stack[0, :3], 3 * stack[1, :3]])
+    fftconv.refuse("-k", "c2=2", "-o", "out", "c0.ome.tif", naming="channel 2")
+
+
+def test_a_volume_in_several_files_gets_no_seam(fftconv):
+    run = '<TiffData FirstZ="{}" PlaneCount="3"><UUID FileName="z{n}.ome.tif">urn:uuid:{n}</UUID></TiffData>'
+    image = ome_image(0, 6, 1, run.format(0, n=0) + run.format(3, n=1))
+    write_pages(fftconv.folder / "z0.ome.tif", fftconv.noise((3, 8, 9)), ome_xml(' UUID="urn:uuid:0"', image))
+    fftconv.refuse("-k", "gaussian:1,z=1", "-o", "out.tif", "z0.ome.tif", naming="other files")
+    fftconv.run("-k", "gaussian:1,z=1", "--axes=zyx", "-o", "out.tif", "z0.ome.tif")
+
+
 def test_a_set_stays_one_in_another_directory(fftconv):
     stack = write_set(fftconv)
     (fftconv.folder / "out").mkdir()

@@ -45,6 +45,9 @@ typedef struct {
     int64_t volume; /* the number of its first page */
     int64_t z;      /* from 0 */
     int channel;    /* what the file calls the page's first channel, from 0 */
+    /* The image may go on in other files of a set. */
+    int set_channels;  /* in all of them; else 0 */
+    bool lacks_slices; /* some of this volume's lie in another */
 } StackPlace;
 
 /* Rectangles start on multiples of the block size, and end on one or at the page's edge. */

@@ -108,7 +108,8 @@ static bool has_channel(const KernelSet *set, const Reader *reader, int channel)
 {
     for (const InputPage *page = reader->pages; page < reader->pages + reader->page_count; page++) {
         const int place = channel - page->place.channel;
-        if (place >= 0 && place < page->raster.channels && takes_kernel(set, &page->raster, place))
+        const bool is_here = place >= 0 && place < page->raster.channels;
+        if (is_here ? takes_kernel(set, &page->raster, place) : channel < page->place.set_channels)
             return true;
     }
     return false;

@@ -260,6 +260,9 @@ bool stack_open_volume(StackVolume *opened, Stack *stack, int64_t page, int outp
     const Source *inputs = stack->described.inputs;
     const StreamOutput *wanted = &stack->described.outputs[output];
     const bool has_depth = wanted->kernel->depth > 1;
+    if (has_depth && stack->described.place.lacks_slices)
+        return FAIL(error, "the kernel has depth, but some slices lie in other files; join the set into one, "
+                           "as bfconvert does");
     if (has_depth && stack_page(stack, page)->depth == 1)
         return FAIL_ADVISING(error, REMEDY_NAME_AXES, "the kernel has depth, but the image names no z axis");
     opened->z = has_depth ? stack_page(stack, page)->z : 0;

@@ -108,7 +108,8 @@ static void place_planes(Reader *reader, Span tiff_data, Span pixels, int64_t im
                        unit.start ? unit : span_of("um"));
     }
     for (int64_t i = first; i < reader->page_count && page_at(reader, i)->number < directory + count; i++) {
-        OmePlane plane = {.image = image};
+        OmePlane plane = {
+            .image = image, .slices = axes.lengths[OME_Z], .channels = count_of(pixels, "SizeC", 1)};
         int64_t carry = page_at(reader, i)->number - directory;
         for (const int *axis = axes.order; axis < axes.order + OME_AXES; axis++) {
             plane.at[*axis] = (start[*axis] + carry) % axes.lengths[*axis];
@@ -134,7 +135,7 @@ static int compare_slices(const void *first, const void *second)
 }
 
 /* A volume is those of its slices that this file holds. */
-static bool gather_volumes(Reader *reader, Error *error)
+static bool gather_volumes(Reader *reader, bool is_in_set, Error *error)
 {
     Slice *slices = ALLOCATE(Slice, reader->page_count, error);
     if (!slices)
@@ -153,7 +154,10 @@ static bool gather_volumes(Reader *reader, Error *error)
             volume = min64(volume, slices[end].page);
         for (int64_t i = start; i < end; i++) {
             InputPage *page = &reader->pages[slices[i].page];
-            page->place = (StackPlace){volume, i - start, (int)slices[i].volume[2] * page->raster.channels};
+            const OmePlane *plane = &page_at(reader, slices[i].page)->plane;
+            page->place = (StackPlace){volume, i - start, (int)plane->at[OME_C] * page->raster.channels,
+                                       .set_channels = is_in_set ? (int)plane->channels : 0,
+                                       .lacks_slices = is_in_set && end - start < plane->slices};
         }
     }
     free(slices);
@@ -166,13 +170,17 @@ bool ome_interpret(Reader *reader, Error *error)
     const Span own = ome_own_uuid(text, reader->name);
     Span pixels = {0};
     int64_t image = 0;
+    bool is_in_set = false;
     for (Span tag = xml_next_tag(text, NULL); tag.start; tag = xml_next_tag(tag.end, NULL)) {
         if (span_is(xml_name(tag), "Pixels")) {
             pixels = tag;
             image++;
-        } else if (span_is(xml_name(tag), "TiffData") && pixels.start && !ome_lies_elsewhere(tag, own)) {
-            place_planes(reader, tag, pixels, image);
+        } else if (span_is(xml_name(tag), "TiffData") && pixels.start) {
+            if (ome_lies_elsewhere(tag, own))
+                is_in_set = true;
+            else
+                place_planes(reader, tag, pixels, image);
         }
     }
-    return !reader->has_places || gather_volumes(reader, error);
+    return !reader->has_places || gather_volumes(reader, is_in_set, error);
 }

@@ -44,8 +44,8 @@ static OmePlane plane_by_place(const Output *output, int64_t page)
     const OutputPage *pages = output->writer->pages;
     const StackPlace place = pages[page].source->place;
     const bool goes_on = page > 0 && rasters_are_alike(&pages[page - 1].raster, &pages[page].raster);
-    OmePlane plane = {page == 0 ? 1 : output->planes[page - 1].image + !goes_on,
-                      {[OME_Z] = place.z, [OME_C] = place.channel / pages[page].raster.channels}};
+    OmePlane plane = {.image = page == 0 ? 1 : output->planes[page - 1].image + !goes_on,
+                      .at = {[OME_Z] = place.z, [OME_C] = place.channel / pages[page].raster.channels}};
     if (place.volume < page && output->planes[place.volume].image == plane.image) {
         plane.at[OME_T] = output->planes[place.volume].at[OME_T];
         return plane;

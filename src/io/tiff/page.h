@@ -18,6 +18,7 @@ enum { OME_Z, OME_C, OME_T, OME_AXES };
 typedef struct {
     int64_t image; /* from 1; 0 if the page is none of them */
     int64_t at[OME_AXES];
+    int64_t slices, channels; /* of the whole image */
 } OmePlane;
 
 /* Of an input. It is the page's `native` metadata, for a writer of TIFF. */
