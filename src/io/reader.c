@@ -103,7 +103,7 @@ bool reader_place_pages(Reader *reader, int64_t first, const char *letters, cons
                              "its pages are rows of pixels, so its axes must end in yx or yxc, not be %s",
                              axes);
     char chosen[4] = "";
-    int64_t kept[3] = {1, 1, 1};
+    int64_t kept[sizeof chosen] = {1, 1, 1, 1};
     size_t found = 0;
     for (size_t axis = 0; axis < count; axis++)
         if (count == named || lengths[axis] > 1) /* axes of length 1 need no name */
@@ -149,17 +149,17 @@ bool reader_spool_frames(Reader *reader, int64_t image_bytes, Error *error)
  * start a frame, and leaves it unread. */
 static int skip_text(Infile *infile, Error *error)
 {
-    int byte = 0;
-    for (bool in_comment = false;
-         byte >= 0 && (in_comment || byte == 0 || is_blank((char)byte) || (isprint(byte) && byte != 'P'));) {
-        byte = infile_read_byte(infile, error);
-        in_comment = byte == '#' || (in_comment && byte >= ' ');
+    for (bool in_comment = false;;) {
+        const int byte = infile_read_byte(infile, error);
+        if (byte < 0)
+            return byte;
+        in_comment = byte == '#' || (in_comment && byte >= ' '); /* a plain PNM may have them */
+        if (!in_comment && byte != 0 && !is_blank((char)byte) && (byte == 'P' || !isprint(byte)))
+            return infile_seek(infile, infile_position(infile) - 1, error) ? byte : INFILE_FAILED;
     }
-    return byte < 0 || infile_seek(infile, infile_position(infile) - 1, error) ? byte : INFILE_FAILED;
 }
 
-/* Other bytes after an image are passed over, as all decoders do, unless they break off a stream of frames.
- */
+/* Like other decoders, this ignores further bytes after an image, unless they break off a stream. */
 static bool find_next_frame(Reader *reader, bool *found, Error *error)
 {
     Infile *infile = reader->infile;
@@ -178,7 +178,7 @@ static bool find_next_frame(Reader *reader, bool *found, Error *error)
         if (byte != 'P')
             return !reader->is_later_frame || infile_size(infile) >= 0 ||
                    FAIL(error, "corrupt: what follows a frame is no %s image", formats[reader->format].title);
-        infile_read_byte(infile, error);
+        infile_read_byte(infile, error); /* that P was only text */
     }
     return byte == INFILE_END;
 }
