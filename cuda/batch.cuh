@@ -78,6 +78,17 @@ struct Batch {
         return result_rows(pair, part) + (int)stencil.height - 1;
     }
 
+    /* Of a pair's plane, whose first tile is the higher. */
+    __device__ int result_rows(int plane) const
+    {
+        return result_rows(pairs[plane], 0);
+    }
+
+    __device__ int source_rows(int plane) const
+    {
+        return source_rows(pairs[plane], 0);
+    }
+
     /* Rows that no result needs repeat the last one that is needed. */
     __device__ SourceRow source_row(const Pair &pair, int part, int row) const
     {

@@ -43,19 +43,6 @@ template <int Width> PASS(Rows<Width>) rows_to_field(const FieldTiles tiles, con
 
 template <int Height>
 PASS(Columns<Height>)
-columns_forward(const FieldTiles tiles, const float2 *planes, float2 *spectra)
-{
-    Columns<Height> block;
-    block.load(planes, tiles.tile.width, tiles.source_rows(blockIdx.y));
-    block.fft.transform(block.points, FORWARD);
-    spectra += blockIdx.y * tiles.tile.points();
-#pragma unroll
-    for (int i = 0; i < block.POINTS; i++)
-        spectra[block.spectrum_index(i)] = block.points[i];
-}
-
-template <int Height>
-PASS(Columns<Height>)
 columns_backward(const FieldTiles tiles, const float2 *spectra, float2 *planes)
 {
     Columns<Height> block;
@@ -173,8 +160,8 @@ class FusedPasses : public FieldPasses<float>
     {
         load_rows(tiles, count, spare);
         with_length(tiles.tile.height, [&](auto height) {
-            stream.launch(columns_forward<height>, Columns<height>::launch(tiles.tile.width, count), tiles,
-                          spare, spectra);
+            stream.launch(columns_forward<height, FieldTiles>,
+                          Columns<height>::launch(tiles.tile.width, count), tiles, spare, spectra);
         });
     }
 
@@ -189,11 +176,10 @@ class FusedPasses : public FieldPasses<float>
 
     void finish_stencil(float2 *stencil, const float2 *spectra, int taps) override
     {
-        FieldTiles one_result = {{}, {points, stencil_planes}, {1, stencil_planes - taps + 1}, 1, 1, 0, 0, 1};
-        one_result.step.size[AXIS_Y] = 1;
+        const FirstRows slices = {{points, stencil_planes}, taps};
         const bool has_depth = with_length(stencil_planes, [&](auto length) {
-            stream.launch(columns_forward<length>, Columns<length>::launch(points, 1), one_result, spectra,
-                          stencil);
+            stream.launch(columns_forward<length, FirstRows>, Columns<length>::launch(points, 1), slices,
+                          spectra, stencil);
         });
         const int64_t count = (int64_t)stencil_planes * points;
         stream.launch(conjugate<float>, thread_per_item(count), stencil, has_depth ? stencil : spectra, count,

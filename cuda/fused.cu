@@ -44,34 +44,6 @@ template <int Width> PASS(Rows<Width>) rows_in_place(float2 *planes, int height,
     block.store(planes, height);
 }
 
-/* `to` is `from`. If the compiler knew, it would keep 16 addresses from the loads to the stores, and spill.
- */
-template <int Height>
-PASS(Columns<Height>)
-convolve_columns(const Batch batch, const float2 *from, const float2 *spectrum, float2 *to)
-{
-    Columns<Height> block;
-    block.load(from, batch.tile.width, batch.source_rows(batch.pairs[blockIdx.y], 0));
-    block.fft.transform(block.points, FORWARD);
-#pragma unroll
-    for (int i = 0; i < block.POINTS; i++)
-        block.points[i] = times(block.points[i], __ldcg(spectrum + block.spectrum_index(i)));
-    block.fft.transform(block.points, BACKWARD);
-    block.store(to, batch.tile.width, batch.result_rows(batch.pairs[blockIdx.y], 0));
-}
-
-template <int Height>
-PASS(Columns<Height>)
-columns_to_spectrum(const float2 *plane, int width, float2 *spectrum)
-{
-    Columns<Height> block;
-    block.load(plane, width, Height);
-    block.fft.transform(block.points, FORWARD);
-#pragma unroll
-    for (int i = 0; i < block.POINTS; i++)
-        spectrum[block.spectrum_index(i)] = block.points[i];
-}
-
 static void transform_rows(const Stream &stream, Tile tile, int rows, int pairs, float2 *planes,
                            Direction direction)
 {
@@ -84,34 +56,26 @@ static void run_column_pass(const Stream &stream, const Batch &batch, float2 *pl
 {
     with_length(batch.tile.height, [&](auto height) {
         const Launch shape = Columns<height>::launch(batch.tile.width, batch.pair_count);
-        stream.launch(convolve_columns<height>, shape, batch, planes, spectrum, planes);
+        stream.launch(filter_columns<height, Batch>, shape, batch, planes, spectrum, planes);
     });
 }
 
 void fused_start(const Stream &stream)
 {
-    for (int points : {16, 32})
-        stream.launch(fill_twiddles, thread_per_item(2 * LONGEST_LINE), points);
-    stream.wait();
+    make_twiddles(stream);
 }
 
 bool fused_fits(Tile tile)
 {
-    int device, most_shared_bytes, shared_bytes = 0;
-    check(cudaGetDevice(&device), "describing the card");
-    check(cudaDeviceGetAttribute(&most_shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
-          "describing the card");
-    return with_length(tile.width, [](auto) {}) &&
-           with_length(tile.height, [&](auto height) { shared_bytes = Columns<height>::SHARED_BYTES; }) &&
-           shared_bytes <= most_shared_bytes;
+    return with_length(tile.width, [](auto) {}) && with_length(tile.height, [](auto) {});
 }
 
 void fused_spectrum(const Stream &stream, Tile tile, float2 *plane, float2 *spectrum)
 {
     transform_rows(stream, tile, tile.height, 1, plane, FORWARD);
     with_length(tile.height, [&](auto height) {
-        stream.launch(columns_to_spectrum<height>, Columns<height>::launch(tile.width, 1), plane, tile.width,
-                      spectrum);
+        stream.launch(columns_forward<height, FirstRows>, Columns<height>::launch(tile.width, 1),
+                      FirstRows{tile, tile.height}, plane, spectrum);
     });
 }
 

@@ -8,7 +8,7 @@
 /* Once on each device, before any of the rest. */
 void fused_start(const Stream &stream);
 
-/* Whether there are kernels for this size that the current device can run. */
+/* Whether there are kernels for this size. */
 bool fused_fits(Tile tile);
 
 /* Spoils `plane`. The spectrum is in an order of its own. */

@@ -26,7 +26,7 @@ static __global__ void fill_twiddles(int points)
 }
 
 /* Each file that transforms has twiddles of its own, and calls this once on each device. */
-[[maybe_unused]] static void make_twiddles(const Stream &stream)
+static void make_twiddles(const Stream &stream)
 {
     for (int points : {16, 32})
         stream.launch(fill_twiddles, thread_per_item(2 * LONGEST_LINE), points);

@@ -57,6 +57,7 @@ template <int Height> struct Columns {
     static constexpr int GROUP_COLUMNS = SHORTEST_LINE;
     using Fft = LineFft<Height, POINTS, LINES>;
     static constexpr int SHARED_BYTES = LINES * Fft::SHARED_POINTS * sizeof(typename Fft::Item);
+    static_assert(SHARED_BYTES <= 48 * 1024, "every card gives a block 48 KiB");
 
     static Launch launch(int width, int pairs)
     {
@@ -135,3 +136,27 @@ filter_columns(const Shape shape, const float2 *from, const float2 *spectrum, fl
     block.filter(spectrum);
     block.store(to, shape.tile.width, shape.result_rows(blockIdx.y));
 }
+
+template <int Height, typename Shape>
+PASS(Columns<Height>)
+columns_forward(const Shape shape, const float2 *planes, float2 *spectra)
+{
+    Columns<Height> block;
+    block.load(planes, shape.tile.width, shape.source_rows(blockIdx.y));
+    block.fft.transform(block.points, FORWARD);
+    spectra += blockIdx.y * shape.tile.points();
+#pragma unroll
+    for (int i = 0; i < block.POINTS; i++)
+        spectra[block.spectrum_index(i)] = block.points[i];
+}
+
+/* The Shape of a stencil's plane, which is 0 below its first rows. */
+struct FirstRows {
+    Tile tile;
+    int count;
+
+    __device__ int source_rows(int) const
+    {
+        return count;
+    }
+};

@@ -101,10 +101,6 @@ class Stream : Uncopyable
     template <typename... Parameters, typename... Arguments>
     void launch(void (*kernel)(Parameters...), Launch shape, const Arguments &...arguments) const
     {
-        if (shape.shared_bytes > 48 * KIB)
-            check(
-                cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shape.shared_bytes),
-                "asking for shared memory");
         const cudaLaunchConfig_t config = {
             shape.blocks, shape.threads, (size_t)shape.shared_bytes, handle, {}, 0};
         check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
