@@ -3,6 +3,7 @@
 #include "gpu/gpu.h"
 #include "plan/samples.h"
 #include "solve/cpu_fields.h"
+#include "solve/estimate_store.h"
 #include "solve/parts.h"
 #include "solve/psf.h"
 #include "solve/samples.h"

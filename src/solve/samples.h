@@ -48,8 +48,3 @@ bool measure_block(const ChannelSamples *samples, const Iteration *iteration, Wo
 
 /* For a channel that is not deconvolved. */
 bool copy_channel(const ChannelSamples *samples, Worker *worker, Tally *tally, Error *error);
-
-/* Between rounds, `estimate` and `guess` are kept as the two planes of a store, slice under slice. */
-bool create_estimate_store(Store *store, const Iteration *iteration, StoreSpace *space, Error *error);
-bool move_estimate(const ChannelSamples *samples, const Iteration *iteration, const Store *store, bool keeps,
-                   Worker *worker, Error *error);
