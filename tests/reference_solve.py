@@ -1,4 +1,4 @@
-"""Richardson-Lucy and convolution with depth in float64, for any number of axes: slow, and meant to be plainly right."""
+"""Richardson-Lucy and convolution with depth in float64, for any number of axes: slow, but plainly right."""
 
 import numpy as np
 import tifffile

@@ -237,7 +237,7 @@ def test_other_types_are_refused(fftconv):
     fftconv.refuse("-k", "box:3", "--type=f64", "-o", "out.exr", "in.exr", naming="f32")
 
 
-DEEP = {"type": ("string", b"deepscanline"), "version": ("int", b"\1\0\0\0"), "name": ("string", b"deep")}
+DEEP: dict = {"type": ("string", b"deepscanline"), "version": ("int", b"\1\0\0\0"), "name": ("string", b"deep")}
 DEEP |= {"chunkCount": ("int", b"\4\0\0\0"), "flags": 0x800}
 
 
