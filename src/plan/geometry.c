@@ -70,6 +70,15 @@ static void crop_result(Axis *axis, int64_t start, int64_t size)
     axis->result_size = size;
 }
 
+/* Images of about the same size are folded for as if they had one size, so that they share a stencil. */
+static int64_t rounded_size(int64_t size)
+{
+    int64_t unit = 1;
+    while (unit < 64 && 4 * unit <= size)
+        unit *= 2;
+    return round_up(size, unit);
+}
+
 /* Drops the zero margins, and merges the taps that lie beyond the image for every result. */
 static void fold_kernel(Axis *axis, bool merges)
 {
@@ -80,8 +89,8 @@ static void fold_kernel(Axis *axis, bool merges)
 
     const int64_t period = boundary_period(axis->boundary.rule, axis->source_size);
     if (merges && period == 0) {
-        const int64_t always_before = -axis->first - axis->result_size;
-        const int64_t always_after = axis->source_size - axis->first;
+        const int64_t always_before = -axis->first - rounded_size(axis->result_size);
+        const int64_t always_after = rounded_size(axis->source_size) - axis->first;
         low = clamp64(low, always_before, always_after);
         high = clamp64(high, always_before, always_after);
     } else if (merges && high - low >= period) {
