@@ -1,5 +1,6 @@
 #include "cpu/engines/line_fft.h"
 
+#include "base/guard.h"
 #include "base/memory.h"
 #include "base/size.h"
 #include "cpu/engines/wisdom.h"
@@ -13,11 +14,23 @@
 /* Only FFTW's execution is thread-safe. */
 static pthread_mutex_t planner_lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* A large prime factor is done as a convolution of twice the length, with tables and buffers of that size. */
+int64_t line_fft_plan_bytes(int64_t length, int real_bytes)
+{
+    return (length_is_rough(length) ? 8 : 2) * length * 2 * real_bytes;
+}
+
+int64_t line_fft_run_bytes(int64_t length, int real_bytes)
+{
+    return (length_is_rough(length) ? 5 : 0) * length * 2 * real_bytes;
+}
+
 /* FFTW aborts if it gets no memory, so ask for as much ourselves just before. */
-static bool has_room_to_plan(int64_t length, Error *error)
+static bool has_room_to_plan(int64_t length, int real_bytes, Error *error)
 {
     Slab room = {0};
-    const bool has_room = slab_reserve(&room, MIB + 32 * length, error);
+    const bool has_room = slab_reserve(
+        &room, MIB + line_fft_plan_bytes(length, real_bytes) + line_fft_run_bytes(length, real_bytes), error);
     slab_free(&room);
     return has_room;
 }
@@ -59,7 +72,7 @@ static void *make_plan(int length, bool in_double)
 
 bool line_fft_create(LineFft *fft, int64_t length, int real_bytes, Error *error)
 {
-    if (!has_room_to_plan(length, error))
+    if (!has_room_to_plan(length, real_bytes, error))
         return false;
     fft->in_double = real_bytes == sizeof(double);
     pthread_mutex_lock(&planner_lock);
