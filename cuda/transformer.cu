@@ -39,6 +39,16 @@ Stencil Transformer::upload(const Stencil &stencil, StencilForm form)
         stream.copy(copy.grid[kept], stencil.grid[kept], stencil.width * stencil.height * sizeof(double));
         return copy;
     }
+    if (stencil_has_two_products(&stencil)) {
+        const int64_t count = 2 * (stencil.width + stencil.height);
+        const double *first = stencil.products[0][AXIS_X];
+        double *on_device = weights.reserve(count);
+        stream.copy(on_device, first, count * sizeof(double));
+        for (auto &product : copy.products)
+            for (double *&factor : product)
+                factor = on_device + (factor - first);
+        return copy;
+    }
     copy.across[kept] = weights.reserve(stencil.width + stencil.height);
     copy.down[kept] = copy.across[kept] + stencil.width;
     stream.copy(copy.across[kept], stencil.across[kept], stencil.width * sizeof(double));

@@ -9,6 +9,7 @@
 #include "base/settings.h"
 
 #include <math.h>
+#include <stddef.h>
 
 typedef enum {
     STENCIL_WEIGHTS,    /* k */
@@ -25,6 +26,9 @@ typedef struct {
     /* A grid holds `depth` slices in turn, unless they are all multiples of one: then the grid and the
      * factors are that slice, and these are its multipliers. */
     double *through[2];
+    /* Of a k that is the sum of two kernels of rank 1: their factors, by product and axis, in one allocation.
+     * There are then no other factors, and at most a grid of |k|. */
+    double *products[2][2];
     double misfit;         /* the largest error of a product of factors, relative to its weight */
     double sum, magnitude; /* of k and of |k| */
     double peakedness;     /* sqrt(sum(k^2)) / sum(|k|): 1 for a single weight, near 0 for a broad blur */
@@ -39,18 +43,44 @@ SHARED_RULE double stencil_gain(const Stencil *stencil)
     return stencil->is_squared ? stencil->sum : stencil->magnitude;
 }
 
-/* Row j of k or |k| is `weights` times `factor`. */
+SHARED_RULE bool stencil_has_two_products(const Stencil *stencil)
+{
+    return stencil->products[0][AXIS_X];
+}
+
+/* Row j of k or |k| is `weights` times `factor`, plus the same of any second product. */
 typedef struct {
     const double *weights;
     double factor;
+    const double *second;
+    double second_factor;
+    bool drops_sign; /* of the sum of the two */
 } StencilRow;
+
+SHARED_RULE double row_weight(const StencilRow *row, int64_t i)
+{
+    const double weight = row->weights[i] * row->factor;
+    if (!row->second)
+        return weight;
+    const double sum = weight + row->second[i] * row->second_factor;
+    return row->drops_sign ? fabs(sum) : sum;
+}
 
 SHARED_RULE StencilRow stencil_row(const Stencil *stencil, StencilForm form, int64_t j)
 {
     const int kept = form != STENCIL_WEIGHTS;
-    const double *grid = stencil->grid[kept];
-    const StencilRow row = {grid ? grid + j * stencil->width : stencil->across[kept],
-                            grid ? 1 : stencil->down[kept][j]};
+    StencilRow row = {stencil->grid[kept], 1, NULL, 0, form != STENCIL_WEIGHTS};
+    if (row.weights) {
+        row.weights += j * stencil->width;
+    } else if (stencil_has_two_products(stencil)) {
+        row.weights = stencil->products[0][AXIS_X];
+        row.factor = stencil->products[0][AXIS_Y][j];
+        row.second = stencil->products[1][AXIS_X];
+        row.second_factor = stencil->products[1][AXIS_Y][j];
+    } else {
+        row.weights = stencil->across[kept];
+        row.factor = stencil->down[kept][j];
+    }
     return row;
 }
 
@@ -66,7 +96,7 @@ SHARED_RULE StencilRow stencil_row_in_depth(const Stencil *stencil, StencilForm 
 SHARED_RULE double stencil_at(const Stencil *stencil, StencilForm form, int64_t i, int64_t j)
 {
     const StencilRow row = stencil_row(stencil, form, j);
-    return form == STENCIL_SUPPORT ? row.weights[i] * row.factor != 0 : row.weights[i] * row.factor;
+    return form == STENCIL_SUPPORT ? row_weight(&row, i) != 0 : row_weight(&row, i);
 }
 
 /* Along an axis on which a stencil is one weight long there is nothing to do. A single weight is a row. */

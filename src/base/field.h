@@ -8,7 +8,7 @@
 SHARED_RULE double weight_in_depth(const Stencil *stencil, int64_t i, int64_t j)
 {
     const StencilRow row = stencil_row_in_depth(stencil, STENCIL_WEIGHTS, j);
-    return row.weights[i] * row.factor;
+    return row_weight(&row, i);
 }
 
 typedef struct {

@@ -138,10 +138,11 @@ typedef struct {
 } RoundOff;
 
 /* For two real tiles in one complex transform, of lengths that the planner would choose. A peaked kernel does
- * not average the transform's noise. */
+ * not average the transform's noise, and two products may cancel half of each other. */
 SHARED_RULE RoundOff fft_round_off(const Stencil *stencil)
 {
-    const RoundOff round_off = {13 + 23 * stencil->peakedness, false};
+    const RoundOff round_off = {(13 + 23 * stencil->peakedness) * (stencil_has_two_products(stencil) ? 2 : 1),
+                                false};
     return round_off;
 }
 

@@ -141,6 +141,12 @@ static void fill_row(void *context, Scratch scratch, int tile, int64_t row, void
     passes->split->loops->signal_line(&passes->group->windows[tile], &passes->signal, row, scratch, line);
 }
 
+static bool repeats_row(void *context, int tile, int64_t row)
+{
+    const Passes *passes = context;
+    return window_repeats_row(&passes->group->windows[tile], row);
+}
+
 static void emit_row(void *context, Scratch scratch, int tile, int64_t row, void *line)
 {
     Passes *passes = context;
@@ -187,6 +193,7 @@ static bool convolve_layers(Passes *passes, Term term, const Layer *layers, int 
                            passes,
                            fill_row,
                            emit_row,
+                           repeats_row,
                            .has_head_start = group->has_head_start && workspace->was_plain,
                            .depth = result_slices(group),
                            .end_slice = result_slices(group) + group->tiling->margin_slices};

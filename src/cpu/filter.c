@@ -1,5 +1,7 @@
 #include "cpu/filter.h"
 
+#include "cpu/engines/line_fft.h"
+
 #include <stdatomic.h>
 
 typedef struct {
@@ -119,21 +121,39 @@ bool cpu_warm_up(const CpuContext *context, Error *error)
                           convolution->channels->stencil, STENCIL_WEIGHTS, error);
 }
 
+/* Of one form of one stencil. */
+static int64_t prepared_bytes(const Tiling *tiling, StencilForm form, int real_bytes)
+{
+    const Tiling own = tiling_for_form(tiling, form);
+    const int64_t plans = line_fft_plan_bytes(tiling->tile[AXIS_X], real_bytes) +
+                          line_fft_plan_bytes(tiling->tile[AXIS_Y], real_bytes);
+    return filter_bytes(&own, real_bytes) + (tiling->method == METHOD_FFT ? plans : 0);
+}
+
+static int64_t thread_bytes(const Tiling *tiling, int real_bytes)
+{
+    const int64_t running = max64(line_fft_run_bytes(tiling->tile[AXIS_X], real_bytes),
+                                  line_fft_run_bytes(tiling->tile[AXIS_Y], real_bytes));
+    return scratch_bytes(tiling) + (tiling->method == METHOD_FFT ? running : 0);
+}
+
 CpuMemory cpu_memory(const Convolution *convolution, const Tiling *tiling, const ExpectedPasses *expected,
                      bool at_worst)
 {
     const int real_bytes = (at_worst ? expected->maybe_double : expected->likely_double) ? 8 : 4;
     const int terms = at_worst ? expected->most_terms : 0, forms = at_worst ? expected->most_forms : 1;
-    int64_t filter = filter_bytes(tiling, real_bytes);
-    if (real_bytes == sizeof(double) && convolution->precision == PRECISION_AUTO &&
-        convolution->result_type != SAMPLE_F64)
-        filter += filter_bytes(tiling, sizeof(float));
+    const bool has_both = real_bytes == sizeof(double) && convolution->precision == PRECISION_AUTO &&
+                          convolution->result_type != SAMPLE_F64;
+    int64_t filter = 0;
+    for (StencilForm form = 0; (int)form < forms; form++)
+        filter += prepared_bytes(tiling, form, real_bytes) +
+                  (has_both ? prepared_bytes(tiling, form, sizeof(float)) : 0) + 128 * KIB;
     return (CpuMemory){
         .workspace = buffer_pool_slab_bytes(block_bytes(tiling, real_bytes)) +
                      terms * buffer_pool_slab_bytes(term_bytes(tiling, real_bytes)) +
                      (at_worst ? buffer_pool_slab_bytes(notes_bytes(tiling)) : 0),
-        .filter = size_product(filter + 128 * KIB, (int64_t)forms * convolution->stencil_count),
-        .thread = at_worst ? scratch_bytes(tiling) : 0,
+        .filter = size_product(filter, convolution->stencil_count),
+        .thread = at_worst ? thread_bytes(tiling, real_bytes) : 0,
     };
 }
 

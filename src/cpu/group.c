@@ -29,8 +29,12 @@ static void survey_rows(void *context, Worker *worker, int64_t part)
     const Scratch scratch = scratch_of(worker, group->tiling);
     for (int tile = 0; tile < group->tile_count; tile++) {
         const Window *window = &group->windows[tile];
-        for (int64_t row = part * SURVEY_ROWS; row < min64((part + 1) * SURVEY_ROWS, window->height); row++)
-            group->lines[group_line(group, tile, row)] = loops->survey_line(window, row, scratch);
+        Survey *lines = &group->lines[group_line(group, tile, 0)];
+        const int64_t first = part * SURVEY_ROWS;
+        for (int64_t row = first; row < min64(first + SURVEY_ROWS, window->height); row++)
+            lines[row] = row > first && window_repeats_row(window, row)
+                             ? lines[row - 1]
+                             : loops->survey_line(window, row, scratch);
     }
 }
 
@@ -44,7 +48,7 @@ static void survey_and_fill_row(void *context, Scratch scratch, int tile, int64_
 }
 
 /* After a plain pass the next begins as the rows are surveyed, which spares fetching them from memory twice.
- */
+ * Under a stencil about as tall as the image, it gains more to skip the rows that repeat. */
 static bool survey_lines(Group *group, Error *error)
 {
     const CpuContext *context = group->context;
@@ -52,6 +56,7 @@ static bool survey_lines(Group *group, Error *error)
     EngineSetup setup = {.tiling = group->tiling, .worker = context->worker};
     group->has_head_start = context->workspace->was_plain && engine->head_start &&
                             group->tiling->depth == 0 && group->stencil->height > 1 &&
+                            group->stencil->height < context->convolution->source_height / 2 &&
                             survey_loops(group) == single_loops() && !context->convolution->weight.planes;
     if (!group->has_head_start) {
         for_each_part(&setup, divide_up(tile_rows(group->tiling), SURVEY_ROWS), survey_rows, group);

@@ -49,6 +49,17 @@ static inline SourceRow window_row(const Window *window, int64_t row)
     return source;
 }
 
+/* Whether a row is sure to be the same as the one before, as those beyond most edges are. */
+static inline bool window_repeats_row(const Window *window, int64_t row)
+{
+    const SourceRow own = window_row(window, row), before = window_row(window, row - 1);
+    for (Input input = 0; input < INPUTS; input++)
+        if (input_samples(own.convolution, input).planes > 0 &&
+            source_samples(&own, input) != source_samples(&before, input))
+            return false;
+    return own.convolution->source_depth <= 1;
+}
+
 static inline const Channel *window_channel(const Window *window)
 {
     return &window->first.convolution->channels[window->first.channel];

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <stdio.h>
+#include <string.h>
 
 /* Such a kernel always loads, so that a refusal can name what the whole job needs. */
 #define SMALL_KERNEL_BYTES (4.0 * MIB)
@@ -77,12 +78,27 @@ static bool add_weights(KernelBuilder *builder, double **weights, double count, 
     return *weights;
 }
 
+/* They count as the weights that they stand for, since it takes a walk over those to measure them. */
+static bool add_products(KernelBuilder *builder, double *products[2][2], Error *error)
+{
+    const int64_t width = builder->kernel.width, height = builder->kernel.height;
+    builder->weight_count += (double)(width * height - 2 * (width + height));
+    if (!add_weights(builder, &products[0][AXIS_X], 2.0 * (double)(width + height), error))
+        return false;
+    products[0][AXIS_Y] = products[0][AXIS_X] + width;
+    products[1][AXIS_X] = products[0][AXIS_Y] + height;
+    products[1][AXIS_Y] = products[1][AXIS_X] + width;
+    return true;
+}
+
 bool builder_add_weights(KernelBuilder *builder, int plane, WeightForm form, Error *error)
 {
     const Kernel *kernel = &builder->kernel;
     const double width = (double)kernel->width, height = (double)kernel->height,
                  depth = (double)kernel->depth;
     KernelPlane *weights = &kernel->planes[plane];
+    if (form == AS_TWO_PRODUCTS)
+        return add_products(builder, weights->products, error);
     if (form == AS_GRID)
         return add_weights(builder, &weights->grid, width * height * depth, error);
     return add_weights(builder, &weights->across, width, error) &&
@@ -94,6 +110,22 @@ bool builder_make_plane(KernelBuilder *builder, double width, double height, Wei
 {
     return builder_set_size(builder, (double[]){width, height, 1}, 1, error) &&
            builder_add_weights(builder, 0, form, error);
+}
+
+bool builder_expand_products(KernelBuilder *builder, Error *error)
+{
+    const Kernel *kernel = &builder->kernel;
+    KernelPlane *plane = kernel->planes;
+    if (!has_two_products(plane))
+        return true;
+    builder->weight_count = 0;
+    if (!builder_add_weights(builder, 0, AS_GRID, error))
+        return false;
+    for (int64_t j = 0; j < kernel->height; j++)
+        kernel_get_weights(plane->grid + j * kernel->width, kernel, 0, 0, j, kernel->width);
+    free(plane->products[0][AXIS_X]);
+    memset(plane->products, 0, sizeof plane->products);
+    return true;
 }
 
 bool builder_add_depth(KernelBuilder *builder, double depth, Error *error)

@@ -22,13 +22,16 @@ bool builder_claim(KernelBuilder *builder, double bytes, Error *error);
 /* Gives the kernel planes without weights. Sizes are doubles, so that none overflows before it is checked. */
 bool builder_set_size(KernelBuilder *builder, const double size[AXES], int plane_count, Error *error);
 
-typedef enum { AS_GRID, AS_FACTORS } WeightForm;
+typedef enum { AS_GRID, AS_FACTORS, AS_TWO_PRODUCTS } WeightForm;
 
 /* Gives a plane weights of 0, for all slices. */
 bool builder_add_weights(KernelBuilder *builder, int plane, WeightForm form, Error *error);
 
 /* Both steps, for one plane without depth. */
 bool builder_make_plane(KernelBuilder *builder, double width, double height, WeightForm form, Error *error);
+
+/* Turns the two products of such a kernel, if it has them, into a grid. */
+bool builder_expand_products(KernelBuilder *builder, Error *error);
 
 /* Gives such a kernel a depth, and a `through` of zeros. */
 bool builder_add_depth(KernelBuilder *builder, double depth, Error *error);

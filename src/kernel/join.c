@@ -56,12 +56,19 @@ static int64_t joined_place(const Kernel *joined, const Placed *placed, int axis
     return turned - placed->origin[axis] + joined->origin[axis];
 }
 
+static void copy_factor(double *to, const double *from, const Kernel *joined, const Placed *placed, int axis)
+{
+    for (int64_t n = 0; to && n < kernel_side(placed->kernel, axis); n++)
+        to[joined_place(joined, placed, axis, n)] = from ? from[n] : 1;
+}
+
 static void copy_factors(const Kernel *joined, const KernelPlane *plane, const Placed *placed)
 {
-    for (int axis = 0; axis < AXES && plane_factor(plane, axis); axis++) {
-        const double *factor = plane_factor(&placed->kernel->planes[placed->first_plane], axis);
-        for (int64_t n = 0; n < kernel_side(placed->kernel, axis); n++)
-            plane_factor(plane, axis)[joined_place(joined, placed, axis, n)] = factor ? factor[n] : 1;
+    const KernelPlane *from = &placed->kernel->planes[placed->first_plane];
+    for (int axis = 0; axis < AXES; axis++) {
+        copy_factor(plane_factor(plane, axis), plane_factor(from, axis), joined, placed, axis);
+        for (int n = 0; n < 2 && axis != AXIS_Z; n++)
+            copy_factor(plane->products[n][axis], from->products[n][axis], joined, placed, axis);
     }
 }
 
@@ -73,9 +80,11 @@ static void copy_grid(const Kernel *joined, const KernelPlane *plane, const Plac
         const int64_t z = joined_place(joined, placed, AXIS_Z, j / kernel->height);
         double *row =
             plane->grid + (z * joined->height + y) * joined->width + joined_place(joined, placed, AXIS_X, 0);
-        for (int n = 0; n < placed->plane_count; n++)
+        kernel_get_weights(row, kernel, placed->first_plane, 0, j, kernel->width);
+        for (int n = 1; n < placed->plane_count; n++)
             for (int64_t i = 0; i < kernel->width; i++)
-                row[i] += kernel_weight(kernel, placed->first_plane + n, i, j) / placed->plane_count;
+                row[i] += kernel_weight(kernel, placed->first_plane + n, i, j);
+        weights_divide(row, kernel->width, placed->plane_count);
     }
 }
 
@@ -83,8 +92,10 @@ static bool add_plane(KernelBuilder *builder, int index, const Placed *placed, E
 {
     const KernelPlane *from = &placed->kernel->planes[placed->first_plane];
     KernelPlane *plane = &builder->kernel.planes[index];
-    const bool has_grid = from->grid || placed->plane_count > 1;
-    if (!builder_add_weights(builder, index, has_grid ? AS_GRID : AS_FACTORS, error))
+    const bool has_grid =
+        from->grid || placed->plane_count > 1 || (has_two_products(from) && builder->kernel.depth > 1);
+    const WeightForm form = has_grid ? AS_GRID : has_two_products(from) ? AS_TWO_PRODUCTS : AS_FACTORS;
+    if (!builder_add_weights(builder, index, form, error))
         return false;
     (has_grid ? copy_grid : copy_factors)(&builder->kernel, plane, placed);
     plane->is_absent = from->is_absent;

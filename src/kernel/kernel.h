@@ -33,13 +33,16 @@ typedef enum {
     KERNEL_FLOAT_IMAGE,
 } KernelSource;
 
-/* Has a grid, factors, or both. */
+/* Has a grid, factors, or both; or else two products. */
 typedef struct {
     double *grid;          /* row by row. NULL for a kernel that is made as factors, and never expanded */
     double *across, *down; /* weight (i, j) is across[i] * down[j]. NULL unless the grid has rank 1 */
     /* Of a kernel with depth whose slices are all multiples of one: the multipliers. The grid and the factors
      * are then that one slice. Otherwise NULL, and the grid holds all slices in turn. */
     double *through;
+    /* A large flat kernel that is the sum of two of rank 1: their factors, by product and axis, in one
+     * allocation. The magnitudes of the two add up to at most twice the kernel's. */
+    double *products[2][2];
     double misfit;         /* the largest error of across[i] * down[j] relative to its weight; under 1e-6 */
     double sum, magnitude; /* of k and of |k|, over all slices */
     bool has_negative;
@@ -66,14 +69,19 @@ typedef struct {
     const char *spec;  /* the caller's */
 } Kernel;
 
-/* Row j of slice z is row z * height + j. */
+static inline bool has_two_products(const KernelPlane *plane)
+{
+    return plane->products[0][AXIS_X];
+}
+
+/* Puts `count` weights of row j, from column i on, into `to`. Row j of slice z is row z * height + j. */
+void kernel_get_weights(double *to, const Kernel *kernel, int plane, int64_t i, int64_t j, int64_t count);
+
 static inline double kernel_weight(const Kernel *kernel, int plane, int64_t i, int64_t j)
 {
-    const KernelPlane *weights = &kernel->planes[plane];
-    const int64_t row = weights->through ? j % kernel->height : j;
-    const double weight =
-        weights->grid ? weights->grid[row * kernel->width + i] : weights->across[i] * weights->down[row];
-    return weights->through ? weight * weights->through[j / kernel->height] : weight;
+    double weight;
+    kernel_get_weights(&weight, kernel, plane, i, j, 1);
+    return weight;
 }
 
 /* Also of an unfinished kernel, although its `z=` may then turn out to be less than a slice. */

@@ -117,6 +117,8 @@ static bool zoom_in_place(KernelBuilder *builder, const KernelOptions *options, 
 {
     if (options->zooms_to_image || options->zoom == 1)
         return true;
+    if (!builder_expand_products(builder, error))
+        return false;
     Kernel old = builder->kernel;
     const bool zoomed = zoom_kernel(builder, &old, 0, options, error);
     builder->kernel.path = old.path;

@@ -297,10 +297,11 @@ static bool project(KernelBuilder *builder, const Kernel *kernel, int plane, int
     const KernelPlane *from = &kernel->planes[plane];
     const int summed_axis = AXIS_Y + AXIS_Z - row_axis;
     const int64_t width = kernel->width, height = kernel_side(kernel, row_axis);
-    if (!builder_make_plane(builder, (double)width, (double)height, from->grid ? AS_GRID : AS_FACTORS, error))
+    const bool has_grid = from->grid || has_two_products(from);
+    if (!builder_make_plane(builder, (double)width, (double)height, has_grid ? AS_GRID : AS_FACTORS, error))
         return false;
     KernelPlane *to = builder->kernel.planes;
-    if (from->grid) {
+    if (has_grid) {
         for (int64_t j = 0; j < kernel->height * kernel->depth; j++)
             for (int64_t i = 0, row = row_axis == AXIS_Y ? j % height : j / kernel->height; i < width; i++)
                 to->grid[row * width + i] += kernel_weight(kernel, plane, i, j);

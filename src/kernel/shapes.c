@@ -319,45 +319,34 @@ bool draw_exponential(KernelBuilder *builder, const ShapeArguments *arguments, E
 }
 
 /* The kernels below are sums of two products, each of a row and a column. These start as Gaussians. */
-typedef struct {
-    double *factor[2][2]; /* by product and axis; one allocation */
-} Products;
-
-static bool start_products(Products *products, KernelBuilder *builder, const ShapeArguments *arguments,
-                           Vector one, Vector other, Error *error)
+static bool start_products(KernelBuilder *builder, const ShapeArguments *arguments, Vector one, Vector other,
+                           Error *error)
 {
     const Vector sides = sides_for(arguments, (Vector){fmax(one.x, other.x), fmax(one.y, other.y)}, 4);
     const Kernel *kernel = &builder->kernel;
-    if (!builder_make_plane(builder, sides.x, sides.y, AS_GRID, error))
-        return false;
-    double *next = ALLOCATE(double, 2 * (kernel->width + kernel->height), error);
-    if (!next)
+    if (!builder_make_plane(builder, sides.x, sides.y, AS_TWO_PRODUCTS, error))
         return false;
     for (int n = 0; n < 2; n++) {
         const Vector sigma = n == 0 ? one : other, own = sides_for(arguments, sigma, 4);
-        for (int axis = AXIS_X; axis <= AXIS_Y; next += kernel_side(kernel, axis++)) {
+        for (int axis = AXIS_X; axis <= AXIS_Y; axis++) {
             const int64_t count = (int64_t)(axis == AXIS_X ? own.x : own.y);
-            products->factor[n][axis] = next;
-            fill_bell(next + (kernel_side(kernel, axis) - count) / 2, count,
+            fill_bell(kernel->planes->products[n][axis] + (kernel_side(kernel, axis) - count) / 2, count,
                       axis == AXIS_X ? sigma.x : sigma.y);
         }
     }
     return true;
 }
 
-/* Fills the grid with so much of each product, and frees them. */
-VECTORISED static void add_products(const Kernel *kernel, const Products *products, double of_one,
-                                    double of_other)
+/* Takes so much of each product. A small kernel is applied faster as a grid. */
+static bool finish_products(KernelBuilder *builder, double of_one, double of_other, Error *error)
 {
-    const double *one = products->factor[0][AXIS_X], *other = products->factor[1][AXIS_X];
+    enum { LEAST_SIDE = 512 };
+    const Kernel *kernel = &builder->kernel;
     for (int64_t j = 0; j < kernel->height; j++) {
-        const double a = of_one * products->factor[0][AXIS_Y][j],
-                     b = of_other * products->factor[1][AXIS_Y][j];
-        double *restrict row = kernel->planes->grid + j * kernel->width;
-        for (int64_t i = 0; i < kernel->width; i++)
-            row[i] = a * one[i] + b * other[i];
+        kernel->planes->products[0][AXIS_Y][j] *= of_one;
+        kernel->planes->products[1][AXIS_Y][j] *= of_other;
     }
-    free(products->factor[0][AXIS_X]);
+    return min64(kernel->width, kernel->height) >= LEAST_SIDE || builder_expand_products(builder, error);
 }
 
 /* A Gaussian's second derivative is (x^2 - sigma^2) / sigma^4 times itself. The sampled variance takes the
@@ -372,27 +361,29 @@ static void fill_second_derivative(double *weights, int64_t count, double sigma)
 bool draw_log(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const Vector sigma = pixels_of(arguments->at[0]), sides = sides_for(arguments, sigma, 4);
-    Products products;
     if (fmax(sigma.x, sigma.y) < 0.125 || sides.x * sides.y == 1)
         return FAIL_USAGE(error, "a sigma under 0.125 is too small to sample; use laplacian");
-    if (!start_products(&products, builder, arguments, sigma, sigma, error))
+    if (!start_products(builder, arguments, sigma, sigma, error))
         return false;
-    fill_second_derivative(products.factor[0][AXIS_X], builder->kernel.width, sigma.x);
-    fill_second_derivative(products.factor[1][AXIS_Y], builder->kernel.height, sigma.y);
-    add_products(&builder->kernel, &products, 1 / (sigma.x * sigma.y), 1 / (sigma.x * sigma.y));
-    return true;
+    fill_second_derivative(builder->kernel.planes->products[0][AXIS_X], builder->kernel.width, sigma.x);
+    fill_second_derivative(builder->kernel.planes->products[1][AXIS_Y], builder->kernel.height, sigma.y);
+    return finish_products(builder, 1 / (sigma.x * sigma.y), 1 / (sigma.x * sigma.y), error);
 }
 
 bool draw_dog(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const Vector one = pixels_of(arguments->at[0]), other = pixels_of(arguments->at[1]);
-    Products products;
     if ((one.x == other.x && one.y == other.y) || fmax(fmax(one.x, one.y), fmax(other.x, other.y)) < 0.125)
         return FAIL_USAGE(error, "the two sigmas must differ, and one must be at least 0.125");
-    if (!start_products(&products, builder, arguments, one, other, error))
+    if (!start_products(builder, arguments, one, other, error))
         return false;
-    add_products(&builder->kernel, &products, 1, -1);
-    return true;
+    /* a b - c d = (a - c) b + c (b - d), which hardly cancel however near the sigmas are. */
+    double *(*products)[2] = builder->kernel.planes->products;
+    for (int64_t i = 0; i < builder->kernel.width; i++)
+        products[0][AXIS_X][i] -= products[1][AXIS_X][i];
+    for (int64_t j = 0; j < builder->kernel.height; j++)
+        products[1][AXIS_Y][j] = products[0][AXIS_Y][j] - products[1][AXIS_Y][j];
+    return finish_products(builder, 1, 1, error);
 }
 
 /* cos(a + b) = cos(a) cos(b) - sin(a) sin(b). */
@@ -400,24 +391,22 @@ bool draw_gabor(KernelBuilder *builder, const ShapeArguments *arguments, Error *
 {
     const Vector sigma = pixels_of(arguments->at[0]), step = direction(arguments->at[2].value);
     const double cycles[] = {step.x / arguments->at[1].x, step.y / arguments->at[1].y};
-    Products products;
-    if (!start_products(&products, builder, arguments, sigma, sigma, error))
+    if (!start_products(builder, arguments, sigma, sigma, error))
         return false;
     for (int axis = AXIS_X; axis <= AXIS_Y; axis++)
         for (int64_t n = 0, count = kernel_side(&builder->kernel, axis); n < count; n++) {
-            products.factor[0][axis][n] *= cos(2 * M_PI * cycles[axis] * from_middle(n, count));
-            products.factor[1][axis][n] *= sin(2 * M_PI * cycles[axis] * from_middle(n, count));
+            builder->kernel.planes->products[0][axis][n] *=
+                cos(2 * M_PI * cycles[axis] * from_middle(n, count));
+            builder->kernel.planes->products[1][axis][n] *=
+                sin(2 * M_PI * cycles[axis] * from_middle(n, count));
         }
-    add_products(&builder->kernel, &products, 1, -1);
-    return true;
+    return finish_products(builder, 1, -1, error);
 }
 
 bool draw_unsharp(KernelBuilder *builder, const ShapeArguments *arguments, Error *error)
 {
     const double amount = number_or(arguments->at[1], 1);
-    Products products;
-    if (!start_products(&products, builder, arguments, (Vector){0}, pixels_of(arguments->at[0]), error))
+    if (!start_products(builder, arguments, (Vector){0}, pixels_of(arguments->at[0]), error))
         return false;
-    add_products(&builder->kernel, &products, 1 + amount, -amount);
-    return true;
+    return finish_products(builder, 1 + amount, -amount, error);
 }

@@ -32,6 +32,48 @@ VECTORISED void weights_divide(double *weights, int64_t count, double divisor)
         weights[n] /= divisor;
 }
 
+VECTORISED static void get_weights(double *restrict to, const Kernel *kernel, const KernelPlane *plane,
+                                   int64_t i, int64_t j, int64_t count)
+{
+    const int64_t row = plane->through ? j % kernel->height : j;
+    const double scale = plane->through ? plane->through[j / kernel->height] : 1;
+    double *const(*products)[2] = plane->products;
+    if (has_two_products(plane)) {
+        for (int64_t n = 0; n < count; n++)
+            to[n] = products[0][AXIS_X][i + n] * products[0][AXIS_Y][row] +
+                    products[1][AXIS_X][i + n] * products[1][AXIS_Y][row];
+        return;
+    }
+    const double *from = plane->grid ? plane->grid + row * kernel->width : plane->across;
+    const double factor = plane->grid ? 1 : plane->down[row];
+    for (int64_t n = 0; n < count; n++)
+        to[n] = from[i + n] * factor * scale;
+}
+
+void kernel_get_weights(double *to, const Kernel *kernel, int plane, int64_t i, int64_t j, int64_t count)
+{
+    get_weights(to, kernel, &kernel->planes[plane], i, j, count);
+}
+
+static Totals total_of_two_products(const Kernel *kernel, const KernelPlane *plane)
+{
+    double weights[1024];
+    long double sum = 0, magnitude = 0;
+    double lowest = INFINITY, highest = -INFINITY;
+    for (int64_t i = 0, count; i < kernel->width; i += count) {
+        count = min64(kernel->width - i, COUNT_OF(weights));
+        for (int64_t j = 0; j < kernel->height; j++) {
+            get_weights(weights, kernel, plane, i, j, count);
+            const Totals part = weights_total(weights, count);
+            sum += part.sum;
+            magnitude += part.magnitude;
+            lowest = fmin(lowest, part.lowest);
+            highest = fmax(highest, part.highest);
+        }
+    }
+    return (Totals){(double)sum, (double)magnitude, lowest, highest};
+}
+
 /* Of all products of a weight from one run with a weight from another. */
 static Totals product_total(Totals x, Totals y)
 {
@@ -49,8 +91,9 @@ static int64_t grid_rows(const Kernel *kernel, const KernelPlane *plane)
 Totals plane_measure(const Kernel *kernel, KernelPlane *plane)
 {
     Totals totals = plane->grid ? weights_total(plane->grid, kernel->width * grid_rows(kernel, plane))
-                                : product_total(weights_total(plane->across, kernel->width),
-                                                weights_total(plane->down, kernel->height));
+                    : has_two_products(plane) ? total_of_two_products(kernel, plane)
+                                              : product_total(weights_total(plane->across, kernel->width),
+                                                              weights_total(plane->down, kernel->height));
     if (plane->through)
         totals = product_total(totals, weights_total(plane->through, kernel->depth));
     plane->sum = totals.sum;
@@ -65,6 +108,8 @@ void plane_divide(const Kernel *kernel, KernelPlane *plane, double divisor)
         weights_divide(plane->grid, kernel->width * grid_rows(kernel, plane), divisor);
     if (plane->down)
         weights_divide(plane->down, kernel->height, divisor);
+    for (int n = 0; n < 2 && has_two_products(plane); n++)
+        weights_divide(plane->products[n][AXIS_Y], kernel->height, divisor);
     plane_measure(kernel, plane);
 }
 
@@ -92,7 +137,7 @@ double plane_centroid(const Kernel *kernel, const KernelPlane *plane, MassOf mas
 {
     const int64_t side = kernel_side(kernel, axis),
                   steps[] = {1, kernel->width, kernel->width * kernel->height};
-    if (side == 1)
+    if (side == 1 || has_two_products(plane)) /* generators draw them symmetric */
         return 0;
     if (plane_factor(plane, axis))
         return centre_of_mass(plane_factor(plane, axis), side, side, 1, mass);
@@ -226,7 +271,8 @@ void kernel_find_origin(const Kernel *kernel, const Origin *origin, int64_t at[A
         at[AXIS_X] = origin->x;
         at[AXIS_Y] = origin->y;
         at[AXIS_Z] = origin->has_z ? origin->z : at[AXIS_Z];
-    } else if (rule == ORIGIN_PEAK && kernel->generated && !kernel->planes->grid) {
+    } else if (rule == ORIGIN_PEAK && kernel->generated && !kernel->planes->grid &&
+               !has_two_products(kernel->planes)) {
         find_peak_of_factors(kernel, at);
     } else if (rule == ORIGIN_PEAK) {
         find_peak(kernel, at);
@@ -250,6 +296,7 @@ void kernel_free(Kernel *kernel)
         free(kernel->planes[n].across);
         free(kernel->planes[n].down);
         free(kernel->planes[n].through);
+        free(kernel->planes[n].products[0][AXIS_X]);
     }
     free(kernel->planes);
     free(kernel->path);

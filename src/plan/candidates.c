@@ -22,6 +22,7 @@ static void visit_tile(const Walk *walk, Method method, int64_t tile_width, int6
         .tile = {tile_width, tile_height},
         .step = {tile_width - stencil->width + 1, tile_height - stencil->height + 1},
         .is_factored = stencils_are_factored(convolution),
+        .has_two_products = stencils_have_two_products(convolution),
     };
     const int64_t step = tiling.step[AXIS_Y], all_rows = divide_up(convolution->height, step);
     const int64_t least_samples = walk->is_for_gpu ? LEAST_GPU_BAND_SAMPLES : LEAST_BAND_SAMPLES;

@@ -35,10 +35,12 @@ int64_t next_fft_length(int64_t length)
     for (size_t i = 0; i < COUNT_OF(fft_costs); i++)
         if (fft_costs[i].length > length)
             return fft_costs[i].length;
-    int64_t quarter = LAST_FFT_COST.length / 4;
-    while (8 * quarter <= length)
-        quarter *= 2;
-    return (length < 5 * quarter ? 5 : length < 6 * quarter ? 6 : 8) * quarter;
+    /* Where FFTW estimates, it does worst on powers of 2. */
+    static const int64_t long_lengths[] = {10000, 11520, 12800, 14400, 16000};
+    for (int64_t scale = 1;; scale *= 2)
+        for (size_t i = 0; i < COUNT_OF(long_lengths); i++)
+            if (long_lengths[i] * scale > length)
+                return long_lengths[i] * scale;
 }
 
 /* One multiply-add of a dense kernel. */
@@ -86,13 +88,16 @@ static double fft_nanoseconds(const Convolution *convolution, const Tiling *tili
         (double)convolution->height / (double)divide_up(convolution->height, tiling->step[AXIS_Y]);
     const double rows_in = rows_out + (double)(stencil->height - 1);
     const double columns = (double)(tiling->is_factored ? tiling->step[AXIS_X] : width);
+    const int products = product_count(tiling);
     double group = (rows_in + rows_out) * (2 * ROW_NANOSECONDS + 2 * SAMPLE_NANOSECONDS * (double)width);
     double transforms = 0;
     if (stencil_extends(stencil, AXIS_X))
-        transforms = (rows_in + (tiling->is_factored ? rows_in : rows_out)) * transform_nanoseconds(width);
+        transforms =
+            (rows_in + (tiling->is_factored ? products * rows_in : rows_out)) * transform_nanoseconds(width);
     if (stencil_extends(stencil, AXIS_Y))
-        transforms += 2 * columns * transform_nanoseconds(height) +
-                      traffic_nanoseconds(columns * (double)height, tiling->is_factored, real_bytes);
+        transforms +=
+            (1 + products) * columns * transform_nanoseconds(height) +
+            traffic_nanoseconds(products * columns * (double)height, tiling->is_factored, real_bytes);
     group += transforms * real_bytes / sizeof(float);
 
     const double spectrum = tiling->is_factored ? 0 : 0.3 * group;

@@ -98,7 +98,16 @@ bool stencils_are_factored(const Convolution *convolution)
 {
     const Stencil *stencils = convolution->stencils;
     for (int n = 0; n < convolution->stencil_count && stencils->width > 1 && stencils->height > 1; n++)
-        if (!stencils[n].across[STENCIL_WEIGHTS] || stencils[n].misfit > EXACT_ENOUGH)
+        if (stencils[n].across[STENCIL_WEIGHTS] ? stencils[n].misfit > EXACT_ENOUGH
+                                                : !stencil_has_two_products(&stencils[n]))
             return false;
     return true;
+}
+
+bool stencils_have_two_products(const Convolution *convolution)
+{
+    for (int n = 0; n < convolution->stencil_count; n++)
+        if (stencil_has_two_products(&convolution->stencils[n]))
+            return true;
+    return false;
 }

@@ -17,8 +17,9 @@ ExpectedPasses expected_passes(const Convolution *convolution, Method method);
 /* Whether the stencils' factors are near enough to their weights for this result. */
 bool factors_are_accurate(const Convolution *convolution);
 
-/* Whether every stencil is a row, a column, or exactly the product of the two. */
+/* Whether every stencil is a row, a column, exactly the product of the two, or two such products. */
 bool stencils_are_factored(const Convolution *convolution);
+bool stencils_have_two_products(const Convolution *convolution);
 
 /* Direct sums add about this many taps in registers before they add to the total, which keeps round-off
  * from growing with the kernel. */

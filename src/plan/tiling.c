@@ -39,7 +39,7 @@ static int64_t flat_scratch_bytes(const Tiling *tiling)
     const int64_t complex_bytes = 2 * sizeof(double);
     if (tiling->method != METHOD_FFT)
         return (SCRATCH_LINES + MOST_TAP_ROWS + 1) * line_bytes(tiling);
-    const int64_t rows = (FFT_ROW_GROUP + 1) * fft_pitch(tiling->tile[AXIS_X]);
+    const int64_t rows = (product_count(tiling) * FFT_ROW_GROUP + 1) * fft_pitch(tiling->tile[AXIS_X]);
     const int64_t columns = 2 * fft_pitch(tiling->tile[AXIS_Y]);
     return (SCRATCH_LINES + 2) * line_bytes(tiling) + max64(rows, columns) * complex_bytes;
 }
@@ -60,8 +60,12 @@ static int64_t flat_block_bytes(const Tiling *tiling, int real_bytes)
         return (stencil_size(tiling, AXIS_Y) + MOST_TAP_ROWS) * (line_bytes(tiling) + 2L * LINE_ALIGNMENT);
     if (stencil_size(tiling, AXIS_Y) == 1 && tiling->is_factored)
         return 0;
-    const int64_t columns = tiling->is_factored ? tiling->step[AXIS_X] : tiling->tile[AXIS_X];
-    return round_up(columns, FFT_ROW_GROUP) * fft_pitch(tiling->tile[AXIS_Y]) * 2 * real_bytes;
+    const int64_t factored = product_count(tiling) * round_up(tiling->step[AXIS_X], FFT_ROW_GROUP);
+    const int64_t whole = round_up(tiling->tile[AXIS_X], FFT_ROW_GROUP);
+    const int64_t columns = !tiling->is_factored       ? whole
+                            : tiling->has_two_products ? max64(factored, whole)
+                                                       : factored;
+    return columns * fft_pitch(tiling->tile[AXIS_Y]) * 2 * real_bytes;
 }
 
 int64_t block_bytes(const Tiling *tiling, int real_bytes)
@@ -90,6 +94,7 @@ int64_t filter_bytes(const Tiling *tiling, int real_bytes)
     const int64_t row = fft_pitch(tiling->tile[AXIS_X]), column = fft_pitch(tiling->tile[AXIS_Y]);
     const int64_t slices = tiling->sums_slices_first ? 1 : tiling->margin_slices + 1;
     /* A real stencil's spectrum is symmetric, so half of the columns are enough. */
-    return (tiling->is_factored ? row + column : (tiling->tile[AXIS_X] / 2 + 1) * slices * column) * 2 *
-           real_bytes;
+    return (tiling->is_factored ? product_count(tiling) * (row + column)
+                                : (tiling->tile[AXIS_X] / 2 + 1) * slices * column) *
+           2 * real_bytes;
 }

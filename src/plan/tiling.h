@@ -5,10 +5,11 @@
 
 typedef struct {
     Method method;
-    int64_t tile[2];     /* by axis: the source samples of a tile, which is the size of a transform */
-    int64_t step[2];     /* the results that it gives */
-    int64_t band_height; /* whole steps */
-    bool is_factored;    /* an FFT filters the rows and then the columns, each on their own */
+    int64_t tile[2];       /* by axis: the source samples of a tile, which is the size of a transform */
+    int64_t step[2];       /* the results that it gives */
+    int64_t band_height;   /* whole steps */
+    bool is_factored;      /* an FFT filters the rows and then the columns, each on their own */
+    bool has_two_products; /* it does so for each of two, and is not factored for the forms other than k */
     /* For a stencil with depth, else 0: a tile's slices of results, and how many more it has of sources. */
     int64_t depth, margin_slices;
     bool sums_slices_first; /* the stencil's slices are multiples of one */
@@ -28,6 +29,19 @@ enum {
 static inline int tiles_per_group(const Tiling *tiling)
 {
     return tiling->method == METHOD_FFT ? 2 : 1;
+}
+
+static inline int product_count(const Tiling *tiling)
+{
+    return tiling->is_factored && tiling->has_two_products ? 2 : 1;
+}
+
+/* As it serves one form of the stencils. */
+static inline Tiling tiling_for_form(const Tiling *tiling, StencilForm form)
+{
+    Tiling own = *tiling;
+    own.is_factored &= !tiling->has_two_products || form == STENCIL_WEIGHTS;
+    return own;
 }
 
 /* Of one slice. */

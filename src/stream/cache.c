@@ -54,8 +54,9 @@ CacheEntry *cache_stencils(FilterCache *cache, const StencilKey *key, uint64_t k
 
 CacheEntry *cache_filter(FilterCache *cache, CacheEntry *stencils, const Tiling *tiling, Error *error)
 {
+    const Tiling largest = tiling_for_form(tiling, STENCIL_MAGNITUDES);
     const int64_t each =
-        filter_bytes(tiling, sizeof(float)) + filter_bytes(tiling, sizeof(double)) + 64 * KIB;
+        filter_bytes(&largest, sizeof(float)) + filter_bytes(&largest, sizeof(double)) + 64 * KIB;
     return acquire(cache,
                    &(CacheEntry){.parent = stencils,
                                  .tiling = *tiling,

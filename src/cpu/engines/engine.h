@@ -24,6 +24,8 @@ typedef struct {
     void (*fill)(void *context, Scratch scratch, int tile, int64_t row, void *line);
     /* Takes a row of sums, which it may overwrite. */
     void (*emit)(void *context, Scratch scratch, int tile, int64_t row, void *line);
+    /* Optional: whether `fill` would give the same for this row as for the one before. */
+    bool (*repeats)(void *context, int tile, int64_t row);
     bool has_head_start;
     /* Of a tiling with depth: the slices of results. Rows are then counted on from slice to slice. */
     int64_t depth;

@@ -12,6 +12,9 @@ typedef struct {
 /* If the stencil extends along one axis only, that factor is all of it, and the other is of no use. */
 Factor stencil_factor(const Stencil *stencil, StencilForm form, int axis);
 
+/* Of one of the two products that k is the sum of. */
+Factor product_factor(const Stencil *stencil, int product, int axis);
+
 static inline double factor_at(const Factor *factor, int64_t place)
 {
     const double weight = factor->weights[place] * factor->scale;

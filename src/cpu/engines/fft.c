@@ -2,8 +2,9 @@
  * Rows are transformed and turned into columns; each column is transformed, multiplied and transformed back
  * while it is in cache; then only the rows that are kept are turned and transformed back. A factored stencil
  * filters each row at once instead, which leaves fewer columns, and skips an axis along which it does not
- * extend. With depth, the transformed columns of all slices are summed along z, which needs no third
- * transform and suits stacks of any thickness. */
+ * extend. Two products share the first transform of the rows and the last of the columns. With depth, the
+ * transformed columns of all slices are summed along z, which needs no third transform and suits stacks of
+ * any thickness. */
 #include "cpu/engines/engine.h"
 #include "cpu/engines/factors.h"
 #include "cpu/engines/line_fft.h"
@@ -14,8 +15,9 @@ typedef struct {
     const Stencil *stencil;
     LineFft across, down;
     Slab slab;
-    uint8_t *columns; /* 0 to width / 2, each in all slices; or the one of a factored stencil */
-    uint8_t *row;     /* of a factored stencil */
+    uint8_t *columns; /* 0 to width / 2, each in all slices; or one for each product */
+    uint8_t *row;     /* likewise */
+    int products;     /* 0 unless the stencil is factored */
 } Spectrum;
 
 typedef struct {
@@ -93,15 +95,52 @@ static int64_t column_count(const TileFft *fft)
     return fft->is_factored ? fft->kept_columns : fft->width;
 }
 
+/* A second product's rows follow the first's in the scratch, and its columns those in the block. */
+static int64_t second_columns(const TileFft *fft)
+{
+    return round_up(fft->kept_columns, FFT_ROW_GROUP);
+}
+
+static uint8_t *second_row(const TileFft *fft, uint8_t *row)
+{
+    return row + FFT_ROW_GROUP * fft->row_pitch * fft->complex_bytes;
+}
+
 static void fill_and_filter_row(const TileFft *fft, const Lines *lines, int64_t row)
 {
     const LineFft *across = &fft->spectrum->across;
-    fill_row(fft, lines, row, row_at(fft, lines, row));
+    const Loops *loops = fft->setup->loops;
+    uint8_t *own = row_at(fft, lines, row);
+    fill_row(fft, lines, row, own);
     if (!across->plan)
         return;
-    line_fft_run(across, lines->line, row_at(fft, lines, row));
-    fft->setup->loops->multiply(lines->line, fft->spectrum->row, fft->width, false);
-    line_fft_run(across, row_at(fft, lines, row), lines->line);
+    line_fft_run(across, lines->line, own);
+    if (fft->spectrum->products == 2) {
+        memcpy(own, lines->line, (size_t)(fft->width * fft->complex_bytes));
+        loops->multiply(own, fft->spectrum->row + fft->row_pitch * fft->complex_bytes, fft->width, false);
+        line_fft_run(across, second_row(fft, own), own);
+    }
+    loops->multiply(lines->line, fft->spectrum->row, fft->width, false);
+    line_fft_run(across, own, lines->line);
+}
+
+static bool repeats_row(const TileFft *fft, int64_t row)
+{
+    const Pass *pass = fft->pass;
+    bool repeats = pass->repeats && row % FFT_ROW_GROUP > 0 && fft->setup->tiling->depth == 0;
+    for (int tile = 0; repeats && tile < pass->tile_count; tile++) {
+        const int64_t rows = pass->areas[tile].height + fft->spectrum->stencil->height - 1;
+        repeats = row < rows ? pass->repeats(pass->context, tile, row) : row > rows;
+    }
+    return repeats;
+}
+
+static void copy_row(const TileFft *fft, uint8_t *to, uint8_t *from)
+{
+    const size_t bytes = (size_t)(column_count(fft) * fft->complex_bytes);
+    memcpy(to, from, bytes);
+    if (fft->spectrum->products == 2)
+        memcpy(second_row(fft, to), second_row(fft, from), bytes);
 }
 
 static void transform_rows(void *context, Worker *worker, int64_t group)
@@ -109,7 +148,9 @@ static void transform_rows(void *context, Worker *worker, int64_t group)
     const TileFft *fft = context;
     const Lines lines = lines_of(fft, worker);
     for (int64_t row = group * FFT_ROW_GROUP; row < (group + 1) * FFT_ROW_GROUP; row++) {
-        if (fft->is_factored) {
+        if (repeats_row(fft, row)) {
+            copy_row(fft, row_at(fft, &lines, row), row_at(fft, &lines, row - 1));
+        } else if (fft->is_factored) {
             fill_and_filter_row(fft, &lines, row);
         } else {
             fill_row(fft, &lines, row, lines.line);
@@ -118,6 +159,10 @@ static void transform_rows(void *context, Worker *worker, int64_t group)
     }
     fft->setup->loops->rows_to_columns(column_at(fft, fft->block, 0, group * FFT_ROW_GROUP),
                                        fft->column_pitch, lines.rows, fft->row_pitch, column_count(fft));
+    if (fft->spectrum->products == 2)
+        fft->setup->loops->rows_to_columns(
+            column_at(fft, fft->block, second_columns(fft), group * FFT_ROW_GROUP), fft->column_pitch,
+            second_row(fft, lines.rows), fft->row_pitch, column_count(fft));
 }
 
 static void transform_column(const TileFft *fft, int64_t x, uint8_t *transformed)
@@ -135,6 +180,15 @@ static void prefetch_part(const TileFft *fft, const uint8_t *column, int part, i
         __builtin_prefetch(column + line * LINE_ALIGNMENT, 0, 2);
 }
 
+static void add_second_product(const TileFft *fft, const Lines *lines, int64_t x)
+{
+    uint8_t *second = column_at(fft, lines->line, 1, 0);
+    transform_column(fft, second_columns(fft) + x, second);
+    prefetch_part(fft, column_at(fft, fft->block, second_columns(fft) + x + 1, 0), 0, 1);
+    fft->setup->loops->multiply(second, column_at(fft, fft->spectrum->columns, 1, 0), fft->height, false);
+    fft->setup->loops->add(lines->line, second, 2 * fft->height);
+}
+
 static void filter_column(const TileFft *fft, const Lines *lines, int64_t x, int64_t next_x, bool mirrored)
 {
     const int64_t spectrum_x = fft->is_factored ? 0 : mirrored ? fft->width - x : x;
@@ -145,6 +199,8 @@ static void filter_column(const TileFft *fft, const Lines *lines, int64_t x, int
     prefetch_part(fft, next_spectrum, 2 * mirrored, 4);
     transform_column(fft, x, lines->line);
     fft->setup->loops->multiply(lines->line, spectrum, fft->height, mirrored);
+    if (fft->spectrum->products == 2)
+        add_second_product(fft, lines, x);
     prefetch_part(fft, next, 1, 2);
     prefetch_part(fft, next_spectrum, 2 * mirrored + 1, 4);
     line_fft_run(&fft->spectrum->down, column_at(fft, fft->block, x, 0), lines->line);
@@ -261,7 +317,7 @@ static TileFft begin_fft(const Spectrum *spectrum, const EngineSetup *setup, con
                    fft_pitch(tile[AXIS_X]),
                    fft_pitch(tile[AXIS_Y]),
                    .complex_bytes = 2L * setup->loops->real_bytes,
-                   .is_factored = setup->tiling->is_factored,
+                   .is_factored = spectrum->products > 0,
                    .block = setup->block};
     for (int n = 0; n < pass->tile_count; n++) {
         fft.kept_columns = max64(fft.kept_columns, pass->areas[n].width);
@@ -316,8 +372,12 @@ static void fill_stencil_row(void *context, Scratch scratch, int tile, int64_t r
 {
     (void)scratch, (void)tile;
     const StencilRows *rows = context;
-    for (int64_t i = 0; i < rows->stencil->width; i++)
-        put_weight(line, rows->loops, i, stencil_at(rows->stencil, rows->form, i, row) * rows->scale);
+    const StencilRow weights = stencil_row(rows->stencil, rows->form, row);
+    for (int64_t i = 0; i < rows->stencil->width; i++) {
+        const double weight = row_weight(&weights, i);
+        put_weight(line, rows->loops, i,
+                   (rows->form == STENCIL_SUPPORT ? weight != 0 : weight) * rows->scale);
+    }
 }
 
 /* The first sample is repeated after the last, where a mirrored multiplication starts. */
@@ -347,22 +407,25 @@ static void transform_stencil(const Spectrum *spectrum, const EngineSetup *setup
     }
 }
 
-static void transform_factor(const Spectrum *spectrum, const EngineSetup *setup, StencilForm form, int axis)
+static void transform_factor(const Spectrum *spectrum, const EngineSetup *setup, StencilForm form,
+                             int product, int axis)
 {
     const Stencil *stencil = spectrum->stencil;
     if (!stencil_extends(stencil, axis))
         return;
-    const Factor factor = stencil_factor(stencil, form, axis);
+    const Factor factor = spectrum->products == 2 ? product_factor(stencil, product, axis)
+                                                  : stencil_factor(stencil, form, axis);
     const int64_t length = setup->tiling->tile[axis],
                   taps = axis == AXIS_X ? stencil->width : stencil->height;
     void *line = scratch_line(scratch_of(setup->worker, setup->tiling), SCRATCH_LINES + 2);
     setup->loops->fill(line, 2 * length, 0);
     for (int64_t i = 0; i < taps; i++)
         put_weight(line, setup->loops, 2 * i, factor_at(&factor, i) / (double)length);
+    const int64_t offset = product * fft_pitch(length) * 2 * setup->loops->real_bytes;
     if (axis == AXIS_X)
-        line_fft_run(&spectrum->across, spectrum->row, line);
+        line_fft_run(&spectrum->across, spectrum->row + offset, line);
     else
-        line_fft_run(&spectrum->down, spectrum->columns, line);
+        line_fft_run(&spectrum->down, spectrum->columns + offset, line);
 }
 
 static void release_spectrum(void *prepared)
@@ -380,25 +443,26 @@ static void *prepare_spectrum(const EngineSetup *setup, const Stencil *stencil, 
     Spectrum *spectrum = ALLOCATE(Spectrum, 1, error);
     if (!spectrum)
         return NULL;
-    const int64_t *tile = setup->tiling->tile;
+    const Tiling tiling = tiling_for_form(setup->tiling, form);
     const int real_bytes = setup->loops->real_bytes;
-    const bool down = stencil_extends(stencil, AXIS_Y) || !setup->tiling->is_factored;
-    const bool across = stencil_extends(stencil, AXIS_X) || !setup->tiling->is_factored;
-    if ((across && !line_fft_create(&spectrum->across, tile[AXIS_X], real_bytes, error)) ||
-        (down && !line_fft_create(&spectrum->down, tile[AXIS_Y], real_bytes, error)) ||
-        !slab_reserve(&spectrum->slab, LINE_ALIGNMENT + filter_bytes(setup->tiling, real_bytes), error)) {
+    const bool down = stencil_extends(stencil, AXIS_Y) || !tiling.is_factored;
+    const bool across = stencil_extends(stencil, AXIS_X) || !tiling.is_factored;
+    if ((across && !line_fft_create(&spectrum->across, tiling.tile[AXIS_X], real_bytes, error)) ||
+        (down && !line_fft_create(&spectrum->down, tiling.tile[AXIS_Y], real_bytes, error)) ||
+        !slab_reserve(&spectrum->slab, LINE_ALIGNMENT + filter_bytes(&tiling, real_bytes), error)) {
         release_spectrum(spectrum);
         return NULL;
     }
     spectrum->stencil = stencil;
+    spectrum->products = tiling.is_factored ? 1 + stencil_has_two_products(stencil) : 0;
     spectrum->columns = spectrum->slab.data + LINE_ALIGNMENT;
-    if (setup->tiling->is_factored) {
-        spectrum->row = spectrum->columns + fft_pitch(tile[AXIS_Y]) * 2 * real_bytes;
-        transform_factor(spectrum, setup, form, AXIS_X);
-        transform_factor(spectrum, setup, form, AXIS_Y);
-    } else {
-        transform_stencil(spectrum, setup, form);
+    spectrum->row = spectrum->columns + spectrum->products * fft_pitch(tiling.tile[AXIS_Y]) * 2 * real_bytes;
+    for (int product = 0; product < spectrum->products; product++) {
+        transform_factor(spectrum, setup, form, product, AXIS_X);
+        transform_factor(spectrum, setup, form, product, AXIS_Y);
     }
+    if (!tiling.is_factored)
+        transform_stencil(spectrum, setup, form);
     return spectrum;
 }
 

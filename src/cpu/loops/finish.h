@@ -73,14 +73,14 @@ static Stretch occupied_stretch(const Survey *line, int64_t width, Stretch wante
 }
 
 /* What the samples that are `held` give to result x. */
-INLINE_LOOP double dot_product(const Real *samples, Stretch held, int64_t x, const double *weights,
+INLINE_LOOP double dot_product(const Real *samples, Stretch held, int64_t x, StencilRow weights,
                                int64_t width)
 {
     const int64_t start = max64(held.start, x), end = min64(held.end, x + width);
     double sum = 0;
 #pragma omp simd reduction(+ : sum)
     for (int64_t i = start; i < end; i++)
-        sum += samples[i] * weights[i - x];
+        sum += samples[i] * row_weight(&weights, i - x);
     return sum;
 }
 
@@ -130,8 +130,7 @@ LOOP void add_stencil_row(const DirectSums *direct, int64_t row, int64_t j)
                 totals[i] += samples.spare[i] * weights.factor;
         else
             for (int64_t x = direct->results.start; x < direct->results.end; x++)
-                totals[x] += dot_product(samples.spare, held, x, weights.weights, direct->stencil.width) *
-                             weights.factor;
+                totals[x] += dot_product(samples.spare, held, x, weights, direct->stencil.width);
     }
 }
 
@@ -151,10 +150,11 @@ LOOP void sum_directly(const Sums *sums, const Finishing *finishing, int64_t row
         add_stencil_row(&direct, row, j);
     for (Term term = 0; term < TERM_REACH; term++) {
         const void *totals = totals_of(&direct, term);
-
         for (int64_t x = results.start; sums->terms[term] && x < results.end; x++)
             sums->terms[term][x] =
-                (Real)(is_factored ? dot_product(totals, reach, x, weights_of(&direct, term, 0).weights,
+                (Real)(is_factored ? dot_product(totals, reach, x,
+                                                 (StencilRow){.weights = weights_of(&direct, term, 0).weights,
+                                                              .factor = 1},
                                                  stencil->width)
                                    : ((const double *)totals)[x]);
     }

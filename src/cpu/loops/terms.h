@@ -41,15 +41,15 @@ INLINE_LOOP void add_spot(double *restrict sums, int64_t count, const Spot *spot
                           const Stencil *stencil, StencilForm form)
 {
     const StencilRow row = stencil_row(stencil, form, spot->y - y);
-    const double *weights = row.weights, value = spot->value * row.factor;
+    const double value = spot->value;
     const int64_t column = spot->x;
     const int64_t start = max64(0, column - stencil->width + 1), end = min64(count, column + 1);
     if (form == STENCIL_SUPPORT)
         for (int64_t x = start; x < end; x++)
-            sums[x] += value != 0 && weights[column - x] != 0;
+            sums[x] += value != 0 && row_weight(&row, column - x) != 0;
     else
         for (int64_t x = start; x < end; x++)
-            sums[x] += value * weights[column - x];
+            sums[x] += value * row_weight(&row, column - x);
 }
 
 static const Spot *first_spot_from(const TermParts *parts, int64_t y)
