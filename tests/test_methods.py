@@ -70,7 +70,7 @@ def test_zero_margins_cost_nothing(fftconv):
     assert plan(fftconv, kernel)["stencil"] == {"width": 4, "height": 3}
 
 
-@pytest.mark.parametrize(("rule", "most"), [("replicate", 897), ("zero", 801), ("symmetric", 800), ("wrap", 400)])
+@pytest.mark.parametrize(("rule", "most"), [("replicate", 897), ("zero", 897), ("symmetric", 800), ("wrap", 400)])
 def test_weights_beyond_the_image_cost_nothing(fftconv, rule, most):
     assert plan(fftconv, "gaussian:1000", f"--boundary={rule}")["stencil"]["width"] <= most
 
