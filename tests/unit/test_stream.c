@@ -123,7 +123,7 @@ static bool open_arrays(StreamJob *job, Error *error)
     job->output_count = 1;
     job->pixels = c->width * c->height * c->pages;
     job->held_bytes = c->held_bytes;
-    return c->held_bytes < job->free_bytes || stream_refuse_memory(job, c->held_bytes, error);
+    return c->held_bytes < job->free_bytes || stream_refuse_memory(job, c->held_bytes, 0, error);
 }
 
 static const Kernel *make_kernel(Arrays *arrays, int64_t page)
