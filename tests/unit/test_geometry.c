@@ -119,8 +119,8 @@ static void stencils_give_the_sums_of_their_kernels(void **state)
         random_case(&c);
         assert_true(plan(&geometry, &c));
         const Axis *across = &geometry.axes[AXIS_X], *down = &geometry.axes[AXIS_Y];
-        Stencil *stencil =
-            stencils_build(&(StencilKey){&c.kernel, {across->fold, down->fold}, 1, false}, &(Error){0});
+        Stencil *stencil = stencils_build(
+            &(StencilKey){&c.kernel, {across->fold, down->fold}, 1, false, false}, &(Error){0});
         const int64_t x = random_below(across->result_size), y = random_below(down->result_size);
         for (StencilForm form = STENCIL_WEIGHTS; form <= STENCIL_MAGNITUDES; form++)
             assert_true(sum_by_stencil(&c, stencil, form, across->first + x, down->first + y) ==

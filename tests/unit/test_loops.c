@@ -129,7 +129,8 @@ static void interleaving(void **state)
     for (int64_t count = 1; count <= MOST_COUNT; count++) {
         const void *const parts[2] = {random_line(loops, 0), random_line(loops, 1)};
         loops->interleave(lines[2].reals, parts[0], parts[1], count);
-        loops->deinterleave(results[0].reals, results[1].reals, lines[2].reals, count);
+        const int64_t padded_count = round_up(count, 2L * FFT_ROW_GROUP);
+        loops->deinterleave(results[0].reals, results[1].reals, lines[2].reals, padded_count);
         for (int64_t i = 0; i < 2 * count; i++) {
             assert_int_equal(at(loops, lines[2].reals, i), at(loops, parts[i % 2], i / 2));
             assert_int_equal(at(loops, results[i % 2].reals, i / 2), at(loops, parts[i % 2], i / 2));

@@ -290,7 +290,8 @@ static void jobs_that_hold_memory_take_turns_or_are_refused(void **state)
     expect_all_pages(&c);
     assert_int_equal(c.most_holders, 1);
     cramped.settings.engine.memory_bytes = 50 * MIB;
-    assert_non_null(strstr(run(&cramped), "71M"));
+    assert_non_null(strstr(run(&cramped), "too little"));
+    assert_in_range(cramped.error.advice.needed_bytes, 70 * MIB + 1, 71 * MIB);
 }
 
 int main(void)
