@@ -129,6 +129,12 @@ static void stencils_give_the_sums_of_their_kernels(void **state)
     }
 }
 
+/* Sizes are rounded up, so that images of about one size share a stencil. */
+static int64_t at_most_rounded_to(int64_t size)
+{
+    return size + min64(size / 2, 63);
+}
+
 static void the_origin_is_placed_and_stencils_stay_small(void **state)
 {
     (void)state;
@@ -142,7 +148,8 @@ static void the_origin_is_placed_and_stencils_stay_small(void **state)
         assert_int_equal(x->origin,
                          position_by_the_manual(&c, AXIS_X, c.settings.region.x, c.settings.origin.x));
         assert_true(x->fold.size <= x->fold.last_weight - x->fold.first_weight + 1);
-        assert_true(x->fold.size <= x->source_size + max64(x->source_size, x->result_size + 1));
+        const int64_t source_size = at_most_rounded_to(x->source_size);
+        assert_true(x->fold.size <= source_size + max64(source_size, at_most_rounded_to(x->result_size) + 1));
     }
 }
 
