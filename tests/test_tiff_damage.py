@@ -123,3 +123,21 @@ def test_large_tables_are_refused_before_they_are_read(fftconv, awkward):
         words = fftconv.run(*flags, prefix=["time", "-f", "%M"], status=status).stderr.split()
         assert int(words[-1]) <= cap * 1024
         cap = status and int(words[words.index("--memory") + 1].rstrip("M"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"imagej": True, "byteorder": ">", "metadata": {"Labels": ["a", "b", "c"]}}, {"ome": True, "bigtiff": True}, {}],
+    ids=["imagej", "ome", "shaped"],
+)
+def test_a_damaged_directory_gives_a_result_or_a_message(fftconv, rng, options):
+    path = fftconv.folder / "in.tif"
+    tags = [(33550, "d", 3, (1, 1, 1), True), (33922, "d", 6, (0,) * 6, True), (271, "s", 0, "a maker", True)]
+    tifffile.imwrite(path, np.zeros((3, 2, 2), "u1"), photometric="minisblack", extratags=tags, **options)
+    whole = np.fromfile(path, "u1")
+    for _ in range(15):
+        content = whole.copy()
+        content[rng.integers(8, len(whole), 2)] = rng.choice([0, 1, 3, 12, 16, 255], 2)
+        content.tofile(path)
+        done = fftconv.run("-k", "box:3", "--mode=full", "-o", "out.ome.tif", path.name, status=(0, 1))
+        assert done.returncode == 0 or done.stderr.startswith("fftconv: ")

@@ -159,8 +159,9 @@ static bool gather_fields(Exif *fields, const PagePlan *plan, Error *error)
     const OutputPage *page = plan->page;
     const Metadata *metadata = &page->source->metadata;
     Buffer exif = {0};
-    bool done = exif_for_output(metadata, page->raster.width, page->raster.height, &exif, error) &&
-                exif_parse(fields, &exif, error);
+    bool done = metadata->exif.length == 0 ||
+                (exif_for_output(metadata, page->raster.width, page->raster.height, &exif, error) &&
+                 exif_parse(fields, &exif, error));
     buffer_free(&exif);
     if (!plan->source)
         return done && gather_texts(fields, metadata, error);
