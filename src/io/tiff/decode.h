@@ -40,5 +40,5 @@ void flip_channels(const Raster *raster, int first, uint32_t bits, const View *v
 
 static inline uint32_t top_bit(SampleType type)
 {
-    return UINT32_C(1) << (8 * sample_bytes(type) - 1);
+    return (uint32_t)(UINT64_C(1) << (8 * sample_bytes(type) - 1));
 }
