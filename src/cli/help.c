@@ -14,7 +14,6 @@ static const char introduction[] =
     "\n"
     "Examples:\n"
     "  fftconv -k gaussian:8 -o soft.png photo.png\n"
-    "  fftconv -k psf.fits --normalize --missing interpolate -o model.fits sky.fits\n"
     "  fftconv -k psf.fits --deconvolve rl:30 -o sharp.fits sky.fits\n"
     "  fftconv -k disk:500m --combine subtract -o relief.tif dem.tif\n"
     "  fftconv -k psf.tif -o 'blurred/{name}.tif' frames/*.tif\n"
@@ -22,7 +21,9 @@ static const char introduction[] =
 
 static const char conclusion[] =
     "\n"
-    "Where no default is given, it is the first value listed.\n"
+    "Lengths are pixels, or end in nm, um, mm, m, km, arcsec, arcmin or deg.\n"
+    "Angles are degrees, counter-clockwise. A last radius=R cuts off a smooth shape.\n"
+    "\n"
     "Exit status: 0 done, 1 failed, 2 wrong usage. The full reference: man fftconv\n";
 
 /* Prints words from `column` on, wrapping to HELP_COLUMN. Returns the column reached. */
@@ -50,6 +51,16 @@ static int print_description(const char *text, int column)
     return print_wrapped(text, column);
 }
 
+/* Starts a new line rather than break a phrase that does not fit on this one. */
+static int print_phrase(const char *text, int column)
+{
+    if (column + 1 + (int)strlen(text) > LAST_COLUMN) {
+        putchar('\n');
+        column = 0;
+    }
+    return print_wrapped(text, column);
+}
+
 static void print_option(const Option *option)
 {
     int column = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
@@ -58,7 +69,12 @@ static void print_option(const Option *option)
         column += printf(option->bare_value ? "[=%s]" : " %s", option->value_name);
     column = print_description(option->help, column);
     if (option->keywords)
-        print_wrapped(list_words("", option->keywords).text, column + printf(":"));
+        column = print_phrase(list_words("", option->keywords).text, column + printf(":"));
+    if (option->default_help) {
+        char phrase[LAST_COLUMN];
+        snprintf(phrase, sizeof phrase, "(default: %s)", option->default_help);
+        print_phrase(phrase, column);
+    }
     putchar('\n');
 }
 
@@ -70,8 +86,7 @@ void print_help(void)
             printf("\n%s:\n", option->heading);
         print_option(option);
     }
-    puts("\nGenerators, for -k. Lengths are pixels, or end in nm, um, mm, m, km, arcsec,\n"
-         "arcmin or deg. Angles are degrees, counter-clockwise:");
+    puts("\nGenerators, for -k:");
     for (const Generator *generator = kernel_generators; generator->name; generator++) {
         print_description(generator->summary, printf("  %s", generator->usage));
         putchar('\n');

@@ -22,6 +22,7 @@ struct Option {
     char letter;            /* or 0 */
     const char *value_name; /* NULL for a flag */
     const char *help;
+    const char *default_help; /* what --help gives as the default; or NULL */
     /* Checks a value and stores it. Errors do not name the option. NULL for a flag. */
     bool (*apply)(const Argument *argument, Error *error);
     size_t field_offset;
