@@ -122,10 +122,17 @@ def test_schedulers(fftconv, run_example, scheduler):
         np.testing.assert_allclose(fftconv.get(f"blurred/{frame}"), fftconv.get("one.tif"), rtol=0, atol=1)
 
 
+def anchors_of(path):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", path.read_text()), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!\w+:|#)([^)#]+)", BLOCK.sub("", (ROOT / page).read_text()))
-    assert [target for target in targets if not ((ROOT / page).parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", (ROOT / page).read_text())):
+        target = (ROOT / page).parent / name if name else ROOT / page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
 
 
 def test_the_readme_lists_every_page():
