@@ -121,8 +121,6 @@ static bool add_output(OpenFile *file, int number, const OpenFile *first_frame, 
 
 static bool add_companion(OpenFile *file, Input kind, InputFile *companion, Error *error)
 {
-    if (!companion->reader)
-        return true;
     file->inputs[kind] = companion;
     return (file->companion_pages[kind] = ALLOCATE(int64_t, file->image.reader->page_count, error)) &&
            companion_match(companion->reader, file->image.reader, file->companion_pages[kind], error);
@@ -160,9 +158,9 @@ static bool check_nothing_is_lost(const OpenFile *file, Error *error)
 static bool prepare(OpenFile *file, InputFile *companions, const OpenFile *first_frame, Error *error)
 {
     bool ok = check_pages(file->image.reader, &file->request->settings, error) &&
-              check_nothing_is_lost(file, error) &&
-              add_companion(file, INPUT_WEIGHT, &companions[INPUT_WEIGHT], error) &&
-              add_companion(file, INPUT_MASK, &companions[INPUT_MASK], error);
+              check_nothing_is_lost(file, error);
+    for (Input kind = INPUT_WEIGHT; ok && kind < INPUTS; kind++)
+        ok = !companions[kind].reader || add_companion(file, kind, &companions[kind], error);
     for (int number = 0; ok && number < file->request->kernels->output_count; number++)
         ok = !file->job->outputs[number] || add_output(file, number, first_frame, error);
     return ok;

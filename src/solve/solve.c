@@ -299,24 +299,11 @@ static int64_t shared_bytes(void *context)
            (solver->uses_gpu ? GPU_HOST_BYTES : 0);
 }
 
-static void pass_on_failure(void *context, const Error *error)
-{
-    const Observer *observer = &((const Solver *)context)->request->observer;
-    observer->failed(observer->context, error);
-}
-
-static void pass_on_progress(void *context, double share, int64_t pixels)
-{
-    const Observer *observer = &((const Solver *)context)->request->observer;
-    if (observer->progressed)
-        observer->progressed(observer->context, share, pixels);
-}
-
 /* The solver's plan in place of that of the copy. */
 static void pass_on_plan(void *context, const PlanReport *of_copy)
 {
-    const Observer *observer = &((const Solver *)context)->request->observer;
     Stack *stack = of_copy->job->state;
+    const Observer *observer = &stack->solver->request->observer;
     PlanReport report = *of_copy;
     report.job = &stack->job;
     report.page /= stack->job.output_count;
@@ -330,9 +317,9 @@ static void pass_on_plan(void *context, const PlanReport *of_copy)
         report.output = stack->described.outputs[report.output_index].sink.raster;
         report.backend = stack->backend;
         report_tiling(&report, &opened.volume.convolution, &plan.tiling);
-        observer->planned(observer->context, &report);
+        observer->planned(context, &report);
     } else {
-        observer->failed(observer->context, &error);
+        observer->failed(context, &error);
     }
     stack_close_volume(&opened);
 }
@@ -355,12 +342,11 @@ bool solve_run(const StreamRequest *request, Buffer *divergences, RunStats *stat
     copying.engine.backend = BACKEND_CPU;
     copying.engine.method = METHOD_DIRECT;
     copying.engine.tile_width = copying.engine.tile_height = 0;
-    copying.observer = (Observer){&solver, pass_on_failure, request->observer.planned ? pass_on_plan : NULL,
-                                  pass_on_progress};
+    copying.observer.planned = request->observer.planned ? pass_on_plan : NULL;
     Error error;
     solver.uses_gpu = request->engine.backend == BACKEND_CUDA;
     if (!gpu_begin(&request->engine, request->plan_only, &error)) {
-        pass_on_failure(&solver, &error);
+        request->observer.failed(request->observer.context, &error);
         return false;
     }
     const bool succeeded = stream_run(&copying, stats);

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "plan/samples.h"
 #include "plan/schedule.h"
-#include "plan/stencil.h"
 #include "solve/blocks.h"
 #include "solve/deconvolution.h"
 #include "solve/slabs.h"
@@ -220,7 +219,7 @@ static void report_progress(const Volume *volume, double slices)
 {
     StreamJob *outer = ((const StackVolume *)volume)->stack->outer;
     if (outer->reports_progress)
-        stream_report_progress(outer, slices / (double)outer->page_count);
+        stream_report_progress(outer, slices / (double)outer->page_count, 0);
 }
 
 static bool note_divergence(const Volume *volume, int channel, double per_sample, Error *error)
@@ -235,21 +234,25 @@ static bool note_divergence(const Volume *volume, int channel, double per_sample
     return noted;
 }
 
-static bool build_stencils(Volume *volume, const Kernel *kernel, Error *error)
+/* The job planned `output` for one page. It is planned again here, with the z axis. */
+static bool describe_volume(Volume *volume, const Source *inputs, StreamOutput output, Error *error)
 {
-    const Axis *axes = volume->geometry.axes;
-    Convolution *convolution = &volume->convolution;
-    const StencilKey key = {.kernel = kernel,
-                            .folds = {axes[AXIS_X].fold, axes[AXIS_Y].fold, axes[AXIS_Z].fold},
-                            .count = convolution->stencil_count,
-                            .is_squared = convolution->is_variance};
-    volume->stencil_bytes = stencils_bytes(&key);
-    if (!(volume->unit_stencils = ALLOCATE(Stencil, key.count, error)) ||
-        !(convolution->stencils = stencils_build(&key, error)))
+    if (deconvolves(&output) && output.settings.samples.alpha == ALPHA_WEIGHTED)
+        output.settings.samples.alpha = ALPHA_KEEP;
+    const KernelExtent extent = kernel_extent(output.kernel, &output.settings.geometry.origin);
+    const int64_t size[AXES] = {inputs->raster.width, inputs->raster.height, volume->depth};
+    StencilKey key;
+    if (!geometry_plan_volume(&output.geometry, &extent, &output.settings.geometry, size, output.orientation,
+                              !deconvolves(&output), error) ||
+        !describe_convolution(&volume->convolution, &key, inputs, &output, error) ||
+        !(volume->unit_stencils = ALLOCATE(Stencil, key.count, error)))
         return false;
     for (int n = 0; n < key.count; n++)
         volume->unit_stencils[n] = (Stencil){.width = 1, .height = 1, .depth = 1, .sum = 1, .magnitude = 1};
-    return true;
+    volume->geometry = output.geometry;
+    volume->stencil_bytes = stencils_bytes(&key);
+    volume->memory_bytes -= volume->stencil_bytes;
+    return (volume->convolution.stencils = stencils_build(&key, error));
 }
 
 bool stack_open_volume(StackVolume *opened, Stack *stack, int64_t page, int output, Error *error)
@@ -257,7 +260,6 @@ bool stack_open_volume(StackVolume *opened, Stack *stack, int64_t page, int outp
     *opened = (StackVolume){.stack = stack, .page = page, .output = output};
     if (!stack_describe(stack, page, error))
         return false;
-    const Source *inputs = stack->described.inputs;
     const StreamOutput *wanted = &stack->described.outputs[output];
     const bool has_depth = wanted->kernel->depth > 1;
     if (has_depth && stack->described.place.lacks_slices)
@@ -282,23 +284,7 @@ bool stack_open_volume(StackVolume *opened, Stack *stack, int64_t page, int outp
         .progressed = report_progress,
         .measured = stack->solver->divergences ? note_divergence : NULL,
     };
-    Settings settings = wanted->settings;
-    if (deconvolves(wanted) && settings.samples.alpha == ALPHA_WEIGHTED)
-        settings.samples.alpha = ALPHA_KEEP;
-    const KernelExtent extent = kernel_extent(wanted->kernel, &settings.geometry.origin);
-    const int64_t size[AXES] = {inputs->raster.width, inputs->raster.height, volume->depth};
-    const Raster result = sink_raster(&wanted->sink);
-    if (!geometry_plan_volume(&volume->geometry, &extent, &settings.geometry, size, wanted->orientation,
-                              !deconvolves(wanted), error) ||
-        !plan_convolution(&volume->convolution, &inputs->raster, &result, &volume->geometry, wanted->kernel,
-                          &settings, error))
-        return false;
-    volume->convolution.weight = describe_companion(&inputs[INPUT_WEIGHT].raster);
-    volume->convolution.mask = describe_companion(&inputs[INPUT_MASK].raster);
-    if (!build_stencils(volume, wanted->kernel, error))
-        return false;
-    volume->memory_bytes -= volume->stencil_bytes;
-    return true;
+    return describe_volume(volume, stack->described.inputs, *wanted, error);
 }
 
 bool stack_plan_volume(VolumePlan *plan, const StackVolume *opened, Error *error)

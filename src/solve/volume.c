@@ -5,11 +5,8 @@
 
 static View shape_of(const Convolution *convolution, Input input, int64_t span)
 {
-    const Companion *companion = input == INPUT_WEIGHT ? &convolution->weight : &convolution->mask;
-    if (input == INPUT_IMAGE)
-        return view_by_lines(NULL, convolution->source_type, span, 1,
-                             convolution->channel_count + convolution->source_marking.has_mask);
-    return view_by_lines(NULL, companion->type, span, 1, companion->planes + companion->marking.has_mask);
+    const Companion samples = input_samples(convolution, input);
+    return view_by_lines(NULL, samples.type, span, 1, samples.planes + samples.marking.has_mask);
 }
 
 static View result_shape(const Convolution *convolution, int64_t width, int64_t height)

@@ -7,13 +7,6 @@
 /* The least work that is worth a turn at the scheduler. */
 #define UNIT_SAMPLES (256 * KIB)
 
-bool backend_begin(Pipeline *pipeline, Error *error)
-{
-    const EngineSettings *settings = &pipeline->request->engine;
-    pipeline->counts_gpu_bytes = settings->backend == BACKEND_CUDA;
-    return gpu_begin(settings, pipeline->request->plan_only, error);
-}
-
 static void move_to_gpu_if_it_pays(Plan *plan, const ActiveJob *job, PlanRequest request)
 {
     Pipeline *pipeline = job->pipeline;

@@ -3,9 +3,6 @@
 
 #include "stream/pipeline.h"
 
-/* Before there are other threads. Refuses a back end that cannot work. */
-bool backend_begin(Pipeline *pipeline, Error *error);
-
 /* The plan for the back end that was asked for, or that ends the whole run sooner. CUDA starts, in the
  * background, when the first plan needs it. */
 bool backend_plan(Plan *plan, const ActiveJob *job, PlanRequest request, Error *error);

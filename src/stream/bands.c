@@ -140,7 +140,8 @@ static void retire_bands(ActivePage *page)
         pipeline->samples_on_gpu += active->ran_on_gpu ? band_samples(active) : 0;
         const int64_t pixels = area.width * area.height;
         const bool has_share = !job->reports_progress && job->pixels > 0;
-        pipeline_report_progress(page->job, has_share ? (double)pixels / (double)job->pixels : 0, pixels);
+        stream_report_progress(&page->job->described, has_share ? (double)pixels / (double)job->pixels : 0,
+                               pixels);
     }
 }
 

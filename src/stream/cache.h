@@ -9,7 +9,7 @@
 /* What decides a plan, beside the stencils and the run's settings. Equal keys give equal plans. */
 typedef struct {
     int64_t page[18];
-    int64_t by_method[METHOD_SEPARABLE + 1];
+    int64_t by_method[METHODS];
     int64_t by_end[INPUTS + 1][8]; /* the sources, then the sink */
 } PlanKey;
 
@@ -33,11 +33,6 @@ typedef struct {
     pthread_mutex_t lock;
     CacheEntry *entries; /* newest first */
 } FilterCache;
-
-#define FILTER_CACHE_INITIALIZER \
-    { \
-        .lock = PTHREAD_MUTEX_INITIALIZER \
-    }
 
 CacheEntry *cache_stencils(FilterCache *cache, const StencilKey *key, uint64_t kernel_id, Error *error);
 CacheEntry *cache_filter(FilterCache *cache, CacheEntry *stencils, const Tiling *tiling, Error *error);

@@ -8,7 +8,7 @@ libfftconv_a_SOURCES += \
     src/stream/pipeline.c src/stream/pipeline.h \
     src/stream/resources.c src/stream/resources.h \
     src/stream/rows.c src/stream/rows.h \
-    src/stream/scheduler.c src/stream/scheduler.h \
+    src/stream/scheduler.c \
     src/stream/stream.c src/stream/stream.h \
     src/stream/task.h
 

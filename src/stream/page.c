@@ -51,21 +51,30 @@ static void forget_plan(Pipeline *pipeline, ActiveOutput *output)
     output->convolution.channels = NULL;
 }
 
-static bool describe_convolution(ActivePage *page, int index, int64_t share, Error *error)
+bool describe_convolution(Convolution *convolution, StencilKey *key, const Source inputs[INPUTS],
+                          const StreamOutput *output, Error *error)
+{
+    const Axis *axes = output->geometry.axes;
+    const Raster result = sink_raster(&output->sink);
+    if (!plan_convolution(convolution, &inputs->raster, &result, &output->geometry, output->kernel,
+                          &output->settings, error))
+        return false;
+    convolution->weight = describe_companion(&inputs[INPUT_WEIGHT].raster);
+    convolution->mask = describe_companion(&inputs[INPUT_MASK].raster);
+    *key = (StencilKey){.kernel = output->kernel,
+                        .folds = {axes[AXIS_X].fold, axes[AXIS_Y].fold, axes[AXIS_Z].fold},
+                        .count = convolution->stencil_count,
+                        .is_squared = convolution->is_variance};
+    return true;
+}
+
+static bool find_stencils(ActivePage *page, int index, int64_t share, Error *error)
 {
     const StreamOutput *wanted = &page->job->description.outputs[index];
-    const Geometry *geometry = &wanted->geometry;
     ActiveOutput *output = &page->outputs[index];
-    const Raster result = sink_raster(&wanted->sink);
-    if (!plan_convolution(&output->convolution, &page->inputs->source.raster, &result, geometry,
-                          wanted->kernel, &wanted->settings, error))
+    StencilKey key;
+    if (!describe_convolution(&output->convolution, &key, page->job->description.inputs, wanted, error))
         return false;
-    output->convolution.weight = describe_companion(&page->job->description.inputs[INPUT_WEIGHT].raster);
-    output->convolution.mask = describe_companion(&page->job->description.inputs[INPUT_MASK].raster);
-    StencilKey key = {.kernel = wanted->kernel,
-                      .folds = {geometry->axes[AXIS_X].fold, geometry->axes[AXIS_Y].fold},
-                      .count = output->convolution.stencil_count,
-                      .is_squared = output->convolution.is_variance};
     output->stencil_bytes = stencils_bytes(&key);
     key.is_outline = output->stencil_bytes > share;
     output->stencils = cache_stencils(&page->job->pipeline->cache, &key, wanted->kernel_id, error);
@@ -107,7 +116,7 @@ static PlanKey plan_key(const ActivePage *page, const Sink *sink, const PlanRequ
                             c->precision, convolution_reads_origin(c), factors_are_accurate(c),
                             gpu_takes(c, request->settings), request->memory_bytes, request->advises,
                             page->output_count, page->job->described.page_count}};
-    for (Method method = METHOD_FFT; method <= METHOD_SEPARABLE; method++) {
+    for (Method method = METHOD_FFT; method < METHODS; method++) {
         const ExpectedPasses expected = expected_passes(c, method);
         key.by_method[method] = expected.likely_double + 2 * expected.maybe_double + 4 * expected.most_forms +
                                 4 * (STENCIL_FORMS + 1) * expected.most_terms;
@@ -125,7 +134,7 @@ static bool plan_output(ActivePage *page, int index, int64_t share, Error *error
     Pipeline *pipeline = page->job->pipeline;
     ActiveOutput *output = &page->outputs[index];
     forget_plan(pipeline, output);
-    if (!describe_convolution(page, index, share, error))
+    if (!find_stencils(page, index, share, error))
         return false;
     output->queue.sink = page->job->description.outputs[index].sink;
     const PlanRequest request = {
@@ -187,8 +196,8 @@ static bool refuse_page(ActivePage *page, const Needs *smallest, Error *error)
         return false;
     const int64_t most = max64(fast.most, smallest->most), sum = max64(fast.sum, smallest->sum);
     const int64_t bytes = min64(size_sum(sum, most), size_product(most, page->output_count));
-    return pipeline_refuse_memory(page->job, size_sum(page->job->described.held_bytes, bytes),
-                                  max64(fast.per_thread, smallest->per_thread) * page->output_count, error);
+    return stream_refuse_memory(&page->job->described, size_sum(page->job->described.held_bytes, bytes),
+                                max64(fast.per_thread, smallest->per_thread) * page->output_count, error);
 }
 
 /* The kernels of a bank get equal shares of the memory, or else the least that each needs and equal shares of

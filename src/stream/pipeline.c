@@ -30,8 +30,9 @@ int64_t pipeline_room(const Pipeline *pipeline)
     return pipeline->memory_bytes - base_bytes(pipeline);
 }
 
-bool pipeline_refuse_memory(ActiveJob *job, int64_t bytes, int64_t thread_bytes, Error *error)
+bool stream_refuse_memory(StreamJob *described, int64_t bytes, int64_t thread_bytes, Error *error)
 {
+    ActiveJob *job = (ActiveJob *)described;
     const Pipeline *pipeline = job->pipeline;
     int64_t cap = size_sum(base_bytes(pipeline), bytes);
     for (int threads = pipeline->threads;
@@ -43,13 +44,9 @@ bool pipeline_refuse_memory(ActiveJob *job, int64_t bytes, int64_t thread_bytes,
     return false;
 }
 
-bool stream_refuse_memory(StreamJob *job, int64_t bytes, int64_t thread_bytes, Error *error)
+void stream_report_progress(StreamJob *described, double share_of_job, int64_t pixels)
 {
-    return pipeline_refuse_memory((ActiveJob *)job, bytes, thread_bytes, error);
-}
-
-void pipeline_report_progress(ActiveJob *job, double share_of_job, int64_t pixels)
-{
+    ActiveJob *job = (ActiveJob *)described;
     Pipeline *pipeline = job->pipeline;
     const Observer *observer = &pipeline->request->observer;
     pthread_mutex_lock(&pipeline->observer_lock);
@@ -60,11 +57,6 @@ void pipeline_report_progress(ActiveJob *job, double share_of_job, int64_t pixel
     if (observer->progressed)
         observer->progressed(observer->context, fmin(pipeline->share_done, 1), pipeline->pixels_done);
     pthread_mutex_unlock(&pipeline->observer_lock);
-}
-
-void stream_report_progress(StreamJob *job, double share)
-{
-    pipeline_report_progress((ActiveJob *)job, share, 0);
 }
 
 void pipeline_report_failure(Pipeline *pipeline, const Error *error)

@@ -51,7 +51,7 @@ typedef struct ActivePage {
 } ActivePage;
 
 typedef struct ActiveJob {
-    StreamJob described;
+    StreamJob described; /* first, so that a pointer to it is one to the whole */
     struct ActiveJob *next;
     struct Pipeline *pipeline;
     TaskGroup tasks;
@@ -81,7 +81,7 @@ typedef struct Pipeline {
     ActiveJob *job_storage, *jobs; /* the open ones, oldest first */
     int64_t next_job;
     int most_jobs, job_count, page_count, waiting_pages;
-    int64_t samples_on_gpu, samples_by_method[METHOD_SEPARABLE + 1];
+    int64_t samples_on_gpu, samples_by_method[METHODS];
 
     pthread_mutex_t observer_lock; /* also guards the progress */
     double share_done;
@@ -94,10 +94,8 @@ int pipeline_threads_within(const Pipeline *pipeline, int64_t memory_bytes);
 /* What the cap leaves for jobs. It shrinks when CUDA starts, or when the jobs share more. */
 int64_t pipeline_room(const Pipeline *pipeline);
 
-/* Fails with the cap that leaves room for `bytes`. A higher cap brings more threads, and each of those adds
- * `thread_bytes`. */
-bool pipeline_refuse_memory(ActiveJob *job, int64_t bytes, int64_t thread_bytes, Error *error);
-
-void pipeline_report_progress(ActiveJob *job, double share_of_job, int64_t pixels);
 void pipeline_report_failure(Pipeline *pipeline, const Error *error);
 void pipeline_report_plan(const ActivePage *page);
+
+/* The pool's Scheduler; `context` is a Pipeline. */
+Step scheduler_step(void *context, Worker *worker);

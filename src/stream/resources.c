@@ -99,8 +99,3 @@ int64_t allowed_memory_bytes(void)
         bytes = (int64_t)address_space.rlim_cur;
     return bytes;
 }
-
-int64_t allowed_descriptors(void)
-{
-    return sysconf(_SC_OPEN_MAX);
-}

@@ -5,4 +5,3 @@
 
 int allowed_processors(void);
 int64_t allowed_memory_bytes(void);
-int64_t allowed_descriptors(void);

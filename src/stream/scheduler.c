@@ -1,7 +1,5 @@
 /* Picks each worker's next task. Work that frees memory comes before work that takes it, so rows are read
  * just in time, and further pages and jobs are begun only when workers would otherwise be idle. */
-#include "stream/scheduler.h"
-
 #include "stream/bands.h"
 #include "stream/page.h"
 
@@ -325,7 +323,7 @@ static void close_job(ActiveJob *job, Worker *worker)
         pipeline->stats->failed_files++;
         pipeline_report_failure(pipeline, &job->tasks.error);
     }
-    pipeline_report_progress(job, 1, 0);
+    stream_report_progress(&job->described, 1, 0);
     remove_job(job);
 }
 

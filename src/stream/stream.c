@@ -1,6 +1,7 @@
-#include "stream/backend.h"
+#include "stream/pipeline.h"
 #include "stream/resources.h"
-#include "stream/scheduler.h"
+
+#include <unistd.h>
 
 int64_t stream_default_memory(void)
 {
@@ -12,17 +13,18 @@ static int most_open_jobs(const Pipeline *pipeline)
     enum { SPARE_DESCRIPTORS = 48 }; /* inherited ones, CUDA's and libraries' */
     const StreamRequest *request = pipeline->request;
     const int64_t affordable =
-        (allowed_descriptors() - SPARE_DESCRIPTORS) / max64(request->descriptors_per_job, 1);
+        (sysconf(_SC_OPEN_MAX) - SPARE_DESCRIPTORS) / max64(request->descriptors_per_job, 1);
     return request->plan_only ? 1 : (int)clamp64(min64(affordable, request->job_count), 1, pipeline->threads);
 }
 
 static bool begin_run(Pipeline *pipeline, Error *error)
 {
-    const int64_t cap = pipeline->request->engine.memory_bytes;
-    pipeline->memory_bytes = cap > 0 ? cap : stream_default_memory();
+    const EngineSettings *engine = &pipeline->request->engine;
+    pipeline->memory_bytes = engine->memory_bytes > 0 ? engine->memory_bytes : stream_default_memory();
+    pipeline->counts_gpu_bytes = engine->backend == BACKEND_CUDA;
     pipeline->threads = pipeline_threads_within(pipeline, pipeline->memory_bytes);
     pipeline->most_jobs = most_open_jobs(pipeline);
-    return backend_begin(pipeline, error) &&
+    return gpu_begin(engine, pipeline->request->plan_only, error) &&
            (pipeline->job_storage = ALLOCATE(ActiveJob, pipeline->most_jobs, error));
 }
 
@@ -30,7 +32,7 @@ static void end_run(Pipeline *pipeline)
 {
     RunStats *stats = pipeline->stats;
     stats->threads = pipeline->threads;
-    for (Method method = METHOD_FFT; method <= METHOD_SEPARABLE; method++) {
+    for (Method method = METHOD_FFT; method < METHODS; method++) {
         stats->samples += pipeline->samples_by_method[method];
         if (pipeline->samples_by_method[method] > pipeline->samples_by_method[stats->method])
             stats->method = method;
@@ -48,7 +50,7 @@ bool stream_run(const StreamRequest *request, RunStats *stats)
     Pipeline pipeline = {.request = request,
                          .stats = stats,
                          .buffers = BUFFER_POOL_INITIALIZER,
-                         .cache = FILTER_CACHE_INITIALIZER,
+                         .cache.lock = PTHREAD_MUTEX_INITIALIZER,
                          .observer_lock = PTHREAD_MUTEX_INITIALIZER};
     Error error;
     /* One worker reports plans in order. */

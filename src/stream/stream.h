@@ -4,7 +4,7 @@
 
 #include "base/pool.h"
 #include "base/source.h"
-#include "plan/geometry.h"
+#include "plan/stencil.h"
 #include "plan/tiling.h"
 
 #define PROGRAM_BYTES (10 * MIB) /* code, libraries and small allocations */
@@ -124,12 +124,16 @@ int64_t stream_default_memory(void);
 /* For `open`, once `output_count` is set: the least memory that such a page runs in, or -1. */
 int64_t stream_least_bytes(StreamJob *described, const StreamPage *description, Error *error);
 
-/* For `open`: fails with the cap from which on `free_bytes` would be at least `bytes`, and `thread_bytes`
- * more for each thread that this cap brings. Returns false. */
-bool stream_refuse_memory(StreamJob *job, int64_t bytes, int64_t thread_bytes, Error *error);
+/* Fails, and names a cap under which `free_bytes` would be `bytes`. A higher cap brings more threads, and
+ * each of those adds `thread_bytes`. */
+bool stream_refuse_memory(StreamJob *described, int64_t bytes, int64_t thread_bytes, Error *error);
 
-/* From any thread: another `share` of the job, of 1 in all, is done. */
-void stream_report_progress(StreamJob *job, double share);
+/* From any thread: another share of the job, of 1 in all, is done, and so many more result pixels. */
+void stream_report_progress(StreamJob *described, double share_of_job, int64_t pixels);
+
+/* All but the stencils, for which it gives the key. Release with free(convolution->channels). */
+bool describe_convolution(Convolution *convolution, StencilKey *key, const Source inputs[INPUTS],
+                          const StreamOutput *output, Error *error);
 
 /* Fails if the tally has missing results that the output cannot mark. */
 bool check_holes_are_marked(const Convolution *convolution, const Tally *tally, Error *error);
