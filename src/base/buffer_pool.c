@@ -14,20 +14,20 @@ int64_t buffer_pool_slab_bytes(int64_t bytes)
     return round_up(bytes, step);
 }
 
-static Slab take_from_shelf(BufferPool *buffers, int shelf)
+static Slab take_idle(BufferPool *buffers, int index)
 {
-    const Slab slab = buffers->idle[shelf];
+    const Slab slab = buffers->idle[index];
     buffers->idle_count--;
     buffers->idle_bytes -= slab.bytes;
-    memmove(&buffers->idle[shelf], &buffers->idle[shelf + 1],
-            (size_t)(buffers->idle_count - shelf) * sizeof slab);
+    memmove(&buffers->idle[index], &buffers->idle[index + 1],
+            (size_t)(buffers->idle_count - index) * sizeof slab);
     return slab;
 }
 
 static void free_oldest(BufferPool *buffers, int64_t idle_bytes)
 {
     while (buffers->idle_count > 0 && buffers->idle_bytes > idle_bytes) {
-        Slab slab = take_from_shelf(buffers, 0);
+        Slab slab = take_idle(buffers, 0);
         slab_free(&slab);
     }
 }
@@ -39,11 +39,11 @@ bool buffer_pool_reserve(BufferPool *buffers, Slab *slab, int64_t bytes, Error *
     slab_free(slab);
     bytes = buffer_pool_slab_bytes(bytes);
     pthread_mutex_lock(&buffers->lock);
-    int shelf = buffers->idle_count - 1;
-    while (shelf >= 0 && buffers->idle[shelf].bytes != bytes)
-        shelf--;
-    if (shelf >= 0)
-        *slab = take_from_shelf(buffers, shelf);
+    int index = buffers->idle_count - 1;
+    while (index >= 0 && buffers->idle[index].bytes != bytes)
+        index--;
+    if (index >= 0)
+        *slab = take_idle(buffers, index);
     else
         free_oldest(buffers, buffers->idle_bytes - bytes);
     pthread_mutex_unlock(&buffers->lock);

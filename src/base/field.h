@@ -68,9 +68,10 @@ SHARED_RULE void step_source_slices(const FieldStep *step, int64_t z, int64_t co
 }
 
 /* Where row y of slice z of an estimate of this size begins in its `per_sensitivity`. */
-SHARED_RULE int64_t sensitivity_row(const Field *short_field, const int64_t size[AXES], int64_t y, int64_t z)
+SHARED_RULE int64_t sensitivity_row(const Field *per_sensitivity, const int64_t size[AXES], int64_t y,
+                                    int64_t z)
 {
-    const int64_t *kept = short_field->size;
+    const int64_t *kept = per_sensitivity->size;
     const int64_t row = max64(min64(y, kept[AXIS_Y] / 2), y - (size[AXIS_Y] - kept[AXIS_Y]));
     const int64_t slice = max64(min64(z, kept[AXIS_Z] / 2), z - (size[AXIS_Z] - kept[AXIS_Z]));
     return (slice * kept[AXIS_Y] + row) * kept[AXIS_X];

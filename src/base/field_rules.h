@@ -7,16 +7,16 @@
 
 enum { STEP_OPERANDS = 3 };
 
-/* `at` is the sample's index in the step's results, and `short_at` that in `per_sensitivity`. */
+/* `at` is the sample's index in the step's results, and `sensitivity_at` that in `per_sensitivity`. */
 REAL_RULE void load_step_operands(Real operands[STEP_OPERANDS], StepKind kind, bool has_weights,
-                                  const FieldStep *step, int64_t at, int64_t short_at)
+                                  const FieldStep *step, int64_t at, int64_t sensitivity_at)
 {
     if (kind == STEP_RATIO) {
         operands[0] = ((const Real *)step->data)[at];
         operands[1] = has_weights ? ((const Real *)step->weights)[at] : 1;
     }
     if (kind == STEP_START || kind == STEP_UPDATE)
-        operands[0] = ((const Real *)step->per_sensitivity.values)[short_at];
+        operands[0] = ((const Real *)step->per_sensitivity.values)[sensitivity_at];
     if (kind == STEP_UPDATE) {
         operands[1] = ((const Real *)step->guess)[at];
         operands[2] = ((const Real *)step->estimate)[at];

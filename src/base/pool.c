@@ -1,5 +1,7 @@
 #include "base/pool.h"
 
+#include "base/size.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -57,8 +59,8 @@ static void *work(void *argument)
     Pool *pool = worker->pool;
     pool_lock(worker);
     pool->idle--;
-    for (Step step; (step = pool->scheduler(pool->context, worker)) != STEP_DONE;) {
-        if (step == STEP_WORKED || help_with_a_loop(worker))
+    for (SchedulerResult result; (result = pool->scheduler(pool->context, worker)) != SCHEDULER_DONE;) {
+        if (result == SCHEDULER_WORKED || help_with_a_loop(worker))
             continue;
         pool->idle++;
         pthread_cond_wait(&pool->work_appeared, &pool->lock);
@@ -154,4 +156,33 @@ bool pool_run(int threads, Scheduler *scheduler, void *context, Error *error)
         pthread_join(pool.threads[i].id, NULL);
     free(pool.threads);
     return true;
+}
+
+typedef struct {
+    Part *part;
+    void *context;
+    int64_t count;
+    Error *error;
+    _Atomic int64_t next;
+    _Atomic bool has_failed;
+} Parts;
+
+static void work_in_slot(void *context, Worker *worker, int64_t slot)
+{
+    Parts *parts = context;
+    Error error;
+    for (int64_t index; !parts->has_failed && (index = atomic_fetch_add(&parts->next, 1)) < parts->count;)
+        if (!parts->part(parts->context, worker, (int)slot, index, &error) &&
+            !atomic_exchange(&parts->has_failed, true))
+            *parts->error = error;
+}
+
+bool run_parts(Worker *worker, int64_t count, int slots, Part *part, void *context, Error *error)
+{
+    Parts parts = {.part = part, .context = context, .count = count, .error = error};
+    if (min64(count, slots) > 1)
+        pool_share(worker, min64(count, slots), 0, work_in_slot, &parts);
+    else
+        work_in_slot(&parts, worker, 0);
+    return !parts.has_failed;
 }

@@ -9,10 +9,10 @@ typedef struct Worker {
     Slab scratch; /* this thread's, for whatever it is doing now */
 } Worker;
 
-typedef enum { STEP_WORKED, STEP_IDLE, STEP_DONE } Step;
+typedef enum { SCHEDULER_WORKED, SCHEDULER_IDLE, SCHEDULER_DONE } SchedulerResult;
 
 /* Called under the pool's lock. If it finds work, it does that between pool_unlock and pool_lock. */
-typedef Step Scheduler(void *context, Worker *worker);
+typedef SchedulerResult Scheduler(void *context, Worker *worker);
 
 /* Runs the scheduler until it is done, on this thread and on more as work turns up. A thread that
  * cannot be started is done without. */
@@ -27,3 +27,10 @@ typedef void LoopBody(void *context, Worker *worker, int64_t index);
 /* Runs a loop to its end, outside the lock. Idle workers join in, with a scratch as large as this one's
  * `scratch_bytes`. The body may share a loop itself. */
 void pool_share(Worker *worker, int64_t count, int64_t scratch_bytes, LoopBody *body, void *context);
+
+/* One turn of a loop that can fail. Parts that run at once have different `slot`s, from 0, so a slot can own
+ * buffers. */
+typedef bool Part(void *context, Worker *worker, int slot, int64_t index, Error *error);
+
+/* Shares such a loop. Starts the parts in order, and no more of them after one has failed. */
+bool run_parts(Worker *worker, int64_t count, int slots, Part *part, void *context, Error *error);

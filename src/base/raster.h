@@ -60,7 +60,7 @@ typedef struct {
     int64_t worker_bytes;  /* and for each worker that calls it */
 } Blocking;
 
-/* Of a weight image or a mask. */
+/* A companion is a weight image or a mask. */
 static inline Companion describe_companion(const Raster *raster)
 {
     return (Companion){.planes = raster->channels,

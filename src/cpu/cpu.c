@@ -96,8 +96,8 @@ static void list_kept_lines(const Passes *passes, Term first, Scratch scratch, i
 }
 
 /* Whether double precision would be faster than summing the doubtful results directly, at about a
- * multiply-add for each weight and a load for each row. None is worth it where its sum would then prove too
- * small, or where weights far apart may underflow. */
+ * multiply-add for each weight and a load for each row. Direct sums are not tried at all where the sum may
+ * then prove too small, or where weights far apart may underflow. */
 static bool has_too_many_doubts(const Passes *passes)
 {
     const Group *group = passes->group;
@@ -243,7 +243,7 @@ static bool shares_covers(Terms *terms, const Group *group, const Loops *loops)
     return false;
 }
 
-/* Without a layer for the engine, nothing else brings the rows. */
+/* Rows are normally finished as the engine emits them, but constant or copied data needs no engine. */
 static void finish_without_engine(Passes *passes)
 {
     const Group *group = passes->group;

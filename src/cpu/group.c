@@ -47,8 +47,9 @@ static void survey_and_fill_row(void *context, Scratch scratch, int tile, int64_
     single_loops()->signal_line(&group->windows[tile], &signal, row, scratch, line);
 }
 
-/* After a plain pass the next begins as the rows are surveyed, which spares fetching them from memory twice.
- * Under a stencil about as tall as the image, it gains more to skip the rows that repeat. */
+/* If the last group took one plain pass, this one probably will too. The engine then gets a head start: it
+ * takes each row as it is surveyed, so rows are fetched from memory once. Under a stencil about as tall as
+ * the image, it gains more to skip the rows that repeat. */
 static bool survey_lines(Group *group, Error *error)
 {
     const CpuContext *context = group->context;
@@ -233,11 +234,11 @@ static bool sums_are_bounded(const Group *group, double least_sum)
 static bool samples_need_double(const Group *group)
 {
     const Convolution *convolution = group->context->convolution;
-    /* No survey sees the sample under such an origin, which a float may not hold. */
+    /* An origin outside the stencil is not surveyed, so its sample may be one that a float cannot hold. */
     if (!origin_is_in_stencil(convolution) &&
         (survey_loops(group) == double_loops() || channel_uses_origin(convolution, group->channel)))
         return true;
-    /* Nor does one see transparent colour, which a result may yet be made of. */
+    /* The colour of transparent pixels is not surveyed either, and may end up in a result. */
     if (group->channel->role == ROLE_COVERED && group->survey.uncovered > 0 &&
         channel_uses_origin(convolution, group->channel) &&
         (convolution->result_type != SAMPLE_F32 || survey_loops(group) == double_loops()))

@@ -14,7 +14,7 @@ static bool type_holds(SampleType type, double *value)
     return (sample_is_float(type) || *value == rint(*value)) && round_to_type(value, type);
 }
 
-/* PNM holds floats only as PFM, which those who ask for a picture do not expect. */
+/* PNM holds floats only as PFM, which is wrong for an output named .pgm or .ppm. */
 static bool output_holds_floats(const OutputRules *rules)
 {
     return format_holds_type(rules->format, SAMPLE_F64) || rules->format == FORMAT_EXR ||

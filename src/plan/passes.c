@@ -24,7 +24,7 @@ bool survey_from_type(const Convolution *convolution, const Channel *channel, Su
            !channel_may_be_uncovered(convolution, channel, true) && channel->role == ROLE_COLOUR && !outgrows;
 }
 
-/* The engines work theirs out from the taps; this is what that comes to for an even spread of weights. */
+/* An estimate for planning. The engines work out their bound from the actual taps. */
 double tap_round_off(int64_t taps)
 {
     return (double)min64(taps, TAPS_PER_SUBTOTAL) / 2 + (double)taps / (2 * TAPS_PER_SUBTOTAL) + 1;

@@ -28,7 +28,7 @@ typedef struct PlanRequest {
     Backend backend; /* the CPU, unless it is BACKEND_CUDA */
     Blocking reading, writing;
     bool allows_panels;
-    bool advises; /* if nothing fits: the smallest plan that is nearly as fast as the best is wanted */
+    bool advises; /* for a message: if nothing fits, give the smallest plan that is nearly the fastest */
     int threads;
     int64_t memory_bytes; /* that the page may use */
     /* Whoever will make a plan's buffers says how large they are. */

@@ -18,7 +18,7 @@ static Range widened(Range owned, int64_t margin, int64_t reach)
     return (Range){owned.first - margin, owned.size + 2 * margin - reach};
 }
 
-/* At least one sample is left. */
+/* Keeps at least one sample, even of a range that lies outside the bounds. */
 static Range clipped(Range range, Range bounds)
 {
     const int64_t end = bounds.first + bounds.size, first = clamp64(range.first, bounds.first, end - 1);
@@ -102,7 +102,8 @@ static void begin_cutting(Blocks *blocks, int steps_per_round)
     }
 }
 
-/* Cuts the axis along which the margins weigh least, unless all blocks are `least_share` of their margin. */
+/* Adds blocks along the axis where they stay longest compared with their margin. Fails if that ratio would
+ * not exceed `least_share` along any. */
 static bool cut_further(Blocks *blocks, double least_share)
 {
     BlockAxis *best = NULL;

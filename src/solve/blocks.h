@@ -55,5 +55,5 @@ Block block_at(const Blocks *blocks, int64_t index);
 /* The sizes of the largest block's fields. */
 void blocks_measure(const Blocks *blocks, int64_t data[AXES], int64_t estimate[AXES]);
 
-/* Of the `per_sensitivity` of an estimate of this length. Without weights it only varies near the ends. */
+/* How much of `per_sensitivity` is kept along an axis. Without weights it only varies near the ends. */
 int64_t sensitivity_length(const Blocks *blocks, int axis, int64_t length);

@@ -2,7 +2,6 @@
 
 #include "cpu/engines/engine.h"
 #include "plan/samples.h"
-#include "solve/parts.h"
 
 #include <math.h>
 
@@ -94,7 +93,7 @@ bool run_chunks(Chunks *chunks, Worker *worker, Error *error)
         return true;
     chunks->pitch = max64(box[AXIS_X].size, chunks->iteration ? chunks->iteration->block.estimate->size : 0);
     chunks->rows = min64(chunk_rows(volume, chunks->pitch), box[AXIS_Y].size);
-    const int slots = chunks->iteration ? chunks->iteration->movers : volume->movers;
+    const int slots = chunks->iteration ? chunks->iteration->copy_threads : volume->copy_threads;
     if (!(chunks->slots = ALLOCATE(Chunk, slots, error)))
         return false;
     for (int n = 0; n < slots; n++)
@@ -102,10 +101,13 @@ bool run_chunks(Chunks *chunks, Worker *worker, Error *error)
             (Chunk){.samples = chunks->samples, .iteration = chunks->iteration, .levels = nothing_seen};
     const bool done = run_parts(worker, divide_up(box[AXIS_Y].size, chunks->rows) * box[AXIS_Z].size, slots,
                                 run_chunk, chunks, error);
-    chunks->levels = nothing_seen;
+    if (chunks->levels)
+        *chunks->levels = nothing_seen;
     for (Chunk *chunk = chunks->slots; chunk < chunks->slots + slots; chunk++) {
-        merge_levels(&chunks->levels, &chunk->levels);
-        add_exported(&chunks->exported, &chunk->exported);
+        if (chunks->levels)
+            merge_levels(chunks->levels, &chunk->levels);
+        if (chunks->exported)
+            add_exported(chunks->exported, &chunk->exported);
         slab_free(&chunk->rows.memory);
         slab_free(&chunk->arrays);
     }

@@ -1,7 +1,7 @@
 /* Threads move the samples of a box between stores and fields in chunks of a few rows. */
 #pragma once
 
-#include "solve/samples.h"
+#include "solve/channel.h"
 
 /* One worker's part of a box. */
 typedef struct {
@@ -25,15 +25,15 @@ typedef struct Chunks {
     Range box[AXES];
     bool (*work)(Chunk *chunk, const struct Chunks *chunks, Error *error);
     const Store *store; /* for move_estimate() */
-    bool keeps;
+    bool saves;
+    Levels *levels; /* these take what the chunks find, unless they are NULL */
+    Exported *exported;
 
     int64_t rows, pitch; /* of a chunk; no row of a field is longer than the pitch */
     Chunk *slots;
-    Levels levels;
-    Exported exported;
 } Chunks;
 
-/* Calls `work` for each chunk of the box, and gathers their `levels` and `exported`. */
+/* Calls `work` for each chunk of the box. */
 bool run_chunks(Chunks *chunks, Worker *worker, Error *error);
 
 /* Fills `rows`. The chunk's ranges are of the source's pixels. */
@@ -46,7 +46,6 @@ void chunk_load(Chunk *chunk);
 bool chunk_finish(Chunk *chunk, Error *error);
 
 void merge_levels(Levels *whole, const Levels *part);
-void add_exported(Exported *whole, const Exported *part);
 
 /* Where a row begins, in a field of these ranges. */
 int64_t field_row_index(const Range field[AXES], int64_t y, int64_t z);

@@ -1,7 +1,6 @@
 #include "solve/cpu_fields.h"
 
 #include "cpu/engines/engine.h"
-#include "solve/parts.h"
 
 #include <string.h>
 

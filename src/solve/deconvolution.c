@@ -1,12 +1,9 @@
-#include "solve/deconvolution.h"
-
+/* Richardson-Lucy on a volume, channel by channel and block by block. */
 #include "gpu/gpu.h"
 #include "plan/samples.h"
+#include "solve/channel.h"
 #include "solve/cpu_fields.h"
-#include "solve/estimate_store.h"
-#include "solve/parts.h"
 #include "solve/psf.h"
-#include "solve/samples.h"
 
 #include <math.h>
 
@@ -15,7 +12,7 @@
 /* and while every result sheds at least this share of its light on data. */
 #define SINGLE_SENSITIVITY 1e-3
 
-/* Of one channel. */
+/* The work on one channel of a volume. */
 typedef struct {
     const Volume *volume;
     ChannelSamples samples;
@@ -24,7 +21,7 @@ typedef struct {
     FieldShape shape;
     TilePlan tiles[2];
     Iteration iterations[MAX_DEVICES]; /* by device */
-    Exported exported[MAX_DEVICES];
+    Exported exported[MAX_DEVICES];    /* likewise; the first gets the total */
     int device_count;
     bool is_on_cards;
     Store estimates[2]; /* of the round before and of this one, in turn */
@@ -58,10 +55,16 @@ static bool begin_channel(Deconvolution *solve, const Volume *volume, int channe
             psf_make(&solve->psf, stencil_of(volume, channel), error));
 }
 
-static void end_channel(Deconvolution *solve)
+static void close_devices(Deconvolution *solve)
 {
     for (int n = 0; n < solve->device_count; n++)
         solve->iterations[n].device->close(solve->iterations[n].device);
+    solve->device_count = 0;
+}
+
+static void end_channel(Deconvolution *solve)
+{
+    close_devices(solve);
     store_free(&solve->estimates[0]);
     store_free(&solve->estimates[1]);
     free(solve->psf.weights);
@@ -90,11 +93,11 @@ static int64_t bytes_beside_fields(const Deconvolution *solve)
     const int64_t width =
         max64(volume->convolution.source_width, solve->blocks.axes->data.size) + solve->blocks.axes->reach;
     return psf_bytes(stencil_of(volume, solve->samples.channel)) +
-           volume->movers * samples_thread_bytes(volume, width);
+           volume->copy_threads * samples_thread_bytes(volume, width);
 }
 
-/* The engines get what whole fields leave, or a quarter. Returns the bytes, which are the least if they are
- * too many; or -1. */
+/* Splits the memory between fields and engines: the engines get what one whole block leaves, or else a
+ * quarter. Returns the bytes used, or the least that would do if nothing fits; -1 on failure. */
 static int64_t plan_on_cpu(Deconvolution *solve, Error *error)
 {
     const int64_t beside = bytes_beside_fields(solve), room = solve->volume->memory_bytes - beside,
@@ -127,7 +130,7 @@ static bool plan_channel(VolumePlan *plan, Deconvolution *solve, Error *error)
     const int64_t bytes = plan_on_cpu(solve, error);
     plan->bytes = max64(plan->bytes, bytes);
 
-    /* Time is judged by the usual case. */
+    /* Memory was for the worst case, double precision. Time is for the usual one: single, and one block. */
     solve->shape.real_bytes = convolution->precision == PRECISION_DOUBLE ? sizeof(double) : sizeof(float);
     blocks_plan(&solve->blocks, INT64_MAX, 1);
     if (bytes < 0 || !plan_both_ways(solve, volume->backend, volume->memory_bytes, error))
@@ -140,9 +143,10 @@ static bool plan_channel(VolumePlan *plan, Deconvolution *solve, Error *error)
 bool plan_deconvolution(VolumePlan *plan, const Volume *volume, Error *error)
 {
     const Convolution *convolution = &volume->convolution;
-    *plan = (VolumePlan){.bytes = volume->movers * samples_thread_bytes(volume, convolution->source_width),
-                         .slab_depth = volume->depth,
-                         .tiling = {METHOD_DIRECT, {1, 1}, .step = {1, 1}}};
+    *plan =
+        (VolumePlan){.bytes = volume->copy_threads * samples_thread_bytes(volume, convolution->source_width),
+                     .slab_depth = volume->depth,
+                     .tiling = {METHOD_DIRECT, {1, 1}, .step = {1, 1}}};
     double each = 0;
     bool planned = true;
     for (int channel = 0, stencil = -1; planned && channel < convolution->channel_count; channel++) {
@@ -170,10 +174,11 @@ static bool single_is_enough(const Deconvolution *solve, double background)
     if (convolution->precision != PRECISION_AUTO)
         return convolution->precision == PRECISION_SINGLE;
     const double level =
-        levels->has_zeros && samples->lift > 0 ? fmin(levels->least_level, 0) : levels->least_level;
+        levels->has_zeros && samples->pedestal > 0 ? fmin(levels->least_level, 0) : levels->least_level;
     const int64_t size[AXES] = {convolution->source_width, convolution->source_height, solve->volume->depth};
     const bool fills_holes = convolution->channels[samples->channel].missing == MISSING_INTERPOLATE;
-    return levels->largest + samples->lift <= SINGLE_RANGE * fmax(level + samples->lift, background) &&
+    return levels->largest + samples->pedestal <=
+               SINGLE_RANGE * fmax(level + samples->pedestal, background) &&
            !(levels->has_holes && fills_holes) &&
            psf_least_sensitivity(&solve->psf, samples->lead, size) * levels->least_weight >=
                SINGLE_SENSITIVITY * levels->largest_weight;
@@ -186,9 +191,10 @@ static double choose_scale_and_precision(Deconvolution *solve)
     ChannelSamples *samples = &solve->samples;
     const Levels *levels = &samples->levels;
     samples->psf_sum = solve->psf.sum;
-    samples->lift = fmax(-levels->least, 0);
-    const double background = settings->has_background ? fmax(settings->background + samples->lift, 0) : 0;
-    const double largest = fmax(fmin(levels->largest + samples->lift, DBL_MAX), background);
+    samples->pedestal = fmax(-levels->least, 0);
+    const double background =
+        settings->has_background ? fmax(settings->background + samples->pedestal, 0) : 0;
+    const double largest = fmax(fmin(levels->largest + samples->pedestal, DBL_MAX), background);
     samples->scale = largest >= DBL_MIN ? ldexp(1, -ilogb(largest) - 1) : 1;
     solve->blocks.has_weights = levels->has_holes || levels->least_weight < levels->largest_weight;
     solve->shape.real_bytes = single_is_enough(solve, background) ? sizeof(float) : sizeof(double);
@@ -200,12 +206,6 @@ static bool add_device(Deconvolution *solve, FieldDevice *device)
     if (device)
         solve->iterations[solve->device_count++].device = device;
     return device;
-}
-
-static bool open_cpu(Deconvolution *solve, Worker *worker, Error *error)
-{
-    return plan_on_cpu(solve, error) >= 0 &&
-           add_device(solve, open_cpu_fields(&solve->shape, solve->tiles, worker, error));
 }
 
 static bool open_cards(Deconvolution *solve, Error *error)
@@ -228,18 +228,17 @@ static bool open_cards(Deconvolution *solve, Error *error)
            FAIL_ADVISING(error, REMEDY_CPU, "the GPU has too little free memory for this kernel");
 }
 
-/* A card that was not asked for by name is done without if it cannot start. */
+/* Falls back to the CPU if a GPU cannot start, unless the user asked for one. */
 static bool open_devices(Deconvolution *solve, Worker *worker, Error *error)
 {
     if (solve->volume->backend == BACKEND_CUDA) {
         solve->is_on_cards = open_cards(solve, error);
         if (solve->is_on_cards || solve->volume->engine->backend == BACKEND_CUDA)
             return solve->is_on_cards;
-        for (; solve->device_count > 0; solve->device_count--)
-            solve->iterations[solve->device_count - 1].device->close(
-                solve->iterations[solve->device_count - 1].device);
+        close_devices(solve);
     }
-    return open_cpu(solve, worker, error);
+    return plan_on_cpu(solve, error) >= 0 &&
+           add_device(solve, open_cpu_fields(&solve->shape, solve->tiles, worker, error));
 }
 
 static bool run_block(void *context, Worker *worker, int device, int64_t index, Error *error)
@@ -275,11 +274,12 @@ static bool run_rounds(Deconvolution *solve, double background, Worker *worker, 
     const Blocks *blocks = &solve->blocks;
     for (Iteration *iteration = solve->iterations; iteration < solve->iterations + solve->device_count;
          iteration++) {
-        *iteration = (Iteration){.device = iteration->device,
-                                 .real_bytes = solve->shape.real_bytes,
-                                 .movers = (int)max64(solve->volume->movers / solve->device_count, 1),
-                                 .blocks = blocks,
-                                 .fields.background = background};
+        *iteration =
+            (Iteration){.device = iteration->device,
+                        .real_bytes = solve->shape.real_bytes,
+                        .copy_threads = (int)max64(solve->volume->copy_threads / solve->device_count, 1),
+                        .blocks = blocks,
+                        .fields.background = background};
         if (!iteration_allocate(iteration, error))
             return false;
     }
@@ -303,7 +303,7 @@ static bool survey(Deconvolution *solve, Worker *worker, Error *error)
     return survey_samples(&solve->samples, box, worker, error);
 }
 
-static bool deconvolve_channel(Deconvolution *solve, Worker *worker, Tally *tally, Error *error)
+static bool deconvolve_channel(Deconvolution *solve, Worker *worker, Error *error)
 {
     const Volume *volume = solve->volume;
     if (!survey(solve, worker, error))
@@ -311,20 +311,17 @@ static bool deconvolve_channel(Deconvolution *solve, Worker *worker, Tally *tall
     const double background = choose_scale_and_precision(solve);
     if (!open_devices(solve, worker, error) || !run_rounds(solve, background, worker, error))
         return false;
-    double divergence = 0, weight = 0;
-    for (const Exported *exported = solve->exported; exported < solve->exported + solve->device_count;
-         exported++) {
-        tally_add(tally, &exported->tally);
-        divergence += exported->divergence;
-        weight += exported->weight;
-    }
+    Exported *total = solve->exported;
+    for (int device = 1; device < solve->device_count; device++)
+        add_exported(total, &solve->exported[device]);
     const int64_t *size = solve->shape.estimate_size;
     const int64_t tiles =
         block_count(&solve->blocks) * tile_count(&solve->tiles[1].tiling, size[AXIS_X], size[AXIS_Y]);
-    tally_add(tally, &(Tally){.tiles = tiles,
-                              .double_tiles = solve->shape.real_bytes == sizeof(double) ? tiles : 0});
+    total->tally.tiles += tiles;
+    total->tally.double_tiles += solve->shape.real_bytes == sizeof(double) ? tiles : 0;
     return !volume->measured ||
-           volume->measured(volume, solve->samples.channel, weight > 0 ? divergence / weight : 0, error);
+           volume->measured(volume, solve->samples.channel,
+                            total->weight > 0 ? total->divergence / total->weight : 0, error);
 }
 
 bool deconvolve(const Volume *volume, Worker *worker, Tally *tally, Backend *used, Error *error)
@@ -335,8 +332,9 @@ bool deconvolve(const Volume *volume, Worker *worker, Tally *tally, Backend *use
         Deconvolution solve;
         const bool is_copied = !is_deconvolved(&convolution->channels[channel]);
         done = begin_channel(&solve, volume, channel, error) &&
-               (is_copied ? copy_channel(&solve.samples, worker, tally, error)
-                          : deconvolve_channel(&solve, worker, tally, error));
+               (is_copied ? copy_channel(&solve.samples, worker, solve.exported, error)
+                          : deconvolve_channel(&solve, worker, error));
+        tally_add(tally, &solve.exported->tally);
         *used = solve.is_on_cards ? BACKEND_CUDA : *used;
         end_channel(&solve);
         volume->progressed(volume, is_copied ? (double)volume->depth / convolution->channel_count : 0);

@@ -1,5 +1,4 @@
-#include "solve/estimate_store.h"
-
+/* Between rounds, `estimate` and `guess` are kept as the two planes of a store, slice under slice. */
 #include "solve/chunks.h"
 
 bool create_estimate_store(Store *store, const Iteration *iteration, StoreSpace *space, Error *error)
@@ -27,7 +26,7 @@ static bool move_estimate_row(const Chunk *chunk, const Chunks *chunks, int64_t 
                           (row * field->size + chunk->x.first - field->first + done) * iteration->real_bytes;
         const View line =
             view_by_lines(values, chunks->store->view.type, min64(run.length, chunk->x.size - done), 1, 1);
-        if (!(chunks->keeps ? store_write : store_read)(
+        if (!(chunks->saves ? store_write : store_read)(
                 chunks->store, run.index, z * axes[AXIS_Y].shared.size + y, plane, &line, error))
             return false;
         done += line.width;
@@ -43,18 +42,18 @@ static bool move_estimate_chunk(Chunk *chunk, const Chunks *chunks, Error *error
                   count = chunk->y.size * field->size;
     for (int plane = 0; plane < 2; plane++) {
         void *values = plane == 0 ? iteration->fields.estimate : iteration->fields.guess;
-        if (chunks->keeps && !copy_field(iteration, values, index, chunk->values[0], count, false, error))
+        if (chunks->saves && !copy_field(iteration, values, index, chunk->values[0], count, false, error))
             return false;
         for (int64_t row = 0; row < chunk->y.size; row++)
             if (!move_estimate_row(chunk, chunks, row, plane, error))
                 return false;
-        if (!chunks->keeps && !copy_field(iteration, values, index, chunk->values[0], count, true, error))
+        if (!chunks->saves && !copy_field(iteration, values, index, chunk->values[0], count, true, error))
             return false;
     }
     return true;
 }
 
-bool move_estimate(const ChannelSamples *samples, const Iteration *iteration, const Store *store, bool keeps,
+bool move_estimate(const ChannelSamples *samples, const Iteration *iteration, const Store *store, bool saves,
                    Worker *worker, Error *error)
 {
     const Block *block = &iteration->block;
@@ -62,8 +61,8 @@ bool move_estimate(const ChannelSamples *samples, const Iteration *iteration, co
                      .iteration = iteration,
                      .work = move_estimate_chunk,
                      .store = store,
-                     .keeps = keeps};
+                     .saves = saves};
     for (int a = 0; a < AXES; a++)
-        chunks.box[a] = keeps ? range_overlap(block->owned[a], block->estimate[a]) : block->estimate[a];
+        chunks.box[a] = saves ? range_overlap(block->owned[a], block->estimate[a]) : block->estimate[a];
     return run_chunks(&chunks, worker, error);
 }

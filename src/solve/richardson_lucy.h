@@ -6,7 +6,7 @@
 typedef struct {
     FieldDevice *device;
     int real_bytes;
-    int movers; /* its share of the volume's */
+    int copy_threads; /* this device's share of Volume.copy_threads */
     const Blocks *blocks;
     Block block;
     FieldStep fields; /* with the background; the rest is set for each step */
@@ -15,7 +15,7 @@ typedef struct {
 /* Allocates fields that hold any of the blocks. */
 bool iteration_allocate(Iteration *iteration, Error *error);
 
-/* Once the block is set and its weights are loaded. Spoils `guess`. */
+/* Once the block is set and its weights are loaded. Overwrites `guess`. */
 bool iteration_find_sensitivity(Iteration *iteration, Error *error);
 
 /* Makes estimate number `number`, from 1. The first needs w max(d - b, 0) in `ratio`. */

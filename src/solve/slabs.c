@@ -1,8 +1,7 @@
-#include "solve/slabs.h"
-
+/* One pass of a kernel over a volume, a slab of slices at a time, on the CPU back end's tiles. */
 #include "cpu/cpu.h"
-#include "solve/parts.h"
 #include "solve/tiles.h"
+#include "solve/volume.h"
 
 static TileMemory measure_tiles(const TileRequest *request, const Tiling *tiling)
 {

@@ -26,26 +26,26 @@ static bool make_result(const Source *source, Worker *worker, bool rewinds, Erro
 static bool read_result(const Source *source, int coder, int64_t x, int64_t y, const View *into, Error *error)
 {
     (void)coder;
-    return store_read(&result_of(source)->result, x, y, 0, into, error);
+    return store_read(&result_of(source)->store, x, y, 0, into, error);
 }
 
 static bool drop_result(const Source *source, Error *error)
 {
     (void)error;
     const Stack *stack = source->context;
-    store_free(&result_of(source)->result);
+    store_free(&result_of(source)->store);
     const bool is_last = (source->page + 1) % stack->job.output_count == 0;
     for (int output = 0; is_last && !stack->has_depth && output < stack->job.output_count; output++)
         result_of(source)[-output].is_made = false; /* for the page that has this place in the ring next */
     return true;
 }
 
-static bool describe_copy(StreamJob *outer, int64_t number, StreamPage *page, Error *error)
+static bool describe_copy(StreamJob *copy_job, int64_t number, StreamPage *page, Error *error)
 {
     static double one = 1;
     static KernelPlane absent = {.across = &one, .down = &one, .sum = 1, .magnitude = 1, .is_absent = true};
     static const Kernel copies = {.width = 1, .height = 1, .depth = 1, .planes = &absent, .plane_count = 1};
-    Stack *stack = outer->state;
+    Stack *stack = copy_job->state;
     if (!stack_describe(stack, number / stack->job.output_count, error))
         return false;
     page->is_past_end = stack->described.is_past_end;
@@ -93,7 +93,7 @@ static int64_t count_stores(Needs *needs, const Stack *stack)
     for (const Source *source = page->inputs; source < page->inputs + INPUTS; source++)
         if (source->read) {
             stores = size_sum(stores, raster_bytes(&source->raster));
-            reading = size_sum(reading, store_source_bytes(source, stack->movers));
+            reading = size_sum(reading, store_source_bytes(source, stack->copy_threads));
         }
     for (int output = 0; output < stack->job.output_count; output++) {
         const Raster result = sink_raster(&page->outputs[output].sink);
@@ -132,9 +132,10 @@ static bool count_volume(Needs *needs, Stack *stack, int64_t page, int output, E
 static bool count_copy(Needs *needs, Stack *stack, int64_t page, int output, Error *error)
 {
     StreamPage copy = {.outputs = &(StreamOutput){.kernel = NULL}};
-    const int64_t bytes = describe_copy(stack->outer, page * stack->job.output_count + output, &copy, error)
-                              ? stream_least_bytes(stack->outer, &copy, error)
-                              : -1;
+    const int64_t bytes =
+        describe_copy(stack->copy_job, page * stack->job.output_count + output, &copy, error)
+            ? stream_least_bytes(stack->copy_job, &copy, error)
+            : -1;
     needs->writing = max64(needs->writing, bytes);
     return bytes >= 0;
 }
@@ -202,10 +203,11 @@ static Backend choose_backend(const Stack *stack, const Needs *needs, int64_t ro
     return pays ? BACKEND_CUDA : BACKEND_CPU;
 }
 
-/* Work is far slower for want of memory than stores are, which the system's cache holds as best it can. */
+/* The work comes before the stores: short of memory it is far slower, whereas a store only moves to a file,
+ * which the system caches. */
 static bool share_out_memory(Stack *stack, Error *error)
 {
-    StreamJob *outer = stack->outer;
+    StreamJob *copy_job = stack->copy_job;
     const int64_t tables =
         stack->job.held_bytes +
         stack->page_slots * (int64_t)(sizeof(StackPage) + (size_t)stack->job.output_count *
@@ -213,16 +215,16 @@ static bool share_out_memory(Stack *stack, Error *error)
     Needs needs;
     int64_t room;
     stack->backend = BACKEND_CPU;
-    stack->work_bytes = outer->free_bytes;
-    for (stack->movers = outer->threads;; stack->movers /= 2) {
+    stack->work_bytes = copy_job->free_bytes;
+    for (stack->copy_threads = copy_job->threads;; stack->copy_threads /= 2) {
         needs = (Needs){0};
         if (!count_needs(&needs, stack, error))
             return false;
-        room = outer->free_bytes - size_sum(tables, size_sum(needs.reading, needs.writing));
-        if (needs.least <= (stack->movers > 1 ? room / 2 : room))
+        room = copy_job->free_bytes - size_sum(tables, size_sum(needs.reading, needs.writing));
+        if (needs.least <= (stack->copy_threads > 1 ? room / 2 : room))
             break;
-        if (stack->movers == 1)
-            return stream_refuse_memory(outer, size_sum(outer->free_bytes - room, needs.least),
+        if (stack->copy_threads == 1)
+            return stream_refuse_memory(copy_job, size_sum(copy_job->free_bytes - room, needs.least),
                                         needs.per_thread + MIB / 2, error);
     }
     stack->backend = choose_backend(stack, &needs, room);
@@ -233,32 +235,32 @@ static bool share_out_memory(Stack *stack, Error *error)
     const int64_t wanted = max64(needs.wanted, for_larger_frames);
     stack->work_bytes = max64(min64(wanted, max64(room - needs.stores, room / 4 * 3)), needs.least);
     stack->space.free_bytes = min64(room - stack->work_bytes, size_product(needs.stores, 2));
-    outer->held_bytes = tables + stack->work_bytes + stack->space.free_bytes + needs.reading;
+    copy_job->held_bytes = tables + stack->work_bytes + stack->space.free_bytes + needs.reading;
     return true;
 }
 
-static bool open_stack(StreamJob *outer, Error *error)
+static bool open_stack(StreamJob *copy_job, Error *error)
 {
-    Stack *stack = outer->state = ALLOCATE(Stack, 1, error);
+    Stack *stack = copy_job->state = ALLOCATE(Stack, 1, error);
     if (!stack)
         return false;
-    *stack = (Stack){.solver = outer->context, .outer = outer};
+    *stack = (Stack){.solver = copy_job->context, .copy_job = copy_job};
     const bool is_open = stack_open(stack, error);
     const StreamJob *job = &stack->job;
-    outer->name = job->name;
-    outer->page_count =
+    copy_job->name = job->name;
+    copy_job->page_count =
         job->page_count == UNKNOWN_PAGE_COUNT ? UNKNOWN_PAGE_COUNT : job->page_count * job->output_count;
-    outer->output_count = 1;
-    outer->pixels = job->pixels;
-    outer->free_bytes = job->free_bytes;
-    outer->reports_progress = job->page_count != UNKNOWN_PAGE_COUNT;
+    copy_job->output_count = 1;
+    copy_job->pixels = job->pixels;
+    copy_job->free_bytes = job->free_bytes;
+    copy_job->reports_progress = job->page_count != UNKNOWN_PAGE_COUNT;
     return is_open && share_out_memory(stack, error);
 }
 
-static bool end_copy(StreamJob *outer, int64_t number, const Tally *copy_tallies, Error *error)
+static bool end_copy(StreamJob *copy_job, int64_t number, const Tally *copy_tallies, Error *error)
 {
     (void)copy_tallies;
-    Stack *stack = outer->state;
+    Stack *stack = copy_job->state;
     const JobFunctions *functions = stack->solver->request->functions;
     const int outputs = stack->job.output_count;
     if ((number + 1) % outputs != 0)
@@ -270,25 +272,25 @@ static bool end_copy(StreamJob *outer, int64_t number, const Tally *copy_tallies
     return ended;
 }
 
-static void interrupt_stack(StreamJob *outer)
+static void interrupt_stack(StreamJob *copy_job)
 {
-    Stack *stack = outer->state;
+    Stack *stack = copy_job->state;
     if (stack && stack->solver->request->functions->interrupt)
         stack->solver->request->functions->interrupt(&stack->job);
 }
 
-static bool commit_stack(StreamJob *outer, Error *error)
+static bool commit_stack(StreamJob *copy_job, Error *error)
 {
-    Stack *stack = outer->state;
+    Stack *stack = copy_job->state;
     return !stack->solver->request->functions->commit ||
            stack->solver->request->functions->commit(&stack->job, error);
 }
 
-static void close_stack(StreamJob *outer)
+static void close_stack(StreamJob *copy_job)
 {
-    if (outer->state)
-        stack_close(outer->state);
-    free(outer->state);
+    if (copy_job->state)
+        stack_close(copy_job->state);
+    free(copy_job->state);
 }
 
 static int64_t shared_bytes(void *context)
@@ -299,7 +301,7 @@ static int64_t shared_bytes(void *context)
            (solver->uses_gpu ? GPU_HOST_BYTES : 0);
 }
 
-/* The solver's plan in place of that of the copy. */
+/* Reports the solver's plan in place of the pipeline's, which only copies. */
 static void pass_on_plan(void *context, const PlanReport *of_copy)
 {
     Stack *stack = of_copy->job->state;

@@ -4,8 +4,6 @@
 #include "plan/samples.h"
 #include "plan/schedule.h"
 #include "solve/blocks.h"
-#include "solve/deconvolution.h"
-#include "solve/slabs.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -153,12 +151,12 @@ static bool find_volumes(Stack *stack, Error *error)
 
 bool stack_open(Stack *stack, Error *error)
 {
-    const StreamJob *outer = stack->outer;
+    const StreamJob *copy_job = stack->copy_job;
     const StreamRequest *request = stack->solver->request;
     stack->job = (StreamJob){.context = request->context,
-                             .index = outer->index,
-                             .threads = outer->threads,
-                             .free_bytes = outer->free_bytes};
+                             .index = copy_job->index,
+                             .threads = copy_job->threads,
+                             .free_bytes = copy_job->free_bytes};
     stack->described_number = -1;
     stack->space.file = -1;
     return request->functions->open(&stack->job, error) &&
@@ -177,7 +175,7 @@ void stack_close(Stack *stack)
     for (int64_t n = 0; stack->order && n < stack->page_slots; n++) {
         free_inputs(&stack->pages[n]);
         for (int output = 0; output < stack->job.output_count; output++)
-            store_free(&stack->pages[n].results[output].result);
+            store_free(&stack->pages[n].results[output].store);
     }
     if (stack->pages) {
         free(stack->pages->results);
@@ -212,14 +210,14 @@ static StackResult *result_of(const StackVolume *opened, int64_t z)
 
 static const Store *result_at(const Volume *volume, int64_t z)
 {
-    return &result_of((const StackVolume *)volume, z)->result;
+    return &result_of((const StackVolume *)volume, z)->store;
 }
 
 static void report_progress(const Volume *volume, double slices)
 {
-    StreamJob *outer = ((const StackVolume *)volume)->stack->outer;
-    if (outer->reports_progress)
-        stream_report_progress(outer, slices / (double)outer->page_count, 0);
+    StreamJob *copy_job = ((const StackVolume *)volume)->stack->copy_job;
+    if (copy_job->reports_progress)
+        stream_report_progress(copy_job, slices / (double)copy_job->page_count, 0);
 }
 
 static bool note_divergence(const Volume *volume, int channel, double per_sample, Error *error)
@@ -275,7 +273,7 @@ bool stack_open_volume(StackVolume *opened, Stack *stack, int64_t page, int outp
         .depth = has_depth ? stack_page(stack, page)->depth : 1,
         .engine = &stack->solver->request->engine,
         .threads = stack->job.threads,
-        .movers = stack->movers,
+        .copy_threads = stack->copy_threads,
         .memory_bytes = stack->work_bytes,
         .backend = stack->backend,
         .space = &stack->space,
@@ -329,7 +327,7 @@ static bool load_page(Stack *stack, int64_t number, Worker *worker, Error *error
     for (Input input = 0; input < INPUTS; input++)
         if (page->inputs[input].read &&
             !store_source(&stack_page(stack, number)->inputs[input], &stack->space, &page->inputs[input],
-                          area, worker, stack->movers, error))
+                          area, worker, stack->copy_threads, error))
             return false;
     return true;
 }
@@ -357,7 +355,7 @@ static bool load_slab(StackVolume *opened, Range slab, Worker *worker, Error *er
             return false;
     const Rect whole = {0, 0, convolution->width, convolution->height};
     for (int64_t z = slab.first; z < slab.first + slab.size; z++)
-        if (!store_create(&result_of(opened, z)->result, &stack->space, whole, convolution->result_type,
+        if (!store_create(&result_of(opened, z)->store, &stack->space, whole, convolution->result_type,
                           convolution->channel_count + convolution->result_marking.has_mask, error))
             return false;
     return true;

@@ -1,4 +1,4 @@
-/* The pages of one job in the solver's hands: which of them form volumes, and what is kept of each. */
+/* A stack is the pages of one job: which of them form volumes, and what is kept of each. */
 #pragma once
 
 #include "solve/solve.h"
@@ -10,17 +10,17 @@
 typedef struct {
     const StreamRequest *request;
     Buffer *divergences;
-    pthread_mutex_t lock;      /* over those and the counts */
+    pthread_mutex_t lock;      /* for the divergences and the statistics below */
     pthread_mutex_t card_lock; /* one volume at a time takes the cards' memory */
     _Atomic bool uses_gpu;
     Tally tally;
-    Backend backend; /* of the latest volume, and likewise */
-    Method method;
+    Backend backend; /* of the latest volume */
+    Method method;   /* likewise */
     double seconds;
 } Solver;
 
 typedef struct {
-    Store result;
+    Store store;
     bool is_made;
 } StackResult;
 
@@ -28,18 +28,18 @@ typedef struct {
     int64_t first, depth, z; /* its volume's slices are `depth` entries of `order` from `first` on */
     int64_t unfinished_z;    /* in a volume's first slice: all results before this one are made */
     Store inputs[INPUTS];
-    StackResult *results; /* by output, as the tallies are */
-    Tally *tallies;
+    StackResult *results; /* by output */
+    Tally *tallies;       /* likewise */
 } StackPage;
 
 typedef struct {
     Solver *solver;
-    StreamJob *outer; /* the pipeline's */
-    StreamJob job;
+    StreamJob *copy_job; /* what the pipeline sees: a job that copies the finished results */
+    StreamJob job;       /* the real one */
     StreamPage described;
     int64_t described_number;
 
-    bool has_depth;   /* some kernel has */
+    bool has_depth;   /* some kernel has several slices */
     int64_t reach;    /* along z: no result needs a slice that lies further before it */
     StackPage *pages; /* without depth, a ring of the few that are under way */
     int64_t page_slots;
@@ -47,12 +47,12 @@ typedef struct {
     int64_t loaded_pages;
 
     Backend backend;
-    int movers;
+    int copy_threads;
     int64_t work_bytes;
     StoreSpace space;
 } Stack;
 
-/* Given `solver` and `outer`: opens the job and finds its volumes. Close the stack even if this fails. */
+/* Given `solver` and `copy_job`: opens the job and finds its volumes. Close the stack even if this fails. */
 bool stack_open(Stack *stack, Error *error);
 void stack_close(Stack *stack);
 

@@ -2,7 +2,6 @@
 
 #include "base/descriptor.h"
 #include "plan/samples.h"
-#include "solve/parts.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -24,8 +24,8 @@ static int64_t bytes_with(const TileRequest *request, const Tiling *tiling, int 
                     size_product(memory.thread, request->threads));
 }
 
-/* The very smallest plan can be a hundred times as slow as one that is a little larger. */
-static double burden(const TilePlan *plan)
+/* Ranks plans that do not fit. The very smallest can be a hundred times as slow as one a little larger. */
+static double size_and_time(const TilePlan *plan)
 {
     return (double)plan->bytes * pow(plan->nanoseconds, 0.5);
 }
@@ -43,7 +43,7 @@ static void try_tiling(Search *search, const Tiling *tiling)
     const bool fits = plan.bytes <= request->memory_bytes;
     const TilePlan *best = &search->best;
     if (fits ? !search->fits || plan.nanoseconds < best->nanoseconds
-             : !search->fits && burden(&plan) <= burden(best)) {
+             : !search->fits && size_and_time(&plan) <= size_and_time(best)) {
         search->best = plan;
         search->fits = fits;
     }

@@ -17,7 +17,7 @@ typedef struct Volume {
 
     const EngineSettings *engine;
     int threads;
-    int movers;           /* threads that move samples at once, each with buffers of its own */
+    int copy_threads;     /* threads that move samples at once, each with buffers of its own */
     int64_t memory_bytes; /* for the work, beside stencils and stores */
     Backend backend;
     StoreSpace *space;
@@ -36,6 +36,15 @@ typedef struct {
     Tiling tiling;
     double nanoseconds; /* of one core */
 } VolumePlan;
+
+/* One pass of the kernel, in slabs.c. `z` is a multiple of the plan's slab depth. */
+bool plan_slabs(VolumePlan *plan, const Volume *volume, Error *error);
+bool convolve_slab(const Volume *volume, int64_t z, int64_t depth, Worker *worker, Tally *tally,
+                   Error *error);
+
+/* Or deconvolution.c. Planning fails if the kernel is no PSF. `*used` is set if a GPU did the work. */
+bool plan_deconvolution(VolumePlan *plan, const Volume *volume, Error *error);
+bool deconvolve(const Volume *volume, Worker *worker, Tally *tally, Backend *used, Error *error);
 
 /* Copies of the rows that some results need, and room for those. All zero is none yet. */
 typedef struct {

@@ -10,7 +10,7 @@
 typedef struct {
     int64_t page[18];
     int64_t by_method[METHODS];
-    int64_t by_end[INPUTS + 1][8]; /* the sources, then the sink */
+    int64_t by_source_or_sink[INPUTS + 1][8]; /* the sources, then the sink */
 } PlanKey;
 
 /* A set of stencils, or one filter for such a set. */

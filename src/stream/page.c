@@ -95,7 +95,7 @@ static Blocking joint_blocking(const ActivePage *page)
     return joint;
 }
 
-static void describe_end(int64_t key[8], const Raster *raster, const Blocking *blocking)
+static void add_to_key(int64_t key[8], const Raster *raster, const Blocking *blocking)
 {
     const int64_t values[8] = {raster_planes(raster),
                                raster->type,
@@ -122,9 +122,9 @@ static PlanKey plan_key(const ActivePage *page, const Sink *sink, const PlanRequ
                                 4 * (STENCIL_FORMS + 1) * expected.most_terms;
     }
     for (int n = 0; n < page->input_count; n++)
-        describe_end(key.by_end[page->inputs[n].kind], &page->inputs[n].source.raster,
-                     &page->inputs[n].source.blocking);
-    describe_end(key.by_end[INPUTS], &sink->raster, &sink->blocking);
+        add_to_key(key.by_source_or_sink[page->inputs[n].kind], &page->inputs[n].source.raster,
+                   &page->inputs[n].source.blocking);
+    add_to_key(key.by_source_or_sink[INPUTS], &sink->raster, &sink->blocking);
     return key;
 }
 
@@ -170,7 +170,7 @@ typedef struct {
     int64_t sum, most, per_thread;
 } Needs;
 
-/* Each output gets `share`, and if `adds_last` also what its last plan took. */
+/* Each output gets `share` bytes, and if `adds_last` also as many as its previous plan took. */
 static bool plan_each_output(ActivePage *page, bool adds_last, int64_t share, Needs *needs, Error *error)
 {
     *needs = (Needs){0};

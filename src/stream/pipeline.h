@@ -98,4 +98,4 @@ void pipeline_report_failure(Pipeline *pipeline, const Error *error);
 void pipeline_report_plan(const ActivePage *page);
 
 /* The pool's Scheduler; `context` is a Pipeline. */
-Step scheduler_step(void *context, Worker *worker);
+SchedulerResult schedule_next_task(void *context, Worker *worker);

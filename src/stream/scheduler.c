@@ -168,7 +168,8 @@ static void add_page(ActiveJob *job, ActivePage *page)
     job->has_all_pages = job->next_page == job->described.page_count;
 }
 
-/* The workers idle so little at the end of a long panel that the memory for a second is not worth having. */
+/* The next panel waits for a long one to end. Workers idle only briefly then, and it saves a panel's memory.
+ */
 static bool is_long_panel(const ActivePage *page)
 {
     return page->next_x > 0 && page->bands.count >= 4L * page->outputs->plan.bands;
@@ -344,7 +345,7 @@ static bool try_job(ActiveJob *job, Worker *worker)
 {
     if (job->is_closing)
         return false;
-    /* The frames that came whole before a broken one are written, however far the workers had got. */
+    /* If a frame cannot be read, the frames before it are still written. */
     if (job->tasks.has_failed && !job->tasks.has_failed_after_reading && job->pages &&
         page_is_read(job->pages) && is_open_ended(job))
         return try_ending_page(job, worker) || try_page(job->pages, worker);
@@ -376,10 +377,10 @@ static bool try_anything(Pipeline *pipeline, Worker *worker)
     return try_next_job(pipeline, worker);
 }
 
-Step scheduler_step(void *context, Worker *worker)
+SchedulerResult schedule_next_task(void *context, Worker *worker)
 {
     Pipeline *pipeline = context;
     if (try_anything(pipeline, worker))
-        return STEP_WORKED;
-    return pipeline->jobs ? STEP_IDLE : STEP_DONE;
+        return SCHEDULER_WORKED;
+    return pipeline->jobs ? SCHEDULER_IDLE : SCHEDULER_DONE;
 }

@@ -54,8 +54,8 @@ bool stream_run(const StreamRequest *request, RunStats *stats)
                          .observer_lock = PTHREAD_MUTEX_INITIALIZER};
     Error error;
     /* One worker reports plans in order. */
-    const bool ran = begin_run(&pipeline, &error) &&
-                     pool_run(request->plan_only ? 1 : pipeline.threads, scheduler_step, &pipeline, &error);
+    const bool ran = begin_run(&pipeline, &error) && pool_run(request->plan_only ? 1 : pipeline.threads,
+                                                              schedule_next_task, &pipeline, &error);
     if (!ran)
         pipeline_report_failure(&pipeline, &error);
     end_run(&pipeline);

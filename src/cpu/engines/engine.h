@@ -26,7 +26,7 @@ typedef struct {
     void (*emit)(void *context, Scratch scratch, int tile, int64_t row, void *line);
     /* Optional: whether `fill` would give the same for this row as for the one before. */
     bool (*repeats)(void *context, int tile, int64_t row);
-    bool has_head_start;
+    bool has_head_start; /* Engine.head_start has run, so nothing is left to fill */
     /* Of a tiling with depth: the slices of results. Rows are then counted on from slice to slice. */
     int64_t depth;
     int64_t first_slice, end_slice; /* the source slices beyond these are 0, and are not filled */

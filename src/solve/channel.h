@@ -18,8 +18,8 @@ typedef struct {
     Convolution pointwise; /* the volume's, with a stencil of one weight */
     int64_t lead[AXES];    /* a pixel's own place in the estimate is this far beyond its place in the data */
     Levels levels;
-    /* The fields hold (number + lift) * scale, and the kernel has been divided by `psf_sum`. */
-    double lift, scale, psf_sum;
+    /* The fields hold (number + pedestal) * scale, and the kernel has been divided by `psf_sum`. */
+    double pedestal, scale, psf_sum;
 } ChannelSamples;
 
 ChannelSamples channel_samples(const Volume *volume, int channel);
@@ -38,13 +38,20 @@ typedef struct {
     double divergence, weight; /* summed over samples */
 } Exported;
 
+void add_exported(Exported *whole, const Exported *part);
+
 /* Stores the results that the block owns. */
 bool export_block(const ChannelSamples *samples, const Iteration *iteration, Worker *worker,
                   Exported *exported, Error *error);
 
-/* Adds up the divergence at those, once `ratio` holds the model. */
+/* Adds up the divergence at those results, once `ratio` holds the model. */
 bool measure_block(const ChannelSamples *samples, const Iteration *iteration, Worker *worker,
                    Exported *exported, Error *error);
 
 /* For a channel that is not deconvolved. */
-bool copy_channel(const ChannelSamples *samples, Worker *worker, Tally *tally, Error *error);
+bool copy_channel(const ChannelSamples *samples, Worker *worker, Exported *exported, Error *error);
+
+/* For the estimate between rounds. It moves from the block's fields to the store if `saves`, else back. */
+bool create_estimate_store(Store *store, const Iteration *iteration, StoreSpace *space, Error *error);
+bool move_estimate(const ChannelSamples *samples, const Iteration *iteration, const Store *store, bool saves,
+                   Worker *worker, Error *error);

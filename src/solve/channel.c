@@ -1,11 +1,11 @@
-#include "solve/samples.h"
+#include "solve/channel.h"
 
 #include "cpu/engines/engine.h"
 #include "solve/chunks.h"
 
 #include <math.h>
 
-enum { LEVEL_SAMPLES = 8 }; /* neighbours whose mean is a level */
+enum { LEVEL_SAMPLES = 8 }; /* neighbours in each mean of Levels.least_level */
 
 VECTORISED static Levels levels_of(double *numbers, const double *weights, int64_t count)
 {
@@ -48,11 +48,11 @@ static bool survey_chunk(Chunk *chunk, const Chunks *chunks, Error *error)
 
 bool survey_samples(ChannelSamples *samples, const Range box[AXES], Worker *worker, Error *error)
 {
-    Chunks chunks = {
-        .samples = samples, .box = {box[AXIS_X], box[AXIS_Y], box[AXIS_Z]}, .work = survey_chunk};
-    const bool done = run_chunks(&chunks, worker, error);
-    samples->levels = chunks.levels;
-    return done;
+    Chunks chunks = {.samples = samples,
+                     .box = {box[AXIS_X], box[AXIS_Y], box[AXIS_Z]},
+                     .work = survey_chunk,
+                     .levels = &samples->levels};
+    return run_chunks(&chunks, worker, error);
 }
 
 ALWAYS_INLINE void put_value(void *values, bool is_single, int64_t index, double value)
@@ -68,14 +68,14 @@ ALWAYS_INLINE double get_value(const void *values, bool is_single, int64_t index
 VECTORISED static void prepare_data(const Chunk *chunk, bool is_single, int64_t count)
 {
     const ChannelSamples *samples = chunk->samples;
-    const double lift = samples->lift * samples->scale, scale = samples->scale,
+    const double pedestal = samples->pedestal * samples->scale, scale = samples->scale,
                  background = chunk->iteration->fields.background;
     const double largest_weight = fmax(samples->levels.largest_weight, DBL_MIN), *numbers = chunk->numbers,
                  *weights = chunk->weights;
     void *data = chunk->values[0], *shares = chunk->values[1], *signal = chunk->values[2];
 #pragma omp simd
     for (int64_t i = 0; i < count; i++) {
-        const double value = weights[i] > 0 ? numbers[i] * scale + lift : 0,
+        const double value = weights[i] > 0 ? numbers[i] * scale + pedestal : 0,
                      share = weights[i] / largest_weight;
         put_value(data, is_single, i, value);
         put_value(shares, is_single, i, share);
@@ -109,18 +109,18 @@ bool import_block(const ChannelSamples *samples, const Iteration *iteration, Wor
                       worker, error);
 }
 
-VECTORISED static void restore_numbers(double *numbers, const Chunk *chunk, int64_t at, int64_t short_at,
-                                       int64_t count, double unseen)
+VECTORISED static void restore_numbers(double *numbers, const Chunk *chunk, int64_t at,
+                                       int64_t sensitivity_at, int64_t count, double unseen)
 {
     const ChannelSamples *samples = chunk->samples;
     const bool is_single = chunk->iteration->real_bytes == sizeof(float);
     const double per_scale = 1 / samples->scale, per_sum = 1 / samples->psf_sum;
-    const double level = chunk->iteration->fields.background * per_scale - samples->lift;
+    const double level = chunk->iteration->fields.background * per_scale - samples->pedestal;
     const void *estimate = chunk->values[0], *per_sensitivity = chunk->values[1];
 #pragma omp simd
     for (int64_t i = 0; i < count; i++) {
         const double number = (get_value(estimate, is_single, at + i) * per_scale + level) * per_sum;
-        numbers[i] = get_value(per_sensitivity, is_single, short_at + i) > 0 ? number : unseen;
+        numbers[i] = get_value(per_sensitivity, is_single, sensitivity_at + i) > 0 ? number : unseen;
     }
 }
 
@@ -142,21 +142,21 @@ static bool fetch_estimate(Chunk *chunk, Error *error)
                   rows = part[AXIS_Y].size;
     const int64_t column = part->first - field->first, y = part[AXIS_Y].first - field[AXIS_Y].first,
                   z = part[AXIS_Z].first - field[AXIS_Z].first;
-    const int64_t first_short = sensitivity_row(per_sensitivity, size, y, z),
-                  last_short = sensitivity_row(per_sensitivity, size, y + rows - 1, z);
+    const int64_t first_sensitivity = sensitivity_row(per_sensitivity, size, y, z),
+                  last_sensitivity = sensitivity_row(per_sensitivity, size, y + rows - 1, z);
     if (!copy_field(iteration, iteration->fields.estimate,
                     field_row_index(field, part[AXIS_Y].first, part[AXIS_Z].first), chunk->values[0],
                     rows * field->size, false, error) ||
-        !copy_field(iteration, per_sensitivity->values, first_short, chunk->values[1],
-                    last_short - first_short + field->size, false, error))
+        !copy_field(iteration, per_sensitivity->values, first_sensitivity, chunk->values[1],
+                    last_sensitivity - first_sensitivity + field->size, false, error))
         return false;
     double *numbers = chunk->numbers +
                       (part[AXIS_Y].first - samples->lead[AXIS_Y] - chunk->y.first) * chunk->x.size +
                       part->first - samples->lead[AXIS_X] - chunk->x.first;
     for (int64_t row = 0; row < rows; row++)
         restore_numbers(numbers + row * chunk->x.size, chunk, row * field->size + column,
-                        sensitivity_row(per_sensitivity, size, y + row, z) - first_short + column, part->size,
-                        unseen);
+                        sensitivity_row(per_sensitivity, size, y + row, z) - first_sensitivity + column,
+                        part->size, unseen);
     return true;
 }
 
@@ -194,36 +194,30 @@ bool measure_block(const ChannelSamples *samples, const Iteration *iteration, Wo
                    Exported *exported, Error *error)
 {
     const Block *block = &iteration->block;
-    Chunks chunks = {.samples = samples, .iteration = iteration, .work = measure_chunk};
+    Chunks chunks = {.samples = samples, .iteration = iteration, .work = measure_chunk, .exported = exported};
     for (int a = 0; a < AXES; a++) {
         const Range results = range_overlap(block->owned[a], iteration->blocks->axes[a].wanted);
         chunks.box[a] = range_overlap(range_moved(results, block->is_periodic[a] ? 0 : -samples->lead[a]),
                                       block->data[a]);
     }
-    const bool done = run_chunks(&chunks, worker, error);
-    add_exported(exported, &chunks.exported);
-    return done;
+    return run_chunks(&chunks, worker, error);
 }
 
 bool export_block(const ChannelSamples *samples, const Iteration *iteration, Worker *worker,
                   Exported *exported, Error *error)
 {
-    Chunks chunks = {.samples = samples, .iteration = iteration, .work = export_chunk};
+    Chunks chunks = {.samples = samples, .iteration = iteration, .work = export_chunk, .exported = exported};
     for (int a = 0; a < AXES; a++)
         chunks.box[a] = range_moved(
             range_overlap(iteration->block.owned[a], iteration->blocks->axes[a].wanted), -samples->lead[a]);
-    const bool done = run_chunks(&chunks, worker, error);
-    add_exported(exported, &chunks.exported);
-    return done;
+    return run_chunks(&chunks, worker, error);
 }
 
-bool copy_channel(const ChannelSamples *samples, Worker *worker, Tally *tally, Error *error)
+bool copy_channel(const ChannelSamples *samples, Worker *worker, Exported *exported, Error *error)
 {
-    Chunks chunks = {.samples = samples, .work = export_chunk};
+    Chunks chunks = {.samples = samples, .work = export_chunk, .exported = exported};
     for (int a = 0; a < AXES; a++)
         chunks.box[a] =
             (Range){samples->volume->geometry.axes[a].origin, samples->volume->geometry.axes[a].result_size};
-    const bool done = run_chunks(&chunks, worker, error);
-    tally_add(tally, &chunks.exported.tally);
-    return done;
+    return run_chunks(&chunks, worker, error);
 }
