@@ -22,7 +22,7 @@ static Beam beam_of(Covariance sky)
 }
 
 /* In new coordinates, where a step along the old axis n goes steps[n]. */
-static Covariance transform(Covariance old, const double steps[2][2])
+static Covariance transform(Covariance old, const double (*steps)[2])
 {
     const double *x = steps[AXIS_X], *y = steps[AXIS_Y];
     return (Covariance){old.xx * x[0] * x[0] + 2 * old.xy * x[0] * y[0] + old.yy * y[0] * y[0],
