@@ -201,11 +201,12 @@ def test_progress_counts_iterations_and_a_signal_ends_the_run(fftconv, psf):
     arguments = fftconv.prepare(observed(fftconv.rng, (1500, 1500), psf), psf)
     command = fftconv.command(*arguments, "--deconvolve=rl:10000", "--progress=always", "--precision=double")
     before = fftconv.files()
-    with subprocess.Popen(command, cwd=fftconv.folder, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(["env", "--default-signal", *command], cwd=fftconv.folder, stderr=subprocess.PIPE) as process:
         shown, deadline = b"", time.monotonic() + 60
         while not re.search(rb"\d%", shown) and time.monotonic() < deadline:
             shown += process.stderr.read1()
         process.send_signal(signal.SIGINT)
+        process.communicate()
     assert b"%" in shown and process.returncode == -signal.SIGINT and fftconv.files() == before
 
 
