@@ -102,6 +102,7 @@ VECTORISED static void fold_weights(Line line, const double *weights, int64_t fi
                                                 : weight;
     }
     const int64_t lowest = fold->shift + (fold->step > 0 ? first : 1 - first - count);
+    /* NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign): it cannot see that start + length <= count */
     for (int64_t start = 0, length; start < count; start += length) {
         const int64_t unfolded = lowest + start,
                       place = fold_place(fold, fold->step * (unfolded - fold->shift));
@@ -118,6 +119,7 @@ VECTORISED static void fold_weights(Line line, const double *weights, int64_t fi
             sum += values[start + n];
         *to += sum;
     }
+    /* NOLINTEND(clang-analyzer-core.uninitialized.Assign) */
 }
 
 static void fold_factor(Line line, const double *factor)
