@@ -135,7 +135,9 @@ def test_pages_batches_and_banks(fftconv, psf):
     kernels = [psf, np.flip(psf)]
     specs = [f"--kernel={fftconv.put(f'k{n}.npy', kernel)}" for n, kernel in enumerate(kernels)]
     inputs = [put_stack(fftconv, f"{name}.tif", stack) for name, stack in stacks.items()]
-    fftconv.run(*specs, "--deconvolve=rl:3", "-o", "{name}{kernel}.tif", *inputs)
+    done = fftconv.run(*specs, "--deconvolve=rl:3", "--stats", "-o", "{name}{kernel}.tif", *inputs)
+    plain = fftconv.run(*specs, "--stats", "-o", "plain-{name}{kernel}.tif", *inputs)
+    assert json.loads(done.stderr)["pages"] == json.loads(plain.stderr)["pages"] == 18
     for name, stack in stacks.items():
         for number, kernel in enumerate(kernels, 1):
             for got, page in zip(tifffile.imread(fftconv.folder / f"{name}{number}.tif"), stack, strict=True):

@@ -251,6 +251,7 @@ static bool open_stack(StreamJob *copy_job, Error *error)
     copy_job->page_count =
         job->page_count == UNKNOWN_PAGE_COUNT ? UNKNOWN_PAGE_COUNT : job->page_count * job->output_count;
     copy_job->output_count = 1;
+    copy_job->pages_as_one = job->output_count;
     copy_job->pixels = job->pixels;
     copy_job->free_bytes = job->free_bytes;
     copy_job->reports_progress = job->page_count != UNKNOWN_PAGE_COUNT;

@@ -308,7 +308,7 @@ static void close_job(ActiveJob *job, Worker *worker)
         drop_oldest_page(job);
     const bool ran = !job->tasks.has_failed,
                commits = ran && functions->commit && !pipeline->request->plan_only;
-    pipeline->stats->pages += ran ? job->next_page : 0;
+    pipeline->stats->pages += ran ? job->next_page / max64(job->described.pages_as_one, 1) : 0;
     pipeline->stats->files++;
 
     Task task;

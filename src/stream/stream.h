@@ -41,7 +41,8 @@ typedef struct {
     const char *name; /* for errors that name nothing else; must outlive `close` */
     int64_t page_count;
     int output_count;
-    int64_t pixels; /* of all results, as far as they are known */
+    int pages_as_one; /* if set, RunStats counts so many pages as one */
+    int64_t pixels;   /* of all results, as far as they are known */
     /* Memory that the job holds beside what its sources and sinks state. It is set aside from before the
      * first Source.begin until `close`. */
     int64_t held_bytes;
