@@ -125,6 +125,16 @@ def test_volume_of_four_times_the_memory(fftconv):
         assert (got[part][:, 1:-1] == convolve(stack[part], kernel.astype("u4"), mode="nearest")[:, 1:-1]).all()
 
 
+@pytest.mark.parametrize("option", ["weight", "mask"])
+def test_slices_of_a_companion_must_be_of_one_type(fftconv, option):
+    with tifffile.TiffWriter(fftconv.folder / "mixed.tif") as pages:
+        for dtype in "f4", "u1", "f4":
+            pages.write(fftconv.noise((9, 9), dtype), metadata=None)
+    stack = put_stack(fftconv, "in.tif", fftconv.noise((3, 9, 9)))
+    flags = ["-k", "gaussian:1,z=1", f"--{option}=mixed.tif", "-o", "out.tif"]
+    fftconv.refuse(*flags, stack, naming=f"the {option}s of pages 0 and 1 differ in type")
+
+
 def test_what_is_no_volume(fftconv):
     kernel = ["-k", "gaussian:1,z=1", "-o", "out.tif"]
     fftconv.refuse(*kernel, fftconv.put("flat.png", fftconv.noise((9, 9), "u1")), naming="no z axis")

@@ -53,49 +53,55 @@ static int64_t reach_along_z(const StreamPage *page, const StreamOutput *output)
     return output->kernel->depth + (geometry->origin.has_z ? llabs(geometry->origin.z) : 0);
 }
 
-/* All that must agree between the slices of a volume. */
 typedef struct {
     int64_t volume, z, page;
-    int64_t width, height, channels, type;
-    double nodata, scale, offset;
 } SliceKey;
 
 static int compare_slices(const void *one, const void *other)
 {
     const SliceKey *a = one, *b = other;
-    const int64_t difference = a->volume != b->volume ? a->volume - b->volume
-                               : a->z != b->z         ? a->z - b->z
-                                                      : a->page - b->page;
-    return (difference > 0) - (difference < 0);
+    const int64_t order = a->volume != b->volume ? a->volume - b->volume
+                          : a->z != b->z         ? a->z - b->z
+                                                 : a->page - b->page;
+    return (order > 0) - (order < 0);
 }
 
-static SliceKey key_of(const StreamPage *page, int64_t number)
+static double nodata_of(const Companion *samples)
 {
-    const Raster *raster = &page->inputs->raster;
-    const bool has_nodata = raster->marking.has_nodata && !isnan(raster->marking.nodata);
-    return (SliceKey){page->place.volume,
-                      page->place.z,
-                      number,
-                      raster->width,
-                      raster->height,
-                      raster_planes(raster),
-                      raster->type,
-                      has_nodata ? raster->marking.nodata : INFINITY,
-                      raster->scales ? *raster->scales : 1,
-                      raster->scales ? *raster->offsets : 0};
+    return samples->marking.has_nodata && !isnan(samples->marking.nodata) ? samples->marking.nodata
+                                                                          : INFINITY;
 }
 
-static bool check_alike(const SliceKey *a, const SliceKey *b, Error *error)
+/* NULL if they are alike. */
+static const char *difference(const Raster *one, const Raster *other)
 {
-    const char *what = a->width != b->width || a->height != b->height     ? "size"
-                       : a->channels != b->channels || a->type != b->type ? "type or channels"
-                       : a->nodata != b->nodata || a->scale != b->scale || a->offset != b->offset
-                           ? "scale or nodata"
-                           : NULL;
-    return !what || FAIL(error,
-                         "pages %" PRId64 " and %" PRId64
-                         " differ in %s, so they are no volume for a kernel with depth",
-                         a->page, b->page, what);
+    const Companion a = describe_companion(one), b = describe_companion(other);
+    if (one->width != other->width || one->height != other->height)
+        return "size";
+    if (a.planes != b.planes || a.type != b.type || a.marking.has_mask != b.marking.has_mask)
+        return "type or channels";
+    return nodata_of(&a) != nodata_of(&b) || a.scale != b.scale || a.offset != b.offset ? "scale or nodata"
+                                                                                        : NULL;
+}
+
+/* One Convolution describes all slices of a volume, of the weights and the mask too. */
+static bool check_alike(Stack *stack, int64_t first_page, int64_t page, Error *error)
+{
+    static const char *const names[INPUTS] = {"pages", "the weights of pages", "the masks of pages"};
+    if (!stack_describe(stack, first_page, error))
+        return false;
+    const StreamPage first = stack->described;
+    if (!stack_describe(stack, page, error))
+        return false;
+    for (Input input = 0; input < INPUTS; input++) {
+        const char *what = difference(&first.inputs[input].raster, &stack->described.inputs[input].raster);
+        if (what)
+            return FAIL(error,
+                        "%s %" PRId64 " and %" PRId64
+                        " differ in %s, so they are no volume for a kernel with depth",
+                        names[input], first_page, page, what);
+    }
+    return true;
 }
 
 static bool group_slices(Stack *stack, SliceKey *keys, Error *error)
@@ -104,7 +110,7 @@ static bool group_slices(Stack *stack, SliceKey *keys, Error *error)
     qsort(keys, (size_t)count, sizeof *keys, compare_slices);
     for (int64_t first = 0, end = 0; first < count; first = end) {
         for (; end < count && keys[end].volume == keys[first].volume; end++)
-            if (!check_alike(&keys[first], &keys[end], error))
+            if (!check_alike(stack, keys[first].page, keys[end].page, error))
                 return false;
         for (int64_t n = first; n < end; n++) {
             stack->order[n] = keys[n].page;
@@ -138,7 +144,7 @@ static bool find_volumes(Stack *stack, Error *error)
     SliceKey *keys = ALLOCATE(SliceKey, max64(count, 1), error);
     bool found = keys;
     for (int64_t page = 0; found && page < count && (found = stack_describe(stack, page, error)); page++) {
-        keys[page] = key_of(&stack->described, page);
+        keys[page] = (SliceKey){stack->described.place.volume, stack->described.place.z, page};
         for (int output = 0; output < stack->job.output_count; output++)
             stack->reach =
                 max64(stack->reach, reach_along_z(&stack->described, &stack->described.outputs[output]));
