@@ -325,17 +325,23 @@ static bool load_page(Stack *stack, int64_t number, Worker *worker, Error *error
         return false;
     const StreamPage *page = &stack->described;
     int64_t columns[2] = {INT64_MAX, -1}, rows[2] = {INT64_MAX, -1};
+    bool needs_largest_weight = false;
     for (int output = 0; output < stack->job.output_count; output++) {
+        needs_largest_weight |=
+            reads_all(page, &page->outputs[output]) && !deconvolves(&page->outputs[output]);
         include_sources(columns, page, &page->outputs[output], AXIS_X);
         include_sources(rows, page, &page->outputs[output], AXIS_Y);
     }
     const Rect area = {columns[0], rows[0], columns[1] - columns[0] + 1, rows[1] - rows[0] + 1};
+    StackPage *kept = stack_page(stack, number);
     for (Input input = 0; input < INPUTS; input++)
         if (page->inputs[input].read &&
-            !store_source(&stack_page(stack, number)->inputs[input], &stack->space, &page->inputs[input],
-                          area, worker, stack->copy_threads, error))
+            !store_source(&kept->inputs[input], &stack->space, &page->inputs[input], area, worker,
+                          stack->copy_threads, error))
             return false;
-    return true;
+    const Companion weight = describe_companion(&page->inputs[INPUT_WEIGHT].raster);
+    return !needs_largest_weight ||
+           store_largest_weight(&kept->inputs[INPUT_WEIGHT], &weight, &kept->largest_weight, error);
 }
 
 /* Sources give their pages in order, so all pages up to the last one that the slab needs are loaded. */
@@ -353,12 +359,9 @@ static bool load_slab(StackVolume *opened, Range slab, Worker *worker, Error *er
         if (!load_page(stack, stack->loaded_pages, worker, error))
             return false;
     Convolution *convolution = &opened->volume.convolution;
-    for (int64_t z = 0; convolution_needs_largest_weight(convolution) &&
-                        opened->volume.deconvolution.method == DECONVOLVE_NONE && z < opened->volume.depth;
-         z++)
-        if (!store_largest_weight(input_at(&opened->volume, z, INPUT_WEIGHT), &convolution->weight,
-                                  &convolution->weight.largest, error))
-            return false;
+    for (int64_t z = 0; convolution_needs_largest_weight(convolution) && z < opened->volume.depth; z++)
+        convolution->weight.largest =
+            fmax(convolution->weight.largest, stack_page(stack, page_at(opened, z))->largest_weight);
     const Rect whole = {0, 0, convolution->width, convolution->height};
     for (int64_t z = slab.first; z < slab.first + slab.size; z++)
         if (!store_create(&result_of(opened, z)->store, &stack->space, whole, convolution->result_type,

@@ -28,8 +28,9 @@ typedef struct {
     int64_t first, depth, z; /* its volume's slices are `depth` entries of `order` from `first` on */
     int64_t unfinished_z;    /* in a volume's first slice: all results before this one are made */
     Store inputs[INPUTS];
-    StackResult *results; /* by output */
-    Tally *tallies;       /* likewise */
+    double largest_weight; /* of its weight image, if a signed kernel needs to know */
+    StackResult *results;  /* by output */
+    Tally *tallies;        /* likewise */
 } StackPage;
 
 typedef struct {

@@ -104,8 +104,9 @@ bool store_write(const Store *store, int64_t x, int64_t y, int plane, const View
 
 bool store_largest_weight(const Store *store, const Companion *weight, double *largest, Error *error)
 {
-    View row = view_row(&store->view, 0);
+    View row = view_by_lines(NULL, store->view.type, store->view.width, 1, store->view.planes);
     bool is_read = (row.data = allocate(row.y_stride, 1, error));
+    *largest = 0;
     for (int64_t y = 0; is_read && y < store->view.height; y++) {
         is_read = store_read(store, store->x, store->y + y, 0, &row, error);
         *largest = fmax(*largest, largest_weight(weight, &row));
