@@ -3,6 +3,8 @@
 
 #include "base/convolution.h"
 
+enum { ALL_CHANNELS = -1 };
+
 typedef enum { COLOUR_GREY, COLOUR_RGB, COLOUR_CMYK, COLOUR_OTHER } ColourModel;
 typedef enum { TRANSPARENCY_NONE, TRANSPARENCY_STRAIGHT, TRANSPARENCY_PREMULTIPLIED } Transparency;
 

@@ -6,8 +6,6 @@
 
 #include <pthread.h>
 
-enum { ALL_CHANNELS = -1 };
-
 typedef struct {
     const char *text;
     int channel; /* either all specs of a run name a channel, and make one output, or none does */

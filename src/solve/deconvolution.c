@@ -51,8 +51,7 @@ static bool begin_channel(Deconvolution *solve, const Volume *volume, int channe
     }
     solve->shape.stencils = solve->psf.stencils;
     return !is_deconvolved(&volume->convolution.channels[channel]) ||
-           (psf_check(stencil_of(volume, channel), error) &&
-            psf_make(&solve->psf, stencil_of(volume, channel), error));
+           psf_make(&solve->psf, stencil_of(volume, channel), error);
 }
 
 static void close_devices(Deconvolution *solve)

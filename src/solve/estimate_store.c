@@ -26,8 +26,8 @@ static bool move_estimate_row(const Chunk *chunk, const Chunks *chunks, int64_t 
                           (row * field->size + chunk->x.first - field->first + done) * iteration->real_bytes;
         const View line =
             view_by_lines(values, chunks->store->view.type, min64(run.length, chunk->x.size - done), 1, 1);
-        if (!(chunks->saves ? store_write : store_read)(
-                chunks->store, run.index, z * axes[AXIS_Y].shared.size + y, plane, &line, error))
+        if (!store_move(chunks->store, run.index, z * axes[AXIS_Y].shared.size + y, plane, &line,
+                        chunks->saves, error))
             return false;
         done += line.width;
     }

@@ -6,7 +6,7 @@
 
 #define MOST_NEGATIVE_SHARE 0.05
 
-bool psf_check(const Stencil *stencil, Error *error)
+static bool check_is_psf(const Stencil *stencil, Error *error)
 {
     if (stencil->magnitude < DBL_MIN)
         return FAIL(error, "the kernel is no PSF: all its weights are 0");
@@ -58,6 +58,8 @@ static double add_both_ways(double **next, double **forward, double **backward, 
 
 bool psf_make(Psf *psf, const Stencil *stencil, Error *error)
 {
+    if (!check_is_psf(stencil, error))
+        return false;
     const Stencil shape = {.width = stencil->width,
                            .height = stencil->height,
                            .depth = stencil->depth,

@@ -9,11 +9,9 @@ typedef struct {
     double *weights;     /* owns theirs */
 } Psf;
 
-/* Negative weights are noise, and count as 0, if they hold little. Otherwise the kernel is no PSF. */
-bool psf_check(const Stencil *stencil, Error *error);
-
-int64_t psf_bytes(const Stencil *stencil);
+/* Negative weights are noise, and count as 0, if they hold little. Otherwise the kernel is refused. */
 bool psf_make(Psf *psf, const Stencil *stencil, Error *error);
+int64_t psf_bytes(const Stencil *stencil);
 
 /* The least share of a pixel's light that falls on an image of this size, which is that of a corner. The
  * pixel lies under the weight at `origin`. */

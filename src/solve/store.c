@@ -56,12 +56,6 @@ void store_space_close(StoreSpace *space)
         close(space->file);
 }
 
-static View part_of(const Store *store, int64_t x, int64_t y, int plane, const View *like)
-{
-    const Rect area = {x - store->x, y - store->y, like->width, like->height};
-    return view_planes(view_crop(store->view, area), plane, like->planes);
-}
-
 static bool move_through_file(const Store *store, int64_t x, int64_t y, int plane, const View *view,
                               bool writes, Error *error)
 {
@@ -84,21 +78,14 @@ static bool move_through_file(const Store *store, int64_t x, int64_t y, int plan
     return true;
 }
 
-bool store_read(const Store *store, int64_t x, int64_t y, int plane, const View *into, Error *error)
+bool store_move(const Store *store, int64_t x, int64_t y, int plane, const View *view, bool writes,
+                Error *error)
 {
     if (!store->view.data)
-        return move_through_file(store, x, y, plane, into, false, error);
-    const View part = part_of(store, x, y, plane, into);
-    view_copy(into, &part);
-    return true;
-}
-
-bool store_write(const Store *store, int64_t x, int64_t y, int plane, const View *from, Error *error)
-{
-    if (!store->view.data)
-        return move_through_file(store, x, y, plane, from, true, error);
-    const View part = part_of(store, x, y, plane, from);
-    view_copy(&part, from);
+        return move_through_file(store, x, y, plane, view, writes, error);
+    const Rect area = {x - store->x, y - store->y, view->width, view->height};
+    const View part = view_planes(view_crop(store->view, area), plane, view->planes);
+    view_copy(writes ? &part : view, writes ? view : &part);
     return true;
 }
 
@@ -158,7 +145,7 @@ static bool load_piece(void *context, Worker *worker, int coder, int64_t index, 
         return false;
     const View into = view_by_lines(worker->scratch.data, kept->type, area.width, area.height, kept->planes);
     return source->read(source, coder, store->x + x, store->y + y, &into, error) &&
-           store_write(store, store->x + x, store->y + y, 0, &into, error);
+           store_move(store, store->x + x, store->y + y, 0, &into, true, error);
 }
 
 bool store_source(Store *store, StoreSpace *space, const Source *source, Rect area, Worker *worker,

@@ -36,7 +36,13 @@ int64_t store_source_bytes(const Source *source, int threads);
 bool store_largest_weight(const Store *store, const Companion *weight, double *largest, Error *error);
 
 /* The view is by lines, and its corner and first plane are at this place of the page. */
-bool store_read(const Store *store, int64_t x, int64_t y, int plane, const View *into, Error *error);
-bool store_write(const Store *store, int64_t x, int64_t y, int plane, const View *from, Error *error);
+bool store_move(const Store *store, int64_t x, int64_t y, int plane, const View *view, bool writes,
+                Error *error);
+
+static inline bool store_read(const Store *store, int64_t x, int64_t y, int plane, const View *into,
+                              Error *error)
+{
+    return store_move(store, x, y, plane, into, false, error);
+}
 
 void store_space_close(StoreSpace *space);

@@ -155,8 +155,8 @@ bool volume_move_results(const Volume *volume, const VolumeRows *rows, int plane
         view.data = band->result_rows[slice * area.height];
         if (plane != ALL_CHANNELS)
             view = view_planes(view, plane, 1);
-        if (!(writes ? store_write : store_read)(volume->result(volume, band->z + slice), area.x, area.y,
-                                                 (int)max64(plane, 0), &view, error))
+        if (!store_move(volume->result(volume, band->z + slice), area.x, area.y, (int)max64(plane, 0), &view,
+                        writes, error))
             return false;
     }
     return true;

@@ -57,7 +57,6 @@ int64_t volume_rows_bytes(const Convolution *convolution, int64_t width, int64_t
 
 /* For the results in `area` of `depth` slices from `z` on. Only what `channel` needs is read, unless that is
  * ALL_CHANNELS. */
-enum { ALL_CHANNELS = -1 };
 bool volume_read_rows(const Volume *volume, const Convolution *convolution, VolumeRows *rows, Rect area,
                       int64_t z, int64_t depth, int channel, Error *error);
 
