@@ -5,11 +5,11 @@
 #include "io/page.h"
 
 typedef struct {
-    const char *const *hdus;  /* each a number, "EXTNAME[,EXTVER]" or "all" */
-    int hdu_count;            /* 0: the first image */
-    const char *side_hdus[2]; /* those of weights and a mask, or NULL; only picked by name or number */
-    const char *axes;         /* letters of "tczyx", slowest first; NULL: as the file says */
-    int workers;              /* every `worker` passed later is under this */
+    const char *const *hdus;           /* each a number, "EXTNAME[,EXTVER]" or "all" */
+    int hdu_count;                     /* 0: the first image */
+    const char *side_hdus[INPUTS - 1]; /* those of the companions, or NULL; only picked by name or number */
+    const char *axes;                  /* letters of "tczyx", slowest first; NULL: as the file says */
+    int workers;                       /* every `worker` passed later is under this */
     bool frame_by_frame;  /* images that follow one another come through reader_next_frame, not as pages */
     int64_t memory_bytes; /* the most that opening the file may take; 0: no limit */
     bool is_kernel;       /* so an array of three axes whose last is no channel axis is a volume */

@@ -87,7 +87,9 @@ static const char *difference(const Raster *one, const Raster *other)
 /* One Convolution describes all slices of a volume, of the weights and the mask too. */
 static bool check_alike(Stack *stack, int64_t first_page, int64_t page, Error *error)
 {
-    static const char *const names[INPUTS] = {"pages", "the weights of pages", "the masks of pages"};
+    static const char *const names[INPUTS] = {[INPUT_IMAGE] = "pages",
+                                              [INPUT_WEIGHT] = "the weights of pages",
+                                              [INPUT_MASK] = "the masks of pages"};
     if (!stack_describe(stack, first_page, error))
         return false;
     const StreamPage first = stack->described;
