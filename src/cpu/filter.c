@@ -64,10 +64,11 @@ const void *filter_prepare(EngineSetup *setup, const CpuContext *context, const 
                            StencilForm form, Error *error)
 {
     const Tiling *tiling = &context->filter->tiling;
+    const Tiling own = tiling_for_form(tiling, form);
     Workspace *workspace = context->workspace;
     if (!slab_reserve(&context->worker->scratch, scratch_bytes(tiling), error) ||
         !buffer_pool_reserve(workspace->buffers, &workspace->block,
-                             max64(block_bytes(tiling, loops->real_bytes), 1), error))
+                             max64(block_bytes(&own, loops->real_bytes), 1), error))
         return NULL;
     *setup = (EngineSetup){tiling, loops, context->worker, workspace->block.data};
     return prepared_form(context->filter, setup, stencil, form, error);
@@ -144,12 +145,14 @@ CpuMemory cpu_memory(const Convolution *convolution, const Tiling *tiling, const
     const int terms = at_worst ? expected->most_terms : 0, forms = at_worst ? expected->most_forms : 1;
     const bool has_both = real_bytes == sizeof(double) && convolution->precision == PRECISION_AUTO &&
                           convolution->result_type != SAMPLE_F64;
+    const Tiling last = tiling_for_form(tiling, (StencilForm)(forms - 1));
+    const int64_t block = max64(block_bytes(tiling, real_bytes), block_bytes(&last, real_bytes));
     int64_t filter = 0;
     for (StencilForm form = 0; (int)form < forms; form++)
         filter += prepared_bytes(tiling, form, real_bytes) +
                   (has_both ? prepared_bytes(tiling, form, sizeof(float)) : 0) + 128 * KIB;
     return (CpuMemory){
-        .workspace = buffer_pool_slab_bytes(block_bytes(tiling, real_bytes)) +
+        .workspace = buffer_pool_slab_bytes(block) +
                      terms * buffer_pool_slab_bytes(term_bytes(tiling, real_bytes)) +
                      (at_worst ? buffer_pool_slab_bytes(notes_bytes(tiling)) : 0),
         .filter = size_product(filter, convolution->stencil_count),

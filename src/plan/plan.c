@@ -5,6 +5,7 @@
 #include "plan/gpu_cost.h"
 
 #define HUGE_BAND_SAMPLES (6 * MIB)
+#define HUGE_BLOCK_BYTES (32 * MIB)
 #define PANEL_ROW_NANOSECONDS 5000 /* each row of a panel is a read and a write of its own */
 #define CRAMPED_SLOWDOWN 1.25      /* without room to read or write beside the arithmetic */
 
@@ -27,9 +28,25 @@ static bool is_for_gpu(const Search *search)
     return search->request->backend == BACKEND_CUDA;
 }
 
+static int64_t groups_per_band(const Convolution *convolution, const Plan *plan)
+{
+    const Tiling *tiling = &plan->tiling;
+    return divide_up(tile_count(tiling, plan->panel_width, tiling->band_height), tiles_per_group(tiling)) *
+           convolution->channel_count;
+}
+
+/* Threads share the work on a huge tile, which beats clearing a block that serves only one group. */
+static int64_t useful_workspaces(const Convolution *convolution, const Plan *plan)
+{
+    const int64_t groups =
+        groups_per_band(convolution, plan) * divide_up(convolution->height, plan->tiling.band_height);
+    return block_bytes(&plan->tiling, sizeof(float)) >= HUGE_BLOCK_BYTES ? divide_up(groups, 2) : groups;
+}
+
 static bool fits_with(Plan *plan, const Search *search, int count, int64_t *touched_bytes)
 {
-    plan->bands = plan->workspaces = plan->coders = count;
+    plan->bands = plan->coders = count;
+    plan->workspaces = (int)min64(count, useful_workspaces(search->request->convolution, plan));
     const PlanMemory memory = search->request->measure(search->request, plan, &search->expected);
     plan->memory_bytes = memory.most;
     *touched_bytes = memory.touched;
@@ -107,9 +124,7 @@ static void add_workers(Search *search)
     const Convolution *convolution = search->request->convolution;
     const int threads = search->request->threads;
     const int64_t band_count = divide_up(convolution->height, plan->tiling.band_height);
-    const int64_t groups = divide_up(tile_count(&plan->tiling, plan->panel_width, plan->tiling.band_height),
-                                     tiles_per_group(&plan->tiling)) *
-                           convolution->channel_count;
+    const int64_t groups = groups_per_band(convolution, plan);
     const int64_t band_samples = plan->panel_width * plan->tiling.band_height * convolution->channel_count;
     const int64_t busy_threads = clamp64(band_samples / LEAST_BAND_SAMPLES, 1, groups); /* with one band */
     const int64_t on_gpus = BANDS_PER_GPU * max64(search->request->settings->device_count, 1);
@@ -118,7 +133,8 @@ static void add_workers(Search *search)
     const bool has_spare = threads > 2 || band_samples < HUGE_BAND_SAMPLES;
     const int64_t on_cpu = max64(2, divide_up(threads, busy_threads) + has_spare);
     const int64_t bands = threads == 1 ? 1 : is_for_gpu(search) ? on_gpus : on_cpu;
-    const int64_t workspaces = is_for_gpu(search) ? min64(bands, band_count) : groups * band_count;
+    const int64_t workspaces =
+        is_for_gpu(search) ? min64(bands, band_count) : useful_workspaces(convolution, plan);
 
     /* The first few of each gain the most. */
     for (int most = 2; most < 4 * threads; most *= 2) {

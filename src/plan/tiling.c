@@ -60,11 +60,9 @@ static int64_t flat_block_bytes(const Tiling *tiling, int real_bytes)
         return (stencil_size(tiling, AXIS_Y) + MOST_TAP_ROWS) * (line_bytes(tiling) + 2L * LINE_ALIGNMENT);
     if (stencil_size(tiling, AXIS_Y) == 1 && tiling->is_factored)
         return 0;
-    const int64_t factored = product_count(tiling) * round_up(tiling->step[AXIS_X], FFT_ROW_GROUP);
-    const int64_t whole = round_up(tiling->tile[AXIS_X], FFT_ROW_GROUP);
-    const int64_t columns = !tiling->is_factored       ? whole
-                            : tiling->has_two_products ? max64(factored, whole)
-                                                       : factored;
+    const int64_t columns =
+        product_count(tiling) *
+        round_up(tiling->is_factored ? tiling->step[AXIS_X] : tiling->tile[AXIS_X], FFT_ROW_GROUP);
     return columns * fft_pitch(tiling->tile[AXIS_Y]) * 2 * real_bytes;
 }
 
