@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
@@ -15,6 +16,8 @@
 
 #define BUFFER_BYTES (64 * KIB)
 #define UNBUFFERED_BYTES (16 * KIB) /* a read of this size goes straight to its caller */
+#define TINY_READ_BYTES (4 * KIB)
+#define AHEAD_BYTES (32 * KIB)
 
 struct Infile {
     int descriptor;
@@ -24,7 +27,10 @@ struct Infile {
     char *path;         /* NULL unless it is a file that was opened by name */
     int64_t position;
     int64_t buffer_start, buffer_end; /* offsets of the buffered bytes; `position` lies between them */
-    uint8_t buffer[];
+    /* For tiny reads at offsets that follow one another, as those of tiny pages do. */
+    pthread_mutex_t ahead_lock;
+    int64_t ahead_start, ahead_end;
+    uint8_t buffer[]; /* BUFFER_BYTES, then AHEAD_BYTES */
 };
 
 static bool examine(Infile *infile, bool is_inherited, Error *error)
@@ -46,12 +52,14 @@ static bool examine(Infile *infile, bool is_inherited, Error *error)
 
 static Infile *create(int descriptor, const char *path, Error *error)
 {
-    Infile *infile = reallocate(NULL, 1, sizeof *infile + BUFFER_BYTES, error); /* needs no zeroing */
+    Infile *infile =
+        reallocate(NULL, 1, sizeof *infile + BUFFER_BYTES + AHEAD_BYTES, error); /* needs no zeroing */
     if (!infile) {
         close(descriptor);
         return NULL;
     }
-    *infile = (Infile){.descriptor = descriptor, .interruption = -1, .size = -1};
+    *infile = (Infile){
+        .descriptor = descriptor, .interruption = -1, .size = -1, .ahead_lock = PTHREAD_MUTEX_INITIALIZER};
     if (examine(infile, !path, error) &&
         (!path || infile->size < 0 || (infile->path = duplicate(path, (int64_t)strlen(path), error))))
         return infile;
@@ -263,13 +271,34 @@ bool infile_seek(Infile *infile, int64_t offset, Error *error)
     return true;
 }
 
+/* False if the bytes have to be fetched on their own. */
+static bool read_ahead(Infile *infile, int64_t offset, void *bytes, int64_t length)
+{
+    if (length > TINY_READ_BYTES || offset >= infile->size || pthread_mutex_trylock(&infile->ahead_lock) != 0)
+        return false;
+    uint8_t *ahead = infile->buffer + BUFFER_BYTES;
+    const bool follows = offset >= infile->ahead_start && offset <= infile->ahead_end;
+    if (follows && offset + length > infile->ahead_end) {
+        infile->ahead_start = offset;
+        infile->ahead_end = offset + max64(fetch(infile, offset, ahead, AHEAD_BYTES, &(Error){0}), 0);
+    }
+    const bool has_all = follows && offset + length <= infile->ahead_end;
+    if (has_all)
+        memcpy(bytes, ahead + (offset - infile->ahead_start), (size_t)length);
+    else
+        infile->ahead_start = infile->ahead_end = offset + length;
+    pthread_mutex_unlock(&infile->ahead_lock);
+    return has_all;
+}
+
 bool infile_read_at(Infile *infile, int64_t offset, void *bytes, int64_t length, Error *error)
 {
     if (offset < 0)
         return fail_truncated(error);
     if (infile->size < 0)
         return infile_seek(infile, offset, error) && infile_read(infile, bytes, length, error);
-    return got_all(fetch(infile, offset, bytes, length, error), length, error);
+    return read_ahead(infile, offset, bytes, length) ||
+           got_all(fetch(infile, offset, bytes, length, error), length, error);
 }
 
 bool infile_check_holds(const Infile *infile, int64_t offset, int64_t length, Error *error)
