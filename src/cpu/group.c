@@ -32,18 +32,19 @@ static void survey_rows(void *context, Worker *worker, int64_t part)
         Survey *lines = &group->lines[group_line(group, tile, 0)];
         const int64_t first = part * SURVEY_ROWS;
         for (int64_t row = first; row < min64(first + SURVEY_ROWS, window->height); row++)
-            lines[row] = row > first && window_repeats_row(window, row)
-                             ? lines[row - 1]
-                             : loops->survey_line(window, row, scratch);
+            if (row > first && window_repeats_row(window, row))
+                lines[row] = lines[row - 1];
+            else
+                loops->survey_line(&lines[row], window, row, scratch);
     }
 }
 
 static void survey_and_fill_row(void *context, Scratch scratch, int tile, int64_t row, void *line)
 {
     const Group *group = context;
-    const Survey found = single_loops()->survey_line(&group->windows[tile], row, scratch);
-    const Signal signal = {SIGNAL_DATA, found.holes > 0, found.uncovered > 0, NULL, 0};
-    group->lines[group_line(group, tile, row)] = found;
+    Survey *found = &group->lines[group_line(group, tile, row)];
+    single_loops()->survey_line(found, &group->windows[tile], row, scratch);
+    const Signal signal = {SIGNAL_DATA, found->holes > 0, found->uncovered > 0, NULL, 0};
     single_loops()->signal_line(&group->windows[tile], &signal, row, scratch, line);
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     TaskGroup *group;
     Worker *worker;
     Stage stage;
+    clockid_t clock;
     double start_seconds;
     Error error;
 } Task;
@@ -27,17 +28,19 @@ static inline void task_begin(Task *task, TaskGroup *group, Worker *worker, Stag
 {
     group->running++;
     group->last_worker = worker->index;
+    /* The coarse clock is far cheaper to read, and right on average over many tasks. */
+    task->clock = group->are_brief ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC;
     pool_unlock(worker, !group->are_brief);
     task->group = group;
     task->worker = worker;
     task->stage = stage;
-    task->start_seconds = clock_seconds();
+    task->start_seconds = seconds_on(task->clock);
 }
 
 /* Takes the lock again. Returns `succeeded`. */
 static inline bool task_end(Task *task, bool succeeded)
 {
-    const double seconds = clock_seconds() - task->start_seconds;
+    const double seconds = seconds_on(task->clock) - task->start_seconds;
     TaskGroup *group = task->group;
     pool_lock(task->worker);
     group->stage_seconds[task->stage] += seconds;

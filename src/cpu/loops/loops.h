@@ -64,7 +64,7 @@ typedef struct {
     int lanes;    /* Reals in a vector */
     int tap_rows; /* rows that `sum_down` makes at once */
 
-    Survey (*survey_line)(const Window *window, int64_t row, Scratch scratch);
+    void (*survey_line)(Survey *survey, const Window *window, int64_t row, Scratch scratch);
     /* The numbers, NaN or infinite where missing, and their weights w. */
     void (*load_line)(const Window *window, int64_t row, Scratch scratch, void *numbers, void *weights);
     void (*signal_line)(const Window *window, const Signal *signal, int64_t row, Scratch scratch, void *line);

@@ -46,6 +46,23 @@ INLINE_LOOP void prefetch_ahead(const Window *window, int64_t row, int64_t x, in
     }
 }
 
+/* Repeats the first and the last of the samples from `start` to `end`. */
+INLINE_LOOP void extend_run(Real *line, int64_t start, int64_t end, int64_t width)
+{
+    fill_run(line, start, line[start]);
+    fill_run(line + end, width - end, line[end - 1]);
+}
+
+/* The part that a replicated edge repeats the ends of. It is empty under other rules. */
+static Window unreplicated_part(const Window *window)
+{
+    const Convolution *convolution = window->first.convolution;
+    const int64_t start = max64(window->x, 0),
+                  end = min64(window->x + window->width, convolution->source_width);
+    const bool replicates = convolution->boundary[AXIS_X].rule == BOUNDARY_REPLICATE;
+    return (Window){window->first, start, replicates ? max64(end - start, 0) : 0, window->height};
+}
+
 /* One line, extended along x. Its numbers are put in `room`, unless the band holds them as they are. */
 LOOP Samples load_samples(const Window *window, int64_t row, Scratch scratch, Real *room, bool with_coverage)
 {
@@ -58,6 +75,18 @@ LOOP Samples load_samples(const Window *window, int64_t row, Scratch scratch, Re
         prefetch_ahead(window, row, window->x, window->width);
         line.numbers =
             (Real *)stored_at(&source, INPUT_IMAGE, convolution->source_type, source.channel, window->x);
+        return line;
+    }
+    /* Plain samples and the usual edge take one step, which is much of the time for a short line. */
+    const Window inner = unreplicated_part(window);
+    if (!with_coverage && inner.width > 0 && source_samples(&source, INPUT_IMAGE) &&
+        convolution->alpha_channel < 0 && channel_loads_plainly(convolution, window_channel(window))) {
+        const SampleType type = convolution->source_type;
+        const int64_t start = inner.x - window->x;
+        prefetch_ahead(window, row, inner.x, inner.width);
+        decode(room + start, stored_at(&source, INPUT_IMAGE, type, source.channel, inner.x), type,
+               inner.width, &convolution->source_marking, 1, 0);
+        extend_run(room, start, start + inner.width, window->width);
         return line;
     }
     for (int64_t done = 0, count; done < window->width; done += count) {
@@ -139,31 +168,42 @@ LOOP uint64_t occupied_parts(const Real *numbers, int64_t count)
     return parts;
 }
 
-LOOP Survey survey_line(const Window *window, int64_t row, Scratch scratch)
+LOOP void survey_line(Survey *survey, const Window *window, int64_t row, Scratch scratch)
 {
     const Channel *channel = window_channel(window);
     const SourceRow source = window_row(window, row);
     const bool with_coverage =
         channel_may_be_uncovered(source.convolution, channel, !lies_inside(window, &source));
+    /* Copies add nothing to the range, so only holes make it necessary to extend a line. */
+    const Window inner = unreplicated_part(window);
+    if (!with_coverage && inner.width > 0 && inner.width < window->width &&
+        source_samples(&source, INPUT_IMAGE) && stores_own_numbers(source.convolution, channel)) {
+        const void *stored =
+            stored_at(&source, INPUT_IMAGE, source.convolution->source_type, source.channel, inner.x);
+        prefetch_ahead(window, row, inner.x, inner.width);
+        *survey = survey_numbers(stored, inner.width, false);
+        survey->occupied = UINT64_MAX;
+        if (!is_hole((Real)survey->largest))
+            return;
+    }
     const Samples line =
         load_samples(window, row, scratch, scratch_line(scratch, SCRATCH_LINE), with_coverage);
-    Survey survey = with_coverage ? survey_with_coverage(line, window->width)
-                                  : survey_numbers(line.numbers, window->width, false);
-    if (is_hole((Real)survey.largest))
-        survey = survey_numbers(line.numbers, window->width, true);
-    if (holes_are_zeros(channel) && survey.holes > 0)
-        survey.least = 0;
+    *survey = with_coverage ? survey_with_coverage(line, window->width)
+                            : survey_numbers(line.numbers, window->width, false);
+    if (is_hole((Real)survey->largest))
+        *survey = survey_numbers(line.numbers, window->width, true);
+    if (holes_are_zeros(channel) && survey->holes > 0)
+        survey->least = 0;
     const bool fills_holes = channel->missing == MISSING_INTERPOLATE || channel->missing == MISSING_FILL;
-    if (survey_has_weight(&survey))
-        survey.occupied =
-            fills_holes && survey.holes > 0 ? occupied_parts(line.numbers, window->width) : UINT64_MAX;
+    if (survey_has_weight(survey))
+        survey->occupied =
+            fills_holes && survey->holes > 0 ? occupied_parts(line.numbers, window->width) : UINT64_MAX;
     if (channel_takes(channel, &source.convolution->weight)) {
         const Survey weights = survey_numbers(line.coverage, window->width, false);
-        survey.heaviest = weights.largest;
-        survey.lightest = weights.least_nonzero;
-        survey.uncovered = window->width;
+        survey->heaviest = weights.largest;
+        survey->lightest = weights.least_nonzero;
+        survey->uncovered = window->width;
     }
-    return survey;
 }
 
 LOOP void keep_layer(Real *line, const Real *samples, int64_t count, const Layer *layer)
