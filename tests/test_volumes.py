@@ -72,6 +72,13 @@ def test_origin_beyond_the_kernel_moves_the_stack(fftconv):
     np.testing.assert_allclose(got, stack[(np.arange(50) - 40).clip(0)], 1e-6)
 
 
+def test_weighted_kernel_that_lies_wholly_beyond_the_last_slice(fftconv):
+    """Beyond a constant edge the weight is the edge's, so the first results need the last slice."""
+    stack = fftconv.noise((70, 6, 7))
+    flags = ["--origin=0,0,100", "-bconstant:7", f"--weight={put_stack(fftconv, 'w.tif', stack + 0.1)}"]
+    np.testing.assert_allclose(through_stacks(fftconv, stack, np.full((2, 1, 1), 0.5), *flags), 7, 1e-5)
+
+
 def test_regions(fftconv):
     stack, kernel = fftconv.noise((7, 60, 70)), fftconv.kernel((3, 5, 5))
     got = through_stacks(fftconv, stack, kernel, "--region=20x10+50+30", "-bwrap")

@@ -28,8 +28,7 @@ void include_positions(int64_t *low, int64_t *high, BoundaryRule rule, int64_t s
     }
 }
 
-/* A weight image needs its edge where the others need nothing, and then they all load it. */
-static BoundaryRule loading_rule(const Convolution *convolution, int axis)
+BoundaryRule loading_rule(const Convolution *convolution, int axis)
 {
     return input_rule(convolution, convolution->weight.planes > 0 ? INPUT_WEIGHT : INPUT_IMAGE, axis);
 }

@@ -34,6 +34,10 @@ bool schedule_build(Schedule *schedule, const OutputShape *outputs, int output_c
                     int64_t slots, Error *error);
 void schedule_free(Schedule *schedule);
 
+/* The rule that says which samples to load. Beyond a constant edge a weight image repeats its edge, so with
+ * one, all inputs load that edge. */
+BoundaryRule loading_rule(const Convolution *convolution, int axis);
+
 /* Widens [*low, *high] to the samples that stand at `count` positions from `first` on. */
 void include_positions(int64_t *low, int64_t *high, BoundaryRule rule, int64_t size, int64_t first,
                        int64_t count);

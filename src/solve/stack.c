@@ -350,17 +350,17 @@ static bool load_page(Stack *stack, int64_t number, Worker *worker, Error *error
 static bool load_slab(StackVolume *opened, Range slab, Worker *worker, Error *error)
 {
     Stack *stack = opened->stack;
+    Convolution *convolution = &opened->volume.convolution;
     const Axis *axis = &opened->volume.geometry.axes[AXIS_Z];
     int64_t low = slab.first, high = slab.first + slab.size - 1, last_page = 0;
-    include_positions(&low, &high, axis->boundary.rule, axis->source_size, axis->first + slab.first,
-                      slab.size + axis->fold.size - 1);
+    include_positions(&low, &high, loading_rule(convolution, AXIS_Z), axis->source_size,
+                      axis->first + slab.first, slab.size + axis->fold.size - 1);
     for (int64_t z = 0; z < opened->volume.depth; z++)
         if (opened->volume.reads_all || (z >= low && z <= high))
             last_page = max64(last_page, page_at(opened, z));
     for (; stack->loaded_pages <= last_page; stack->loaded_pages++)
         if (!load_page(stack, stack->loaded_pages, worker, error))
             return false;
-    Convolution *convolution = &opened->volume.convolution;
     for (int64_t z = 0; convolution_needs_largest_weight(convolution) && z < opened->volume.depth; z++)
         convolution->weight.largest =
             fmax(convolution->weight.largest, stack_page(stack, page_at(opened, z))->largest_weight);
