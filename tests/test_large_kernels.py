@@ -68,8 +68,8 @@ def test_cutouts_of_about_one_size_share_a_stencil(fftconv):
 
 
 @pytest.mark.skipif(SANITIZED, reason="sanitizers need the address space")
-@pytest.mark.parametrize("mib", [330, 400, 480])
+@pytest.mark.parametrize("mib", [360, 380, 560])
 def test_a_tile_of_a_prime_length_runs_or_is_refused(fftconv, mib):
-    arguments = [*fftconv.prepare(np.ones((2, 50)), "1,2,3"), "--tile=1000003x1", "--backend=cpu"]
+    arguments = [*fftconv.prepare(np.ones((2, 50)), "1,2,3"), "--tile=1000003x1", "--memory=8G", "--backend=cpu"]
     done = fftconv.run(*arguments, status=(0, 1), prefix=["sh", "-c", f'ulimit -v {mib * 1024}; "$@"', "sh"])
     assert "memory" in done.stderr or np.allclose(fftconv.get("out.tif"), 6)
