@@ -41,14 +41,22 @@ static bool opens_and_is_small(ReadOptions options)
 /* Other HDUs of FITS were copied as they were, damaged or not. */
 static void read_output_back(ReadOptions read)
 {
-    const Options options = {
+    Options options = {
         .read = read,
         .kernel.zoom = 1,
         .settings.samples = {.gain = 1, .missing = MISSING_PROPAGATE},
         .write = {.format = FORMAT_TIFF, .codec = CODEC_NONE},
     };
-    Error error = {0};
-    require(convolve_file(&options, "identity", OUTPUT_FILE, "/dev/null", &error), error.message);
+    static const char *const axes[] = {NULL, "zyx", "zyxc"}; /* an array does not say that it has pages */
+    Error error;
+    for (size_t n = 0; n < COUNT_OF(axes); n++) {
+        error = (Error){0};
+        options.read.axes = axes[n];
+        if (convolve_file(&options, "identity", OUTPUT_FILE, "/dev/null", &error))
+            return;
+        require(error.advice.remedy == REMEDY_NAME_AXES, error.message);
+    }
+    require(false, error.message);
 }
 
 void fuzz_image(char *input, size_t length)
