@@ -21,8 +21,8 @@ static void examine(void)
         processor.instruction_set = SIMD_AVX512;
 #endif
     const char *limit = getenv("FFTCONV_SIMD");
-    for (InstructionSet lesser = SIMD_BASELINE; limit && lesser < processor.instruction_set; lesser++)
-        if (strcmp(limit, instruction_set_names[lesser]) == 0)
+    for (InstructionSet lesser = SIMD_BASELINE; limit && lesser < SIMD_AVX512; lesser++)
+        if (lesser < processor.instruction_set && strcmp(limit, instruction_set_names[lesser]) == 0)
             processor.instruction_set = lesser;
 #ifdef _SC_LEVEL2_CACHE_SIZE
     const int64_t cache_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);

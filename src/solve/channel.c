@@ -7,6 +7,21 @@
 
 enum { LEVEL_SAMPLES = 8 }; /* neighbours in each mean of Levels.least_level */
 
+ALWAYS_INLINE void find_least_level(Levels *levels, const double *numbers, const double *weights,
+                                    int64_t count)
+{
+    for (int64_t first = 0; first < count; first += LEVEL_SAMPLES) {
+        double sum = 0, known = 0;
+        for (int64_t i = first; i < min64(first + LEVEL_SAMPLES, count); i++) {
+            sum += weights[i] > 0 ? numbers[i] : 0;
+            known += weights[i] > 0;
+        }
+        levels->has_zeros |= known > 0 && sum == 0;
+        levels->least_level =
+            sum != 0 && sum < levels->least_level * known ? sum / known : levels->least_level;
+    }
+}
+
 VECTORISED static Levels levels_of(double *numbers, const double *weights, int64_t count)
 {
     double least = INFINITY, largest = -INFINITY, least_weight = INFINITY, largest_weight = 0,
@@ -23,15 +38,7 @@ VECTORISED static Levels levels_of(double *numbers, const double *weights, int64
         lightest = weights[i] < lightest ? weights[i] : lightest;
     }
     Levels levels = {least, largest, INFINITY, least_weight, largest_weight, lightest <= 0, false};
-    for (int64_t first = 0; first < count; first += LEVEL_SAMPLES) {
-        double sum = 0, known = 0;
-        for (int64_t i = first; i < min64(first + LEVEL_SAMPLES, count); i++) {
-            sum += weights[i] > 0 ? numbers[i] : 0;
-            known += weights[i] > 0;
-        }
-        levels.has_zeros |= known > 0 && sum == 0;
-        levels.least_level = sum != 0 && sum < levels.least_level * known ? sum / known : levels.least_level;
-    }
+    find_least_level(&levels, numbers, weights, count);
     return levels;
 }
 

@@ -19,7 +19,7 @@ static bool check_is_psf(const Stencil *stencil, Error *error)
 
 static bool keeps_factors(const Stencil *stencil)
 {
-    return stencil->across[STENCIL_WEIGHTS] && !stencil->has_negative;
+    return !stencil->has_negative && stencil->across[STENCIL_WEIGHTS];
 }
 
 static bool keeps_z_factor(const Stencil *stencil)
