@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from harness import HAS_JPEG
 from tifffiles import copy, gdal_values, gdalinfo, text_tag, tool
 
+JPEG = pytest.mark.skipif(not HAS_JPEG, reason="fftconv was built without JPEG")
 WINDOW = "--region=9x8+5+3"
 WORLD = "8\n6\n6\n-8\n500007\n3999999\n"
 MOVED = [500058, 8, 6, 4000006, 6, -8]
@@ -60,7 +62,9 @@ def test_aux_xml_wins_over_the_tag(fftconv):
     assert np.allclose(gdal_values(fftconv, "out.tif"), values, equal_nan=True)
 
 
-@pytest.mark.parametrize(("suffix", "dtype"), [(".tif", "f4"), (".png", "u1"), (".pgm", "u2"), (".jpg", "u1")])
+@pytest.mark.parametrize(
+    ("suffix", "dtype"), [(".tif", "f4"), (".png", "u1"), (".pgm", "u2"), pytest.param(".jpg", "u1", marks=JPEG)]
+)
 @pytest.mark.parametrize("options", [{}, {"compression": "zlib", "tile": (16, 16)}], ids=str)
 def test_holes_in_a_mask_file(fftconv, suffix, dtype, options):
     pixels, values = lake(100 if suffix == ".jpg" else 3, dtype)
@@ -73,8 +77,8 @@ def test_holes_in_a_mask_file(fftconv, suffix, dtype, options):
     ("source", "world", "output", "new_world"),
     [
         ("in.tif", "in.tfw", "out.tif", "out.tfw"),
-        ("in.png", "in.wld", "out.jpg", "out.jgw"),
-        ("in.jpg", "in.JGW", "out.tif", "out.tfw"),
+        pytest.param("in.png", "in.wld", "out.jpg", "out.jgw", marks=JPEG),
+        pytest.param("in.jpg", "in.JGW", "out.tif", "out.tfw", marks=JPEG),
         ("in.png", "in.pngw", "in.png", "in.pgw"),
     ],
 )
