@@ -35,8 +35,7 @@ struct PlainRules {
     float lowest, highest;
 
     explicit PlainRules(const Convolution &convolution)
-        : lowest((float)sample_lowest(convolution.result_type)),
-          highest((float)highest_result(&convolution))
+        : lowest((float)sample_lowest(convolution.result_type)), highest((float)highest_result(&convolution))
     {
         for (int axis : {AXIS_X, AXIS_Y}) {
             const Boundary &edge = convolution.boundary[axis];
