@@ -146,6 +146,13 @@ def time_convergence(options: argparse.Namespace, folder: Path, name: str) -> No
     peer_seconds = time.perf_counter() - start
     (ours,) = median_seconds([partial(command.run, f"--deconvolve=rl:{count}")], folder / "out", options.runs)
     report(f"{name} (rl:{count})", ours, library, peer_seconds)
+    if options.gpu:
+        longer = [
+            saving(folder, partial(peer_deconvolves, folder, psf, library, 300)),
+            partial(command.run, f"--deconvolve=rl:{21 * count}"),
+        ]
+        peer_longer, ours_longer = median_seconds(longer, folder / "out", options.runs)
+        report("its iterations alone", (ours_longer - ours) / 20, library, (peer_longer - peer_seconds) / 2)
 
 
 def main() -> None:

@@ -29,7 +29,7 @@ struct Library {
 
 const Library &library()
 {
-    static const Library loaded;
+    static const Library loaded{};
     return loaded;
 }
 
