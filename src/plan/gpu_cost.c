@@ -20,6 +20,9 @@
  * other. */
 #define UNHIDDEN_SHARE 0.8
 
+/* The CPUs of the hosts that were timed take this much longer than plan/cost.c reckons. */
+#define HOST_SLOWDOWN 1.6
+
 /* The lengths of cuda/line_fft.cuh. */
 enum { SHORTEST_FUSED = 256, LONGEST_FUSED = 4096 };
 
@@ -145,7 +148,7 @@ static double run_nanoseconds(const PlanRequest *request, Workload workload, dou
 bool gpu_might_pay(const PlanRequest *request, Workload workload, const Plan *on_cpu)
 {
     return CUDA_START_NANOSECONDS + run_nanoseconds(request, workload, 0) <
-           run_nanoseconds(request, workload, on_cpu->nanoseconds);
+           run_nanoseconds(request, workload, HOST_SLOWDOWN * on_cpu->nanoseconds);
 }
 
 bool gpu_pays(const PlanRequest *request, Workload workload, const Plan *on_cpu, const Plan *on_gpu,
@@ -159,5 +162,5 @@ bool gpu_pays(const PlanRequest *request, Workload workload, const Plan *on_cpu,
     const double on_cards = (double)workload.files * (double)workload.pages_per_file * page / 2 /
                             (double)max64(request->settings->device_count, 1);
     return start + fmax(on_cards, run_nanoseconds(request, workload, page)) <
-           run_nanoseconds(request, workload, on_cpu->nanoseconds);
+           run_nanoseconds(request, workload, HOST_SLOWDOWN * on_cpu->nanoseconds);
 }
