@@ -210,3 +210,15 @@ def test_an_input_that_changes_is_an_error_and_the_newer_file_stays(fftconv, cha
             pipe.readall()
         message = child.communicate(timeout=20)[1]
     assert child.returncode == 1 and b"changed" in message and source.read_bytes() == newer
+
+
+@pytest.mark.parametrize("has_rival", [False, True])
+def test_no_clobber_spares_a_file_that_appears_during_the_run(fftconv, has_rival):
+    os.mkfifo(fftconv.folder / "in")
+    rivals = {"out.pgm": OLDER, "out.pgm.aux.xml": OLDER} if has_rival else {}
+    command = fftconv.command("-k", "identity", "--no-clobber", "-o", "out.pgm", "in")
+    with subprocess.Popen(command, cwd=fftconv.folder) as child, open(fftconv.folder / "in", "wb") as pipe:
+        for name, contents in rivals.items():
+            (fftconv.folder / name).write_bytes(contents)
+        pipe.write(IMAGE)
+    assert child.returncode == 0 and fftconv.files() == (rivals or {"out.pgm": IMAGE})

@@ -94,7 +94,7 @@ static bool convolve(Program *program, Error *error)
     if (!check_clashes(&program->batch, &program->options, program->kernels.loaded, error) ||
         !show_kernels(&program->explanation, &program->kernels, &program->batch, &program->options, error))
         return false;
-    if (program->options.no_clobber)
+    if (program->options.write.never_replaces)
         batch_skip_existing(&program->batch);
     if (program->options.in_place && !program->options.output)
         warn_about(wanted_warnings(&program->options), "--in-place",

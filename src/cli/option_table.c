@@ -417,7 +417,7 @@ const Option option_table[] = {
     {"in-place", 0, NULL, "allow -o to name the input, and replace it",
      GIVEN(in_place)},
     {"no-clobber", 0, NULL, "skip outputs that exist",
-     GIVEN(no_clobber)},
+     GIVEN(write.never_replaces)},
 
     {"backend", 0, "B", "where to compute", "auto",
      SET(set_keyword, settings.engine.backend), .keywords = backend_names, .heading = "Running"},

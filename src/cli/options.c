@@ -142,7 +142,7 @@ static bool check_combination(const Options *options, Error *error)
         return FAIL_USAGE(error, "--deconvolve does not go with %s", conflict_with_deconvolution(settings));
     if (!deconvolves && settings->deconvolution.has_background)
         return FAIL_USAGE(error, "--background needs --deconvolve; to shift a result, use --bias");
-    return !(options->in_place && options->no_clobber) ||
+    return !(options->in_place && options->write.never_replaces) ||
            FAIL_USAGE(error, "--in-place replaces files, which --no-clobber forbids; give only one");
 }
 

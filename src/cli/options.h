@@ -20,7 +20,7 @@ typedef struct {
     Buffer history;    /* the options that change pixels, but for the kernels, each after a blank */
     int shard, shards; /* 1 of 1 by default */
     ProgressWhen progress;
-    bool in_place, no_clobber, explain, quiet, help, version;
+    bool in_place, explain, quiet, help, version;
 } Options;
 
 /* `argv` ends with NULL. Stops at --help or --version. Not for two threads at once. Call options_free even

@@ -181,7 +181,8 @@ static bool finish_kernel(Kernel *made, const Kernel *loaded, const KernelSet *k
 bool show_kernels(Json *explanation, const KernelSet *kernels, const Batch *batch, const Options *options,
                   Error *error)
 {
-    const bool plots = options->plot_path && !(options->no_clobber && is_existing_file(options->plot_path));
+    const bool plots =
+        options->plot_path && !(options->write.never_replaces && is_existing_file(options->plot_path));
     if (!plots && !options->explain)
         return true;
     const ImageName *input = batch->job_count > 0 ? batch->jobs->inputs : NULL;
@@ -346,7 +347,7 @@ static bool write_text(const char *path, const char *text, size_t length, Error 
 {
     Outfile *outfile = outfile_open(path, error);
     const bool ok = outfile && outfile_write(outfile, text, (int64_t)length, error) &&
-                    outfile_commit(outfile, NULL, error);
+                    outfile_commit(outfile, NULL, NULL, error);
     outfile_close(outfile);
     return ok || FAIL_IN(error, path);
 }

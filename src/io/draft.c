@@ -249,7 +249,18 @@ static bool take_name(Draft *draft)
     return true;
 }
 
-bool draft_publish(Draft *draft, const Infile *input, Error *error)
+/* Only a link never replaces a file, over NFS too. Where there are no links, looking first must do. */
+static bool take_free_name(Draft *draft, bool *gave_way)
+{
+    if (draft->hidden_name[0]
+            ? linkat(draft->directory, draft->hidden_name, draft->directory, draft->name, 0) == 0
+            : link_as(draft, draft->name))
+        return true;
+    *gave_way = errno == EEXIST || faccessat(draft->directory, draft->name, F_OK, 0) == 0;
+    return *gave_way || take_name(draft);
+}
+
+bool draft_publish(Draft *draft, const Infile *input, bool *gave_way, Error *error)
 {
     const bool replaces_input = input && infile_is(input, &draft->old);
     if (!return_spare_space(draft) || !writes_arrived(draft->descriptor) ||
@@ -257,7 +268,8 @@ bool draft_publish(Draft *draft, const Infile *input, Error *error)
         return FAIL_ERRNO(error, "cannot write");
     if (replaces_input && !infile_check_unchanged(input, error))
         return false;
-    return take_name(draft) || FAIL_ERRNO(error, "cannot put the finished file in place");
+    return (gave_way ? take_free_name(draft, gave_way) : take_name(draft)) ||
+           FAIL_ERRNO(error, "cannot put the finished file in place");
 }
 
 void draft_close(Draft *draft)

@@ -13,7 +13,7 @@ Draft *draft_create(const char *path, Error *error);
 bool draft_write(Draft *draft, int64_t offset, const void *bytes, int64_t length, Error *error);
 
 /* See outfile_commit. */
-bool draft_publish(Draft *draft, const Infile *input, Error *error);
+bool draft_publish(Draft *draft, const Infile *input, bool *gave_way, Error *error);
 
 /* A draft that was not published is gone after this. */
 void draft_close(Draft *draft);

@@ -246,7 +246,7 @@ bool outfile_flush(Outfile *outfile, Error *error)
     return ok;
 }
 
-bool outfile_commit(Outfile *outfile, const Infile *input, Error *error)
+bool outfile_commit(Outfile *outfile, const Infile *input, bool *gave_way, Error *error)
 {
     if (!outfile_flush(outfile, error))
         return false;
@@ -255,7 +255,7 @@ bool outfile_commit(Outfile *outfile, const Infile *input, Error *error)
           write_gathered(outfile, error)))
         return false;
     if (outfile->draft)
-        return draft_publish(outfile->draft, input, error);
+        return draft_publish(outfile->draft, input, gave_way, error);
     const int stream = outfile->stream;
     outfile->stream = -1;
     return close(stream) == 0 || FAIL_ERRNO(error, "cannot write");

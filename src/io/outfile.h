@@ -39,6 +39,7 @@ int64_t outfile_size(const Outfile *outfile);
 bool outfile_flush(Outfile *outfile, Error *error);
 
 /* A file that replaces `input` (which may be NULL) reaches the disk first, since it will be the only copy,
- * and gives way if the input has changed. */
-bool outfile_commit(Outfile *outfile, const Infile *input, Error *error);
+ * and fails if the input has changed. Unless `gave_way` is NULL, a file that already has the name stays,
+ * and `*gave_way` is set. */
+bool outfile_commit(Outfile *outfile, const Infile *input, bool *gave_way, Error *error);
 void outfile_close(Outfile *outfile);

@@ -12,6 +12,7 @@ typedef struct {
     int level;           /* 0: the default */
     int quality;         /* 0: the default */
     bool strips;         /* keeps no text, EXIF, XMP or IPTC */
+    bool never_replaces; /* the output is dropped if a file has its name by the time of the commit */
     const char *history; /* the kernel and the options that change pixels, for formats that record them */
     bool has_type;       /* if not, each channel of OpenEXR keeps its own */
     SampleType type;

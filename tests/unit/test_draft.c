@@ -53,10 +53,12 @@ static void test_only_publishing_replaces_the_file(void **state)
     Draft *drafts[] = {draft_of(1), draft_of(2), draft_of(3)};
     assert_int_equal(count_hidden(), 3);
     assert_int_equal(size_of("out"), -1);
-    assert_true(draft_publish(drafts[1], NULL, &error));
+    assert_true(draft_publish(drafts[1], NULL, NULL, &error));
+    bool gave_way = false;
+    assert_true(draft_publish(drafts[2], NULL, &gave_way, &error) && gave_way);
     draft_close(drafts[2]);
     assert_int_equal(size_of("out"), 2);
-    assert_true(draft_publish(drafts[0], NULL, &error));
+    assert_true(draft_publish(drafts[0], NULL, NULL, &error));
     draft_close(drafts[0]);
     draft_close(drafts[1]);
     assert_int_equal(size_of("out"), 1);
@@ -72,7 +74,7 @@ static void test_abandoning_removes_all_names_for_good(void **state)
     drafts_abandon();
     assert_null(draft_create("out", &error));
     assert_int_equal(count_hidden(), 0);
-    assert_false(draft_publish(first, NULL, &error));
+    assert_false(draft_publish(first, NULL, NULL, &error));
     assert_int_equal(size_of("out"), -1);
     draft_close(first);
     draft_close(second);

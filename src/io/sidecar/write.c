@@ -144,7 +144,7 @@ static bool prepare_change(const Writer *writer, SidecarKind kind, bool follow, 
 
 static bool make_change(const Change *change, Error *error)
 {
-    if (change->outfile && !outfile_commit(change->outfile, NULL, error))
+    if (change->outfile && !outfile_commit(change->outfile, NULL, NULL, error))
         return FAIL_IN(error, change->path);
     if (!change->is_stale || unlink(change->path) == 0 || errno == ENOENT)
         return true;
@@ -156,16 +156,17 @@ bool sidecars_commit(const Writer *writer, Error *error)
 {
     const Infile *input = writer->origin ? writer->origin->infile : NULL;
     const bool follow = sidecars_follow(writer->origin, writer->format, writer->path);
+    bool gave_way = false, *may_give_way = writer->options.never_replaces ? &gave_way : NULL;
     if (!follow && !(sidecars_may_exist(writer->path, true) && outfile_would_seek(writer->path)))
-        return outfile_commit(writer->outfile, input, error);
+        return outfile_commit(writer->outfile, input, may_give_way, error);
     /* All are written before any takes its name, so that a full disk changes nothing. */
     Change *changes = ALLOCATE(Change, SIDECAR_KINDS, error);
     bool done = changes;
     for (SidecarKind kind = 0; done && kind < SIDECAR_KINDS; kind++)
         done = prepare_change(writer, kind, follow, &changes[kind], error);
-    done = done && outfile_commit(writer->outfile, input, error);
+    done = done && outfile_commit(writer->outfile, input, may_give_way, error);
     for (SidecarKind kind = 0; changes && kind < SIDECAR_KINDS; kind++) {
-        done = done && make_change(&changes[kind], error);
+        done = done && (gave_way || make_change(&changes[kind], error));
         outfile_close(changes[kind].outfile);
     }
     free(changes);
