@@ -184,3 +184,17 @@ def test_a_long_batch_finds_the_sidecars_of_its_last_file(fftconv):
     beside(fftconv, "out/38.png.ovr", "old")
     fftconv.run("-k", "box:3", "-o", "out", *names)
     assert {path.name for path in (fftconv.folder / "out").iterdir()} == {*names, "39.pgw", "39.png.aux.xml"}
+
+
+@pytest.mark.parametrize("name", ["out.aux", "out.tif.aux"])
+def test_erdas_overviews_go_only_with_the_image_that_they_name(fftconv, name):
+    fftconv.convolve(fftconv.noise((32, 32, 3), "u1"), "box:3")
+    tool(fftconv, "gdaladdo", "--config", "USE_RRD", "YES", "out.tif", 2)
+    overviews = (fftconv.folder / "out.aux").rename(fftconv.folder / name)
+    beside(fftconv, "paper.aux", "of LaTeX")
+    for output in "out.png", "out.png", "paper.png", "paper.png":
+        fftconv.run("-k", "box:3", "-o", output, "in.tif")
+    assert name in fftconv.run("-k", "box:3", "--in-place", "-o", "out.tif", "out.tif").stderr
+    assert overviews.exists() and "paper.aux" in fftconv.files()
+    fftconv.run("-k", "box:3", "-o", "out.tif", "out.png")
+    assert not overviews.exists()

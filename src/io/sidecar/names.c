@@ -1,20 +1,26 @@
 /* Where the sidecars of an image lie. */
 #include "io/sidecar/sidecar.h"
 
+#include "base/descriptor.h"
+
 #include <ctype.h>
 #include <dirent.h>
+#include <endian.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { VISITS_BEFORE_LISTING = 16, MOST_LISTED_NAMES = 1 << 18 };
 
 /* Returns where the sidecar's own suffix begins, or 0. */
 static int name_sidecar(const char *image, SidecarKind kind, char path[PATH_MAX])
 {
-    static const char *const suffixes[SIDECAR_KINDS] = {"aux.xml", "msk", "ovr", "prj", "w", "w", "wld"};
+    static const char *const suffixes[SIDECAR_KINDS] = {"aux.xml", "msk", "ovr", "aux", "prj",
+                                                        "aux",     "w",   "w",   "wld"};
     const char *suffix = path_suffix(image);
     const int letters = (int)strlen(suffix);
     const int stem = (int)strlen(image) - (kind >= SIDECAR_PROJECTION && letters > 0 ? letters + 1 : 0);
@@ -51,6 +57,46 @@ bool sidecar_exists(const char *image, SidecarKind kind, char path[PATH_MAX])
     return false;
 }
 
+/* 0 if it cannot be read. */
+static int64_t pointer_at(int file, int64_t offset)
+{
+    uint32_t pointer;
+    return descriptor_read_at(file, offset, &pointer, sizeof pointer) == sizeof pointer ? le32toh(pointer)
+                                                                                        : 0;
+}
+
+static bool has_text_at(int file, int64_t offset, const char *text)
+{
+    char found[NAME_MAX + 1];
+    const int64_t bytes = min64((int64_t)strlen(text) + 1, sizeof found);
+    return descriptor_read_at(file, offset, found, bytes) == bytes && memcmp(found, text, (size_t)bytes) == 0;
+}
+
+/* The file is a tree of entries, and a child of the root holds the name. */
+bool erdas_file_is_of(const char *path, const char *image)
+{
+    enum {
+        FILE_HEADER = 16,
+        HEADER_ROOT = 8,
+        ENTRY_CHILD = 12,
+        ENTRY_DATA = 16,
+        ENTRY_NAME = 24,
+        DATA_TEXT = 8
+    };
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    const int64_t root = pointer_at(file, pointer_at(file, FILE_HEADER) + HEADER_ROOT);
+    int64_t entry = has_text_at(file, 0, "EHFA_HEADER_TAG") ? pointer_at(file, root + ENTRY_CHILD) : 0;
+    for (int n = 0; entry && n <= MAX_CHANNELS && !has_text_at(file, entry + ENTRY_NAME, "DependentFile");
+         n++)
+        entry = pointer_at(file, entry); /* the next one; each band has an entry too */
+    const bool is_of_image =
+        entry && has_text_at(file, pointer_at(file, entry + ENTRY_DATA) + DATA_TEXT, basename(image));
+    close(file);
+    return is_of_image;
+}
+
 static bool lists_sidecars(const char *path)
 {
     DIR *directory = opendir(path);
@@ -62,7 +108,7 @@ static bool lists_sidecars(const char *path)
         const char *suffix = path_suffix(entry->d_name);
         found = count == MOST_LISTED_NAMES ||
                 (strlen(suffix) >= 3 && (tolower((unsigned char)strchr(suffix, '\0')[-1]) == 'w' ||
-                                         strcasestr("xml msk ovr prj wld", suffix)));
+                                         strcasestr("xml msk ovr aux prj wld", suffix)));
     }
     closedir(directory);
     return found;

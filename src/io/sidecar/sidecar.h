@@ -11,7 +11,9 @@ typedef enum {
     SIDECAR_AUX,
     SIDECAR_MASK,
     SIDECAR_OVERVIEWS,
-    SIDECAR_PROJECTION,
+    SIDECAR_LONG_ERDAS,   /* x.tif.aux, which holds overviews too */
+    SIDECAR_PROJECTION,   /* this and the rest are named after the stem */
+    SIDECAR_ERDAS,        /* x.aux */
     SIDECAR_WORLD,        /* x.tfw; these three are in the order in which GDAL tries them */
     SIDECAR_LONG_WORLD,   /* x.tifw */
     SIDECAR_COMMON_WORLD, /* x.wld */
@@ -26,6 +28,9 @@ static inline bool format_has_sidecars(FormatId format)
 /* Whether there is such a file, with its suffix in lower or in upper case. If there is none, `path` is the
  * name that a new one should get, or empty if it can have none. */
 bool sidecar_exists(const char *image, SidecarKind kind, char path[PATH_MAX]);
+
+/* Whether the file is in Erdas's format and names this image as its own. */
+bool erdas_file_is_of(const char *path, const char *image);
 
 /* False if the image's directory is known to hold no sidecar. This keeps a large batch from looking for each
  * one, which takes as long as convolving a tiny image. */

@@ -108,15 +108,24 @@ typedef struct {
     Outfile *outfile; /* its new contents, or NULL */
 } Change;
 
-/* Sidecars that are named after the stem may belong to another image, the input above all. */
-static bool is_anothers(const Writer *writer, SidecarKind kind, const char *path)
+/* Sidecars that are named after the stem may belong to another image, the input above all. The input's Erdas
+ * file is never carried over, so it stays even when the input is replaced. */
+static bool must_stay(const Writer *writer, SidecarKind kind, const char *path)
 {
     const Reader *origin = writer->origin;
     struct stat output, own, other;
     const bool replaces = stat(writer->path, &output) == 0;
     if (stat(path, &own) != 0 || (origin && infile_is(origin->infile, &own)))
         return true;
-    if (origin && replaces && infile_is(origin->infile, &output))
+    const bool is_in_place = origin && replaces && infile_is(origin->infile, &output);
+    if (kind == SIDECAR_ERDAS || kind == SIDECAR_LONG_ERDAS) {
+        const bool is_own = erdas_file_is_of(path, writer->path);
+        if (is_own && is_in_place)
+            warn_about(writer->options.warnings, path,
+                       "may show the old pixels as overviews; remove it, unless it holds the georeference");
+        return !is_own || is_in_place;
+    }
+    if (is_in_place)
         return false;
     char inputs[PATH_MAX];
     if (origin && origin->path && sidecar_exists(origin->path, kind, inputs) && stat(inputs, &other) == 0 &&
@@ -128,7 +137,7 @@ static bool is_anothers(const Writer *writer, SidecarKind kind, const char *path
 static bool prepare_change(const Writer *writer, SidecarKind kind, bool follow, Change *change, Error *error)
 {
     const bool exists = sidecar_exists(writer->path, kind, change->path);
-    if (!change->path[0] || (exists && is_anothers(writer, kind, change->path)))
+    if (!change->path[0] || (exists && must_stay(writer, kind, change->path)))
         return true;
     Buffer text = {0};
     bool done = !follow || print_sidecar(writer, kind, &text, error);
