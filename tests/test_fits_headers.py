@@ -125,3 +125,15 @@ def test_history_records_the_kernel_as_text(fftconv):
     history = "".join(convolve(fftconv, source, "--gain=2", "--threads=1", kernel=name)[0].header["HISTORY"])
     assert history.startswith("fftconv") and "--gain=2" in history and "threads" not in history
     assert r"na\xc3\xafve\x0aEND" in history and "k" * 90 + "'%s.txt" in history
+
+
+@pytest.mark.parametrize("has_wcs", [False, True])
+def test_uncertainties_without_a_unit_are_per_beam_as_their_image_is(fftconv, has_wcs):
+    def results(cards):
+        hdus = [with_cards(fits.ImageHDU(np.ones((9, 9)), name=name), **cards) for name in ("SCI", "ERR", "VAR")]
+        with_cards(hdus[0], **SKY, **STEPS, **BEAM)
+        result = convolve(fftconv, save(fftconv, fits.PrimaryHDU(), *hdus), "--hdu=all", kernel="beam:5arcsec")
+        return np.array([hdu.data[4, 4] for hdu in result[1:]])
+
+    scales = results(SKY | STEPS if has_wcs else {}) / results({"BUNIT": "K"})
+    assert scales == pytest.approx([1, (5 / 4) ** 2, (5 / 4) ** 4])

@@ -48,14 +48,21 @@ static bool place_pages(Reader *reader, const Cards *cards, const FitsImage *ima
     return reader_place_pages(reader, image->first_page, letters, lengths, error);
 }
 
-/* Some pipelines, such as JWST's, give the WCS to SCI alone, and not to the ERR that follows it. */
-static void share_calibration(const Reader *reader, InputPage *page)
+/* Some pipelines, such as JWST's, give the WCS, the beam or the unit to SCI alone, and not to the ERR that
+ * follows it. */
+static void share_calibration(const Reader *reader, const Cards *cards, InputPage *page)
 {
     const InputPage *before = reader->page_count > 0 ? &reader->pages[reader->page_count - 1] : NULL;
-    if (before && before->calibration.unit != UNIT_NONE && page->calibration.unit == UNIT_NONE &&
-        before->extver == page->extver && before->raster.width == page->raster.width &&
-        before->raster.height == page->raster.height)
+    if (!before || before->extver != page->extver || before->raster.width != page->raster.width ||
+        before->raster.height != page->raster.height)
+        return;
+    if (before->calibration.unit != UNIT_NONE && page->calibration.unit == UNIT_NONE)
         memcpy(&page->calibration, &before->calibration, sizeof page->calibration);
+    if (page->raster.quantity == QUANTITY_AUTO)
+        return;
+    if (page->calibration.beam.major == 0)
+        page->calibration.beam = before->calibration.beam;
+    page->is_per_beam |= before->is_per_beam && !*cards_text(cards, "BUNIT").text;
 }
 
 static bool add_pages(Reader *reader, const Cards *cards, FitsImage *image, Error *error)
@@ -63,7 +70,7 @@ static bool add_pages(Reader *reader, const Cards *cards, FitsImage *image, Erro
     InputPage model;
     memset(&model, 0, sizeof model);
     describe_pages(cards, image, &model);
-    share_calibration(reader, &model);
+    share_calibration(reader, cards, &model);
     const FitsContents *contents = fits_contents(reader);
     model.blocking.fixed_bytes = HEADER_COPIES * max64(cards->text.length, contents->primary.text.length) +
                                  contents->image_count * (int64_t)sizeof *image;
