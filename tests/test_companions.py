@@ -155,3 +155,12 @@ def test_refusals(fftconv, line, naming):
         fftconv.put(name, fftconv.noise(shape, "u1"))
     (fftconv.folder / "cut.png").write_bytes(fftconv.files()["m.png"][:-30])
     fftconv.refuse("-k", "box:3", "-o", "out.tif", "in.tif", *line.split(), naming=naming)
+
+
+@pytest.mark.parametrize("option", ["--mask", "--weight"])
+@pytest.mark.parametrize("dtype", [bool, "u1"])
+def test_min_is_white_does_not_invert_a_companion(fftconv, option, dtype):
+    pixels, flags = fftconv.noise((30, 40)), fftconv.noise((30, 40)) < 0.5
+    tifffile.imwrite(fftconv.folder / "m.tif", flags.astype(dtype), photometric="miniswhite")
+    got = fftconv.convolve(pixels, "box:5", option, "m.tif")
+    assert_close(got, weighted_mean(pixels, flags if option == "--weight" else ~flags))

@@ -13,6 +13,7 @@ typedef struct {
     bool frame_by_frame;  /* images that follow one another come through reader_next_frame, not as pages */
     int64_t memory_bytes; /* the most that opening the file may take; 0: no limit */
     bool is_kernel;       /* so an array of three axes whose last is no channel axis is a volume */
+    bool is_companion;    /* its samples are numbers and no shades, so min-is-white is not inverted */
     bool is_mask;         /* a TIFF of one channel is read into a view of any type, as 0 and 1 */
     const Warnings *warnings;
 } ReadOptions;

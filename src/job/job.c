@@ -55,6 +55,7 @@ static bool open_companions(const StreamJob *job, const Job *names, const Reader
         if (!name->path || is_hdu_of_input(names, kind) != (image != NULL))
             continue;
         ReadOptions options = read_options(job);
+        options.is_companion = true;
         options.hdus = &name->hdu;
         options.hdu_count = name->hdu != NULL;
         state->companions[kind].reader =

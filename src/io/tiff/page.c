@@ -196,6 +196,8 @@ bool page_interpret(Reader *reader, TIFF *tiff, Error *error)
     const Sidecars *sidecars = reader->page_count == 1 ? reader->sidecars : NULL;
     page->dialect =
         reader->page_count == 1 ? description_dialect(page_description(page)) : page_at(reader, 0)->dialect;
+    if (reader->options.is_companion && page->image.photometric == PHOTOMETRIC_MINISWHITE)
+        page->image.photometric = PHOTOMETRIC_MINISBLACK; /* tifffile saves booleans as min-is-white */
     read_nodata(page, raster, sidecars);
     raster->colour = colour_model(&page->image, tiff);
     if (!expand_palette(page, raster, tiff, error))
