@@ -91,9 +91,24 @@ def test_frames_between_the_boundaries_of_a_multipart_stream(fftconv, form):
         assert fftconv.run(*BLUR, flag, stdin=stream).stdout == fftconv.run(*BLUR, flag, stdin=b"".join(inputs)).stdout
 
 
-def test_damage_between_frames_does_not_end_them_in_silence(fftconv):
+@pytest.mark.parametrize("source", ["-", "in"])
+@pytest.mark.parametrize("output", ["out.png", "out.tif"])
+def test_damage_between_frames_does_not_end_them_in_silence(fftconv, source, output):
     (frame,) = frames(fftconv, "png", [(9, 9)])
-    fftconv.refuse(*BLUR, "-o", "out.png", stdin=2 * frame + b"\xfe" + frame, naming="follows a frame")
+    for count, status, message in (2, 1, "follows a frame"), (1, 0, "warning: what follows"):
+        damaged = count * frame + b"\xfe" + frame
+        (fftconv.folder / "in").write_bytes(damaged)
+        assert fftconv.run(*BLUR, "-o", output, source, stdin=damaged, status=status).stderr.count(message) == 1
+
+
+@JPEG
+def test_a_phones_trailer_earns_a_warning_only_where_frames_may_follow(fftconv):
+    (frame,) = frames(fftconv, "jpeg", [(9, 9)])
+    file = frame + b"\0\0\0\x18ftypmp42"
+    (fftconv.folder / "in.jpg").write_bytes(file)
+    assert fftconv.run(*BLUR, "in.jpg").stderr == "" and "ignored" in fftconv.run(*BLUR, stdin=file).stderr
+    (fftconv.folder / "in.jpg").write_bytes(frame + file)
+    assert "ignored" in fftconv.run(*BLUR, "in.jpg").stderr
 
 
 def with_attachment(photograph, attachment, order):

@@ -159,7 +159,22 @@ static int skip_text(Infile *infile, Error *error)
     }
 }
 
-/* Like other decoders, this ignores further bytes after an image, unless they break off a stream. */
+/* Other bytes break off a stream of frames, but may be harmless after a single image. Many phones append
+ * data of their own to every photograph, at times after a preview. */
+static bool judge_trailer(const Reader *reader, Error *error)
+{
+    const char *title = formats[reader->format].title;
+    const bool is_stream = reader->is_later_frame || reader->page_count > 1;
+    const bool is_photograph = reader->format == FORMAT_JPEG && infile_size(reader->infile) >= 0 &&
+                               (reader->path || reader->is_later_frame);
+    if (is_stream && !is_photograph)
+        return FAIL(error, "corrupt: what follows a frame is no %s image", title);
+    if (is_stream || !is_photograph)
+        warn_about(reader->options.warnings, reader->name,
+                   "what follows an image is no %s image, and is ignored to the end", title);
+    return true;
+}
+
 static bool find_next_frame(Reader *reader, bool *found, Error *error)
 {
     Infile *infile = reader->infile;
@@ -176,8 +191,7 @@ static bool find_next_frame(Reader *reader, bool *found, Error *error)
                    FAIL(error, "a %s image follows the %s one; give each format a run of its own",
                         formats[next].title, formats[reader->format].title);
         if (byte != 'P')
-            return !reader->is_later_frame || infile_size(infile) >= 0 ||
-                   FAIL(error, "corrupt: what follows a frame is no %s image", formats[reader->format].title);
+            return judge_trailer(reader, error);
         infile_read_byte(infile, error); /* that P was only text */
     }
     return byte == INFILE_END;
