@@ -146,6 +146,11 @@ def test_the_saturation_warning_names_a_cure_that_works(fftconv, dtype, kernel, 
     assert warning(fftconv, pixels, kernel, *flags, cure) == ""
 
 
+def test_floats_are_not_advised_for_a_pgm(fftconv):
+    message = warning(fftconv, np.full((9, 9), 200, "u1"), "box:3", "--gain=2", suffix=".pgm")
+    assert "saturated" in message and "--type" not in message
+
+
 @pytest.mark.parametrize("flag", ["--bias=-100", "--gain=-1"])
 def test_results_pushed_below_zero_need_more_bias(fftconv, flag):
     assert "a larger --bias" in warning(fftconv, fftconv.noise((40, 50), "u1"), "box:3", flag)

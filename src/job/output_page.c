@@ -15,10 +15,10 @@ static bool type_holds(SampleType type, double *value)
 }
 
 /* PNM holds floats only as PFM, which is wrong for an output named .pgm or .ppm. */
-static bool output_holds_floats(const OutputRules *rules)
+static bool output_holds_floats(FormatId format, const char *path)
 {
-    return format_holds_type(rules->format, SAMPLE_F64) || rules->format == FORMAT_EXR ||
-           strcasecmp(path_suffix(rules->path), "pfm") == 0;
+    return format == FORMAT_PNM ? strcasecmp(path_suffix(path), "pfm") == 0
+                                : format_holds_type(format, SAMPLE_F32);
 }
 
 static bool centres_on_zero(const OutputRules *rules)
@@ -41,9 +41,10 @@ static SampleType result_type(const Raster *source, const OutputRules *rules)
         return source->type;
     if (samples->has_type)
         return samples->type;
-    const bool needs_floats = source->scales || rules->input_format == FORMAT_FITS ||
-                              (is_signed_or_fractional(source, rules) && output_holds_floats(rules) &&
-                               !samples->absolute && !samples->has_bias);
+    const bool needs_floats =
+        source->scales || rules->input_format == FORMAT_FITS ||
+        (is_signed_or_fractional(source, rules) && output_holds_floats(rules->format, rules->path) &&
+         !samples->absolute && !samples->has_bias);
     if (!needs_floats || sample_is_float(source->type))
         return source->type;
     return sample_bytes(source->type) <= 2 ? SAMPLE_F32 : SAMPLE_F64;
@@ -184,9 +185,9 @@ void saturation_add(Saturation *saturation, const OutputPage *page, const Tally 
 void saturation_warn(const Saturation *saturation, const Writer *writer)
 {
     const double share = saturation->saturated / saturation->samples;
-    const Advice advice = {saturation->remedy, .alternative = format_holds_type(writer->format, SAMPLE_F32)
-                                                                  ? REMEDY_F32
-                                                                  : REMEDY_NONE};
+    const Advice advice = {saturation->remedy,
+                           .alternative =
+                               output_holds_floats(writer->format, writer->path) ? REMEDY_F32 : REMEDY_NONE};
     if (share > 0.01)
         warn_advising(writer->options.warnings, writer->name, advice, "%.3g%% of the samples saturated as %s",
                       100 * share, sample_type_names[saturation->type]);
