@@ -150,3 +150,14 @@ def test_what_is_no_volume(fftconv):
         for side in 9, 9, 8:
             pages.write(fftconv.noise((side, 9)), metadata=None)
     fftconv.refuse(*kernel, "mixed.tif", naming="differ in size")
+
+
+def test_channels_are_no_slices_and_the_advice_works(fftconv):
+    bands, kernel = fftconv.noise((3, 8, 9)), fftconv.kernel((3, 3, 3))
+    tifffile.imwrite(fftconv.folder / "in.tif", bands, photometric="minisblack", planarconfig="separate")
+    flags = ["-n", "--axes=zyx", "-o", "out.tif", "in.tif"]
+    message = fftconv.refuse("-k", fftconv.put("k.npy", kernel), *flags)
+    assert "FILE[each]" in message and "as pages" in message and "--axes" not in message
+    fftconv.run("-k", "k.npy[each]", *flags)
+    want = [convolve(band, plane / plane.sum(), mode="nearest") for band, plane in zip(bands, kernel)]
+    np.testing.assert_allclose(tifffile.imread(fftconv.folder / "out.tif"), want, 1e-4)

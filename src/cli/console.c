@@ -54,7 +54,7 @@ static void put_escaped(const char *text)
 }
 
 static const char *const remedies[] = {
-    [REMEDY_NAME_AXES] = "name its axes with --axes, such as zyx, yxc or tzcyx",
+    [REMEDY_NAME_AXES] = "name the image's axes with --axes, such as zyx, yxc or tzcyx",
     [REMEDY_PICK_HDUS] = "pick images by number or name with --hdu",
     [REMEDY_NO_HDUS] = "leave out --hdu",
     [REMEDY_OTHER_OUTPUT] = "name another output, without --in-place",

@@ -52,6 +52,24 @@ static bool any_sums_to_zero(const OutputFile *output, int64_t page_count)
     return false;
 }
 
+/* The solver refuses pages that do not lie along z. A single page has other causes, and other cures. */
+static bool check_depth(const Kernel *kernel, const Reader *reader, Error *error)
+{
+    if (kernel->depth == 1 || reader->page_count > 1 || reader->pages->place.lacks_slices)
+        return true;
+    const int channels = reader->pages->raster.channels;
+    if (channels == 1)
+        return FAIL(error, "the kernel has depth, but the image is one plane, with no z axis");
+    const bool is_array = reader->format == FORMAT_NPY;
+    return FAIL_ADVISING(
+        error, is_array ? REMEDY_NAME_AXES : REMEDY_NONE,
+        "the kernel has depth, but the image has %d channels and no z axis%s%s", channels,
+        !kernel->generated && kernel->depth == channels
+            ? "; for a kernel in colour, make the channels its first axis and write FILE[each]"
+            : "",
+        is_array ? "" : "; if the channels are slices, save them as pages");
+}
+
 static bool plan_pages(const OpenFile *file, OutputFile *output, Error *error)
 {
     const Request *request = file->request;
@@ -115,7 +133,7 @@ static bool add_output(OpenFile *file, int number, const OpenFile *first_frame, 
     return (output->kernels = ALLOCATE(PageKernel *, reader->page_count, error)) &&
            (output->pages = ALLOCATE(OutputPage, reader->page_count, error)) &&
            kernels_acquire(file->request->kernels, number, reader, output->kernels, error) &&
-           plan_pages(file, output, error) &&
+           check_depth(&output->kernels[0]->kernel, reader, error) && plan_pages(file, output, error) &&
            (output->writer = prepare_writer(file, output, of_first_frame, error));
 }
 
