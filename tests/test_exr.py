@@ -167,6 +167,15 @@ def test_parts_are_pages(fftconv):
         assert_same(part.channels, {name: 2 * pixels for name, pixels in channels.items()})
 
 
+def test_parts_are_slices_only_if_the_user_says_so(fftconv):
+    stack = fftconv.noise((5, 6, 7))
+    tifffile.imwrite(fftconv.folder / "in.tif", stack, photometric="minisblack")
+    fftconv.run("-k", "identity", "-o", "in.exr", "in.tif")
+    flags = ["-k", "gaussian:0,z=1", "-f", "npy"]
+    fftconv.refuse(*flags, "in.exr", naming="--axes")
+    assert fftconv.run(*flags, "--axes=zyx", "in.exr").stdout == fftconv.run(*flags, "in.tif").stdout
+
+
 def test_pages_become_parts(fftconv):
     pages = [fftconv.noise((5, 6)), fftconv.noise((7, 4))]
     for page in pages:

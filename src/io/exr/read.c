@@ -185,7 +185,10 @@ static bool open_exr(Reader *reader, Error *error)
     for (int i = 0; i < count; i++)
         if (!part_open(&exr->parts[i], exr->context, i, error) || !add_part(reader, &exr->parts[i], error))
             return false;
-    return count == 0 || check_no_file_follows(reader->infile, &exr->parts[count - 1], error);
+    /* An image's parts are layers or views, and no slices. */
+    return count == 0 || (reader_place_pages(reader, 0, reader->options.is_kernel ? "z" : "t",
+                                             &reader->page_count, error) &&
+                          check_no_file_follows(reader->infile, &exr->parts[count - 1], error));
 }
 
 /* Chunks */
