@@ -161,3 +161,19 @@ def test_channels_are_no_slices_and_the_advice_works(fftconv):
     fftconv.run("-k", "k.npy[each]", *flags)
     want = [convolve(band, plane / plane.sum(), mode="nearest") for band, plane in zip(bands, kernel)]
     np.testing.assert_allclose(tifffile.imread(fftconv.folder / "out.tif"), want, 1e-4)
+
+
+@pytest.mark.parametrize(("metres", "orientation"), [(50, 1), (1, 6)])
+def test_slices_must_get_one_kernel(fftconv, metres, orientation):
+    def put_slices(*pages):
+        with tifffile.TiffWriter(fftconv.folder / "in.tif") as tiff:
+            for size, turn in pages:
+                keys = (34735, "H", 12, (1, 1, 0, 2, 1024, 0, 1, 1, 3072, 0, 1, 32632))
+                tags = [(33550, "d", 3, (size, size, 0)), (33922, "d", 6, (0,) * 6), keys, (274, "H", 1, turn)]
+                tiff.write(np.ones((200, 200), "f4"), metadata=None, extratags=tags)
+
+    flags = ["-k", "gaussian:10m,z=1", "--region=5x5+100+100", "-o", "out.tif", "in.tif"]
+    put_slices((1, 1), (1, 1))
+    fftconv.run(*flags)
+    put_slices((1, 1), (metres, orientation))
+    fftconv.refuse(*flags, naming="pages 0 and 1 differ in pixel size, orientation or kernel")

@@ -84,8 +84,15 @@ static const char *difference(const Raster *one, const Raster *other)
                                                                                         : NULL;
 }
 
+/* A pixel size, an orientation or a kernel for each plane can give pages kernels of their own. */
+static bool share_kernel(const StreamOutput *one, const StreamOutput *other)
+{
+    return (one->kernel->depth == 1 && other->kernel->depth == 1) ||
+           (one->kernel_id == other->kernel_id && max64(one->orientation, 1) == max64(other->orientation, 1));
+}
+
 /* One Convolution describes all slices of a volume, of the weights and the mask too. */
-static bool check_alike(Stack *stack, int64_t first_page, int64_t page, Error *error)
+static bool check_alike(Stack *stack, int64_t first_page, int64_t page, int output, Error *error)
 {
     static const char *const names[INPUTS] = {[INPUT_IMAGE] = "pages",
                                               [INPUT_WEIGHT] = "the weights of pages",
@@ -93,10 +100,13 @@ static bool check_alike(Stack *stack, int64_t first_page, int64_t page, Error *e
     if (!stack_describe(stack, first_page, error))
         return false;
     const StreamPage first = stack->described;
+    const StreamOutput first_output = first.outputs[output];
     if (!stack_describe(stack, page, error))
         return false;
     for (Input input = 0; input < INPUTS; input++) {
         const char *what = difference(&first.inputs[input].raster, &stack->described.inputs[input].raster);
+        if (!what && !share_kernel(&first_output, &stack->described.outputs[output]))
+            what = "pixel size, orientation or kernel";
         if (what)
             return FAIL(error,
                         "%s %" PRId64 " and %" PRId64
@@ -112,8 +122,9 @@ static bool group_slices(Stack *stack, SliceKey *keys, Error *error)
     qsort(keys, (size_t)count, sizeof *keys, compare_slices);
     for (int64_t first = 0, end = 0; first < count; first = end) {
         for (; end < count && keys[end].volume == keys[first].volume; end++)
-            if (!check_alike(stack, keys[first].page, keys[end].page, error))
-                return false;
+            for (int output = 0; output < stack->job.output_count; output++)
+                if (!check_alike(stack, keys[first].page, keys[end].page, output, error))
+                    return false;
         for (int64_t n = first; n < end; n++) {
             stack->order[n] = keys[n].page;
             StackPage *page = &stack->pages[keys[n].page];
