@@ -5,9 +5,12 @@
 
 #include "base/memory.h"
 #include "base/raster.h"
+#include "base/size.h"
 #include "base/view.h"
 
 struct Worker;
+
+#define LOAN_BLOCK_BYTES (2 * MIB) /* borrowed rows take memory in whole blocks */
 
 typedef struct Source {
     Raster raster;
@@ -23,6 +26,10 @@ typedef struct Source {
                  Error *error);
     /* Optional; after the last read, which need not be that of the last row. */
     bool (*end)(const struct Source *source, Error *error);
+    /* Optional, for one plane that is in memory already: whole rows without gaps in place of a `read`, or
+     * NULL. Giving them back is brief, may follow the next `begin`, and fails if they were lost meanwhile. */
+    const uint8_t *(*borrow)(const struct Source *source, int64_t y, int64_t height);
+    bool (*give_back)(const struct Source *source, int64_t y, int64_t height, Error *error);
 } Source;
 
 /* A rectangle of a page on its way to a sink. */

@@ -4,6 +4,7 @@
 #include "base/size.h"
 #include "cli/console.h"
 #include "io/draft.h"
+#include "io/mapped_file.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -30,7 +31,15 @@ static void clean_up_and_die(int number)
     _exit(128 + number); /* the first process of a container is immune to its own signals */
 }
 
-/* A signal that ends the run then leaves no temporary file, and a file-size limit is a write error. */
+static void survive_lost_input(int number, siginfo_t *cause, void *context)
+{
+    (void)context;
+    if (cause->si_code <= 0 || !mapped_files_recover(cause->si_addr)) /* kill() gives no address */
+        clean_up_and_die(number);
+}
+
+/* A signal that ends the run then leaves no temporary file. A file-size limit is a write error, and a mapped
+ * input that shrinks is a read error. */
 static void catch_signals(void)
 {
     struct sigaction action = {.sa_handler = clean_up_and_die};
@@ -42,6 +51,9 @@ static void catch_signals(void)
             sigaction(ending_signals[i], &action, NULL);
     }
     signal(SIGXFSZ, SIG_IGN);
+    action.sa_flags = SA_SIGINFO;
+    action.sa_sigaction = survive_lost_input;
+    sigaction(SIGBUS, &action, NULL);
 }
 
 static void tune_malloc(void)

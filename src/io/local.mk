@@ -9,6 +9,7 @@ libfftconv_a_SOURCES += \
     src/io/half.c src/io/half.h \
     src/io/inflate.c src/io/inflate.h \
     src/io/map.c src/io/map.h \
+    src/io/mapped_file.c src/io/mapped_file.h \
     src/io/metadata.c src/io/metadata.h \
     src/io/page.h \
     src/io/raw.c src/io/raw.h \

@@ -34,6 +34,7 @@ typedef struct {
     bool is_per_beam;                 /* the samples' unit, as in Jy/beam */
     bool holds_integers;              /* although the raster's type is f64 */
     int hdu, extver;                  /* of FITS */
+    int64_t plain_offset; /* where the infile has the samples as memory would, without gaps; else 0 */
     Blocking blocking;
     Metadata metadata;
 } InputPage;

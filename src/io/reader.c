@@ -2,6 +2,8 @@
 
 #include "base/span.h"
 #include "io/format_table.h"
+#include "io/mapped_file.h"
+#include "io/raw.h"
 #include "io/sidecar/sidecar.h"
 
 #include <ctype.h>
@@ -330,6 +332,8 @@ bool reader_select_page(Reader *reader, int64_t page, Error *error)
         !(finish_image(reader, error) && reopen_frame(reader, page, error)))
         return FAIL_IN(error, reader->name);
     reader->current_page = page;
+    if (!reader->mapped && reader_lends(reader, page))
+        reader->mapped = mapped_file_open(infile_descriptor(reader->infile), infile_size(reader->infile));
     return !format_of(reader)->select_page || format_of(reader)->select_page(reader, error) ||
            FAIL_IN(error, reader->name);
 }
@@ -340,6 +344,32 @@ bool reader_read(Reader *reader, int worker, int64_t x, int64_t y, const View *i
     const View own = view_planes(*into, 0, into->planes - has_mask_beside);
     return (format_of(reader)->read(reader, worker, x, y, &own, error) &&
             (!has_mask_beside || sidecars_read_mask(reader, worker, x, y, into, error))) ||
+           FAIL_IN(error, reader->name);
+}
+
+/* A smaller page is copied in less time than it is mapped, and is then in the processor's cache. */
+bool reader_lends(const Reader *reader, int64_t page)
+{
+    const InputPage *input = &reader->pages[page];
+    const int64_t offset = input->plain_offset, bytes = raw_bytes(&input->raster);
+    return offset > 0 && offset % sample_bytes(input->raster.type) == 0 &&
+           raster_planes(&input->raster) == 1 && bytes >= 4 * LOAN_BLOCK_BYTES &&
+           size_sum(offset, bytes) <= infile_size(reader->infile);
+}
+
+const uint8_t *reader_borrow(Reader *reader, int64_t page, int64_t y, int64_t height)
+{
+    const RawLayout rows = raw_interleaved(&reader->pages[page].raster, reader->pages[page].plain_offset);
+    return reader->mapped
+               ? mapped_file_borrow(reader->mapped, rows.offset + y * rows.y_stride, height * rows.y_stride)
+               : NULL;
+}
+
+bool reader_give_back(Reader *reader, int64_t page, int64_t y, int64_t height, Error *error)
+{
+    const RawLayout rows = raw_interleaved(&reader->pages[page].raster, reader->pages[page].plain_offset);
+    return mapped_file_give_back(reader->mapped, rows.offset + y * rows.y_stride, height * rows.y_stride,
+                                 error) ||
            FAIL_IN(error, reader->name);
 }
 
@@ -364,6 +394,7 @@ void reader_close(Reader *reader)
     coders_free(reader->coders, reader->options.workers);
     buffer_free(&reader->frame_offsets);
     sidecars_free(reader->sidecars);
+    mapped_file_close(reader->mapped);
     if (!reader->is_later_frame)
         infile_close(reader->infile);
     free(reader);

@@ -31,6 +31,7 @@ typedef struct Reader {
     bool has_places;            /* the format has set each page's StackPlace */
     ReadOptions options;
     struct Infile *infile;
+    struct MappedFile *mapped; /* may be NULL */
     struct Sidecars *sidecars; /* may be NULL */
     Buffer frame_offsets;      /* an int64_t for each page, if the pages are frames */
     struct Coder *coders;      /* by worker */
@@ -50,6 +51,11 @@ bool reader_select_page(Reader *reader, int64_t page, Error *error);
 /* Fills `into`, of the page's type and planes, from the rectangle whose corner is (x, y), which follows
  * the page's Blocking. Unless that is sequential, different workers may call at once. */
 bool reader_read(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error);
+
+/* Whether a page that has been selected may have rows to lend. The two after it are those of a Source. */
+bool reader_lends(const Reader *reader, int64_t page);
+const uint8_t *reader_borrow(Reader *reader, int64_t page, int64_t y, int64_t height);
+bool reader_give_back(Reader *reader, int64_t page, int64_t y, int64_t height, Error *error);
 
 /* After the last read. If the last row was read, checks the end of the image. Fails if the file has changed
  * since it was opened. */

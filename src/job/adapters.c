@@ -44,10 +44,23 @@ static bool read_piece(const Source *source, int coder, int64_t x, int64_t y, co
                        : reader_read(file->reader, coder, x, y, into, error);
 }
 
+static const uint8_t *borrow_rows(const Source *source, int64_t y, int64_t height)
+{
+    const InputFile *file = source->context;
+    return reader_borrow(file->reader, source->page, y, height);
+}
+
+static bool give_back_rows(const Source *source, int64_t y, int64_t height, Error *error)
+{
+    const InputFile *file = source->context;
+    return reader_give_back(file->reader, source->page, y, height, error);
+}
+
 Source file_source(InputFile *file, int64_t page)
 {
     const InputPage *input = &file->reader->pages[page];
-    return (Source){input->raster, input->blocking, file, page, begin_reading, read_piece, NULL};
+    return (Source){input->raster, input->blocking, file, page, begin_reading, read_piece,
+                    .borrow = reader_lends(file->reader, page) ? borrow_rows : NULL, .give_back = give_back_rows};
 }
 
 bool file_source_finish(const Source *source, Error *error)

@@ -66,7 +66,7 @@ static bool describe_copy(StreamJob *copy_job, int64_t number, StreamPage *page,
                                          number,
                                          make_result,
                                          read_result,
-                                         drop_result};
+                                         .end = drop_result};
     const KernelExtent extent = kernel_extent(&copies, &output->settings.geometry.origin);
     return geometry_plan(&output->geometry, &extent, &output->settings.geometry,
                          (int64_t[]){result->width, result->height}, 0, error);

@@ -135,7 +135,7 @@ static void retire_bands(ActivePage *page)
         const Rect area = active->band.area;
         active->output->queue.rows_done = area.y + area.height;
         for (int n = 0; n < page->input_count; n++)
-            input_release_after(&page->inputs[n], bands->retired);
+            input_release_after(&page->inputs[n], bands->retired, &page->job->tasks);
         pipeline->samples_by_method[active->output->plan.tiling.method] += band_samples(active);
         pipeline->samples_on_gpu += active->ran_on_gpu ? band_samples(active) : 0;
         const int64_t pixels = area.width * area.height;

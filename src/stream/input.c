@@ -130,7 +130,7 @@ bool input_try_reading(InputQueue *queue, TaskGroup *tasks, Worker *worker)
     const int64_t load = queue->next_load, pieces = pieces_per_chunk(&queue->store.layout);
     if (queue->next_piece == 0) {
         *slot_of_load(queue, load) = rows_take_slot(&queue->store);
-        queue->loaded[*slot_of_load(queue, load)] = (LoadedChunk){load, pieces};
+        queue->loaded[*slot_of_load(queue, load)] = (LoadedChunk){load, pieces, NULL};
     }
     const int64_t slot = *slot_of_load(queue, load);
     const Rect area = piece_area(&queue->store.layout, queue->schedule.loads[load].chunk, queue->next_piece);
@@ -140,9 +140,11 @@ bool input_try_reading(InputQueue *queue, TaskGroup *tasks, Worker *worker)
 
     Task task;
     task_begin(&task, tasks, worker, STAGE_READ);
-    const bool is_read =
-        task_end(&task, queue->source.read(&queue->source, coder, queue->columns.first + area.x, area.y,
-                                           &view, &task.error));
+    const Source *source = &queue->source;
+    const uint8_t *borrowed = queue->borrows ? source->borrow(source, area.y, area.height) : NULL;
+    const bool is_read = task_end(
+        &task, borrowed || source->read(source, coder, queue->columns.first + area.x, area.y, &view, &task.error));
+    queue->loaded[slot].borrowed = borrowed;
     queue->coders.taken[coder] = false;
     queue->loaded[slot].pieces_left -= is_read;
     while (queue->loads_done < queue->next_load &&
@@ -156,24 +158,40 @@ bool input_is_done(const InputQueue *queue)
     return queue->loads_done == queue->schedule.load_count && !queue->must_end;
 }
 
+static const uint8_t *row_at(const InputQueue *queue, int64_t y)
+{
+    const RowLayout *layout = &queue->store.layout;
+    const int64_t slot = queue->slot_of_chunk[y / layout->chunk_rows];
+    const uint8_t *borrowed = queue->loaded[slot].borrowed;
+    return borrowed ? borrowed + y % layout->chunk_rows * layout->shape.y_stride : rows_at(&queue->store, slot, y);
+}
+
 const uint8_t *const *input_list_rows(const InputQueue *queue, BoundaryRule rule, int64_t first,
                                       int64_t count, const uint8_t **rows)
 {
-    const RowLayout *layout = &queue->store.layout;
     for (int64_t n = 0; n < count; n++) {
-        const int64_t y = boundary_index(rule, first + n, layout->shape.height);
-        rows[n] =
-            y == OUTSIDE ? NULL : rows_at(&queue->store, queue->slot_of_chunk[y / layout->chunk_rows], y);
+        const int64_t y = boundary_index(rule, first + n, queue->store.layout.shape.height);
+        rows[n] = y == OUTSIDE ? NULL : row_at(queue, y);
     }
     return rows;
 }
 
-void input_release_after(InputQueue *queue, int64_t band)
+static void give_back(const InputQueue *queue, int64_t load, TaskGroup *tasks)
+{
+    const Rect area = piece_area(&queue->store.layout, queue->schedule.loads[load].chunk, 0);
+    Error error;
+    if (!queue->source.give_back(&queue->source, area.y, area.height, &error))
+        tasks_fail(tasks, STAGE_READ, &error);
+}
+
+void input_release_after(InputQueue *queue, int64_t band, TaskGroup *tasks)
 {
     for (int64_t slot = 0; slot < queue->store.layout.slots; slot++) {
         const int64_t load = queue->loaded[slot].load;
         if (load == NONE || queue->schedule.loads[load].last_band != band)
             continue;
+        if (queue->loaded[slot].borrowed)
+            give_back(queue, load, tasks);
         *slot_of_load(queue, load) = NONE;
         queue->loaded[slot].load = NONE;
         rows_free_slot(&queue->store, slot);

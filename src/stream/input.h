@@ -8,6 +8,7 @@
 
 typedef struct {
     int64_t load, pieces_left;
+    const uint8_t *borrowed; /* the source's own rows, which leave the slot untouched; or NULL */
 } LoadedChunk;
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     int64_t *slot_of_chunk;
     IdPool coders;
     int64_t next_load, next_piece, loads_done;
+    bool borrows;
     bool must_end, is_ending; /* Source.end is still to come, or under way */
 } InputQueue;
 
@@ -49,4 +51,5 @@ static inline bool input_has_band(const InputQueue *queue, int64_t band)
 const uint8_t *const *input_list_rows(const InputQueue *queue, BoundaryRule rule, int64_t first,
                                       int64_t count, const uint8_t **rows);
 
-void input_release_after(InputQueue *queue, int64_t band);
+/* Fails the tasks if borrowed rows have been lost. */
+void input_release_after(InputQueue *queue, int64_t band, TaskGroup *tasks);

@@ -246,6 +246,19 @@ static void size_input(ActivePage *page, InputQueue *input)
         min64(divide_up(rows * min64(page->output_count, 2), layout->chunk_rows), chunk_count(layout));
 }
 
+/* A card needs rows in locked pages, and a panel only a part of each row. Rows that are borrowed lie in up to
+ * three runs, each with a block to spare at both ends. */
+static void borrow_if_possible(ActivePage *page, InputQueue *input)
+{
+    const int64_t bytes = page->memory_bytes + 6 * LOAN_BLOCK_BYTES;
+    input->borrows = input->source.borrow && input->columns.count == input->source.raster.width &&
+                     bytes + page->job->described.held_bytes <= pipeline_room(page->job->pipeline);
+    for (int n = 0; n < page->output_count; n++)
+        input->borrows &= page->outputs[n].plan.backend == BACKEND_CPU;
+    if (input->borrows)
+        page->memory_bytes = bytes;
+}
+
 static bool plan_inputs(ActivePage *page, Error *error)
 {
     OutputShape *shapes = ALLOCATE(OutputShape, page->output_count, error);
@@ -263,6 +276,8 @@ static bool plan_inputs(ActivePage *page, Error *error)
         page->memory_bytes += input_bytes(&input->source, layout, input->coders.count);
         input->must_end = input->source.end && page->next_x == 0;
     }
+    for (int n = 0; n < page->input_count; n++)
+        borrow_if_possible(page, &page->inputs[n]);
     page->bands.count = page->inputs->schedule.band_count;
     free(shapes);
     return planned;

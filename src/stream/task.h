@@ -14,6 +14,14 @@ typedef struct {
     Error error;
 } TaskGroup;
 
+static inline void tasks_fail(TaskGroup *group, Stage stage, const Error *error)
+{
+    if (!group->has_failed)
+        group->error = *error;
+    group->has_failed = true;
+    group->has_failed_after_reading |= stage != STAGE_READ;
+}
+
 typedef struct {
     TaskGroup *group;
     Worker *worker;
@@ -45,11 +53,8 @@ static inline bool task_end(Task *task, bool succeeded)
     pool_lock(task->worker);
     group->stage_seconds[task->stage] += seconds;
     group->running--;
-    group->has_failed_after_reading |= !succeeded && task->stage != STAGE_READ;
-    if (!succeeded && !group->has_failed) {
-        group->has_failed = true;
-        group->error = task->error;
-    }
+    if (!succeeded)
+        tasks_fail(group, task->stage, &task->error);
     return succeeded;
 }
 

@@ -150,7 +150,7 @@ static bool describe_arrays(StreamJob *job, int64_t number, StreamPage *page, Er
         return true;
     Raster raster = {.width = c->width, .height = c->height, .channels = 1, .type = SAMPLE_U8};
     page->inputs[INPUT_IMAGE] =
-        (Source){raster, c->reading, arrays, number, begin_array, read_array, end_array};
+        (Source){raster, c->reading, arrays, number, begin_array, read_array, .end = end_array};
     raster.type = number % 2 ? SAMPLE_F16 : SAMPLE_F32;
     *page->outputs = (StreamOutput){
         .sink = {raster, c->writing, arrays, number, .append = check_piece},

@@ -238,6 +238,14 @@ static bool name_axes(Array *array, const ReadOptions *options, Error *error)
     return true;
 }
 
+static int64_t plain_offset(const Array *array, const Raster *raster, int64_t page)
+{
+    const RawLayout layout = page_layout(array, page), plain = raw_interleaved(raster, 0);
+    const bool is_plain = array->storage == &npy_types[raster->type] && array->interleaving == 1 &&
+                          !layout.swapped && layout.x_stride == plain.x_stride && layout.y_stride == plain.y_stride;
+    return is_plain ? layout.offset : 0;
+}
+
 static bool add_pages(Reader *reader, const Array *array, Error *error)
 {
     const int64_t channels = along(array, 'c', array->lengths, 1);
@@ -261,6 +269,7 @@ static bool add_pages(Reader *reader, const Array *array, Error *error)
         if (!page)
             return false;
         page->holds_integers = array->storage->int64;
+        page->plain_offset = plain_offset(array, &raster, n);
         page->blocking = with_tall_blocks(raw_read_blocking(&raster, seekable), array, raster.height);
     }
     reader_set_places(reader, 0, letters, lengths);

@@ -24,12 +24,6 @@ typedef struct Cursor {
     char subject[48]; /* of the inflater's messages */
 } Cursor;
 
-/* Whether samples go from the file to the view with no buffer between. */
-static bool is_raw(const TiffLayer *layer)
-{
-    return layer->access == ACCESS_STORED && !layer->bits_reversed && !layer_needs_unpacking(layer);
-}
-
 static bool decodes_whole_chunks(const TiffLayer *layer)
 {
     return layer->access == ACCESS_WHOLE || layer->access == ACCESS_YCBCR;
@@ -294,7 +288,7 @@ bool decoder_read(const Decoder *decoder, int worker, int64_t x, int64_t y, cons
     const TiffLayer *layer = decoder->layer;
     bool done = true;
     for (ChunkVisit visit = {0}; done && layer_next_chunk(layer, x, y, into, &visit);)
-        done = is_raw(layer)
+        done = layer_is_raw(layer)
                    ? read_raw(decoder, &visit, error)
                    : read_decoded(&decoder->cursors[layer->streamed ? visit.plane : worker], &visit, error);
     return done;
@@ -303,7 +297,7 @@ bool decoder_read(const Decoder *decoder, int worker, int64_t x, int64_t y, cons
 bool decoder_open(Decoder *decoder, const TiffLayer *layer, Infile *infile, int workers, Error *error)
 {
     *decoder = (Decoder){layer, infile, NULL, 0};
-    if (layer->samples == 0 || is_raw(layer))
+    if (layer->samples == 0 || layer_is_raw(layer))
         return true;
     const int count = layer->streamed ? layer_planes(layer) : workers;
     decoder->cursors = ALLOCATE(Cursor, count, error);
@@ -327,11 +321,11 @@ void decoder_close(Decoder *decoder)
 
 void decoder_fit_blocking(const TiffLayer *layer, Blocking *blocking)
 {
-    if (layer->tiled || !is_raw(layer))
+    if (layer->tiled || !layer_is_raw(layer))
         blocking->width = clamp64(layer->chunk_width, blocking->width, layer->width);
     if (layer->tiled || (layer->access != ACCESS_STORED && !layer->streamed))
         blocking->height = clamp64(layer->chunk_height, blocking->height, layer->height);
-    if (is_raw(layer))
+    if (layer_is_raw(layer))
         return;
     blocking->coded = true;
     blocking->sequential |= layer->streamed;

@@ -29,6 +29,12 @@ static inline bool layer_needs_unpacking(const TiffLayer *layer)
     return layer->bits != 8 * sample_bytes(layer->type) || layer->is_mask || layer->palette;
 }
 
+/* Whether samples go from the file to the view with no buffer between. */
+static inline bool layer_is_raw(const TiffLayer *layer)
+{
+    return layer->access == ACCESS_STORED && !layer->bits_reversed && !layer_needs_unpacking(layer);
+}
+
 /* The pixels from `x` on of a stored row of one of the layer's planes, into a row of all the planes that the
  * layer fills. Reads up to 8 bytes beyond the stored row. */
 void unpack_row(const TiffLayer *layer, const uint8_t *stored, int64_t x, int plane, const View *row,

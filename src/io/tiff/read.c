@@ -276,6 +276,14 @@ static bool walk_directories(Reader *reader, Error *error)
                                 "them with tiffcp"));
 }
 
+static int64_t plain_offset(const TiffPage *page)
+{
+    const TiffLayer *layer = &page->image;
+    const bool is_plain = layer_is_raw(layer) && !layer->swapped && layer->int64_kind == INT64_NONE && !page->flipped_bits &&
+                          !layer->tiled && layer_chunk_count(layer) == 1 && layer->chunks->bytes > 0;
+    return is_plain ? layer->chunks->offset + layer->shift : 0;
+}
+
 static void choose_blockings(Reader *reader)
 {
     int64_t table_bytes = 0;
@@ -288,6 +296,7 @@ static void choose_blockings(Reader *reader)
         decoder_fit_blocking(&page->image, blocking);
         if (page->mask.samples > 0)
             decoder_fit_blocking(&page->mask, blocking);
+        reader->pages[i].plain_offset = plain_offset(page);
     }
 }
 
