@@ -88,8 +88,9 @@ bool sums_stay_above(const Window *window, const Signal *signal, const Core *cor
     for (int64_t block = 0; block * block_rows < rows; block++) {
         float *sums = memset(scratch_line(scratch, SCRATCH_FREE + (int)(block % blocks)), 0, bytes);
         for (int64_t row = block * block_rows; row < min64((block + 1) * block_rows, rows); row++) {
-            single_loops()->signal_line(window, signal, core->area.y + row, scratch, line);
-            add_squared_deficits(sums, line + core->area.x, columns, (float)(1 / level));
+            const float *samples =
+                single_loops()->signal_line(window, signal, core->area.y + row, scratch, line);
+            add_squared_deficits(sums, samples + core->area.x, columns, (float)(1 / level));
         }
         memcpy(line, scratch_line(scratch, SCRATCH_FREE), bytes);
         for (int n = 1; n < blocks; n++)

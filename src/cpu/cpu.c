@@ -135,10 +135,11 @@ static void finish_row(Passes *passes, Scratch scratch, int tile, int64_t row, v
     }
 }
 
-static void fill_row(void *context, Scratch scratch, int tile, int64_t row, void *line)
+static const void *fill_row(void *context, Scratch scratch, int tile, int64_t row, void *line)
 {
     const Passes *passes = context;
-    passes->split->loops->signal_line(&passes->group->windows[tile], &passes->signal, row, scratch, line);
+    return passes->split->loops->signal_line(&passes->group->windows[tile], &passes->signal, row, scratch,
+                                             line);
 }
 
 static bool repeats_row(void *context, int tile, int64_t row)

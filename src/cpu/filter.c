@@ -87,7 +87,8 @@ bool filter_round_off(RoundOff *round_off, const CpuContext *context, const Loop
     Filter *filter = context->filter;
     if (filter->tiling.method == METHOD_FFT) {
         const int64_t *tile = filter->tiling.tile;
-        *round_off = fft_round_off_for_tile(&filter->stencils[stencil], tile[AXIS_X], tile[AXIS_Y]);
+        *round_off = fft_round_off_for_tile(&filter->stencils[stencil], tile[AXIS_X],
+                                            filter->tiling.transforms_rows_only ? 1 : tile[AXIS_Y]);
         round_off->units += depth_round_off(&filter->tiling);
         return true;
     }

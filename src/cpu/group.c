@@ -35,17 +35,18 @@ static void survey_rows(void *context, Worker *worker, int64_t part)
             if (row > first && window_repeats_row(window, row))
                 lines[row] = lines[row - 1];
             else
-                loops->survey_line(&lines[row], window, row, scratch);
+                loops->survey_line(&lines[row], window, row, scratch, scratch_line(scratch, SCRATCH_LINE));
     }
 }
 
-static void survey_and_fill_row(void *context, Scratch scratch, int tile, int64_t row, void *line)
+static const void *survey_and_fill_row(void *context, Scratch scratch, int tile, int64_t row, void *line)
 {
     const Group *group = context;
     Survey *found = &group->lines[group_line(group, tile, row)];
-    single_loops()->survey_line(found, &group->windows[tile], row, scratch);
+    const Loops *loops = single_loops();
+    const void *numbers = loops->survey_line(found, &group->windows[tile], row, scratch, line);
     const Signal signal = {SIGNAL_DATA, found->holes > 0, found->uncovered > 0, NULL, 0};
-    single_loops()->signal_line(&group->windows[tile], &signal, row, scratch, line);
+    return numbers ? numbers : loops->signal_line(&group->windows[tile], &signal, row, scratch, line);
 }
 
 /* If the last group took one plain pass, this one probably will too. The engine then gets a head start: it
@@ -130,7 +131,6 @@ bool group_find_spots(const Group *group, const Loops *loops, SignalKind kind, d
         return false;
     const Signal signal = group_signal(group, kind, NULL);
     const Scratch scratch = scratch_of(group->context->worker, group->tiling);
-    void *line = scratch_line(scratch, SCRATCH_LINE);
     Spot *spots = (Spot *)group->context->workspace->notes.data + (int64_t)kind * MOST_SPOTS;
     int64_t count = 0;
     for (int tile = 0; tile < group->tile_count; tile++)
@@ -139,7 +139,8 @@ bool group_find_spots(const Group *group, const Loops *loops, SignalKind kind, d
             const Survey *survey = &group->lines[index];
             if (kind == SIGNAL_DATA ? survey->largest <= threshold : lacking_samples(survey, kind) == 0)
                 continue;
-            loops->signal_line(&group->windows[tile], &signal, row, scratch, line);
+            const void *line = loops->signal_line(&group->windows[tile], &signal, row, scratch,
+                                                  scratch_line(scratch, SCRATCH_LINE));
             count += loops->find_spots(line, group->windows[tile].width, kind == SIGNAL_WEIGHT, threshold,
                                        (int32_t)index, spots + count, room - count);
             if (count > room)
@@ -274,11 +275,11 @@ static void find_octaves(const Group *group, bool used[OCTAVES])
 {
     const Signal signal = group_signal(group, SIGNAL_DATA, NULL);
     const Scratch scratch = scratch_of(group->context->worker, group->tiling);
-    double *line = scratch_line(scratch, SCRATCH_LINE);
     for (int tile = 0; tile < group->tile_count; tile++) {
         const Window window = group->windows[tile];
         for (int64_t row = 0; row < window.height; row++) {
-            double_loops()->signal_line(&window, &signal, row, scratch, line);
+            const double *line = double_loops()->signal_line(&window, &signal, row, scratch,
+                                                             scratch_line(scratch, SCRATCH_LINE));
             for (int64_t i = 0; i < window.width; i++)
                 used[line[i] == 0 ? OCTAVES - 1 : octave_of(line[i])] = true;
         }

@@ -7,8 +7,10 @@ libfftconv_a_SOURCES += \
     src/cpu/engines/factors.c src/cpu/engines/factors.h \
     src/cpu/engines/fft.c \
     src/cpu/engines/line_fft.c src/cpu/engines/line_fft.h \
+    src/cpu/engines/row_fft.c \
     src/cpu/engines/slices.c \
     src/cpu/engines/taps.c src/cpu/engines/taps.h \
+    src/cpu/engines/tile_pair.c src/cpu/engines/tile_pair.h \
     src/cpu/engines/wisdom.h \
     src/cpu/filter.c src/cpu/filter.h \
     src/cpu/group.c src/cpu/group.h \

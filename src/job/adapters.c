@@ -59,8 +59,14 @@ static bool give_back_rows(const Source *source, int64_t y, int64_t height, Erro
 Source file_source(InputFile *file, int64_t page)
 {
     const InputPage *input = &file->reader->pages[page];
-    return (Source){input->raster, input->blocking, file, page, begin_reading, read_piece,
-                    .borrow = reader_lends(file->reader, page) ? borrow_rows : NULL, .give_back = give_back_rows};
+    return (Source){input->raster,
+                    input->blocking,
+                    file,
+                    page,
+                    begin_reading,
+                    read_piece,
+                    .borrow = reader_lends(file->reader, page) ? borrow_rows : NULL,
+                    .give_back = give_back_rows};
 }
 
 bool file_source_finish(const Source *source, Error *error)

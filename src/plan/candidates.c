@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+enum { MOST_SUMMED_ROWS = 64 }; /* of a stencil, for a transform of rows only */
+
 typedef struct {
     const Convolution *convolution;
     const EngineSettings *settings;
@@ -13,17 +15,22 @@ typedef struct {
     void *context;
 } Walk;
 
-static void visit_tile(const Walk *walk, Method method, int64_t tile_width, int64_t tile_height)
+static Tiling tiling_of(const Convolution *convolution, Method method, int64_t tile_width,
+                        int64_t tile_height)
 {
-    const Convolution *convolution = walk->convolution;
     const Stencil *stencil = convolution->stencils;
-    Tiling tiling = {
+    return (Tiling){
         .method = method,
         .tile = {tile_width, tile_height},
         .step = {tile_width - stencil->width + 1, tile_height - stencil->height + 1},
         .is_factored = stencils_are_factored(convolution),
         .has_two_products = stencils_have_two_products(convolution),
     };
+}
+
+static void visit_bands(const Walk *walk, Tiling tiling)
+{
+    const Convolution *convolution = walk->convolution;
     const int64_t step = tiling.step[AXIS_Y], all_rows = divide_up(convolution->height, step);
     const int64_t least_samples = walk->is_for_gpu ? LEAST_GPU_BAND_SAMPLES : LEAST_BAND_SAMPLES;
     const int64_t rows =
@@ -39,6 +46,11 @@ static void visit_tile(const Walk *walk, Method method, int64_t tile_width, int6
     }
 }
 
+static void visit_tile(const Walk *walk, Method method, int64_t tile_width, int64_t tile_height)
+{
+    visit_bands(walk, tiling_of(walk->convolution, method, tile_width, tile_height));
+}
+
 /* The next tile size worth trying along an axis, or 0 once the last one covered the whole result. An axis
  * that is not transformed takes any size. */
 static int64_t next_fft_size(int64_t size, int64_t taps, int64_t results, bool transformed)
@@ -49,15 +61,30 @@ static int64_t next_fft_size(int64_t size, int64_t taps, int64_t results, bool t
     return transformed ? next_fft_length(max64(size, taps - 1)) : min64(max64(4 * size, 16), whole);
 }
 
+static void visit_row_fft(const Walk *walk, int64_t width)
+{
+    const Convolution *convolution = walk->convolution;
+    const int64_t margin = convolution->stencils->height - 1;
+    for (int64_t rows = 4L * SPECTRA_AT_ONCE; rows <= 32L * SPECTRA_AT_ONCE; rows *= 2) {
+        Tiling tiling = tiling_of(convolution, METHOD_FFT, width, min64(rows, convolution->height) + margin);
+        tiling.transforms_rows_only = true;
+        tiling.is_factored = false;
+        visit_bands(walk, tiling);
+    }
+}
+
 static void visit_fft(const Walk *walk)
 {
     const Convolution *convolution = walk->convolution;
     const Stencil *stencil = convolution->stencils;
     const bool down = stencil_extends(stencil, AXIS_Y), across = stencil_extends(stencil, AXIS_X);
-    for (int64_t width = 0; (width = next_fft_size(width, stencil->width, convolution->width, across));)
+    for (int64_t width = 0; (width = next_fft_size(width, stencil->width, convolution->width, across));) {
         for (int64_t height = 0;
              (height = next_fft_size(height, stencil->height, convolution->height, down));)
             visit_tile(walk, METHOD_FFT, width, height);
+        if (down && across && stencil->height <= MOST_SUMMED_ROWS)
+            visit_row_fft(walk, width);
+    }
 }
 
 static void visit_gpu_tiles(const Walk *walk)

@@ -19,10 +19,10 @@ static const struct {
 };
 
 #define LAST_FFT_COST (fft_costs[COUNT_OF(fft_costs) - 1])
-#define TRANSFORM_OVERHEAD 1.3 /* for the multiplications and turns between transforms, in cache */
-#define ESTIMATED_SLOWDOWN 2   /* of a long transform for which FFTW has no measured plan */
+#define TRANSFORM_OVERHEAD 1.3      /* for the multiplications and turns between transforms, in cache */
+#define ROW_TRANSFORM_OVERHEAD 1.15 /* where there are no turns */
+#define ESTIMATED_SLOWDOWN 2        /* of a long transform for which FFTW has no measured plan */
 
-#define SHARED_CACHE_BYTES (8.0 * MIB)
 #define MISSED_SAMPLE_NANOSECONDS 0.5 /* on its way to memory and back */
 #define ROW_NANOSECONDS 59.0          /* the calls that fill or empty a row */
 #define SAMPLE_NANOSECONDS 0.1        /* converting a sample on its way in or out */
@@ -74,6 +74,16 @@ static double traffic_nanoseconds(double samples, bool is_factored, int real_byt
                       0.2 * fmax(0, log2(bytes / SHARED_CACHE_BYTES)));
 }
 
+/* A complex tap is four real ones that share their loads. Making a tap's weights ready costs as much as three
+ * rows. */
+static double summed_spectra_nanoseconds(const Tiling *tiling, int64_t taps, double rows, int real_bytes)
+{
+    const double width = (double)tiling->tile[AXIS_X],
+                 made = (double)round_up((int64_t)rows, SPECTRA_AT_ONCE);
+    return width * (made + 3) * 3.2 * (double)taps * tap_nanoseconds(sizeof(float)) +
+           0.4 * traffic_nanoseconds(width * (double)tiling->tile[AXIS_Y], false, real_bytes);
+}
+
 static double fft_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes)
 {
     const Stencil *stencil = convolution->stencils;
@@ -94,7 +104,10 @@ static double fft_nanoseconds(const Convolution *convolution, const Tiling *tili
     if (stencil_extends(stencil, AXIS_X))
         transforms =
             (rows_in + (tiling->is_factored ? products * rows_in : rows_out)) * transform_nanoseconds(width);
-    if (stencil_extends(stencil, AXIS_Y))
+    if (tiling->transforms_rows_only)
+        transforms = transforms / TRANSFORM_OVERHEAD * ROW_TRANSFORM_OVERHEAD +
+                     summed_spectra_nanoseconds(tiling, stencil->height, rows_out, real_bytes);
+    else if (stencil_extends(stencil, AXIS_Y))
         transforms +=
             (1 + products) * columns * transform_nanoseconds(height) +
             traffic_nanoseconds(products * columns * (double)height, tiling->is_factored, real_bytes);
@@ -146,7 +159,7 @@ double cpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, int
     const double points = (double)(tile_count(tiling, convolution->width, convolution->height) *
                                    tiling->tile[AXIS_X] * tiling->tile[AXIS_Y]) *
                           convolution->channel_count * real_bytes / sizeof(float);
-    const double missed = fmin((double)block_bytes(tiling, real_bytes) / (2 * SHARED_CACHE_BYTES), 1) *
+    const double missed = fmin((double)block_bytes(tiling, real_bytes) / (2.0 * SHARED_CACHE_BYTES), 1) *
                           MISSED_SAMPLE_NANOSECONDS;
     const double each = flat - (tiling->method == METHOD_FFT ? PLANNING_NANOSECONDS : 0);
     if (tiling->sums_slices_first)
@@ -155,7 +168,7 @@ double cpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, int
                                             (double)round_up(tiling->depth, MOST_TAP_ROWS));
     return (each + points * missed) * (depth + slices) / 2 +
            points * 2 * tap_nanoseconds(sizeof(float)) * taps *
-               (double)round_up(tiling->depth, SLICES_AT_ONCE);
+               (double)round_up(tiling->depth, SPECTRA_AT_ONCE);
 }
 
 /* The system clears each page. The more are wanted, the likelier it is that it must first reclaim them, or

@@ -41,7 +41,9 @@ static int64_t flat_scratch_bytes(const Tiling *tiling)
         return (SCRATCH_LINES + MOST_TAP_ROWS + 1) * line_bytes(tiling);
     const int64_t rows = (product_count(tiling) * FFT_ROW_GROUP + 1) * fft_pitch(tiling->tile[AXIS_X]);
     const int64_t columns = 2 * fft_pitch(tiling->tile[AXIS_Y]);
-    return (SCRATCH_LINES + 2) * line_bytes(tiling) + max64(rows, columns) * complex_bytes;
+    const int64_t weights =
+        tiling->transforms_rows_only ? stencil_size(tiling, AXIS_Y) * 2 * LINE_ALIGNMENT : 0;
+    return (SCRATCH_LINES + 2) * line_bytes(tiling) + max64(rows, columns) * complex_bytes + weights;
 }
 
 /* Sums along z take a row or a column of every slice, and a table of those or of the weights. */
@@ -58,6 +60,8 @@ static int64_t flat_block_bytes(const Tiling *tiling, int real_bytes)
 {
     if (tiling->method != METHOD_FFT)
         return (stencil_size(tiling, AXIS_Y) + MOST_TAP_ROWS) * (line_bytes(tiling) + 2L * LINE_ALIGNMENT);
+    if (tiling->transforms_rows_only)
+        return (tiling->tile[AXIS_Y] + SPECTRA_AT_ONCE) * fft_pitch(tiling->tile[AXIS_X]) * 2 * real_bytes;
     if (stencil_size(tiling, AXIS_Y) == 1 && tiling->is_factored)
         return 0;
     const int64_t columns =
@@ -90,6 +94,8 @@ int64_t filter_bytes(const Tiling *tiling, int real_bytes)
                bytes_per_run;
     }
     const int64_t row = fft_pitch(tiling->tile[AXIS_X]), column = fft_pitch(tiling->tile[AXIS_Y]);
+    if (tiling->transforms_rows_only)
+        return height * row * 2 * real_bytes;
     const int64_t slices = tiling->sums_slices_first ? 1 : tiling->margin_slices + 1;
     /* A real stencil's spectrum is symmetric, so half of the columns are enough. */
     return (tiling->is_factored ? product_count(tiling) * (row + column)

@@ -10,10 +10,13 @@ typedef struct {
     int64_t band_height;   /* whole steps */
     bool is_factored;      /* an FFT filters the rows and then the columns, each on their own */
     bool has_two_products; /* it does so for each of two, and is not factored for the forms other than k */
+    bool transforms_rows_only; /* an FFT sums the rows' spectra down the tile, and is not factored */
     /* For a stencil with depth, else 0: a tile's slices of results, and how many more it has of sources. */
     int64_t depth, margin_slices;
     bool sums_slices_first; /* the stencil's slices are multiples of one */
 } Tiling;
+
+#define SHARED_CACHE_BYTES (8 * MIB) /* that one worker can count on */
 
 enum {
     LINE_ALIGNMENT = 64,
@@ -21,7 +24,7 @@ enum {
     MOST_TAP_ROWS = 12,   /* rows that a direct sum works on at once */
     TAP_RUN = 192,        /* samples of a row that a horizontal sum works on at once, at most */
     SCRATCH_LINES = 16,   /* a worker's, for filling and emptying tiles */
-    SLICES_AT_ONCE = 6,   /* of spectra, that a sum along z makes together */
+    SPECTRA_AT_ONCE = 6,  /* that a sum of spectra makes together */
     MOST_SPOTS = 1 << 12, /* samples of a tile that are convolved one by one */
 };
 

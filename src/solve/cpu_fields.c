@@ -61,7 +61,7 @@ typedef struct {
     int64_t z;
 } TileGroup;
 
-static void fill_from_field(void *context, Scratch scratch, int tile, int64_t row, void *line)
+static const void *fill_from_field(void *context, Scratch scratch, int tile, int64_t row, void *line)
 {
     (void)scratch;
     const TileGroup *group = context;
@@ -86,8 +86,11 @@ static void fill_from_field(void *context, Scratch scratch, int tile, int64_t ro
         if (y + 2 < size[AXIS_Y])
             for (int64_t ahead = 0; ahead < count * bytes; ahead += LINE_ALIGNMENT)
                 __builtin_prefetch(from + 2 * size[AXIS_X] * bytes + ahead, 0, 2);
+        if (count == width)
+            return from;
         memcpy(to, from, (size_t)(count * bytes));
     }
+    return line;
 }
 
 static void emit_to_step(void *context, Scratch scratch, int tile, int64_t row, void *sums)

@@ -60,13 +60,9 @@ static bool describe_copy(StreamJob *copy_job, int64_t number, StreamPage *page,
                                    .height = result->height,
                                    .channels = raster_planes(result),
                                    .type = result->type};
-    page->inputs[INPUT_IMAGE] = (Source){sink_raster(&output->sink),
-                                         {.width = 1, .height = 1},
-                                         stack,
-                                         number,
-                                         make_result,
-                                         read_result,
-                                         .end = drop_result};
+    page->inputs[INPUT_IMAGE] = (Source){
+        sink_raster(&output->sink), {.width = 1, .height = 1}, stack, number, make_result, read_result,
+        .end = drop_result};
     const KernelExtent extent = kernel_extent(&copies, &output->settings.geometry.origin);
     return geometry_plan(&output->geometry, &extent, &output->settings.geometry,
                          (int64_t[]){result->width, result->height}, 0, error);

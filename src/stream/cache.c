@@ -8,6 +8,7 @@ static bool matches(const CacheEntry *entry, const CacheEntry *wanted)
         return !entry->parent && entry->kernel_id == wanted->kernel_id &&
                memcmp(&entry->key, &wanted->key, sizeof wanted->key) == 0;
     return entry->parent == wanted->parent && entry->tiling.method == wanted->tiling.method &&
+           entry->tiling.transforms_rows_only == wanted->tiling.transforms_rows_only &&
            memcmp(entry->tiling.tile, wanted->tiling.tile, sizeof wanted->tiling.tile) == 0;
 }
 

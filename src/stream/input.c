@@ -142,8 +142,9 @@ bool input_try_reading(InputQueue *queue, TaskGroup *tasks, Worker *worker)
     task_begin(&task, tasks, worker, STAGE_READ);
     const Source *source = &queue->source;
     const uint8_t *borrowed = queue->borrows ? source->borrow(source, area.y, area.height) : NULL;
-    const bool is_read = task_end(
-        &task, borrowed || source->read(source, coder, queue->columns.first + area.x, area.y, &view, &task.error));
+    const bool is_read =
+        task_end(&task, borrowed || source->read(source, coder, queue->columns.first + area.x, area.y, &view,
+                                                 &task.error));
     queue->loaded[slot].borrowed = borrowed;
     queue->coders.taken[coder] = false;
     queue->loaded[slot].pieces_left -= is_read;
@@ -163,7 +164,8 @@ static const uint8_t *row_at(const InputQueue *queue, int64_t y)
     const RowLayout *layout = &queue->store.layout;
     const int64_t slot = queue->slot_of_chunk[y / layout->chunk_rows];
     const uint8_t *borrowed = queue->loaded[slot].borrowed;
-    return borrowed ? borrowed + y % layout->chunk_rows * layout->shape.y_stride : rows_at(&queue->store, slot, y);
+    return borrowed ? borrowed + y % layout->chunk_rows * layout->shape.y_stride
+                    : rows_at(&queue->store, slot, y);
 }
 
 const uint8_t *const *input_list_rows(const InputQueue *queue, BoundaryRule rule, int64_t first,

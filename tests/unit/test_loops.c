@@ -145,7 +145,7 @@ static void multiplying(void **state)
     for (int64_t count = 1; count <= MOST_COUNT; count++)
         for (int mirrored = 0; mirrored < 2; mirrored++) {
             void *product = memcpy(results->reals, line, sizeof results->reals);
-            loops->multiply(product, spectrum, count, mirrored);
+            loops->multiply(product, spectrum, count, mirrored, (Upcoming){line, spectrum});
             for (int64_t i = 0; i < count; i++) {
                 const int64_t place = mirrored ? count - i : i;
                 const int64_t a = at(loops, line, 2 * i), b = at(loops, line, 2 * i + 1);
@@ -163,7 +163,8 @@ static void transposing(void **state)
     enum { ROW_PITCH = 56, COLUMN_PITCH = 24, REALS = 2 * ROW_PITCH * COLUMN_PITCH };
     static _Alignas(LINE_ALIGNMENT) double rows[REALS], columns[REALS], restored[REALS];
     for (int64_t count = 1; count <= ROW_PITCH; count++) {
-        loops->rows_to_columns(columns, COLUMN_PITCH, randomized(loops, rows, REALS), ROW_PITCH, count);
+        (count % 2 ? loops->rows_to_columns : loops->stream_to_columns)(
+            columns, COLUMN_PITCH, randomized(loops, rows, REALS), ROW_PITCH, count);
         loops->columns_to_rows(restored, ROW_PITCH, columns, COLUMN_PITCH, count);
         for (int64_t y = 0; y < FFT_ROW_GROUP; y++)
             for (int64_t i = 0; i < 2 * count; i++) {

@@ -123,7 +123,8 @@ static void run_sums(const void *prepared, const EngineSetup *setup, const Pass 
     for (int64_t first = 0, filled = 0; first < height; first += batch) {
         const int64_t count = min64(batch, height - first);
         for (; filled < first + count + margin; filled++)
-            pass->fill(pass->context, scratch, 0, filled, ring.table[filled % ring.count]);
+            fill_line(pass, scratch, 0, filled, ring.table[filled % ring.count],
+                      padded_width * loops->real_bytes);
         if (sums->down.runs)
             loops->sum_down(&sums->down, ring.table + first % ring.count, summed,
                             sums->across.runs ? padded_width : width);

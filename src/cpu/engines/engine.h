@@ -6,6 +6,8 @@
 #include "cpu/loops/loops.h"
 #include "plan/tiling.h"
 
+#include <string.h>
+
 /* Where an engine works. */
 typedef struct {
     const Tiling *tiling;
@@ -20,8 +22,8 @@ typedef struct {
     int tile_count;
     const Rect *areas; /* only their sizes matter */
     void *context;
-    /* Puts the tile's source row, margins included, into `line`. */
-    void (*fill)(void *context, Scratch scratch, int tile, int64_t row, void *line);
+    /* Returns the tile's source row, margins included: in `line`, unless it lies somewhere already. */
+    const void *(*fill)(void *context, Scratch scratch, int tile, int64_t row, void *line);
     /* Takes a row of sums, which it may overwrite. */
     void (*emit)(void *context, Scratch scratch, int tile, int64_t row, void *line);
     /* Optional: whether `fill` would give the same for this row as for the one before. */
@@ -31,6 +33,14 @@ typedef struct {
     int64_t depth;
     int64_t first_slice, end_slice; /* the source slices beyond these are 0, and are not filled */
 } Pass;
+
+static inline void fill_line(const Pass *pass, Scratch scratch, int tile, int64_t row, void *line,
+                             int64_t bytes)
+{
+    const void *filled = pass->fill(pass->context, scratch, tile, row, line);
+    if (filled != line)
+        memcpy(line, filled, (size_t)bytes);
+}
 
 static inline bool pass_has_slice(const Pass *pass, int64_t slice)
 {
@@ -46,12 +56,14 @@ typedef struct {
     void (*head_start)(const void *prepared, const EngineSetup *setup, const Pass *pass);
 } Engine;
 
-extern const Engine fft_engine, direct_engine, separable_engine, slices_engine;
+extern const Engine fft_engine, row_fft_engine, direct_engine, separable_engine, slices_engine;
 
 static inline const Engine *engine_for(const Tiling *tiling)
 {
     if (tiling->sums_slices_first)
         return &slices_engine;
+    if (tiling->transforms_rows_only)
+        return &row_fft_engine;
     return tiling->method == METHOD_FFT      ? &fft_engine
            : tiling->method == METHOD_DIRECT ? &direct_engine
                                              : &separable_engine;

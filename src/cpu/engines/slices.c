@@ -3,8 +3,6 @@
 #include "cpu/engines/factors.h"
 #include "cpu/engines/taps.h"
 
-#include <string.h>
-
 typedef struct {
     const Stencil *stencil;
     Taps through;
@@ -27,11 +25,6 @@ static uint8_t *summed_row(const SliceRun *run, int tile, int64_t slice, int64_t
                              summed_row_bytes(tiling, run->setup->loops->real_bytes);
 }
 
-static int64_t padded_width(const SliceRun *run, int tile)
-{
-    return run->pass->areas[tile].width + run->sums->stencil->width - 1;
-}
-
 /* One row of one tile in all slices. The sums that overshoot the last slice go to a spare line. */
 static void sum_along_z(void *context, Worker *worker, int64_t index)
 {
@@ -40,7 +33,8 @@ static void sum_along_z(void *context, Worker *worker, int64_t index)
     const Tiling *tiling = run->setup->tiling;
     const Loops *loops = run->setup->loops;
     const int tile = (int)(index % pass->tile_count);
-    const int64_t row = index / pass->tile_count, width = padded_width(run, tile);
+    const int64_t row = index / pass->tile_count;
+    const int64_t width = pass->areas[tile].width + run->sums->stencil->width - 1;
     const int64_t rows = pass->areas[tile].height + run->sums->stencil->height - 1;
     const int64_t slices = pass->depth + tiling->margin_slices;
     if (row >= rows)
@@ -51,7 +45,7 @@ static void sum_along_z(void *context, Worker *worker, int64_t index)
     for (int64_t slice = 0; slice < slices + MOST_TAP_ROWS; slice++) {
         lines[slice] = scratch_line(scratch, SCRATCH_LINES + 1 + (int)min64(slice, slices - 1));
         if (pass_has_slice(pass, slice) && slice < slices)
-            pass->fill(pass->context, scratch, tile, slice * rows + row, lines[slice]);
+            fill_line(pass, scratch, tile, slice * rows + row, lines[slice], width * loops->real_bytes);
         else if (slice < slices)
             loops->fill(lines[slice], width, 0);
     }
@@ -63,12 +57,11 @@ static void sum_along_z(void *context, Worker *worker, int64_t index)
     }
 }
 
-static void fill_from_sums(void *context, Scratch scratch, int tile, int64_t row, void *line)
+static const void *fill_from_sums(void *context, Scratch scratch, int tile, int64_t row, void *line)
 {
-    (void)scratch;
+    (void)scratch, (void)line;
     const SliceRun *run = context;
-    memcpy(line, summed_row(run, tile, run->slice, row),
-           (size_t)(padded_width(run, tile) * run->setup->loops->real_bytes));
+    return summed_row(run, tile, run->slice, row);
 }
 
 static void emit_in_slice(void *context, Scratch scratch, int tile, int64_t row, void *line)

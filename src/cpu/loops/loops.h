@@ -54,9 +54,14 @@ typedef struct {
     void *spare;          /* two vectors for each spectrum */
     int64_t count, pitch; /* in complex samples */
     int64_t taps, results;
-    int64_t first, end; /* the SLICES_AT_ONCE lines on either side of these are 0, and no others are read */
+    int64_t first, end; /* the SPECTRA_AT_ONCE lines on either side of these are 0, and no others are read */
     bool mirrored;
 } SpectraSum;
+
+/* What a multiplication fetches into the cache as it goes. A burst of requests would stall the processor. */
+typedef struct {
+    const void *line, *half_line;
+} Upcoming;
 
 typedef struct {
     const char *instruction_set;
@@ -64,10 +69,14 @@ typedef struct {
     int lanes;    /* Reals in a vector */
     int tap_rows; /* rows that `sum_down` makes at once */
 
-    void (*survey_line)(Survey *survey, const Window *window, int64_t row, Scratch scratch);
+    /* Returns what `signal_line` would for the data, if that takes no more work; else NULL. */
+    const void *(*survey_line)(Survey *survey, const Window *window, int64_t row, Scratch scratch,
+                               void *line);
     /* The numbers, NaN or infinite where missing, and their weights w. */
     void (*load_line)(const Window *window, int64_t row, Scratch scratch, void *numbers, void *weights);
-    void (*signal_line)(const Window *window, const Signal *signal, int64_t row, Scratch scratch, void *line);
+    /* Returns `line`, or the band's own samples if they are the signal. */
+    const void *(*signal_line)(const Window *window, const Signal *signal, int64_t row, Scratch scratch,
+                               void *line);
 
     void (*fill)(void *line, int64_t count, double value);
     void (*add)(void *line, const void *other, int64_t count);
@@ -93,11 +102,15 @@ typedef struct {
     void (*deinterleave)(void *real_parts, void *imaginary_parts, const void *complex_line, int64_t count);
     /* Multiplies by the spectrum's conjugate, or, if `mirrored`, by its values from `count` down to 1.
      * Real and imaginary parts are then swapped, which makes the next forward transform an inverse one. */
-    void (*multiply)(void *complex_line, const void *spectrum, int64_t count, bool mirrored);
+    void (*multiply)(void *complex_line, const void *spectrum, int64_t count, bool mirrored,
+                     Upcoming upcoming);
     void (*sum_spectra)(const SpectraSum *sum);
     /* Between FFT_ROW_GROUP rows and their place in `count` columns. Pitches are in complex samples. */
     void (*rows_to_columns)(void *columns, int64_t column_pitch, const void *rows, int64_t row_pitch,
                             int64_t count);
+    /* The same past the cache, for more columns than it holds. */
+    void (*stream_to_columns)(void *columns, int64_t column_pitch, const void *rows, int64_t row_pitch,
+                              int64_t count);
     void (*columns_to_rows)(void *rows, int64_t row_pitch, const void *columns, int64_t column_pitch,
                             int64_t count);
 

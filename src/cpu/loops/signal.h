@@ -168,7 +168,7 @@ LOOP uint64_t occupied_parts(const Real *numbers, int64_t count)
     return parts;
 }
 
-LOOP void survey_line(Survey *survey, const Window *window, int64_t row, Scratch scratch)
+LOOP const void *survey_line(Survey *survey, const Window *window, int64_t row, Scratch scratch, void *room)
 {
     const Channel *channel = window_channel(window);
     const SourceRow source = window_row(window, row);
@@ -184,10 +184,9 @@ LOOP void survey_line(Survey *survey, const Window *window, int64_t row, Scratch
         *survey = survey_numbers(stored, inner.width, false);
         survey->occupied = UINT64_MAX;
         if (!is_hole((Real)survey->largest))
-            return;
+            return NULL;
     }
-    const Samples line =
-        load_samples(window, row, scratch, scratch_line(scratch, SCRATCH_LINE), with_coverage);
+    const Samples line = load_samples(window, row, scratch, room, with_coverage);
     *survey = with_coverage ? survey_with_coverage(line, window->width)
                             : survey_numbers(line.numbers, window->width, false);
     if (is_hole((Real)survey->largest))
@@ -204,6 +203,7 @@ LOOP void survey_line(Survey *survey, const Window *window, int64_t row, Scratch
         survey->lightest = weights.least_nonzero;
         survey->uncovered = window->width;
     }
+    return with_coverage || survey->holes > 0 ? NULL : line.numbers;
 }
 
 LOOP void keep_layer(Real *line, const Real *samples, int64_t count, const Layer *layer)
@@ -242,13 +242,14 @@ LOOP void load_line(const Window *window, int64_t row, Scratch scratch, void *nu
                 window_channel(window), 0);
 }
 
-LOOP void signal_line(const Window *window, const Signal *signal, int64_t row, Scratch scratch, void *line)
+LOOP const void *signal_line(const Window *window, const Signal *signal, int64_t row, Scratch scratch,
+                             void *line)
 {
     const Samples samples = load_samples(window, row, scratch, line, signal->has_uncovered);
-    const bool is_ready = signal->kind == SIGNAL_DATA && !signal->has_uncovered && !signal->has_holes &&
-                          (samples.numbers == line || signal->layer);
+    const bool is_ready = signal->kind == SIGNAL_DATA && !signal->has_uncovered && !signal->has_holes;
     if (!is_ready)
         make_signal(line, samples, window->width, signal->kind, window_channel(window), (Real)signal->level);
     if (signal->layer)
         keep_layer(line, is_ready ? samples.numbers : line, window->width, signal->layer);
+    return is_ready && !signal->layer ? samples.numbers : line;
 }

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <stdint.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 #if REAL_BYTES == 4
 typedef float Real;
@@ -55,4 +58,36 @@ INLINE_LOOP void prefetch(const void *start, int64_t bytes)
 {
     for (int64_t offset = 0; offset < min64(bytes, PREFETCH_BYTES); offset += LINE_ALIGNMENT)
         __builtin_prefetch((const char *)start + offset, 0, 2);
+}
+
+/* Saves fetching a cache line that is about to be overwritten whole. `to` is aligned. */
+INLINE_LOOP void store_past_cache(Real *to, Vector value)
+{
+#if !defined(__x86_64__)
+    *(Vector *)to = value;
+#elif VECTOR_BYTES == 64
+    _mm512_stream_ps((float *)to, (__m512)value);
+#elif VECTOR_BYTES == 32
+    _mm256_stream_ps((float *)to, (__m256)value);
+#else
+    _mm_stream_ps((float *)to, (__m128)value);
+#endif
+}
+
+/* Before another thread may read them. */
+INLINE_LOOP void finish_stores_past_cache(void)
+{
+#ifdef __x86_64__
+    _mm_sfence();
+#endif
+}
+
+/* For a vector with several uses, which gcc would otherwise load again for each. */
+INLINE_LOOP Vector load_once(const Real *from)
+{
+    Vector value = *(const Vector *)from;
+#ifdef __x86_64__
+    __asm__("" : "+v"(value));
+#endif
+    return value;
 }

@@ -65,7 +65,7 @@ LOOP void deinterleave(void *restrict real_parts, void *restrict imaginary_parts
     }
 }
 
-/* Lines and spectra are padded on both sides, so whole vectors may run over their ends. A product is
+/* Lines and spectra are padded on both sides, so whole cache lines may run over their ends. A product is
  * SWAPPED(x) * parts[0] + x * parts[1]. */
 INLINE_LOOP void split_spectrum(Vector parts[2], const Real *spectrum, int64_t i, int64_t count,
                                 bool mirrored)
@@ -78,40 +78,46 @@ INLINE_LOOP void split_spectrum(Vector parts[2], const Real *spectrum, int64_t i
     parts[1] = SHUFFLE(k, k, IMAGINARY_TWICE) * (mirrored ? signs : -signs);
 }
 
-INLINE_LOOP void multiply_vectors(Real *line, const Real *spectrum, int64_t count, bool mirrored)
+INLINE_LOOP void multiply_vectors(Real *line, const Real *spectrum, int64_t count, bool mirrored,
+                                  Upcoming upcoming)
 {
-    for (int64_t i = 0; i < count; i += COMPLEX_LANES) {
-        const Vector x = *(Vector *)(line + 2 * i);
-        Vector parts[2];
-        split_spectrum(parts, spectrum, i, count, mirrored);
-        *(Vector *)(line + 2 * i) = SHUFFLE(x, x, SWAPPED) * parts[0] + x * parts[1];
+    enum { PER_CACHE_LINE = LINE_ALIGNMENT / (2 * sizeof(Real)) };
+    for (int64_t first = 0; first < count; first += PER_CACHE_LINE) {
+        prefetch((const Real *)upcoming.line + 2 * first, 1);
+        prefetch((const Real *)upcoming.half_line + first, 1);
+        UNROLLED
+        for (int n = 0; n < PER_CACHE_LINE; n += COMPLEX_LANES) {
+            Vector *x = (Vector *)(line + 2 * (first + n)), parts[2];
+            split_spectrum(parts, spectrum, first + n, count, mirrored);
+            *x = SHUFFLE(*x, *x, SWAPPED) * parts[0] + *x * parts[1];
+        }
     }
 }
 
-LOOP void multiply(void *complex_line, const void *spectrum, int64_t count, bool mirrored)
+LOOP void multiply(void *complex_line, const void *spectrum, int64_t count, bool mirrored, Upcoming upcoming)
 {
     if (mirrored)
-        multiply_vectors(complex_line, spectrum, count, true);
+        multiply_vectors(complex_line, spectrum, count, true, upcoming);
     else
-        multiply_vectors(complex_line, spectrum, count, false);
+        multiply_vectors(complex_line, spectrum, count, false, upcoming);
 }
 
-/* One vector of SLICES_AT_ONCE lines, whose two partial sums each fill the registers. */
-INLINE_LOOP void sum_slices(Real *line, int64_t stride, const Vector *parts, int64_t first_tap,
-                            int64_t end_tap)
+/* One vector of SPECTRA_AT_ONCE lines, whose two partial sums each fill the registers. */
+INLINE_LOOP void sum_lines(Real *line, int64_t stride, const Vector *parts, int64_t first_tap,
+                           int64_t end_tap)
 {
-    Vector straight[SLICES_AT_ONCE] = {0}, crossed[SLICES_AT_ONCE] = {0};
+    Vector straight[SPECTRA_AT_ONCE] = {0}, crossed[SPECTRA_AT_ONCE] = {0};
     for (int64_t tap = first_tap; tap < end_tap; tap++) {
         const Vector real = parts[2 * tap], imaginary = parts[2 * tap + 1];
         UNROLLED
-        for (int n = 0; n < SLICES_AT_ONCE; n++) {
-            const Vector x = *(const Vector *)(line + (tap + n) * stride);
+        for (int n = 0; n < SPECTRA_AT_ONCE; n++) {
+            const Vector x = load_once(line + (tap + n) * stride);
             straight[n] += x * real;
             crossed[n] += x * imaginary;
         }
     }
     UNROLLED
-    for (int n = 0; n < SLICES_AT_ONCE; n++)
+    for (int n = 0; n < SPECTRA_AT_ONCE; n++)
         *(Vector *)(line + n * stride) = SHUFFLE(straight[n], straight[n], SWAPPED) + crossed[n];
 }
 
@@ -124,9 +130,9 @@ LOOP void sum_spectra(const SpectraSum *given)
         for (int64_t tap = 0; tap < sum.taps; tap++)
             split_spectrum(parts + 2 * tap, (const Real *)sum.spectra + tap * stride, i, sum.count,
                            sum.mirrored);
-        for (int64_t z = 0; z < sum.results; z += SLICES_AT_ONCE)
-            sum_slices((Real *)sum.lines + z * stride + 2 * i, stride, parts,
-                       max64(sum.first - z - SLICES_AT_ONCE + 1, 0), min64(sum.end - z, sum.taps));
+        for (int64_t z = 0; z < sum.results; z += SPECTRA_AT_ONCE)
+            sum_lines((Real *)sum.lines + z * stride + 2 * i, stride, parts,
+                      max64(sum.first - z - SPECTRA_AT_ONCE + 1, 0), min64(sum.end - z, sum.taps));
     }
 }
 
@@ -140,7 +146,8 @@ LOOP void sum_spectra(const SpectraSum *given)
 #define HIGH_8(i) ((LOW_8(i) + 8) % (2 * LANES))
 
 /* Swaps the blocks off the diagonal: single samples, then pairs of them, and so on. */
-INLINE_LOOP void transpose_vectors(Real *to, int64_t to_pitch, const Real *from, int64_t from_pitch)
+INLINE_LOOP void transpose_vectors(Real *to, int64_t to_pitch, const Real *from, int64_t from_pitch,
+                                   bool streams)
 {
     Vector vectors[COMPLEX_LANES];
     UNROLLED
@@ -163,16 +170,20 @@ INLINE_LOOP void transpose_vectors(Real *to, int64_t to_pitch, const Real *from,
     }
     UNROLLED
     for (int i = 0; i < COMPLEX_LANES; i++)
-        *(Vector *)(to + 2 * to_pitch * i) = vectors[i];
+        if (streams)
+            store_past_cache(to + 2 * to_pitch * i, vectors[i]);
+        else
+            *(Vector *)(to + 2 * to_pitch * i) = vectors[i];
 }
 
 /* FFT_ROW_GROUP x FFT_ROW_GROUP complex samples. */
-INLINE_LOOP void transpose_square(Real *to, int64_t to_pitch, const Real *from, int64_t from_pitch)
+INLINE_LOOP void transpose_square(Real *to, int64_t to_pitch, const Real *from, int64_t from_pitch,
+                                  bool streams)
 {
     for (int64_t i = 0; i < FFT_ROW_GROUP; i += COMPLEX_LANES)
         for (int64_t j = 0; j < FFT_ROW_GROUP; j += COMPLEX_LANES)
             transpose_vectors(to + 2 * (i * to_pitch + j), to_pitch, from + 2 * (j * from_pitch + i),
-                              from_pitch);
+                              from_pitch, streams);
 }
 
 /* Columns are too far apart for the processor to fetch ahead by itself. */
@@ -190,8 +201,17 @@ LOOP void rows_to_columns(void *columns, int64_t column_pitch, const void *rows,
     for (int64_t x = 0; x < count; x += FFT_ROW_GROUP) {
         prefetch_columns(columns, column_pitch, x, count);
         transpose_square((Real *)columns + 2 * x * column_pitch, column_pitch, (const Real *)rows + 2 * x,
-                         row_pitch);
+                         row_pitch, false);
     }
+}
+
+LOOP void stream_to_columns(void *columns, int64_t column_pitch, const void *rows, int64_t row_pitch,
+                            int64_t count)
+{
+    for (int64_t x = 0; x < count; x += FFT_ROW_GROUP)
+        transpose_square((Real *)columns + 2 * x * column_pitch, column_pitch, (const Real *)rows + 2 * x,
+                         row_pitch, true);
+    finish_stores_past_cache();
 }
 
 LOOP void columns_to_rows(void *rows, int64_t row_pitch, const void *columns, int64_t column_pitch,
@@ -200,6 +220,6 @@ LOOP void columns_to_rows(void *rows, int64_t row_pitch, const void *columns, in
     for (int64_t x = 0; x < count; x += FFT_ROW_GROUP) {
         prefetch_columns(columns, column_pitch, x, count);
         transpose_square((Real *)rows + 2 * x, row_pitch, (const Real *)columns + 2 * x * column_pitch,
-                         column_pitch);
+                         column_pitch, false);
     }
 }

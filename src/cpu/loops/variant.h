@@ -26,6 +26,7 @@ const Loops LOOPS = {
     .multiply = multiply,
     .sum_spectra = sum_spectra,
     .rows_to_columns = rows_to_columns,
+    .stream_to_columns = stream_to_columns,
     .columns_to_rows = columns_to_rows,
     .sum_down = sum_down,
     .sum_across = sum_across,

@@ -242,7 +242,8 @@ static int64_t plain_offset(const Array *array, const Raster *raster, int64_t pa
 {
     const RawLayout layout = page_layout(array, page), plain = raw_interleaved(raster, 0);
     const bool is_plain = array->storage == &npy_types[raster->type] && array->interleaving == 1 &&
-                          !layout.swapped && layout.x_stride == plain.x_stride && layout.y_stride == plain.y_stride;
+                          !layout.swapped && layout.x_stride == plain.x_stride &&
+                          layout.y_stride == plain.y_stride;
     return is_plain ? layout.offset : 0;
 }
 

@@ -279,8 +279,9 @@ static bool walk_directories(Reader *reader, Error *error)
 static int64_t plain_offset(const TiffPage *page)
 {
     const TiffLayer *layer = &page->image;
-    const bool is_plain = layer_is_raw(layer) && !layer->swapped && layer->int64_kind == INT64_NONE && !page->flipped_bits &&
-                          !layer->tiled && layer_chunk_count(layer) == 1 && layer->chunks->bytes > 0;
+    const bool is_plain = layer_is_raw(layer) && !layer->swapped && layer->int64_kind == INT64_NONE &&
+                          !page->flipped_bits && !layer->tiled && layer_chunk_count(layer) == 1 &&
+                          layer->chunks->bytes > 0;
     return is_plain ? layer->chunks->offset + layer->shift : 0;
 }
 
