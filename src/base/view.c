@@ -217,10 +217,21 @@ ALWAYS_INLINE void transpose_row(const View *to, const View *from, int64_t y, in
         copy_any_row(to, from, y, bytes);
 }
 
+void view_prefetch_after(const View *view, int64_t y)
+{
+    enum { ROWS_AHEAD = 2, SHORT_ROW_BYTES = 4096 };
+    const int64_t bytes = view->width * view->x_stride * view->planes;
+    if (y + ROWS_AHEAD < view->height && has_packed_lines(view) && bytes <= SHORT_ROW_BYTES &&
+        view->y_stride > SHORT_ROW_BYTES)
+        prefetch_runs(view, y + ROWS_AHEAD, 0, view->width, 0, view->planes);
+}
+
 VECTORISED void view_copy(const View *to, const View *from)
 {
     const int bytes = sample_bytes(to->type);
     for (int64_t y = 0; y < to->height; y++) {
+        view_prefetch_after(to, y);
+        view_prefetch_after(from, y);
         if (has_packed_pixels(to) && has_packed_pixels(from))
             memcpy(view_line(to, y, 0), view_line(from, y, 0), (size_t)(to->width * to->x_stride));
         else if (has_packed_lines(to) && has_packed_lines(from))

@@ -37,6 +37,9 @@ bool view_is_packed(const View *view);
 /* Between views of one type and size that do not overlap. */
 void view_copy(const View *to, const View *from);
 
+/* At row `y` of a tile, asks for a later one. The processor does not see short rows coming. */
+void view_prefetch_after(const View *view, int64_t y);
+
 void view_fill(const View *view, double value);
 
 /* How the 8 bytes of a sample of type f64 are stored. A biased integer has 2^63 taken off, as in FITS. */

@@ -13,7 +13,7 @@
 enum { ISAL_LEVEL = 2, LIBDEFLATE_LEVEL = 4, FIRST_OPTIMISING_LEVEL = 10 };
 #define SAMPLE_BYTES (8 * KIB)
 #define NOISE_SHARE 0.31    /* of their size, that bytes keep */
-#define RUNS_ADVANTAGE 0.81 /* the size with runs alone, over that with matches */
+#define RUNS_ADVANTAGE 0.83 /* the size with runs alone, over that with matches */
 
 typedef enum { ANY_MATCHES = 0, RUNS_ONLY = 1 } MatchDistance; /* as ISA-L's `hist_bits` */
 

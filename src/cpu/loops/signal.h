@@ -109,8 +109,6 @@ LOOP Samples load_samples(const Window *window, int64_t row, Scratch scratch, Re
     return line;
 }
 
-#define SIGN_BIT ((RealBits)1 << (8 * sizeof(Real) - 1))
-
 static Real real_of(RealBits bits)
 {
     Real real;

@@ -43,7 +43,10 @@ typedef uint64_t __attribute__((may_alias)) RealBits;
 #endif
 
 typedef Real Vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(Real)), may_alias));
+typedef RealBits VectorBits __attribute__((vector_size(VECTOR_BYTES)));
 enum { LANES = VECTOR_BYTES / sizeof(Real) };
+
+#define SIGN_BIT ((RealBits)1 << (8 * sizeof(Real) - 1))
 
 LOOP void fill(void *line, int64_t count, double value)
 {

@@ -39,7 +39,7 @@ enum { COMPLEX_LANES = LANES / 2 };
 #define SWAPPED(i) ((i) ^ 1)
 #define REAL_TWICE(i) ((i) & ~1)
 #define IMAGINARY_TWICE(i) ((i) | 1)
-#define PLUS_MINUS(i) (1 - 2 * ((i) % 2))
+#define ODD_SIGN(i) ((i) % 2 * SIGN_BIT)
 
 /* Shuffles within 16 bytes, and of whole groups of 8 bytes, are cheap. Any other costs a Zen 3 three times as
  * much, and the compiler does not look for a way around it. */
@@ -70,12 +70,12 @@ LOOP void deinterleave(void *restrict real_parts, void *restrict imaginary_parts
 INLINE_LOOP void split_spectrum(Vector parts[2], const Real *spectrum, int64_t i, int64_t count,
                                 bool mirrored)
 {
-    const Vector signs = {PLACES(PLUS_MINUS)};
+    const VectorBits odd_signs = {PLACES(ODD_SIGN)}, signs = odd_signs ^ (mirrored ? 0 : SIGN_BIT);
     Vector k = *(const Vector *)(spectrum + 2 * (mirrored ? count - i - COMPLEX_LANES + 1 : i));
     if (mirrored)
         k = SHUFFLE_WORDS(k, MIRRORED);
     parts[0] = SHUFFLE(k, k, REAL_TWICE);
-    parts[1] = SHUFFLE(k, k, IMAGINARY_TWICE) * (mirrored ? signs : -signs);
+    parts[1] = (Vector)((VectorBits)SHUFFLE(k, k, IMAGINARY_TWICE) ^ signs);
 }
 
 INLINE_LOOP void multiply_vectors(Real *line, const Real *spectrum, int64_t count, bool mirrored,

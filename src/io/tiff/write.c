@@ -81,6 +81,7 @@ static bool append_rows(Buffer *line, const TiffLayer *layer, int64_t rows, cons
         memset(start, 0, (size_t)(rows * row_bytes));
     for (int64_t y = 0; y < samples->height; y++) {
         const View row = view_row(samples, y);
+        view_prefetch_after(samples, y);
         if (layer->bits == 1)
             put_mask_row(&row, start + y * row_bytes);
         else
