@@ -7,9 +7,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define HUGE_PAGE_BYTES (2 * MIB)
 #define PAGE_BYTES (64 * KIB) /* a multiple of every system's page */
+#define THREAD_CACHE_BYTES \
+    KIB /* glibc's malloc takes such blocks from a quick cache, but its calloc does not */
 #define MOST_BYTES (PTRDIFF_MAX / 2)
 
 static void *checked(void *memory, int64_t bytes, Error *error)
@@ -24,7 +27,12 @@ static void *checked(void *memory, int64_t bytes, Error *error)
 void *allocate(int64_t count, int64_t item_bytes, Error *error)
 {
     const int64_t bytes = max64(size_product(count, item_bytes), 1);
-    return checked(bytes > MOST_BYTES ? NULL : calloc(1, (size_t)bytes), bytes, error);
+    if (bytes > THREAD_CACHE_BYTES)
+        return checked(bytes > MOST_BYTES ? NULL : calloc(1, (size_t)bytes), bytes, error);
+    void *memory = malloc((size_t)bytes);
+    if (memory)
+        explicit_bzero(memory, (size_t)bytes); /* the compiler would join memset and malloc into calloc */
+    return checked(memory, bytes, error);
 }
 
 static void prefer_huge_pages(void *memory, int64_t bytes)
@@ -34,14 +42,19 @@ static void prefer_huge_pages(void *memory, int64_t bytes)
 #endif
 }
 
+/* Advice for a part would split the mapping, which realloc could then no longer move. */
+void *to_be_filled(void *memory, int64_t bytes)
+{
+    if (memory && bytes >= 2 * HUGE_PAGE_BYTES) {
+        const int64_t lead = (int64_t)((uintptr_t)memory % (uintptr_t)getpagesize());
+        prefer_huge_pages((uint8_t *)memory - lead, lead + bytes);
+    }
+    return memory;
+}
+
 void *allocate_dense(int64_t count, int64_t item_bytes, Error *error)
 {
-    const int64_t bytes = size_product(count, item_bytes);
-    uint8_t *memory = allocate(count, item_bytes, error);
-    const int64_t lead = (int64_t)(-(uintptr_t)memory % HUGE_PAGE_BYTES);
-    if (memory && bytes >= lead + HUGE_PAGE_BYTES)
-        prefer_huge_pages(memory + lead, (bytes - lead) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES);
-    return memory;
+    return to_be_filled(allocate(count, item_bytes, error), size_product(count, item_bytes));
 }
 
 void *reallocate(void *items, int64_t count, int64_t item_bytes, Error *error)

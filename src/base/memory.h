@@ -10,7 +10,9 @@
 void *allocate(int64_t count, int64_t item_bytes, Error *error);
 #define ALLOCATE(type, count, error) ((type *)allocate(count, sizeof(type), error))
 
-/* The same, for an array that is about to be filled: a large one gets huge pages, which fault in faster. */
+/* For an array that will be filled in order: a large one gets huge pages, which fault in faster. Returns it.
+ */
+void *to_be_filled(void *memory, int64_t bytes);
 void *allocate_dense(int64_t count, int64_t item_bytes, Error *error);
 
 /* On failure `items` stays valid. */

@@ -15,12 +15,15 @@ typedef struct {
     bool alpha_needs_double;
 } Terms;
 
+typedef enum { ORIGIN_UNREAD, ORIGIN_READ_FOR_HOLES, ORIGIN_READ } OriginUse;
+
 /* The passes over one channel in one precision. */
 typedef struct {
     Group *group;
     const Split *split;
     TermParts *parts;
     bool needs[TERM_COUNT];
+    OriginUse origin_use;
 
     int count;
     Term term; /* of the pass under way */
@@ -65,25 +68,34 @@ static void *kept_line(const Passes *passes, Term term, Scratch scratch, int til
 }
 
 /* The survey has seen the samples under the origin if that lies within the stencil. */
-static bool reads_origin(const Group *group, int tile, int64_t row)
+static bool origin_row_has_holes(const Group *group, int tile, int64_t row)
 {
     const Convolution *convolution = group->context->convolution;
-    if (!channel_reads_origin(convolution, group->channel))
-        return false;
     const Rect area = group->areas[tile];
     const int64_t within =
         (convolution->origin_z - convolution->front) * (area.height + group->stencil->height - 1) +
         convolution->origin_y - convolution->top;
-    const int64_t line = group_line(group, tile, first_source_row(group->stencil, area, row) + within);
-    return channel_uses_origin(convolution, group->channel) || !origin_is_in_stencil(convolution) ||
-           group->lines[line].holes > 0;
+    return group->lines[group_line(group, tile, first_source_row(group->stencil, area, row) + within)].holes >
+           0;
+}
+
+static OriginUse origin_use(const Group *group)
+{
+    const Convolution *convolution = group->context->convolution;
+    if (!channel_reads_origin(convolution, group->channel))
+        return ORIGIN_UNREAD;
+    if (channel_uses_origin(convolution, group->channel) || !origin_is_in_stencil(convolution))
+        return ORIGIN_READ;
+    return group->survey.holes > 0 ? ORIGIN_READ_FOR_HOLES : ORIGIN_UNREAD;
 }
 
 static Finishing finishing_for(const Passes *passes, int tile, int64_t row)
 {
     const Group *group = passes->group;
-    return (Finishing){&group->windows[tile], group->areas[tile], reads_origin(group, tile, row),
-                       &passes->split->limits,
+    const bool reads_origin =
+        passes->origin_use == ORIGIN_READ ||
+        (passes->origin_use == ORIGIN_READ_FOR_HOLES && origin_row_has_holes(group, tile, row));
+    return (Finishing){&group->windows[tile], &group->areas[tile], reads_origin, &passes->split->limits,
                        group->lines ? &group->lines[group_line(group, tile, 0)] : NULL};
 }
 
@@ -258,8 +270,11 @@ static void finish_without_engine(Passes *passes)
 static bool convolve_split(Group *group, const Split *split, Terms *terms, bool *is_stored, Tally *tally,
                            Error *error)
 {
-    Passes passes = {
-        .group = group, .split = split, .parts = terms->parts, .lock = PTHREAD_MUTEX_INITIALIZER};
+    Passes passes = {.group = group,
+                     .split = split,
+                     .parts = terms->parts,
+                     .origin_use = origin_use(group),
+                     .lock = PTHREAD_MUTEX_INITIALIZER};
     for (Term term = 0; term < TERM_COUNT; term++)
         passes.needs[term] = needs_term(term, group->channel, group->stencil, &group->survey);
     const bool has_covers =

@@ -131,7 +131,7 @@ static bool add_output(OpenFile *file, int number, const OpenFile *first_frame, 
     OutputFile *output = &file->outputs[file->output_count++];
     output->number = number;
     return (output->kernels = ALLOCATE(PageKernel *, reader->page_count, error)) &&
-           (output->pages = ALLOCATE(OutputPage, reader->page_count, error)) &&
+           (output->pages = allocate_dense(reader->page_count, sizeof(OutputPage), error)) &&
            kernels_acquire(file->request->kernels, number, reader, output->kernels, error) &&
            check_depth(&output->kernels[0]->kernel, reader, error) && plan_pages(file, output, error) &&
            (output->writer = prepare_writer(file, output, of_first_frame, error));

@@ -155,7 +155,7 @@ bool chunk_finish(Chunk *chunk, Error *error)
         const Rect area = line_area(chunk, column);
         const Window window = window_of(convolution, &chunk->rows.band, samples->channel, area, false);
         const Finishing finishing = {.window = &window,
-                                     .area = area,
+                                     .area = &area,
                                      .reads_origin = convolution_reads_origin(convolution),
                                      .limits = &(Limits){0}};
         for (int64_t row = 0; row < area.height; row++)

@@ -8,7 +8,7 @@
 INLINE_LOOP Sums row_sums(const Finishing *finishing, int64_t row, void *const terms[TERM_COUNT])
 {
     const SourceRow *source = &finishing->window->first;
-    const Rect *area = &finishing->area;
+    const Rect *area = finishing->area;
     return (Sums){source->convolution,
                   source->band,
                   source->channel,
@@ -26,7 +26,7 @@ LOOP void load_origin(Sums *sums, const Finishing *finishing, int64_t row, Scrat
 {
     if (!finishing->reads_origin)
         return;
-    const Window window = window_of(sums->convolution, sums->band, sums->channel, finishing->area, true);
+    const Window window = window_of(sums->convolution, sums->band, sums->channel, *finishing->area, true);
     const Samples origin =
         load_samples(&window, row, scratch, scratch_line(scratch, SCRATCH_OTHER_LINE), false);
     sums->origin = origin.numbers;
@@ -109,7 +109,7 @@ static StencilRow weights_of(const DirectSums *direct, Term term, int64_t j)
 LOOP void add_stencil_row(const DirectSums *direct, int64_t row, int64_t j)
 {
     const Window *tile = direct->finishing->window;
-    const Rect area = direct->finishing->area;
+    const Rect area = *direct->finishing->area;
     const int64_t source =
         first_source_row(&direct->stencil, area, row) + j + j / direct->stencil.height * (area.height - 1);
     const Stretch held = occupied_stretch(&direct->finishing->lines[source], tile->width, direct->reach);
@@ -177,7 +177,7 @@ LOOP bool finish_line(const Finishing *finishing, int64_t row, void *const terms
     Sums sums = row_sums(finishing, row, terms);
     load_origin(&sums, finishing, row, scratch);
     const SampleType type = sums.convolution->result_type;
-    if (row + PREFETCH_ROWS_AHEAD < finishing->area.height)
+    if (row + PREFETCH_ROWS_AHEAD < finishing->area->height)
         prefetch(result_at_pixel(sums.band, type, sums.channel, sums.x, sums.y + PREFETCH_ROWS_AHEAD),
                  sums.count * sample_bytes(type));
     if (finish_run(&sums, tally))

@@ -22,7 +22,7 @@ typedef struct {
 /* How one tile's terms become stored results. */
 typedef struct {
     const Window *window;
-    Rect area;
+    const Rect *area;
     bool reads_origin; /* false where the samples under the origin change nothing */
     const Limits *limits;
     const Survey *lines; /* of the window; needed only if the limits may leave a cover in doubt */

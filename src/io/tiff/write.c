@@ -205,7 +205,7 @@ static bool wants_one_directory(const Writer *writer, const PagePlan *plans)
 static bool prepare_tiff(Writer *writer, Error *error)
 {
     TiffWriter *state = writer->state;
-    if (!(state->plans = ALLOCATE(PagePlan, writer->page_count, error)))
+    if (!(state->plans = allocate_dense(writer->page_count, sizeof(PagePlan), error)))
         return false;
     int64_t table_bytes = 0;
     for (int64_t i = 0; i < writer->page_count; i++) {
