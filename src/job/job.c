@@ -1,7 +1,7 @@
 #include "job/job.h"
 
 #include "io/fits/image.h"
-#include "job/open_file.h"
+#include "job/bundles.h"
 #include "job/output_page.h"
 #include "solve/solve.h"
 
@@ -102,6 +102,11 @@ static Reader *open_image(const StreamJob *job, const Job *names, Error *error)
     return reader_open(name->path, &options, error);
 }
 
+static bool needs_solver(const Request *request)
+{
+    return request->settings.deconvolution.method != DECONVOLVE_NONE || kernels_have_depth(request->kernels);
+}
+
 static void size_job(StreamJob *job)
 {
     const Request *request = job->context;
@@ -111,6 +116,9 @@ static void size_job(StreamJob *job)
     const bool has_frames = reader->options.frame_by_frame && format_has(reader->format, HOLDS_FRAMES);
     job->page_count = has_frames && !request->plan_only ? UNKNOWN_PAGE_COUNT : reader->page_count;
     job->output_count = file->output_count;
+    job->bundle_size = needs_solver(request) ? 0 : choose_bundle_size(file, job->free_bytes);
+    if (job->bundle_size > 0)
+        job->page_count = divide_up(job->page_count, job->bundle_size);
     /* Each page has a kernel for each output, and a page of each companion. */
     job->held_bytes = reader->page_count * (file->output_count + INPUTS - 1) * (int64_t)sizeof(int64_t);
     for (const OutputFile *output = file->outputs; output < file->outputs + file->output_count; output++)
@@ -160,9 +168,29 @@ static bool open_next_frame(JobState *state, bool *is_past_end, Error *error)
     return before->next_frame;
 }
 
+/* The file's pages that one page of the pipeline stands for. */
+typedef struct {
+    int64_t first, count;
+} PageRange;
+
+static PageRange real_pages(const StreamJob *job, int64_t number)
+{
+    const JobState *state = job->state;
+    const int64_t size = max64(job->bundle_size, 1),
+                  first = job->page_count == UNKNOWN_PAGE_COUNT ? 0 : number * size;
+    return (PageRange){first, min64(size, state->first->image.reader->page_count - first)};
+}
+
 static bool describe_page(StreamJob *job, int64_t number, StreamPage *page, Error *error)
 {
     JobState *state = job->state;
+    if (job->bundle_size > 0) {
+        const PageRange pages = real_pages(job, number);
+        if (!open_file_describe(state->first, pages.first, page, error))
+            return false;
+        describe_bundle(page, job->output_count, (int)pages.count);
+        return true;
+    }
     if (job->page_count != UNKNOWN_PAGE_COUNT)
         return open_file_describe(state->first, number, page, error);
     if (number > 0 && !open_next_frame(state, &page->is_past_end, error))
@@ -192,14 +220,14 @@ static bool end_page(StreamJob *job, int64_t number, const Tally *tallies, Error
         close_ended_frame(state);
     const OpenFile *file = state->last_ended;
     const SampleSettings *settings = &file->request->settings.samples;
-    const int64_t page = is_frame ? 0 : number;
+    const PageRange pages = real_pages(job, number);
     for (int n = 0; n < file->output_count; n++) {
         const OutputFile *output = &file->outputs[n];
         if (tallies[n].stray_alpha > 0 && !settings->has_alpha)
             return FAIL_ADVISING(error, REMEDY_NAME_ALPHA,
                                  "its alpha lies far outside the range of alpha, so it may well be data");
-        saturation_add(&state->saturations[n], &output->pages[page], &tallies[n],
-                       &output->kernels[page]->kernel, settings);
+        saturation_add(&state->saturations[n], &output->pages[pages.first], pages.count, &tallies[n],
+                       &output->kernels[pages.first]->kernel, settings);
         if (is_frame && !writer_finish(output->writer, error))
             return false;
     }
@@ -273,9 +301,8 @@ bool jobs_run(const Request *request, RunStats *stats)
         .plan_only = request->plan_only,
         .observer = request->observer,
     };
-    const bool solves =
-        request->settings.deconvolution.method != DECONVOLVE_NONE || kernels_have_depth(request->kernels);
-    return solves ? solve_run(&stream, request->divergences, stats) : stream_run(&stream, stats);
+    return needs_solver(request) ? solve_run(&stream, request->divergences, stats)
+                                 : stream_run(&stream, stats);
 }
 
 const OpenFile *planned_file(const PlanReport *report)

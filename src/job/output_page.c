@@ -165,13 +165,13 @@ static const KernelPlane *least_normal_plane(const Kernel *kernel)
     return found;
 }
 
-void saturation_add(Saturation *saturation, const OutputPage *page, const Tally *tally, const Kernel *kernel,
-                    const SampleSettings *settings)
+void saturation_add(Saturation *saturation, const OutputPage *page, int64_t like_pages, const Tally *tally,
+                    const Kernel *kernel, const SampleSettings *settings)
 {
     const Raster *raster = &page->raster;
     const int colours =
         raster->channels - (raster->transparency != TRANSPARENCY_NONE && settings->alpha != ALPHA_PLAIN);
-    saturation->samples += (double)raster->width * (double)raster->height * colours;
+    saturation->samples += (double)raster->width * (double)raster->height * colours * (double)like_pages;
     const int64_t count = tally->too_low + tally->too_high;
     const Remedy remedy =
         count > 0 ? remedy_for(page, tally, least_normal_plane(kernel), settings) : REMEDY_NONE;

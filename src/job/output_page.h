@@ -28,7 +28,7 @@ typedef struct {
     Remedy remedy;
 } Saturation;
 
-void saturation_add(Saturation *saturation, const OutputPage *page, const Tally *tally, const Kernel *kernel,
-                    const SampleSettings *settings);
+void saturation_add(Saturation *saturation, const OutputPage *page, int64_t like_pages, const Tally *tally,
+                    const Kernel *kernel, const SampleSettings *settings);
 
 void saturation_warn(const Saturation *saturation, const Writer *writer);

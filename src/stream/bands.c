@@ -138,7 +138,7 @@ static void retire_bands(ActivePage *page)
             input_release_after(&page->inputs[n], bands->retired, &page->job->tasks);
         pipeline->samples_by_method[active->output->plan.tiling.method] += band_samples(active);
         pipeline->samples_on_gpu += active->ran_on_gpu ? band_samples(active) : 0;
-        const int64_t pixels = area.width * area.height;
+        const int64_t pixels = area.width * area.height * pages_in_bundle(page);
         const bool has_share = !job->reports_progress && job->pixels > 0;
         stream_report_progress(&page->job->described, has_share ? (double)pixels / (double)job->pixels : 0,
                                pixels);

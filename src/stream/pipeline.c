@@ -106,8 +106,13 @@ void pipeline_report_plan(const ActivePage *page)
 {
     Pipeline *pipeline = page->job->pipeline;
     const Observer *observer = &pipeline->request->observer;
-    for (int index = 0; observer->planned && page->x == 0 && index < page->output_count; index++) {
-        const PlanReport report = describe_plan(page, index);
+    const int reports = page->output_count * pages_in_bundle(page);
+    for (int n = 0; observer->planned && page->x == 0 && n < reports; n++) {
+        PlanReport report = describe_plan(page, n % page->output_count);
+        if (page->job->described.bundle_size > 0) {
+            report.page = page->number * page->job->described.bundle_size + n / page->output_count;
+            report.input.channels = report.output.channels = 1;
+        }
         pthread_mutex_lock(&pipeline->observer_lock);
         observer->planned(observer->context, &report);
         pthread_mutex_unlock(&pipeline->observer_lock);

@@ -165,6 +165,7 @@ static void add_page(ActiveJob *job, ActivePage *page)
     job->largest_page_bytes = max64(job->largest_page_bytes, page->memory_bytes);
     job->next_x = pipeline->request->plan_only ? 0 : page->next_x;
     job->next_page += job->next_x == 0;
+    job->counted_pages += job->next_x == 0 ? pages_in_bundle(page) : 0;
     job->has_all_pages = job->next_page == job->described.page_count;
 }
 
@@ -308,7 +309,7 @@ static void close_job(ActiveJob *job, Worker *worker)
         drop_oldest_page(job);
     const bool ran = !job->tasks.has_failed,
                commits = ran && functions->commit && !pipeline->request->plan_only;
-    pipeline->stats->pages += ran ? job->next_page / max64(job->described.pages_as_one, 1) : 0;
+    pipeline->stats->pages += ran ? job->counted_pages / max64(job->described.pages_as_one, 1) : 0;
     pipeline->stats->files++;
 
     Task task;
