@@ -120,3 +120,30 @@ def test_a_kernel_of_rank_one_needs_less_memory(fftconv):
     flags = ["--tile=2048x2048", "--threads=1", "--backend=cpu", "-o", "out.npy", source]
     box, disk = (fftconv.plan("-k", kernel, *flags)["memory_bytes"] for kernel in ("box:1201", "disk:600"))
     assert box < 0.6 * disk
+
+
+def transforms_rows_only(plan):
+    """Such a tile gives a multiple of 24 rows, which no length of a transform does under these kernels."""
+    return plan["method"] == "fft" and (plan["tile"]["height"] - plan["stencil"]["height"] + 1) % 24 == 0
+
+
+@pytest.mark.parametrize("simd", ["baseline", "avx2", "avx512"])
+@pytest.mark.parametrize("dtype", ["u2", "f4", "f8"])
+def test_a_short_kernel_needs_no_transform_of_columns(fftconv, monkeypatch, simd, dtype):
+    monkeypatch.setenv("FFTCONV_SIMD", simd)
+    pixels, kernel = fftconv.noise((410, 1300), dtype), fftconv.kernel((4, 23), signed=dtype != "u2")
+    if dtype != "u2":
+        pixels[100:140, 700:760], pixels[300, 90] = np.nan, 1e8
+    geometry = fftconv.geometry(pixels.shape, kernel.shape)
+    flags = [*geometry.flags(), "--method=fft", "--backend=cpu"]
+    assert transforms_rows_only(fftconv.plan(*fftconv.prepare(pixels, kernel), *flags))
+    agree_all(fftconv.convolve(pixels, kernel, *flags), pixels, kernel, geometry)
+
+
+def test_a_tile_that_is_written_past_the_cache(fftconv):
+    pixels, kernel = fftconv.noise((300, 2000), "u1"), fftconv.rng.integers(0, 3, (40, 40))
+    small, large = (
+        fftconv.convolve(pixels, kernel, "--type=i32", "--backend=cpu", f"--tile={tile}")
+        for tile in ("128x128", "1024x1280")
+    )
+    assert np.array_equal(small, large)

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_SUMMED_ROWS = 64 }; /* of a stencil, for a transform of rows only */
+enum { MOST_SUMMED_ROWS = 48 }; /* of a stencil, for a transform of rows only */
 
 typedef struct {
     const Convolution *convolution;
