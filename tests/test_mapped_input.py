@@ -45,7 +45,7 @@ def test_memory_does_not_follow_the_pages(fftconv, flags):
 
 
 def test_a_file_that_shrinks_fails_alone(fftconv):
-    np.lib.format.open_memmap(fftconv.folder / "shrinks.npy", "w+", "u1", (100_000, 4000))
+    fftconv.put("shrinks.npy", np.zeros((20_000, 4000), "u1"))
     fftconv.put("sound.npy", np.ones((9, 9), "u1"))
     (fftconv.folder / "out").mkdir()
     os.mkfifo(fftconv.folder / "out/shrinks.npy")
@@ -54,7 +54,7 @@ def test_a_file_that_shrinks_fails_alone(fftconv):
         with (fftconv.folder / "out/shrinks.npy").open("rb") as pipe:
             pipe.read(1)  # the full pipe now holds the run up
             os.truncate(fftconv.folder / "shrinks.npy", 1000)
-            assert len(pipe.read()) < 50_000_000
+            assert len(pipe.read()) < 40_000_000
         message = child.communicate(timeout=20)[1]
     assert child.returncode == 1 and b"shrinks.npy" in message and b"shrank" in message
     assert fftconv.get("out/sound.npy").all()

@@ -3,10 +3,12 @@
 #include "base/memory.h"
 #include "base/source.h"
 
+#include <errno.h>
 #include <linux/magic.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 #include <sys/vfs.h>
 
 #ifndef MADV_POPULATE_READ
@@ -35,11 +37,19 @@ static bool is_on_local_disk(int descriptor)
             system.f_type == OVERLAYFS_SUPER_MAGIC);
 }
 
+/* From a disk, reading is the faster, since the system then fetches further ahead. One byte stands for all.
+ */
+static bool is_in_cache(int descriptor, int64_t size)
+{
+    uint8_t byte;
+    return preadv2(descriptor, &(struct iovec){&byte, 1}, 1, size / 2, RWF_NOWAIT) >= 0 || errno != EAGAIN;
+}
+
 MappedFile *mapped_file_open(int descriptor, int64_t size)
 {
     struct rlimit address_space;
-    if (!is_on_local_disk(descriptor) || getrlimit(RLIMIT_AS, &address_space) != 0 ||
-        address_space.rlim_cur != RLIM_INFINITY)
+    if (!is_on_local_disk(descriptor) || !is_in_cache(descriptor, size) ||
+        getrlimit(RLIMIT_AS, &address_space) != 0 || address_space.rlim_cur != RLIM_INFINITY)
         return NULL;
     const int64_t blocks = size / LOAN_BLOCK_BYTES + 2;
     MappedFile *file = allocate(1, (int64_t)sizeof *file + blocks * (int64_t)sizeof(int), &(Error){0});

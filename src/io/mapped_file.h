@@ -8,7 +8,7 @@
 
 typedef struct MappedFile MappedFile;
 
-/* NULL where the file is better read: on a network, or within a limited address space. */
+/* NULL where the file is better read: from a disk or a network, or within a limited address space. */
 MappedFile *mapped_file_open(int descriptor, int64_t size);
 
 void mapped_file_close(MappedFile *file);

@@ -332,8 +332,10 @@ bool reader_select_page(Reader *reader, int64_t page, Error *error)
         !(finish_image(reader, error) && reopen_frame(reader, page, error)))
         return FAIL_IN(error, reader->name);
     reader->current_page = page;
-    if (!reader->mapped && reader_lends(reader, page))
+    if (!reader->has_tried_mapping && reader_lends(reader, page)) {
+        reader->has_tried_mapping = true;
         reader->mapped = mapped_file_open(infile_descriptor(reader->infile), infile_size(reader->infile));
+    }
     return !format_of(reader)->select_page || format_of(reader)->select_page(reader, error) ||
            FAIL_IN(error, reader->name);
 }

@@ -29,6 +29,7 @@ typedef struct Reader {
     bool loses_pictures;        /* the file holds full-size images that no output carries over */
     bool is_later_frame;        /* borrows the first frame's infile */
     bool has_places;            /* the format has set each page's StackPlace */
+    bool has_tried_mapping;
     ReadOptions options;
     struct Infile *infile;
     struct MappedFile *mapped; /* may be NULL */

@@ -70,7 +70,7 @@ static double traffic_nanoseconds(double samples, bool is_factored, int real_byt
 {
     const double bytes = samples * 3 * real_bytes,
                  missed = fmax(0, 1 - 1.2 * (double)this_processor()->cache_bytes / bytes);
-    return samples * ((is_factored ? 0.1 + 0.6 * missed : 0.85 * missed) +
+    return samples * ((is_factored ? 0.5 + 0.6 * missed : 0.85 * missed) +
                       0.2 * fmax(0, log2(bytes / SHARED_CACHE_BYTES)));
 }
 
