@@ -22,12 +22,8 @@ template <int Width> PASS(Rows<Width>) rows_to_field(const FieldTiles tiles, con
     Rows<Width> block;
     if (block.first_row >= tiles.result_rows(blockIdx.y))
         return;
-    block.load(planes, tiles.tile.height);
-    block.fft.transform(block.points, BACKWARD);
     float first[POINTS], second[POINTS];
-#pragma unroll
-    for (int i = 0; i < POINTS; i++)
-        first[i] = block.points[i].x, second[i] = block.points[i].y;
+    block.restore(first, second, planes, tiles.tile.height);
     const auto store = [&](StepKind kind) {
         tiles.store(first, kind, blockIdx.y, 0, block.row, block.fft.place, Width / POINTS);
         tiles.store(second, kind, blockIdx.y, 1, block.row, block.fft.place, Width / POINTS);

@@ -25,12 +25,8 @@ rows_to_result(const Batch batch, const PlainRules rules, const float2 *planes)
     Pair &pair = batch.pairs[blockIdx.y];
     if (block.first_row >= batch.result_rows(pair, 0))
         return;
-    block.load(planes, batch.tile.height);
-    block.fft.transform(block.points, BACKWARD);
     float first[POINTS], second[POINTS];
-#pragma unroll
-    for (int i = 0; i < POINTS; i++)
-        first[i] = block.points[i].x, second[i] = block.points[i].y;
+    block.restore(first, second, planes, batch.tile.height);
     const PlainRow<Width / POINTS> samples = {batch, rules, pair, block.row, block.fft.place};
     const float least_first = samples.store(0, first), least_second = samples.store(1, second);
     lower_to(&pair.least_sum, fminf(least_first, least_second));

@@ -40,6 +40,17 @@ template <int Width> struct Rows {
             planes[first_point(height) + i * Fft::THREADS] = points[i];
     }
 
+    /* Transforms the rows back, and parts the two tiles of the pair. */
+    __device__ __forceinline__ void restore(float (&first)[POINTS], float (&second)[POINTS],
+                                            const float2 *planes, int height)
+    {
+        load(planes, height);
+        fft.transform(points, BACKWARD);
+#pragma unroll
+        for (int i = 0; i < POINTS; i++)
+            first[i] = points[i].x, second[i] = points[i].y;
+    }
+
     __device__ __forceinline__ int first_point(int height) const
     {
         return (blockIdx.y * height + row) * Width + fft.place;

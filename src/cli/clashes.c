@@ -41,10 +41,11 @@ static bool is_standard(const Claim *claim)
     return strcmp(claim->path, "-") == 0;
 }
 
-static Outcome identify_new_file(Claim *claim, struct stat *directory, Error *error)
+static Outcome identify_new_file(Claim *claim, bool is_link, struct stat *directory, Error *error)
 {
     char path[PATH_MAX];
-    if (!outfile_destination(claim->path, path, error))
+    snprintf(path, sizeof path, "%s", claim->path);
+    if (is_link && !outfile_destination(claim->path, path, error))
         return HARMLESS;
     char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     if (!(claim->new_name = duplicate(name, (int64_t)strlen(name), error)))
@@ -64,12 +65,15 @@ static Outcome identify(Claim *claim, Error *error)
     claim->new_name = NULL;
     struct stat status = {0};
     Outcome outcome = HARMLESS;
-    if (is_standard(claim) ? fstat(writes(claim) ? STDOUT_FILENO : STDIN_FILENO, &status) == 0
-                           : stat(claim->path, &status) == 0) {
+    const bool has_name = is_standard(claim)
+                              ? fstat(writes(claim) ? STDOUT_FILENO : STDIN_FILENO, &status) == 0
+                              : lstat(claim->path, &status) == 0;
+    const bool is_link = has_name && S_ISLNK(status.st_mode);
+    if (is_link ? stat(claim->path, &status) == 0 : has_name) {
         const bool is_two_way = S_ISSOCK(status.st_mode) && !writes(claim);
         outcome = S_ISCHR(status.st_mode) || is_two_way ? HARMLESS : IDENTIFIED;
     } else if (errno == ENOENT) {
-        outcome = identify_new_file(claim, &status, error);
+        outcome = identify_new_file(claim, is_link, &status, error);
     }
     claim->device = status.st_dev;
     claim->inode = status.st_ino;
