@@ -9,6 +9,10 @@
 #define PANEL_ROW_NANOSECONDS 5000 /* each row of a panel is a read and a write of its own */
 #define CRAMPED_SLOWDOWN 1.25      /* without room to read or write beside the arithmetic */
 
+/* An ordinary run should stay within 64 MiB, the program included. That is worth a little time. */
+#define MODEST_BYTES (56 * MIB)
+#define MODESTY_SLOWDOWN 1.07
+
 /* The very smallest plan can be a hundred times as slow as the best, which is no advice to give. */
 #define ADVISED_SLOWDOWN 1.7
 #define UNNOTICED_NANOSECONDS 2e7
@@ -62,7 +66,9 @@ static void try_panels(Search *search, const Tiling *tiling, double nanoseconds,
     const bool roomy = fits_with(&plan, search, 2, &touched_bytes);
     const bool fits = fits_with(&plan, search, 1, &least_touched_bytes);
 
-    plan.nanoseconds += fresh_memory_nanoseconds(roomy ? touched_bytes : least_touched_bytes);
+    touched_bytes = roomy ? touched_bytes : least_touched_bytes;
+    plan.nanoseconds += fresh_memory_nanoseconds(touched_bytes);
+    plan.nanoseconds *= touched_bytes > MODEST_BYTES && !is_for_gpu(search) ? MODESTY_SLOWDOWN : 1;
     if (panel_width < convolution->width)
         plan.nanoseconds += 0.1 * nanoseconds + PANEL_ROW_NANOSECONDS * (double)convolution->height *
                                                     (double)divide_up(convolution->width, panel_width);

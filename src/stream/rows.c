@@ -14,7 +14,7 @@ RowLayout row_layout(const Raster *raster, const Blocking *blocking, int64_t wid
         const int64_t column_bytes = layout.shape.y_stride / width * layout.chunk_rows;
         layout.piece_width = min64(width, round_up(max64(1, CHUNK_BYTES / column_bytes), blocking->width));
     }
-    layout.slots = blocking->coded ? divide_up(coders - 1, pieces_per_chunk(&layout)) : 0;
+    layout.slots = blocking->coded ? (coders - 1) / pieces_per_chunk(&layout) : 0;
     row_layout_add(&layout, rows);
     return layout;
 }
