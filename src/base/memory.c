@@ -10,9 +10,8 @@
 #include <unistd.h>
 
 #define HUGE_PAGE_BYTES (2 * MIB)
-#define PAGE_BYTES (64 * KIB) /* a multiple of every system's page */
-#define THREAD_CACHE_BYTES \
-    KIB /* glibc's malloc takes such blocks from a quick cache, but its calloc does not */
+#define PAGE_BYTES (64 * KIB)  /* a multiple of every system's page */
+#define THREAD_CACHE_BYTES KIB /* up to here glibc's malloc uses a quick cache, which its calloc skips */
 #define MOST_BYTES (PTRDIFF_MAX / 2)
 
 static void *checked(void *memory, int64_t bytes, Error *error)
@@ -43,7 +42,7 @@ static void prefer_huge_pages(void *memory, int64_t bytes)
 }
 
 /* Advice for a part would split the mapping, which realloc could then no longer move. */
-void *to_be_filled(void *memory, int64_t bytes)
+void *with_huge_pages(void *memory, int64_t bytes)
 {
     if (memory && bytes >= 2 * HUGE_PAGE_BYTES) {
         const int64_t lead = (int64_t)((uintptr_t)memory % (uintptr_t)getpagesize());
@@ -54,7 +53,7 @@ void *to_be_filled(void *memory, int64_t bytes)
 
 void *allocate_dense(int64_t count, int64_t item_bytes, Error *error)
 {
-    return to_be_filled(allocate(count, item_bytes, error), size_product(count, item_bytes));
+    return with_huge_pages(allocate(count, item_bytes, error), size_product(count, item_bytes));
 }
 
 void *reallocate(void *items, int64_t count, int64_t item_bytes, Error *error)

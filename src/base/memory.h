@@ -10,9 +10,10 @@
 void *allocate(int64_t count, int64_t item_bytes, Error *error);
 #define ALLOCATE(type, count, error) ((type *)allocate(count, sizeof(type), error))
 
-/* For an array that will be filled in order: a large one gets huge pages, which fault in faster. Returns it.
- */
-void *to_be_filled(void *memory, int64_t bytes);
+/* Gives a large array that will be filled in order huge pages, which fault in faster. Returns `memory`. */
+void *with_huge_pages(void *memory, int64_t bytes);
+
+/* allocate(), with huge pages. */
 void *allocate_dense(int64_t count, int64_t item_bytes, Error *error);
 
 /* On failure `items` stays valid. */

@@ -26,9 +26,9 @@ typedef struct Source {
                  Error *error);
     /* Optional; after the last read, which need not be that of the last row. */
     bool (*end)(const struct Source *source, Error *error);
-    /* Optional, for one plane that is in memory already: whole rows without gaps in place of a `read`, or
-     * NULL. Giving them back is brief, may follow the next `begin`, and fails if they were lost meanwhile. */
+    /* Optional, for a page of one plane: whole rows without gaps, in place. NULL if they must be `read`. */
     const uint8_t *(*borrow)(const struct Source *source, int64_t y, int64_t height);
+    /* Is brief, may come after the next `begin`, and fails if the rows were lost while on loan. */
     bool (*give_back)(const struct Source *source, int64_t y, int64_t height, Error *error);
 } Source;
 

@@ -37,8 +37,7 @@ static bool is_on_local_disk(int descriptor)
             system.f_type == OVERLAYFS_SUPER_MAGIC);
 }
 
-/* From a disk, reading is the faster, since the system then fetches further ahead. One byte stands for all.
- */
+/* Judged by the middle byte. An uncached file is faster read than mapped: the system looks further ahead. */
 static bool is_in_cache(int descriptor, int64_t size)
 {
     uint8_t byte;

@@ -50,7 +50,7 @@ InputPage *reader_add_page(Reader *reader, const Raster *raster, Error *error)
         InputPage *pages = reallocate(reader->pages, max64(2 * count, 1), sizeof *pages, error);
         if (!pages)
             return NULL;
-        reader->pages = to_be_filled(pages, 2 * count * (int64_t)sizeof *pages);
+        reader->pages = with_huge_pages(pages, 2 * count * (int64_t)sizeof *pages);
     }
     reader->pages[reader->page_count++] = page;
     return &reader->pages[count];

@@ -53,8 +53,10 @@ bool reader_select_page(Reader *reader, int64_t page, Error *error);
  * the page's Blocking. Unless that is sequential, different workers may call at once. */
 bool reader_read(Reader *reader, int worker, int64_t x, int64_t y, const View *into, Error *error);
 
-/* Whether a page that has been selected may have rows to lend. The two after it are those of a Source. */
+/* Whether the page is worth mapping. Even so, reader_borrow may find that the file is better read. */
 bool reader_lends(const Reader *reader, int64_t page);
+
+/* Source.borrow and Source.give_back, for such a page once it has been selected. */
 const uint8_t *reader_borrow(Reader *reader, int64_t page, int64_t y, int64_t height);
 bool reader_give_back(Reader *reader, int64_t page, int64_t y, int64_t height, Error *error);
 

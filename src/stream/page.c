@@ -246,8 +246,8 @@ static void size_input(ActivePage *page, InputQueue *input)
         min64(divide_up(rows * min64(page->output_count, 2), layout->chunk_rows), chunk_count(layout));
 }
 
-/* A card needs rows in locked pages, and a panel only a part of each row. Rows that are borrowed lie in up to
- * three runs, each with a block to spare at both ends. */
+/* Not for a GPU, which needs rows in locked pages, nor for a panel, which needs only a part of each row.
+ * Borrowed rows lie in up to three runs, and each end of a run may keep a whole block in memory. */
 static void borrow_if_possible(ActivePage *page, InputQueue *input)
 {
     const int64_t bytes = page->memory_bytes + 6 * LOAN_BLOCK_BYTES;

@@ -63,13 +63,13 @@ typedef struct ActiveJob {
     int64_t needed_bytes; /* the largest cap that one of its pages was refused for */
     int64_t largest_page_bytes, running_page_bytes, reserved_bytes;
 
-    ActivePage *pages; /* oldest first */
-    int64_t counted_pages;
+    ActivePage *pages;         /* oldest first */
+    int64_t counted_pages;     /* so far, with each page of a bundle */
     int64_t next_page, next_x; /* where the next one starts */
     bool is_in_use, is_open, is_planning, has_all_pages, is_interrupted, is_closing;
 } ActiveJob;
 
-/* How many pages it counts as. */
+/* Of the file's pages; 1 unless the job runs in bundles. */
 static inline int pages_in_bundle(const ActivePage *page)
 {
     return page->job->described.bundle_size > 0 ? page->inputs->source.raster.channels : 1;

@@ -42,7 +42,7 @@ typedef struct {
     int64_t page_count;
     int output_count;
     int pages_as_one; /* if set, RunStats counts so many pages as one */
-    int bundle_size;  /* if set, each channel is reported as a page, and each page but the last has so many */
+    int bundle_size;  /* if set, a page bundles up to so many real ones, one in each channel */
     int64_t pixels;   /* of all results, as far as they are known */
     /* Memory that the job holds beside what its sources and sinks state. It is set aside from before the
      * first Source.begin until `close`. */
