@@ -7,6 +7,7 @@ import pytest
 import tifffile
 
 from reference import agree_all
+from test_memory import least_mib, run_within
 from tifffiles import first_page
 
 PAGES = 37  # the last bundle is not full
@@ -69,3 +70,9 @@ def test_reports_count_real_pages(fftconv):
     warning, *_, stats = fftconv.run(*arguments, "--stats").stderr.splitlines()
     assert "100%" in warning
     assert (json.loads(stats)["pages"], json.loads(stats)["samples"]) == (PAGES, PAGES * 64)
+
+
+def test_the_memory_that_a_refusal_names_is_enough(fftconv):
+    source = put_stack(fftconv, fftconv.noise((PAGES, 64, 64), "f8"))
+    arguments = ["-k", "box:3", "--compress=zstd:15", "-o", "out.tif", source]
+    run_within(fftconv, least_mib(fftconv, *arguments), *arguments)

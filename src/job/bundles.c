@@ -15,23 +15,24 @@ static bool rasters_can_join(const Raster *a, const Raster *b)
            (isnan(nodata) ? isnan(b->marking.nodata) : nodata == b->marking.nodata);
 }
 
-static bool codecs_need_no_more(const Blocking *first, const Blocking *other)
+/* A bundle has one coder. */
+static int64_t codec_bytes(const Blocking *blocking)
 {
-    return other->fixed_bytes <= first->fixed_bytes && other->worker_bytes <= first->worker_bytes;
+    return size_sum(blocking->fixed_bytes, blocking->worker_bytes);
 }
 
 static bool joins_first_page(const OpenFile *file, int64_t number)
 {
     const InputPage *first = file->image.reader->pages, *page = first + number;
     bool joins = rasters_can_join(&first->raster, &page->raster) &&
-                 codecs_need_no_more(&first->blocking, &page->blocking) && !page->is_per_beam &&
+                 codec_bytes(&page->blocking) <= codec_bytes(&first->blocking) && !page->is_per_beam &&
                  page->is_bottom_up == first->is_bottom_up &&
                  page->metadata.orientation == first->metadata.orientation;
     for (const OutputFile *output = file->outputs; output < file->outputs + file->output_count; output++)
         joins = joins && output->kernels[number] == output->kernels[0] &&
                 output->kernels[0]->kernel.plane_count == 1 &&
                 rasters_can_join(&output->pages->raster, &output->pages[number].raster) &&
-                codecs_need_no_more(output->writer->blockings, &output->writer->blockings[number]);
+                codec_bytes(&output->writer->blockings[number]) <= codec_bytes(output->writer->blockings);
     return joins;
 }
 
@@ -39,11 +40,13 @@ int choose_bundle_size(const OpenFile *file, int64_t free_bytes)
 {
     const Reader *reader = file->image.reader;
     int64_t samples = reader->pages->raster.width * reader->pages->raster.height;
-    for (const OutputFile *output = file->outputs; output < file->outputs + file->output_count; output++)
+    int64_t for_codecs = codec_bytes(&reader->pages->blocking);
+    for (const OutputFile *output = file->outputs; output < file->outputs + file->output_count; output++) {
         samples = size_sum(samples, output->pages->raster.width * output->pages->raster.height);
+        for_codecs = size_sum(for_codecs, codec_bytes(output->writer->blockings));
+    }
     const int64_t size = min64(min64(2 * BUNDLE_SAMPLES / samples, MOST_PAGES), reader->page_count / 2);
-    const int64_t spare_bytes = free_bytes - reader->pages->blocking.fixed_bytes;
-    bool joins = size >= LEAST_PAGES && spare_bytes >= LEAST_FREE_BYTES * file->output_count &&
+    bool joins = size >= LEAST_PAGES && free_bytes - for_codecs >= LEAST_FREE_BYTES * file->output_count &&
                  !file->inputs[INPUT_WEIGHT] && !file->inputs[INPUT_MASK];
     for (int64_t number = 0; joins && number < reader->page_count; number++)
         joins = joins_first_page(file, number);
@@ -81,8 +84,8 @@ static bool write_bundle(const Sink *sink, const Piece *bundle, Error *error)
 static void bundle_up(Raster *raster, Blocking *blocking, int count)
 {
     raster->channels = count;
-    *blocking = (Blocking){raster->width, raster->height, .sequential = true,
-                           .fixed_bytes = size_sum(blocking->fixed_bytes, blocking->worker_bytes)};
+    *blocking =
+        (Blocking){raster->width, raster->height, .sequential = true, .fixed_bytes = codec_bytes(blocking)};
 }
 
 void describe_bundle(StreamPage *page, int output_count, int count)
