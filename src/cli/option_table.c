@@ -342,13 +342,13 @@ const Option option_table[] = {
     {"normalize", 'n', "HOW", "what to divide the kernel by", "sum for an integer image, else none",
      RECORD(set_keyword, kernel.normalization), KEYWORDS("sum", "abs", "peak", "none"), .first_keyword = NORMALIZE_SUM,
      .bare_value = "sum"},
-    {"kernel-zoom", 0, "F", "resample it by F; auto fits the input's pixels",
+    {"kernel-zoom", 0, "F", "resample the kernel by F; auto fits the input",
      RECORD(set_zoom, kernel)},
 
     {"deconvolve", 0, "HOW[:N]", "undo the blur by N iterations of Richardson-Lucy", "N is 20",
      RECORD(set_deconvolution, settings.deconvolution), KEYWORDS("rl", "rl-classic"), .first_keyword = DECONVOLVE_RL,
      .separator = ":", .heading = "Deconvolution"},
-    {"background", 0, "B", "a level under the signal, such as a camera's offset",
+    {"background", 0, "B", "for --deconvolve: a level under the signal",
      RECORD(set_finite, settings.deconvolution.background), GIVEN(settings.deconvolution.has_background)},
 
     {"correlate", 0, NULL, "do not flip the kernel, like OpenCV and libvips",
