@@ -136,8 +136,18 @@ def test_a_short_kernel_needs_no_transform_of_columns(fftconv, monkeypatch, simd
         pixels[100:140, 700:760], pixels[300, 90] = np.nan, 1e8
     geometry = fftconv.geometry(pixels.shape, kernel.shape)
     flags = [*geometry.flags(), "--method=fft", "--backend=cpu"]
-    assert transforms_rows_only(fftconv.plan(*fftconv.prepare(pixels, kernel), *flags))
-    agree_all(fftconv.convolve(pixels, kernel, *flags), pixels, kernel, geometry)
+    planned = fftconv.plan(*fftconv.prepare(pixels, kernel), *flags)
+    assert transforms_rows_only(planned)
+    got = fftconv.convolve(pixels, kernel, *flags)
+    agree_all(got, pixels, kernel, geometry)
+    tile = "--tile={width}x{height}".format(**planned["tile"])
+    assert fftconv.convolve(pixels, kernel, *flags, tile).tobytes() == got.tobytes()
+
+
+@pytest.mark.parametrize("tile", ["9x7", "37x11", "101x300"])
+def test_rows_of_any_length_are_transformed_alone(fftconv, tile):
+    pixels, kernel = fftconv.noise((90, 210)), fftconv.kernel((7, 9), signed=True)
+    agree_all(fftconv.convolve(pixels, kernel, f"--tile={tile}", "--backend=cpu"), pixels, kernel)
 
 
 def test_a_tile_that_is_written_past_the_cache(fftconv):

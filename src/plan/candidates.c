@@ -15,22 +15,32 @@ typedef struct {
     void *context;
 } Walk;
 
-static Tiling tiling_of(const Convolution *convolution, Method method, int64_t tile_width,
-                        int64_t tile_height)
+static bool is_fft_length(int64_t length)
 {
+    return next_fft_length(length - 1) == length;
+}
+
+static bool can_sum_spectra(const Stencil *stencil)
+{
+    return stencil_extends(stencil, AXIS_X) && stencil_extends(stencil, AXIS_Y) &&
+           stencil->height <= MOST_SUMMED_ROWS && (stencil->depth == 1 || stencil->through[STENCIL_WEIGHTS]);
+}
+
+static void visit_tile(const Walk *walk, Method method, int64_t tile_width, int64_t tile_height)
+{
+    const Convolution *convolution = walk->convolution;
     const Stencil *stencil = convolution->stencils;
-    return (Tiling){
+    /* The tile's size alone decides this, so that giving a plan's tile gives that plan's pixels. */
+    const bool rows_only =
+        method == METHOD_FFT && !walk->is_for_gpu && can_sum_spectra(stencil) && !is_fft_length(tile_height);
+    Tiling tiling = {
         .method = method,
         .tile = {tile_width, tile_height},
         .step = {tile_width - stencil->width + 1, tile_height - stencil->height + 1},
-        .is_factored = stencils_are_factored(convolution),
+        .is_factored = !rows_only && stencils_are_factored(convolution),
         .has_two_products = stencils_have_two_products(convolution),
+        .transforms_rows_only = rows_only,
     };
-}
-
-static void visit_bands(const Walk *walk, Tiling tiling)
-{
-    const Convolution *convolution = walk->convolution;
     const int64_t step = tiling.step[AXIS_Y], all_rows = divide_up(convolution->height, step);
     const int64_t least_samples = walk->is_for_gpu ? LEAST_GPU_BAND_SAMPLES : LEAST_BAND_SAMPLES;
     const int64_t rows =
@@ -44,11 +54,6 @@ static void visit_bands(const Walk *walk, Tiling tiling)
         tiling.band_height += step;
         walk->visit(walk->context, &tiling);
     }
-}
-
-static void visit_tile(const Walk *walk, Method method, int64_t tile_width, int64_t tile_height)
-{
-    visit_bands(walk, tiling_of(walk->convolution, method, tile_width, tile_height));
 }
 
 /* The next tile size worth trying along an axis, or 0 once the last one covered the whole result. An axis
@@ -66,10 +71,8 @@ static void visit_row_fft(const Walk *walk, int64_t width)
     const Convolution *convolution = walk->convolution;
     const int64_t margin = convolution->stencils->height - 1;
     for (int64_t rows = 4L * SPECTRA_AT_ONCE; rows <= 32L * SPECTRA_AT_ONCE; rows *= 2) {
-        Tiling tiling = tiling_of(convolution, METHOD_FFT, width, min64(rows, convolution->height) + margin);
-        tiling.transforms_rows_only = true;
-        tiling.is_factored = false;
-        visit_bands(walk, tiling);
+        const int64_t height = min64(rows, convolution->height) + margin;
+        visit_tile(walk, METHOD_FFT, width, height + is_fft_length(height) * SPECTRA_AT_ONCE);
     }
 }
 
@@ -82,7 +85,7 @@ static void visit_fft(const Walk *walk)
         for (int64_t height = 0;
              (height = next_fft_size(height, stencil->height, convolution->height, down));)
             visit_tile(walk, METHOD_FFT, width, height);
-        if (down && across && stencil->height <= MOST_SUMMED_ROWS)
+        if (can_sum_spectra(stencil))
             visit_row_fft(walk, width);
     }
 }

@@ -62,7 +62,7 @@ static void try_depths(void *context, const Tiling *flat)
         try_tiling(search, &tiling);
         return;
     }
-    if (!tiling.sums_slices_first && (tiling.method != METHOD_FFT || tiling.transforms_rows_only))
+    if (!tiling.sums_slices_first && tiling.method != METHOD_FFT)
         return;
     tiling.is_factored &= tiling.sums_slices_first;
     tiling.margin_slices = stencil->depth - 1;
