@@ -66,6 +66,7 @@ INPUTS = {
         fftconv.folder / name, {channel: fftconv.noise((30, 40)).astype("<f2") for channel in "RGB"}
     ),
     "frames.pgm": lambda fftconv, name: (fftconv.folder / name).write_bytes((b"P5 6 5 255\n" + bytes(range(30))) * 3),
+    "tiny.npy": lambda fftconv, name: fftconv.put(name, fftconv.noise((20, 6, 7), "u1")),
     "weight.png": lambda fftconv, name: fftconv.put(name, fftconv.noise((50, 60), "u2") | 1),
     "mask.npy": lambda fftconv, name: fftconv.put(name, np.eye(50, 60, dtype="u1")),
 }
@@ -82,8 +83,11 @@ JOBS = {
     "tiled-fits": "-k box:3 -o out.fits tiled.fits",
     "exr": "-k box:3 -o out.exr render.exr",
     "frames": "-k box:3 -o out.pgm frames.pgm",
+    "bundles": "-k box:3 --axes=zyx -o out.tif tiny.npy",
+    "rows": "-k disk:3 --tile=32x21 -o out.pgm grey.pgm",
     "weight": "-k box:3 --weight weight.png --mask mask.npy --type=f32 -o out.npy grey.pgm",
-    "plot": "-k transfer:psf.tif --quiet --plot-kernel=plot.png -o out.npy grey.pgm",
+    # Not PNG: ISA-L hashes an address, which now and then changes the bytes of a picture that starts flat.
+    "plot": "-k transfer:psf.tif --quiet --plot-kernel=plot.ppm -o out.npy grey.pgm",
     "bank": "-k disk:3 -k box:2 --threads=3 --compress=deflate:6 -o out{kernel}.png grey.pgm",
     "batch": "-k box:3 --threads=3 -o out-{name}.tif grey.pgm imagej.tif",
     "threads": "-k disk:9 --threads=5 --method=fft --tile=128x128 -o out.pgm large.pgm",

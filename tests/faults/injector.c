@@ -50,6 +50,7 @@ static bool refuses(void)
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chooses these names */
 #define WRAPPED(function) __typeof__(function) __real_##function, __wrap_##function
+WRAPPED(malloc);
 WRAPPED(calloc);
 WRAPPED(realloc);
 WRAPPED(mmap);
@@ -57,6 +58,11 @@ WRAPPED(munmap);
 WRAPPED(pthread_create);
 WRAPPED(libdeflate_alloc_compressor);
 WRAPPED(libdeflate_alloc_decompressor);
+
+void *__wrap_malloc(size_t bytes)
+{
+    return refuses() ? NULL : __real_malloc(bytes);
+}
 
 void *__wrap_calloc(size_t count, size_t item_bytes)
 {
