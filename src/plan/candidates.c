@@ -72,7 +72,7 @@ static void visit_row_fft(const Walk *walk, int64_t width)
     const int64_t margin = convolution->stencils->height - 1;
     for (int64_t rows = 4L * SPECTRA_AT_ONCE; rows <= 32L * SPECTRA_AT_ONCE; rows *= 2) {
         const int64_t height = min64(rows, convolution->height) + margin;
-        visit_tile(walk, METHOD_FFT, width, height + is_fft_length(height) * SPECTRA_AT_ONCE);
+        visit_tile(walk, METHOD_FFT, width, is_fft_length(height) ? height + SPECTRA_AT_ONCE : height);
     }
 }
 

@@ -13,6 +13,11 @@ TilePair tile_pair(const EngineSetup *setup, const Pass *pass, const Stencil *st
     return pair;
 }
 
+static void *tile_line(Scratch scratch, int tile)
+{
+    return scratch_line(scratch, SCRATCH_LINES + tile);
+}
+
 static int64_t source_rows(const TilePair *pair, int tile)
 {
     return tile < pair->pass->tile_count ? pair->pass->areas[tile].height + pair->stencil->height - 1 : 0;
@@ -22,7 +27,7 @@ static const void *padded_row(const TilePair *pair, Scratch scratch, int tile, i
 {
     const Pass *pass = pair->pass;
     const int64_t real_bytes = pair->setup->loops->real_bytes, rows = source_rows(pair, tile);
-    uint8_t *line = scratch_line(scratch, SCRATCH_LINES + tile);
+    uint8_t *line = tile_line(scratch, tile);
     const int64_t filled = row < rows ? pass->areas[tile].width + pair->stencil->width - 1 : 0;
     if (filled == width)
         return pass->fill(pass->context, scratch, tile, pair->slice * rows + row, line);
@@ -54,13 +59,12 @@ void pair_emit_row(const TilePair *pair, Scratch scratch, int64_t row, const voi
                    bool is_swapped)
 {
     const Pass *pass = pair->pass;
-    void *const parts[2] = {scratch_line(scratch, SCRATCH_LINES), scratch_line(scratch, SCRATCH_LINES + 1)};
-    pair->setup->loops->deinterleave(parts[is_swapped], parts[!is_swapped], complex_line,
-                                     round_up(pair->kept_columns, 2L * FFT_ROW_GROUP));
+    pair->setup->loops->deinterleave(tile_line(scratch, is_swapped), tile_line(scratch, !is_swapped),
+                                     complex_line, round_up(pair->kept_columns, 2L * FFT_ROW_GROUP));
     for (int tile = 0; tile < pass->tile_count; tile++)
         if (row < pass->areas[tile].height)
             pass->emit(pass->context, scratch, tile, pair->slice * pass->areas[tile].height + row,
-                       parts[tile]);
+                       tile_line(scratch, tile));
 }
 
 void put_weight(void *line, const Loops *loops, int64_t index, double weight)
