@@ -23,7 +23,7 @@ from workbench import CORES, Command, median_seconds, parser_for, print_heading,
 
 # shape, side of the PSF, iterations
 ON_CPU = {"plane": ((4096, 4096), 63, 20), "volume": ((64, 512, 512), 31, 20)}
-ON_GPU = {"plane": ((10000, 10000), 63, 200), "volume": ((100, 1024, 1024), 63, 100)}
+ON_GPU = {"plane": ((10000, 10000), 63, 1000), "volume": ((100, 1024, 1024), 63, 400)}
 
 
 def moffat(side: int, axes: int) -> np.ndarray:
