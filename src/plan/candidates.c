@@ -26,6 +26,14 @@ static bool can_sum_spectra(const Stencil *stencil)
            stencil->height <= MOST_SUMMED_ROWS && (stencil->depth == 1 || stencil->through[STENCIL_WEIGHTS]);
 }
 
+/* An FFT gains more from a band with tiles to pair than from small steps. */
+static int64_t band_samples(const Walk *walk, Method method, int64_t page_samples)
+{
+    if (method == METHOD_FFT)
+        return walk->is_for_gpu ? LEAST_GPU_BAND_SAMPLES : LEAST_BAND_SAMPLES;
+    return clamp64(page_samples / LEAST_STEPS, LEAST_BAND_SAMPLES / 8, LEAST_BAND_SAMPLES);
+}
+
 static void visit_tile(const Walk *walk, Method method, int64_t tile_width, int64_t tile_height)
 {
     const Convolution *convolution = walk->convolution;
@@ -42,9 +50,9 @@ static void visit_tile(const Walk *walk, Method method, int64_t tile_width, int6
         .transforms_rows_only = rows_only,
     };
     const int64_t step = tiling.step[AXIS_Y], all_rows = divide_up(convolution->height, step);
-    const int64_t least_samples = walk->is_for_gpu ? LEAST_GPU_BAND_SAMPLES : LEAST_BAND_SAMPLES;
-    const int64_t rows =
-        clamp64(least_samples / (step * convolution->width * convolution->channel_count), 1, all_rows);
+    const int64_t row_samples = convolution->width * convolution->channel_count;
+    const int64_t samples = band_samples(walk, method, row_samples * convolution->height);
+    const int64_t rows = clamp64(samples / (step * row_samples), 1, all_rows);
     tiling.band_height = rows * step;
     walk->visit(walk->context, &tiling);
 

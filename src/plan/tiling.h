@@ -25,6 +25,7 @@ enum {
     TAP_RUN = 192,        /* samples of a row that a horizontal sum works on at once, at most */
     SCRATCH_LINES = 16,   /* a worker's, for filling and emptying tiles */
     SPECTRA_AT_ONCE = 6,  /* that a sum of spectra makes together */
+    LEAST_STEPS = 8,      /* that a small page is cut into, so that decoding, sums and encoding overlap */
     MOST_SPOTS = 1 << 12, /* samples of a tile that are convolved one by one */
 };
 
