@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 
+from harness import SANITIZED
 from test_memory import run_within
 
 SHAPE = (1300, 1700)  # just over 8 MiB of f32
@@ -44,6 +45,7 @@ def test_memory_does_not_follow_the_pages(fftconv, flags):
     assert np.allclose(fftconv.get("out.npy")[:, -1, -1], range(16))
 
 
+@pytest.mark.skipif(SANITIZED, reason="ThreadSanitizer takes the replacing of a mapping for a racing write")
 def test_a_file_that_shrinks_fails_alone(fftconv):
     fftconv.put("shrinks.npy", np.zeros((20_000, 4000), "u1"))
     fftconv.put("sound.npy", np.ones((9, 9), "u1"))
