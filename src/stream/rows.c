@@ -10,10 +10,10 @@ RowLayout row_layout(const Raster *raster, const Blocking *blocking, int64_t wid
     RowLayout layout = {.shape =
                             view_by_lines(NULL, raster->type, width, raster->height, raster_planes(raster)),
                         .piece_width = width};
-    const int64_t page_bytes = size_product(layout.shape.y_stride, raster->height);
-    const int64_t chunk_bytes = clamp64(page_bytes / LEAST_STEPS, CHUNK_BYTES / 8, CHUNK_BYTES);
+    const int64_t most_rows = max64(1, CHUNK_BYTES / layout.shape.y_stride);
     const int64_t wanted_rows =
-        max64(1, (blocking->coded ? chunk_bytes : CHUNK_BYTES) / layout.shape.y_stride);
+        blocking->coded ? clamp64(raster->height / LEAST_STEPS, divide_up(most_rows, 8), most_rows)
+                        : most_rows;
     layout.chunk_rows = min64(round_up(wanted_rows, blocking->height), raster->height);
     if (blocking->coded && !blocking->sequential && wanted_rows < blocking->height) {
         const int64_t column_bytes = layout.shape.y_stride / width * layout.chunk_rows;
