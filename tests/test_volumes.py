@@ -145,6 +145,12 @@ def test_slices_of_a_companion_must_be_of_one_type(fftconv, option):
 def test_what_is_no_volume(fftconv):
     kernel = ["-k", "gaussian:1,z=1", "-o", "out.tif"]
     fftconv.refuse(*kernel, fftconv.put("flat.png", fftconv.noise((9, 9), "u1")), naming="no z axis")
+    photo, colours = (
+        fftconv.put("rgb.png", fftconv.noise((9, 9, 3), "u1")),
+        fftconv.put("k.npy", np.ones((3, 3, 3)) / 27),
+    )
+    fftconv.refuse(*kernel, photo, naming="save the channels as pages")
+    fftconv.refuse("-k", colours, "-o", "out.tif", photo, naming="FILE[each] for a kernel in colour")
     fftconv.refuse(*kernel, "--mode=full", put_stack(fftconv, "in.tif", fftconv.noise((5, 9, 9))), naming="mode")
     with tifffile.TiffWriter(fftconv.folder / "mixed.tif") as pages:
         for side in 9, 9, 8:

@@ -71,3 +71,20 @@ static inline Companion describe_companion(const Raster *raster)
                        .scale = raster->scales ? raster->scales[0] : 1,
                        .offset = raster->offsets ? raster->offsets[0] : 0};
 }
+
+/* What keeps one Convolution from describing both rasters, or NULL. */
+static inline const char *raster_difference(const Raster *one, const Raster *other)
+{
+    const Companion a = describe_companion(one), b = describe_companion(other);
+    if (one->width != other->width || one->height != other->height)
+        return "size";
+    if (a.planes != b.planes || a.type != b.type || a.marking.has_mask != b.marking.has_mask ||
+        one->quantity != other->quantity)
+        return "type or channels";
+    const double nodata[] = {a.marking.has_nodata ? a.marking.nodata : NAN,
+                             b.marking.has_nodata ? b.marking.nodata : NAN};
+    const bool shares_nodata = nodata[0] == nodata[1] || (isnan(nodata[0]) && isnan(nodata[1]));
+    return shares_nodata && a.scale == b.scale && a.offset == b.offset && one->white == other->white
+               ? NULL
+               : "scale or nodata";
+}

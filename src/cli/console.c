@@ -55,6 +55,7 @@ static void put_escaped(const char *text)
 
 static const char *const remedies[] = {
     [REMEDY_NAME_AXES] = "name the image's axes with --axes, such as zyx, yxc or tzcyx",
+    [REMEDY_SLICES_AS_PAGES] = "save the channels as pages if they are slices",
     [REMEDY_PICK_HDUS] = "pick images by number or name with --hdu",
     [REMEDY_NO_HDUS] = "leave out --hdu",
     [REMEDY_OTHER_OUTPUT] = "name another output, without --in-place",
@@ -66,6 +67,7 @@ static const char *const remedies[] = {
     [REMEDY_NORMALIZE] = "try --normalize",
     [REMEDY_NORMALIZE_ABS] = "try --normalize=abs",
     [REMEDY_KEEP_SUM] = "keep the sum with --normalize=none",
+    [REMEDY_KERNEL_FOR_EACH] = "write FILE[each] for a kernel in colour, with the channels as its first axis",
     [REMEDY_GIVE_ORIGIN] = "use --origin for that",
     [REMEDY_ZOOM_TO_IMAGE] = "--kernel-zoom auto resamples it",
     [REMEDY_GIVE_ZOOM] = "give --kernel-zoom a number",

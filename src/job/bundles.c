@@ -6,13 +6,8 @@ enum { LEAST_PAGES = 8, MOST_PAGES = 256 };
 
 static bool rasters_can_join(const Raster *a, const Raster *b)
 {
-    const bool is_plain =
-        raster_planes(b) == 1 && !b->scales && !b->holds_labels && b->transparency == TRANSPARENCY_NONE;
-    const double nodata = a->marking.nodata;
-    return is_plain && a->width == b->width && a->height == b->height && a->type == b->type &&
-           a->white == b->white && a->quantity == b->quantity &&
-           a->marking.has_nodata == b->marking.has_nodata &&
-           (isnan(nodata) ? isnan(b->marking.nodata) : nodata == b->marking.nodata);
+    return raster_planes(b) == 1 && !b->scales && !b->holds_labels && b->transparency == TRANSPARENCY_NONE &&
+           !raster_difference(a, b);
 }
 
 /* A bundle has one coder. */

@@ -181,18 +181,8 @@ static PageRange real_pages(const StreamJob *job, int64_t number)
     return (PageRange){first, min64(size, state->first->image.reader->page_count - first)};
 }
 
-static bool describe_page(StreamJob *job, int64_t number, StreamPage *page, Error *error)
+static bool describe_frame(JobState *state, int64_t number, StreamPage *page, Error *error)
 {
-    JobState *state = job->state;
-    if (job->bundle_size > 0) {
-        const PageRange pages = real_pages(job, number);
-        if (!open_file_describe(state->first, pages.first, page, error))
-            return false;
-        describe_bundle(page, job->output_count, (int)pages.count);
-        return true;
-    }
-    if (job->page_count != UNKNOWN_PAGE_COUNT)
-        return open_file_describe(state->first, number, page, error);
     if (number > 0 && !open_next_frame(state, &page->is_past_end, error))
         return false;
     if (page->is_past_end)
@@ -200,6 +190,19 @@ static bool describe_page(StreamJob *job, int64_t number, StreamPage *page, Erro
     const bool ok = open_file_describe(state->last_described, 0, page, error);
     page->inputs[INPUT_IMAGE].end = file_source_finish;
     return ok;
+}
+
+static bool describe_page(StreamJob *job, int64_t number, StreamPage *page, Error *error)
+{
+    JobState *state = job->state;
+    if (job->page_count == UNKNOWN_PAGE_COUNT)
+        return describe_frame(state, number, page, error);
+    const PageRange pages = real_pages(job, number);
+    if (!open_file_describe(state->first, pages.first, page, error))
+        return false;
+    if (job->bundle_size > 0)
+        describe_bundle(page, job->output_count, (int)pages.count);
+    return true;
 }
 
 /* A frame is closed when the next one has ended, since that is described from it. The first owns the files.

@@ -60,14 +60,11 @@ static bool check_depth(const Kernel *kernel, const Reader *reader, Error *error
     const int channels = reader->pages->raster.channels;
     if (channels == 1)
         return FAIL(error, "the kernel has depth, but the image is one plane, with no z axis");
-    const bool is_array = reader->format == FORMAT_NPY;
-    return FAIL_ADVISING(
-        error, is_array ? REMEDY_NAME_AXES : REMEDY_NONE,
-        "the kernel has depth, but the image has %d channels and no z axis%s%s", channels,
-        !kernel->generated && kernel->depth == channels
-            ? "; for a kernel in colour, make the channels its first axis and write FILE[each]"
-            : "",
-        is_array ? "" : "; if the channels are slices, save them as pages");
+    error_set(error, "the kernel has depth, but the image has %d channels and no z axis", channels);
+    const Remedy for_slices = reader->format == FORMAT_NPY ? REMEDY_NAME_AXES : REMEDY_SLICES_AS_PAGES;
+    const bool may_be_colour = !kernel->generated && kernel->depth == channels;
+    error->advice = (Advice){for_slices, may_be_colour ? REMEDY_KERNEL_FOR_EACH : REMEDY_NONE, 0};
+    return false;
 }
 
 static bool plan_pages(const OpenFile *file, OutputFile *output, Error *error)

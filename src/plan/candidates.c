@@ -27,7 +27,7 @@ static bool can_sum_spectra(const Stencil *stencil)
 }
 
 /* An FFT gains more from a band with tiles to pair than from small steps. */
-static int64_t band_samples(const Walk *walk, Method method, int64_t page_samples)
+static int64_t wanted_band_samples(const Walk *walk, Method method, int64_t page_samples)
 {
     if (method == METHOD_FFT)
         return walk->is_for_gpu ? LEAST_GPU_BAND_SAMPLES : LEAST_BAND_SAMPLES;
@@ -51,7 +51,7 @@ static void visit_tile(const Walk *walk, Method method, int64_t tile_width, int6
     };
     const int64_t step = tiling.step[AXIS_Y], all_rows = divide_up(convolution->height, step);
     const int64_t row_samples = convolution->width * convolution->channel_count;
-    const int64_t samples = band_samples(walk, method, row_samples * convolution->height);
+    const int64_t samples = wanted_band_samples(walk, method, row_samples * convolution->height);
     const int64_t rows = clamp64(samples / (step * row_samples), 1, all_rows);
     tiling.band_height = rows * step;
     walk->visit(walk->context, &tiling);

@@ -55,7 +55,7 @@ static double transform_nanoseconds(int64_t length)
 {
     const bool is_estimated =
         this_processor()->instruction_set == SIMD_BASELINE && length > 512 && length % 3 == 0;
-    const double samples = TRANSFORM_OVERHEAD * (double)length;
+    const double samples = (double)length;
     for (size_t i = 0; i < COUNT_OF(fft_costs); i++)
         if (fft_costs[i].length >= length)
             return fft_costs[i].nanoseconds * (is_estimated ? ESTIMATED_SLOWDOWN : 1) * samples;
@@ -100,16 +100,16 @@ static double fft_nanoseconds(const Convolution *convolution, const Tiling *tili
     const double columns = (double)(tiling->is_factored ? tiling->step[AXIS_X] : width);
     const int products = product_count(tiling);
     double group = (rows_in + rows_out) * (2 * ROW_NANOSECONDS + 2 * SAMPLE_NANOSECONDS * (double)width);
+    const double overhead = tiling->transforms_rows_only ? ROW_TRANSFORM_OVERHEAD : TRANSFORM_OVERHEAD;
     double transforms = 0;
     if (stencil_extends(stencil, AXIS_X))
-        transforms =
-            (rows_in + (tiling->is_factored ? products * rows_in : rows_out)) * transform_nanoseconds(width);
+        transforms = (rows_in + (tiling->is_factored ? products * rows_in : rows_out)) * overhead *
+                     transform_nanoseconds(width);
     if (tiling->transforms_rows_only)
-        transforms = transforms / TRANSFORM_OVERHEAD * ROW_TRANSFORM_OVERHEAD +
-                     summed_spectra_nanoseconds(tiling, stencil->height, rows_out, real_bytes);
+        transforms += summed_spectra_nanoseconds(tiling, stencil->height, rows_out, real_bytes);
     else if (stencil_extends(stencil, AXIS_Y))
         transforms +=
-            (1 + products) * columns * transform_nanoseconds(height) +
+            (1 + products) * columns * overhead * transform_nanoseconds(height) +
             traffic_nanoseconds(products * columns * (double)height, tiling->is_factored, real_bytes);
     group += transforms * real_bytes / sizeof(float);
 

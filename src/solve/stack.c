@@ -66,24 +66,6 @@ static int compare_slices(const void *one, const void *other)
     return (order > 0) - (order < 0);
 }
 
-static double nodata_of(const Companion *samples)
-{
-    return samples->marking.has_nodata && !isnan(samples->marking.nodata) ? samples->marking.nodata
-                                                                          : INFINITY;
-}
-
-/* NULL if they are alike. */
-static const char *difference(const Raster *one, const Raster *other)
-{
-    const Companion a = describe_companion(one), b = describe_companion(other);
-    if (one->width != other->width || one->height != other->height)
-        return "size";
-    if (a.planes != b.planes || a.type != b.type || a.marking.has_mask != b.marking.has_mask)
-        return "type or channels";
-    return nodata_of(&a) != nodata_of(&b) || a.scale != b.scale || a.offset != b.offset ? "scale or nodata"
-                                                                                        : NULL;
-}
-
 /* A pixel size, an orientation or a kernel for each plane can give pages kernels of their own. */
 static bool share_kernel(const StreamOutput *one, const StreamOutput *other)
 {
@@ -104,7 +86,8 @@ static bool check_alike(Stack *stack, int64_t first_page, int64_t page, int outp
     if (!stack_describe(stack, page, error))
         return false;
     for (Input input = 0; input < INPUTS; input++) {
-        const char *what = difference(&first.inputs[input].raster, &stack->described.inputs[input].raster);
+        const char *what =
+            raster_difference(&first.inputs[input].raster, &stack->described.inputs[input].raster);
         if (!what && !share_kernel(&first_output, &stack->described.outputs[output]))
             what = "pixel size, orientation or kernel";
         if (what)
