@@ -321,7 +321,6 @@ def borderline_jobs(fftconv, risky):
     long_row = with_gap(fftconv.noise((1, 450_000)) + 1, 10)
     return {
         "peaked kernel": (loud, either("disk:6", point), FFT, "--type=i32", "--gain=3"),
-        "prime tile": (loud, point, either("--tile=64x64", "--tile=67x67"), "--type=i32", "--gain=1.4"),
         "linear light under a negative weight": (bright, box, FFT, "--linear"),
         "long direct sum": (fftconv.noise((300, 300)), either("box:300,30", "box:300"), "--method=direct", "-mvalid"),
         "holes to count": (long_row, either("box:200001,1", "box:400001,1"), FFT, "--missing=propagate", "-mvalid"),

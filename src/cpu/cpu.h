@@ -1,4 +1,4 @@
-/* The CPU back end: convolves groups of tiles to the accuracy that the manual promises. */
+/* The CPU back end: convolves tiles to the accuracy that the manual promises. */
 #pragma once
 
 #include "base/buffer_pool.h"
@@ -13,11 +13,11 @@ typedef struct Filter Filter;
 Filter *filter_create(const Stencil *stencils, int stencil_count, const Tiling *tiling, Error *error);
 void filter_destroy(Filter *filter);
 
-/* The memory of one group of tiles in progress. All zero, but for the pool, is an empty one. */
+/* The memory of one tile in progress. All zero, but for the pool, is an empty one. */
 typedef struct {
     BufferPool *buffers;
     Slab block, notes, terms[TERM_COUNT];
-    bool was_plain; /* the latest group took one pass, over all its data in single precision */
+    bool was_plain; /* the latest tile took one pass, over all its data in single precision */
 } Workspace;
 
 void workspace_release(Workspace *workspace);
@@ -45,7 +45,6 @@ bool cpu_warm_up(const CpuContext *context, Error *error);
  * weights. */
 bool cpu_joins_channels(const Convolution *convolution);
 
-/* Convolves some channels of up to tiles_per_group() areas of the band, none larger than the tiling's step.
- */
-bool cpu_convolve(const CpuContext *context, const Band *band, const Rect *areas, int area_count,
-                  int first_channel, int channel_count, Tally *tally, Error *error);
+/* Convolves some channels of an area of the band, which is no larger than the tiling's step. */
+bool cpu_convolve(const CpuContext *context, const Band *band, Rect area, int first_channel,
+                  int channel_count, Tally *tally, Error *error);

@@ -1,7 +1,5 @@
 #include "cpu/filter.h"
 
-#include "cpu/engines/line_fft.h"
-
 #include <stdatomic.h>
 
 typedef struct {
@@ -43,7 +41,7 @@ const Tiling *filter_tiling(const Filter *filter)
 
 int64_t notes_bytes(const Tiling *tiling)
 {
-    return SPOT_BYTES + (int64_t)sizeof(Survey) * tiles_per_group(tiling) * tile_rows(tiling);
+    return SPOT_BYTES + (int64_t)sizeof(Survey) * tile_rows(tiling);
 }
 
 static const void *prepared_form(Filter *filter, const EngineSetup *setup, int stencil, StencilForm form,
@@ -86,9 +84,7 @@ bool filter_round_off(RoundOff *round_off, const CpuContext *context, const Loop
 {
     Filter *filter = context->filter;
     if (filter->tiling.method == METHOD_FFT) {
-        const int64_t *tile = filter->tiling.tile;
-        *round_off = fft_round_off_for_tile(&filter->stencils[stencil], tile[AXIS_X],
-                                            filter->tiling.transforms_rows_only ? 1 : tile[AXIS_Y]);
+        *round_off = fft_round_off(&filter->stencils[stencil]);
         round_off->units += depth_round_off(&filter->tiling);
         return true;
     }
@@ -123,22 +119,6 @@ bool cpu_warm_up(const CpuContext *context, Error *error)
                           convolution->channels->stencil, STENCIL_WEIGHTS, error);
 }
 
-/* Of one form of one stencil. */
-static int64_t prepared_bytes(const Tiling *tiling, StencilForm form, int real_bytes)
-{
-    const Tiling own = tiling_for_form(tiling, form);
-    const int64_t plans = line_fft_plan_bytes(tiling->tile[AXIS_X], real_bytes) +
-                          line_fft_plan_bytes(tiling->tile[AXIS_Y], real_bytes);
-    return filter_bytes(&own, real_bytes) + (tiling->method == METHOD_FFT ? plans : 0);
-}
-
-static int64_t thread_bytes(const Tiling *tiling, int real_bytes)
-{
-    const int64_t running = max64(line_fft_run_bytes(tiling->tile[AXIS_X], real_bytes),
-                                  line_fft_run_bytes(tiling->tile[AXIS_Y], real_bytes));
-    return scratch_bytes(tiling) + (tiling->method == METHOD_FFT ? running : 0);
-}
-
 CpuMemory cpu_memory(const Convolution *convolution, const Tiling *tiling, const ExpectedPasses *expected,
                      bool at_worst)
 {
@@ -149,15 +129,17 @@ CpuMemory cpu_memory(const Convolution *convolution, const Tiling *tiling, const
     const Tiling last = tiling_for_form(tiling, (StencilForm)(forms - 1));
     const int64_t block = max64(block_bytes(tiling, real_bytes), block_bytes(&last, real_bytes));
     int64_t filter = 0;
-    for (StencilForm form = 0; (int)form < forms; form++)
-        filter += prepared_bytes(tiling, form, real_bytes) +
-                  (has_both ? prepared_bytes(tiling, form, sizeof(float)) : 0) + 128 * KIB;
+    for (StencilForm form = 0; (int)form < forms; form++) {
+        const Tiling own = tiling_for_form(tiling, form);
+        filter +=
+            filter_bytes(&own, real_bytes) + (has_both ? filter_bytes(&own, sizeof(float)) : 0) + 128 * KIB;
+    }
     return (CpuMemory){
         .workspace = buffer_pool_slab_bytes(block) +
                      terms * buffer_pool_slab_bytes(term_bytes(tiling, real_bytes)) +
                      (at_worst ? buffer_pool_slab_bytes(notes_bytes(tiling)) : 0),
         .filter = size_product(filter, convolution->stencil_count),
-        .thread = at_worst ? thread_bytes(tiling, real_bytes) : 0,
+        .thread = at_worst ? scratch_bytes(tiling) : 0,
     };
 }
 

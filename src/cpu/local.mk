@@ -7,13 +7,13 @@ libfftconv_a_SOURCES += \
     src/cpu/engines/factors.c src/cpu/engines/factors.h \
     src/cpu/engines/fft.c \
     src/cpu/engines/line_fft.c src/cpu/engines/line_fft.h \
+    src/cpu/engines/real_fft.c src/cpu/engines/real_fft.h \
     src/cpu/engines/row_fft.c \
     src/cpu/engines/slices.c \
+    src/cpu/engines/stencil_rows.h \
     src/cpu/engines/taps.c src/cpu/engines/taps.h \
-    src/cpu/engines/tile_pair.c src/cpu/engines/tile_pair.h \
     src/cpu/engines/wisdom.h \
     src/cpu/filter.c src/cpu/filter.h \
-    src/cpu/group.c src/cpu/group.h \
     src/cpu/loops/fields.h \
     src/cpu/loops/finish.h \
     src/cpu/loops/loops.c src/cpu/loops/loops.h \
@@ -29,6 +29,7 @@ libfftconv_a_SOURCES += \
     src/cpu/loops/variants/avx512_single.c \
     src/cpu/loops/variants/baseline_double.c \
     src/cpu/loops/variants/baseline_single.c \
+    src/cpu/tile.c src/cpu/tile.h \
     src/cpu/window.h
 
 check_PROGRAMS += tests/unit/test_loops

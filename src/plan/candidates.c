@@ -26,7 +26,7 @@ static bool can_sum_spectra(const Stencil *stencil)
            stencil->height <= MOST_SUMMED_ROWS && (stencil->depth == 1 || stencil->through[STENCIL_WEIGHTS]);
 }
 
-/* An FFT gains more from a band with tiles to pair than from small steps. */
+/* An FFT gains more from large tiles than from small steps. */
 static int64_t wanted_band_samples(const Walk *walk, Method method, int64_t page_samples)
 {
     if (method == METHOD_FFT)
@@ -56,9 +56,9 @@ static void visit_tile(const Walk *walk, Method method, int64_t tile_width, int6
     tiling.band_height = rows * step;
     walk->visit(walk->context, &tiling);
 
-    /* One more row of tiles gives a lone tile a partner. */
-    if (rows < all_rows &&
-        tile_count(&tiling, convolution->width, tiling.band_height) % tiles_per_group(&tiling)) {
+    /* A card transforms tiles in pairs, and one more row of them gives a lone tile a partner. */
+    if (walk->is_for_gpu && rows < all_rows &&
+        tile_count(&tiling, convolution->width, tiling.band_height) % 2) {
         tiling.band_height += step;
         walk->visit(walk->context, &tiling);
     }
@@ -66,12 +66,17 @@ static void visit_tile(const Walk *walk, Method method, int64_t tile_width, int6
 
 /* The next tile size worth trying along an axis, or 0 once the last one covered the whole result. An axis
  * that is not transformed takes any size. */
-static int64_t next_fft_size(int64_t size, int64_t taps, int64_t results, bool transformed)
+static int64_t next_fft_size(const Convolution *convolution, int axis, int64_t size)
 {
-    const int64_t whole = results + taps - 1, most = transformed ? max64(16 * taps, 4096) : 256;
-    if (size >= min64(whole, most))
+    const Stencil *stencil = convolution->stencils;
+    const int64_t taps = axis == AXIS_X ? stencil->width : stencil->height;
+    const int64_t whole = (axis == AXIS_X ? convolution->width : convolution->height) + taps - 1;
+    const int64_t per_complex = axis == AXIS_X ? 2 : 1;
+    const bool is_transformed = stencil_extends(stencil, axis);
+    if (size >= min64(whole, per_complex * (is_transformed ? max64(16 * taps, 4096) : 256)))
         return 0;
-    return transformed ? next_fft_length(max64(size, taps - 1)) : min64(max64(4 * size, 16), whole);
+    return is_transformed ? per_complex * next_fft_length(max64(size, taps - 1) / per_complex)
+                          : min64(max64(4 * size, 16 * per_complex), whole);
 }
 
 static void visit_row_fft(const Walk *walk, int64_t width)
@@ -88,10 +93,8 @@ static void visit_fft(const Walk *walk)
 {
     const Convolution *convolution = walk->convolution;
     const Stencil *stencil = convolution->stencils;
-    const bool down = stencil_extends(stencil, AXIS_Y), across = stencil_extends(stencil, AXIS_X);
-    for (int64_t width = 0; (width = next_fft_size(width, stencil->width, convolution->width, across));) {
-        for (int64_t height = 0;
-             (height = next_fft_size(height, stencil->height, convolution->height, down));)
+    for (int64_t width = 0; (width = next_fft_size(convolution, AXIS_X, width));) {
+        for (int64_t height = 0; (height = next_fft_size(convolution, AXIS_Y, height));)
             visit_tile(walk, METHOD_FFT, width, height);
         if (can_sum_spectra(stencil))
             visit_row_fft(walk, width);

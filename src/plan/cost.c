@@ -68,7 +68,7 @@ static double transform_nanoseconds(int64_t length)
  * whole spectrum has to be fetched too, and again once it has left the shared cache. */
 static double traffic_nanoseconds(double samples, bool is_factored, int real_bytes)
 {
-    const double bytes = samples * 3 * real_bytes,
+    const double bytes = samples * (is_factored ? 3 : 4) * real_bytes,
                  missed = fmax(0, 1 - 1.2 * (double)this_processor()->cache_bytes / bytes);
     return samples * ((is_factored ? 0.5 + 0.6 * missed : 0.85 * missed) +
                       0.2 * fmax(0, log2(bytes / SHARED_CACHE_BYTES)));
@@ -78,7 +78,7 @@ static double traffic_nanoseconds(double samples, bool is_factored, int real_byt
  * rows. */
 static double summed_spectra_nanoseconds(const Tiling *tiling, int64_t taps, double rows, int real_bytes)
 {
-    const double width = (double)tiling->tile[AXIS_X],
+    const double width = (double)fft_length(tiling, AXIS_X),
                  made = (double)round_up((int64_t)rows, SPECTRA_AT_ONCE);
     return width * (made + 3) * 3.2 * (double)taps * tap_nanoseconds(sizeof(float)) +
            0.4 * traffic_nanoseconds(width * (double)tiling->tile[AXIS_Y], false, real_bytes);
@@ -87,19 +87,15 @@ static double summed_spectra_nanoseconds(const Tiling *tiling, int64_t taps, dou
 static double fft_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes)
 {
     const Stencil *stencil = convolution->stencils;
-    const int64_t width = tiling->tile[AXIS_X], height = tiling->tile[AXIS_Y];
-    const int64_t whole_bands = convolution->height / tiling->band_height;
-    const int64_t last_rows = convolution->height % tiling->band_height;
-    const int64_t groups =
-        whole_bands * divide_up(tile_count(tiling, convolution->width, tiling->band_height), 2) +
-        divide_up(tile_count(tiling, convolution->width, last_rows), 2);
-
+    const int64_t width = fft_length(tiling, AXIS_X), height = fft_length(tiling, AXIS_Y);
+    const int64_t tiles = tile_count(tiling, convolution->width, convolution->height);
     const double rows_out =
         (double)convolution->height / (double)divide_up(convolution->height, tiling->step[AXIS_Y]);
     const double rows_in = rows_out + (double)(stencil->height - 1);
-    const double columns = (double)(tiling->is_factored ? tiling->step[AXIS_X] : width);
+    const double columns = (double)fft_columns(tiling);
     const int products = product_count(tiling);
-    double group = (rows_in + rows_out) * (2 * ROW_NANOSECONDS + 2 * SAMPLE_NANOSECONDS * (double)width);
+    double tile =
+        (rows_in + rows_out) * (ROW_NANOSECONDS + SAMPLE_NANOSECONDS * (double)tiling->tile[AXIS_X]);
     const double overhead = tiling->transforms_rows_only ? ROW_TRANSFORM_OVERHEAD : TRANSFORM_OVERHEAD;
     double transforms = 0;
     if (stencil_extends(stencil, AXIS_X))
@@ -111,11 +107,11 @@ static double fft_nanoseconds(const Convolution *convolution, const Tiling *tili
         transforms +=
             (1 + products) * columns * overhead * transform_nanoseconds(height) +
             traffic_nanoseconds(products * columns * (double)height, tiling->is_factored, real_bytes);
-    group += transforms * real_bytes / sizeof(float);
+    tile += transforms * real_bytes / sizeof(float);
 
-    const double spectrum = tiling->is_factored ? 0 : 0.3 * group;
+    const double spectrum = tiling->is_factored ? 0 : 0.3 * tile;
     return PLANNING_NANOSECONDS + spectrum * convolution->stencil_count +
-           group * (double)groups * convolution->channel_count;
+           tile * (double)tiles * convolution->channel_count;
 }
 
 /* Taps above one another share their loads, so scattered ones cost more. */

@@ -32,19 +32,18 @@ static bool is_for_gpu(const Search *search)
     return search->request->backend == BACKEND_CUDA;
 }
 
-static int64_t groups_per_band(const Convolution *convolution, const Plan *plan)
+static int64_t tiles_per_band(const Convolution *convolution, const Plan *plan)
 {
-    const Tiling *tiling = &plan->tiling;
-    return divide_up(tile_count(tiling, plan->panel_width, tiling->band_height), tiles_per_group(tiling)) *
+    return tile_count(&plan->tiling, plan->panel_width, plan->tiling.band_height) *
            convolution->channel_count;
 }
 
-/* Threads share the work on a huge tile, which beats clearing a block that serves only one group. */
+/* Threads share the work on a huge tile, which beats clearing a block that serves only one. */
 static int64_t useful_workspaces(const Convolution *convolution, const Plan *plan)
 {
-    const int64_t groups =
-        groups_per_band(convolution, plan) * divide_up(convolution->height, plan->tiling.band_height);
-    return block_bytes(&plan->tiling, sizeof(float)) >= HUGE_BLOCK_BYTES ? divide_up(groups, 2) : groups;
+    const int64_t tiles =
+        tiles_per_band(convolution, plan) * divide_up(convolution->height, plan->tiling.band_height);
+    return block_bytes(&plan->tiling, sizeof(float)) >= HUGE_BLOCK_BYTES ? divide_up(tiles, 2) : tiles;
 }
 
 static bool fits_with(Plan *plan, const Search *search, int count, int64_t *touched_bytes)
@@ -102,7 +101,7 @@ static void try_tiling(void *context, const Tiling *tiling)
     try_panels(search, tiling, nanoseconds, width);
     if (!request->allows_panels || request->reading.sequential || !request->writing.any_order)
         return;
-    for (int64_t panel = tiles_per_group(tiling) * tiling->step[AXIS_X]; 2 * panel <= width; panel *= 4)
+    for (int64_t panel = 2 * tiling->step[AXIS_X]; 2 * panel <= width; panel *= 4)
         if (request->reading.width <= panel && panel % request->writing.width == 0)
             try_panels(search, tiling, nanoseconds, panel);
 }
@@ -130,9 +129,9 @@ static void add_workers(Search *search)
     const Convolution *convolution = search->request->convolution;
     const int threads = search->request->threads;
     const int64_t band_count = divide_up(convolution->height, plan->tiling.band_height);
-    const int64_t groups = groups_per_band(convolution, plan);
+    const int64_t tiles = tiles_per_band(convolution, plan);
     const int64_t band_samples = plan->panel_width * plan->tiling.band_height * convolution->channel_count;
-    const int64_t busy_threads = clamp64(band_samples / LEAST_BAND_SAMPLES, 1, groups); /* with one band */
+    const int64_t busy_threads = clamp64(band_samples / LEAST_BAND_SAMPLES, 1, tiles); /* with one band */
     const int64_t on_gpus = BANDS_PER_GPU * max64(search->request->settings->device_count, 1);
     /* One band more than the threads need lets a finished band be written while they go on. With only two
      * threads that gains little, so it is left out if bands are huge. */

@@ -1,5 +1,7 @@
 #include "plan/tiling.h"
 
+#include "plan/cost.h"
+
 static int64_t stencil_size(const Tiling *tiling, int axis)
 {
     return tiling->tile[axis] - tiling->step[axis] + 1;
@@ -16,6 +18,16 @@ Rect tile_area(const Tiling *tiling, Rect area, int64_t index)
     const int64_t x = index % columns * tiling->step[AXIS_X], y = index / columns * tiling->step[AXIS_Y];
     return (Rect){area.x + x, area.y + y, min64(tiling->step[AXIS_X], area.width - x),
                   min64(tiling->step[AXIS_Y], area.height - y)};
+}
+
+int64_t fft_length(const Tiling *tiling, int axis)
+{
+    return next_fft_length(divide_up(tiling->tile[axis], axis == AXIS_X ? 2 : 1) - 1);
+}
+
+int64_t fft_columns(const Tiling *tiling)
+{
+    return tiling->is_factored ? divide_up(tiling->step[AXIS_X], 2) : fft_length(tiling, AXIS_X) + 1;
 }
 
 int64_t fft_pitch(int64_t length)
@@ -39,11 +51,11 @@ static int64_t flat_scratch_bytes(const Tiling *tiling)
     const int64_t complex_bytes = 2 * sizeof(double);
     if (tiling->method != METHOD_FFT)
         return (SCRATCH_LINES + MOST_TAP_ROWS + 1) * line_bytes(tiling);
-    const int64_t rows = (product_count(tiling) * FFT_ROW_GROUP + 1) * fft_pitch(tiling->tile[AXIS_X]);
-    const int64_t columns = 2 * fft_pitch(tiling->tile[AXIS_Y]);
+    const int64_t rows = (product_count(tiling) * FFT_ROW_GROUP + 2) * fft_pitch(fft_length(tiling, AXIS_X));
+    const int64_t columns = 2 * fft_pitch(fft_length(tiling, AXIS_Y));
     const int64_t weights =
         tiling->transforms_rows_only ? stencil_size(tiling, AXIS_Y) * 2 * LINE_ALIGNMENT : 0;
-    return (SCRATCH_LINES + 2) * line_bytes(tiling) + max64(rows, columns) * complex_bytes + weights;
+    return SCRATCH_LINES * line_bytes(tiling) + max64(rows, columns) * complex_bytes + weights;
 }
 
 /* Sums along z take a row or a column of every slice, and a table of those or of the weights. */
@@ -52,7 +64,7 @@ int64_t scratch_bytes(const Tiling *tiling)
     const int64_t lines = tiling->depth > 0 ? source_slices(tiling) + MOST_TAP_ROWS : 0;
     const int64_t each = tiling->sums_slices_first
                              ? line_bytes(tiling)
-                             : fft_pitch(tiling->tile[AXIS_Y]) * 2 * (int64_t)sizeof(double);
+                             : fft_pitch(fft_length(tiling, AXIS_Y)) * 2 * (int64_t)sizeof(double);
     return flat_scratch_bytes(tiling) + lines * (each + 2L * LINE_ALIGNMENT);
 }
 
@@ -61,13 +73,12 @@ static int64_t flat_block_bytes(const Tiling *tiling, int real_bytes)
     if (tiling->method != METHOD_FFT)
         return (stencil_size(tiling, AXIS_Y) + MOST_TAP_ROWS) * (line_bytes(tiling) + 2L * LINE_ALIGNMENT);
     if (tiling->transforms_rows_only)
-        return (tiling->tile[AXIS_Y] + SPECTRA_AT_ONCE) * fft_pitch(tiling->tile[AXIS_X]) * 2 * real_bytes;
+        return (tiling->tile[AXIS_Y] + SPECTRA_AT_ONCE) * fft_pitch(fft_length(tiling, AXIS_X)) * 2 *
+               real_bytes;
     if (stencil_size(tiling, AXIS_Y) == 1 && tiling->is_factored)
         return 0;
-    const int64_t columns =
-        product_count(tiling) *
-        round_up(tiling->is_factored ? tiling->step[AXIS_X] : tiling->tile[AXIS_X], FFT_ROW_GROUP);
-    return columns * fft_pitch(tiling->tile[AXIS_Y]) * 2 * real_bytes;
+    const int64_t columns = product_count(tiling) * round_up(fft_columns(tiling), FFT_ROW_GROUP);
+    return columns * fft_pitch(fft_length(tiling, AXIS_Y)) * 2 * real_bytes;
 }
 
 int64_t block_bytes(const Tiling *tiling, int real_bytes)
@@ -75,14 +86,12 @@ int64_t block_bytes(const Tiling *tiling, int real_bytes)
     const int64_t flat = flat_block_bytes(tiling, real_bytes);
     if (!tiling->sums_slices_first)
         return flat * source_slices(tiling);
-    return flat + tiles_per_group(tiling) * tiling->depth * tiling->tile[AXIS_Y] *
-                      summed_row_bytes(tiling, real_bytes);
+    return flat + tiling->depth * tiling->tile[AXIS_Y] * summed_row_bytes(tiling, real_bytes);
 }
 
 int64_t term_bytes(const Tiling *tiling, int real_bytes)
 {
-    return tiles_per_group(tiling) * tiling->step[AXIS_X] * tiling->step[AXIS_Y] * max64(tiling->depth, 1) *
-           real_bytes;
+    return tiling->step[AXIS_X] * tiling->step[AXIS_Y] * max64(tiling->depth, 1) * real_bytes;
 }
 
 int64_t filter_bytes(const Tiling *tiling, int real_bytes)
@@ -93,12 +102,11 @@ int64_t filter_bytes(const Tiling *tiling, int real_bytes)
         return (tiling->method == METHOD_DIRECT ? width * divide_up(height, 4) : width + height) *
                bytes_per_run;
     }
-    const int64_t row = fft_pitch(tiling->tile[AXIS_X]), column = fft_pitch(tiling->tile[AXIS_Y]);
-    if (tiling->transforms_rows_only)
-        return height * row * 2 * real_bytes;
+    const int64_t row = fft_pitch(fft_length(tiling, AXIS_X)), column = fft_pitch(fft_length(tiling, AXIS_Y));
     const int64_t slices = tiling->sums_slices_first ? 1 : tiling->margin_slices + 1;
-    /* A real stencil's spectrum is symmetric, so half of the columns are enough. */
-    return (tiling->is_factored ? product_count(tiling) * (row + column)
-                                : (tiling->tile[AXIS_X] / 2 + 1) * slices * column) *
-           2 * real_bytes;
+    const int64_t spectrum = tiling->transforms_rows_only ? height * row
+                             : tiling->is_factored        ? product_count(tiling) * (row + column)
+                                                          : fft_columns(tiling) * slices * column;
+    const int64_t twiddles = row;
+    return (spectrum + twiddles) * 2 * real_bytes + fft_plan_bytes(row + column, real_bytes);
 }

@@ -5,7 +5,7 @@
 
 typedef struct {
     Method method;
-    int64_t tile[2];       /* by axis: the source samples of a tile, which is the size of a transform */
+    int64_t tile[2];       /* by axis: the source samples of a tile, which a transform may pad */
     int64_t step[2];       /* the results that it gives */
     int64_t band_height;   /* whole steps */
     bool is_factored;      /* an FFT filters the rows and then the columns, each on their own */
@@ -28,12 +28,6 @@ enum {
     LEAST_STEPS = 8,      /* that a small page is cut into, so that decoding, sums and encoding overlap */
     MOST_SPOTS = 1 << 12, /* samples of a tile that are convolved one by one */
 };
-
-/* One complex transform carries two real tiles, so neighbours in a band are convolved as a group. */
-static inline int tiles_per_group(const Tiling *tiling)
-{
-    return tiling->method == METHOD_FFT ? 2 : 1;
-}
 
 static inline int product_count(const Tiling *tiling)
 {
@@ -72,6 +66,18 @@ int64_t tile_count(const Tiling *tiling, int64_t width, int64_t height);
 /* The results of one of the tiles of `area`, which are counted row by row. */
 Rect tile_area(const Tiling *tiling, Rect area, int64_t index);
 
+/* In complex samples, of the CPU's transforms along an axis. Across, two real samples make a complex one. */
+int64_t fft_length(const Tiling *tiling, int axis);
+
+/* Of a tile between its transforms across: a frequency each, or two results if the rows are filtered. */
+int64_t fft_columns(const Tiling *tiling);
+
+/* The most that FFTW allocates for a plan. */
+static inline int64_t fft_plan_bytes(int64_t length, int real_bytes)
+{
+    return 4 * length * real_bytes;
+}
+
 /* In complex samples: room for a row or a column of a transform, on an odd number of cache lines so that
  * neighbours do not compete for cache sets. */
 int64_t fft_pitch(int64_t length);
@@ -85,9 +91,9 @@ int64_t summed_row_bytes(const Tiling *tiling, int real_bytes);
 /* For each worker. The engines' own lines follow the SCRATCH_LINES. */
 int64_t scratch_bytes(const Tiling *tiling);
 
-/* For each group of tiles in progress: where the engine works, and one term's results. */
+/* For each tile in progress: where the engine works, and one term's results. */
 int64_t block_bytes(const Tiling *tiling, int real_bytes);
 int64_t term_bytes(const Tiling *tiling, int real_bytes);
 
-/* For each form of a stencil: its spectrum or its list of taps. */
+/* For each form of a stencil: its spectrum and plans, or its list of taps. */
 int64_t filter_bytes(const Tiling *tiling, int real_bytes);

@@ -41,7 +41,6 @@ bool plan_field_tiles(TilePlan *plan, const FieldShape *shape, int adjoint, Tile
                                      .stencils = (Stencil *)&shape->stencils[adjoint]};
     request.convolution = &convolution;
     request.depth = request.most_tile_depth = size[AXIS_Z];
-    request.pairs_rows = true;
     request.real_bytes = shape->real_bytes;
     request.measure = request.backend == BACKEND_CUDA ? NULL : measure_tiles;
     return plan_tiles(plan, &request, error);
@@ -52,26 +51,26 @@ typedef struct {
     const FieldStep *step;
     const Tiling *tiling;
     int adjoint;
-    int64_t tiles, groups; /* in one slab */
+    int64_t tiles; /* in one slab */
 } RunningStep;
 
 typedef struct {
     const RunningStep *running;
-    Rect areas[2];
+    Rect area;
     int64_t z;
-} TileGroup;
+} FieldTile;
 
-static const void *fill_from_field(void *context, Scratch scratch, int tile, int64_t row, void *line)
+static const void *fill_from_field(void *context, Scratch scratch, int64_t row, void *line)
 {
     (void)scratch;
-    const TileGroup *group = context;
-    const FieldStep *step = group->running->step;
-    const Stencil *stencil = group->running->fields->stencils;
-    const Rect area = group->areas[tile];
-    const int64_t bytes = group->running->fields->loops->real_bytes, *size = step->from.size;
+    const FieldTile *tile = context;
+    const FieldStep *step = tile->running->step;
+    const Stencil *stencil = tile->running->fields->stencils;
+    const Rect area = tile->area;
+    const int64_t bytes = tile->running->fields->loops->real_bytes, *size = step->from.size;
     const int64_t rows = area.height + stencil->height - 1, width = area.width + stencil->width - 1;
     const int64_t y = step_source_index(step, AXIS_Y, step->first[AXIS_Y] + area.y + row % rows);
-    const int64_t z = step_source_index(step, AXIS_Z, step->first[AXIS_Z] + group->z + row / rows);
+    const int64_t z = step_source_index(step, AXIS_Z, step->first[AXIS_Z] + tile->z + row / rows);
     const BoundaryRule rule = step->is_periodic[AXIS_X] ? BOUNDARY_WRAP : BOUNDARY_ZERO;
     for (int64_t done = 0, count; done < width; done += count) {
         const BoundaryRun run = boundary_run(rule, step->first[AXIS_X] + area.x + done, size[AXIS_X]);
@@ -93,14 +92,14 @@ static const void *fill_from_field(void *context, Scratch scratch, int tile, int
     return line;
 }
 
-static void emit_to_step(void *context, Scratch scratch, int tile, int64_t row, void *sums)
+static void emit_to_step(void *context, Scratch scratch, int64_t row, void *sums)
 {
     (void)scratch;
-    const TileGroup *group = context;
-    const FieldStep *step = group->running->step;
-    const Rect area = group->areas[tile];
-    const int64_t y = area.y + row % area.height, z = group->z + row / area.height;
-    group->running->fields->loops->step_line(
+    const FieldTile *tile = context;
+    const FieldStep *step = tile->running->step;
+    const Rect area = tile->area;
+    const int64_t y = area.y + row % area.height, z = tile->z + row / area.height;
+    tile->running->fields->loops->step_line(
         step, sums, area.width, (z * step->size[AXIS_Y] + y) * step->size[AXIS_X] + area.x,
         sensitivity_row(&step->per_sensitivity, step->size, y, z) + area.x);
 }
@@ -117,22 +116,21 @@ static bool prepare_setup(EngineSetup *setup, CpuFields *fields, int adjoint, Wo
     return true;
 }
 
-static bool run_group(void *context, Worker *worker, int slot, int64_t index, Error *error)
+static bool run_tile(void *context, Worker *worker, int slot, int64_t index, Error *error)
 {
     const RunningStep *running = context;
     const Tiling *tiling = running->tiling;
-    const int64_t *size = running->step->size, first = index % running->groups * tiles_per_group(tiling);
+    const int64_t *size = running->step->size;
     const Rect whole = {0, 0, size[AXIS_X], size[AXIS_Y]};
-    TileGroup group = {running,
-                       {tile_area(tiling, whole, first), tile_area(tiling, whole, first + 1)},
-                       index / running->groups * max64(tiling->depth, 1)};
-    Pass pass = {.tile_count = (int)min64(tiles_per_group(tiling), running->tiles - first),
-                 .areas = group.areas,
-                 .context = &group,
+    FieldTile tile = {running, tile_area(tiling, whole, index % running->tiles),
+                      index / running->tiles * max64(tiling->depth, 1)};
+    Pass pass = {.width = tile.area.width,
+                 .height = tile.area.height,
+                 .context = &tile,
                  .fill = fill_from_field,
                  .emit = emit_to_step,
-                 .depth = min64(tiling->depth, size[AXIS_Z] - group.z)};
-    step_source_slices(running->step, group.z, pass.depth + tiling->margin_slices, &pass.first_slice,
+                 .depth = min64(tiling->depth, size[AXIS_Z] - tile.z)};
+    step_source_slices(running->step, tile.z, pass.depth + tiling->margin_slices, &pass.first_slice,
                        &pass.end_slice);
     EngineSetup setup;
     if (!prepare_setup(&setup, running->fields, running->adjoint, worker, slot, error))
@@ -147,11 +145,10 @@ static bool run_step(FieldDevice *device, const FieldStep *step, Error *error)
     const int adjoint = step_is_adjoint(step->kind);
     const TilePlan *plan = &fields->plans[adjoint];
     const int64_t tiles = tile_count(&plan->tiling, step->size[AXIS_X], step->size[AXIS_Y]);
-    RunningStep running = {fields,  step,  &plan->tiling,
-                           adjoint, tiles, divide_up(tiles, tiles_per_group(&plan->tiling))};
+    RunningStep running = {fields, step, &plan->tiling, adjoint, tiles};
     const int64_t slabs = divide_up(step->size[AXIS_Z], max64(plan->tiling.depth, 1));
     const int workspaces = (int)min64(fields->plans[0].workspaces, fields->plans[1].workspaces);
-    return run_parts(fields->worker, running.groups * slabs, workspaces, run_group, &running, error);
+    return run_parts(fields->worker, tiles * slabs, workspaces, run_tile, &running, error);
 }
 
 static void *allocate_field(FieldDevice *device, int64_t bytes, Error *error)

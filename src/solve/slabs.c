@@ -8,7 +8,7 @@ static TileMemory measure_tiles(const TileRequest *request, const Tiling *tiling
     const Convolution *convolution = request->convolution;
     const ExpectedPasses expected = expected_passes(convolution, tiling->method);
     const CpuMemory memory = cpu_memory(convolution, tiling, &expected, true);
-    const int64_t width = min64(tiles_per_group(tiling) * tiling->step[AXIS_X], convolution->width);
+    const int64_t width = min64(tiling->step[AXIS_X], convolution->width);
     const int64_t rows = volume_rows_bytes(
         convolution, width, min64(tiling->step[AXIS_Y], convolution->height), max64(tiling->depth, 1));
     return (TileMemory){memory.filter, size_sum(memory.workspace, rows), memory.thread};
@@ -53,28 +53,23 @@ typedef struct {
     const Tiling *tiling;
     Filter *filter;
     int64_t z, depth;
-    int64_t groups_across, group_count;
+    int64_t tile_count;
     Slot *slots;
 } RunningSlab;
 
-static bool convolve_group(void *context, Worker *worker, int slot_index, int64_t index, Error *error)
+static bool convolve_tile(void *context, Worker *worker, int slot_index, int64_t index, Error *error)
 {
     const RunningSlab *slab = context;
     const Volume *volume = slab->volume;
     const Convolution *convolution = &volume->convolution;
-    const Tiling *tiling = slab->tiling;
     Slot *slot = &slab->slots[slot_index];
-    const int64_t width = tiles_per_group(tiling) * tiling->step[AXIS_X], height = tiling->step[AXIS_Y];
-    const int64_t x = index % slab->groups_across * width, y = index / slab->groups_across * height;
-    const Rect area = {x, y, min64(width, convolution->width - x), min64(height, convolution->height - y)};
-    const Rect tiles[2] = {tile_area(tiling, area, 0), tile_area(tiling, area, 1)};
+    const Rect area = tile_area(slab->tiling, (Rect){0, 0, convolution->width, convolution->height}, index);
     const CpuContext cpu = {convolution, slab->filter, &slot->workspace, worker};
     if (!volume_read_rows(volume, convolution, &slot->rows, area, slab->z, slab->depth, ALL_CHANNELS,
                           error) ||
-        !cpu_convolve(&cpu, &slot->rows.band, tiles, (int)tile_count(tiling, area.width, area.height), 0,
-                      convolution->channel_count, &slot->tally, error))
+        !cpu_convolve(&cpu, &slot->rows.band, area, 0, convolution->channel_count, &slot->tally, error))
         return false;
-    volume->progressed(volume, (double)slab->depth / (double)slab->group_count);
+    volume->progressed(volume, (double)slab->depth / (double)slab->tile_count);
     return volume_move_results(volume, &slot->rows, ALL_CHANNELS, true, error);
 }
 
@@ -85,14 +80,12 @@ bool convolve_slab(const Volume *volume, int64_t z, int64_t depth, Worker *worke
     if (!plan_slab_tiles(&plan, volume, error))
         return false;
     const Tiling *tiling = &plan.tiling;
-    const int64_t across = divide_up(convolution->width, tiles_per_group(tiling) * tiling->step[AXIS_X]);
     RunningSlab slab = {volume,
                         tiling,
                         filter_create(convolution->stencils, convolution->stencil_count, tiling, error),
                         z,
                         depth,
-                        across,
-                        across * divide_up(convolution->height, tiling->step[AXIS_Y]),
+                        tile_count(tiling, convolution->width, convolution->height),
                         ALLOCATE(Slot, plan.workspaces, error)};
     BufferPool buffers = BUFFER_POOL_INITIALIZER;
     for (int n = 0; slab.slots && n < plan.workspaces; n++)
@@ -100,7 +93,7 @@ bool convolve_slab(const Volume *volume, int64_t z, int64_t depth, Worker *worke
     const bool done =
         slab.filter && slab.slots &&
         cpu_warm_up(&(CpuContext){convolution, slab.filter, &slab.slots->workspace, worker}, error) &&
-        run_parts(worker, slab.group_count, plan.workspaces, convolve_group, &slab, error);
+        run_parts(worker, slab.tile_count, plan.workspaces, convolve_tile, &slab, error);
     for (int n = 0; slab.slots && n < plan.workspaces; n++) {
         tally_add(tally, &slab.slots[n].tally);
         workspace_release(&slab.slots[n].workspace);

@@ -55,8 +55,6 @@ static void try_depths(void *context, const Tiling *flat)
     const TileRequest *request = search->request;
     const Stencil *stencil = request->convolution->stencils;
     Tiling tiling = *flat;
-    tiling.band_height =
-        request->pairs_rows ? round_up(request->convolution->height, flat->step[AXIS_Y]) : flat->step[AXIS_Y];
     tiling.sums_slices_first = stencil->through[STENCIL_WEIGHTS];
     if (stencil->depth == 1 && !tiling.sums_slices_first) {
         try_tiling(search, &tiling);

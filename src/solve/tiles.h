@@ -12,7 +12,6 @@ typedef struct TileRequest {
     const Convolution *convolution;
     int64_t depth; /* of the results */
     int64_t most_tile_depth;
-    bool pairs_rows; /* the last tile of a row may share a transform with the first of the next */
     const EngineSettings *settings;
     Backend backend;
     int real_bytes, threads;

@@ -1,4 +1,4 @@
-/* On the CPU a unit is one or more groups of tiles. A card takes a whole band as one unit; if it was not
+/* On the CPU a unit is one or more tiles. A card takes a whole band as one unit; if it was not
  * asked for by name and fails, the CPU takes over. */
 #include "stream/backend.h"
 
@@ -79,8 +79,8 @@ bool backend_warm_up(ActivePage *page, ActiveOutput *output, const CpuContext *c
     return output != page->outputs || cpu_warm_up(cpu, error);
 }
 
-/* A call convolves a group of tiles in one channel, or in all if they are joined. */
-static int calls_per_group(const Convolution *convolution)
+/* A call convolves a tile in one channel, or in all if they are joined. */
+static int calls_per_tile(const Convolution *convolution)
 {
     return cpu_joins_channels(convolution) ? 1 : convolution->channel_count;
 }
@@ -89,7 +89,7 @@ static int64_t call_count(const ActiveBand *active)
 {
     const Tiling *tiling = &active->output->plan.tiling;
     const int64_t tiles = tile_count(tiling, active->band.area.width, active->band.area.height);
-    return divide_up(tiles, tiles_per_group(tiling)) * calls_per_group(&active->output->convolution);
+    return tiles * calls_per_tile(&active->output->convolution);
 }
 
 int64_t backend_unit_count(const ActiveBand *active)
@@ -106,15 +106,12 @@ static bool convolve_on_cpu(const ActiveBand *active, int64_t unit, const CpuCon
     const Convolution *convolution = cpu->convolution;
     const Tiling *tiling = &active->output->plan.tiling;
     const Rect area = active->band.area;
-    const int64_t calls = call_count(active), tiles = tile_count(tiling, area.width, area.height);
-    const int per_group = calls_per_group(convolution);
-    for (int64_t call = calls * unit / active->units; call < calls * (unit + 1) / active->units; call++) {
-        const int64_t first = call / per_group * tiles_per_group(tiling);
-        const Rect areas[2] = {tile_area(tiling, area, first), tile_area(tiling, area, first + 1)};
-        if (!cpu_convolve(cpu, &active->band, areas, (int)min64(tiles_per_group(tiling), tiles - first),
-                          (int)(call % per_group), convolution->channel_count / per_group, tally, error))
+    const int64_t calls = call_count(active);
+    const int per_tile = calls_per_tile(convolution);
+    for (int64_t call = calls * unit / active->units; call < calls * (unit + 1) / active->units; call++)
+        if (!cpu_convolve(cpu, &active->band, tile_area(tiling, area, call / per_tile),
+                          (int)(call % per_tile), convolution->channel_count / per_tile, tally, error))
             return false;
-    }
     return true;
 }
 
@@ -127,7 +124,7 @@ typedef struct {
 static bool convolve_leftover(void *context, int channel, Rect area, Tally *tally, Error *error)
 {
     const Leftovers *leftovers = context;
-    return cpu_convolve(leftovers->cpu, leftovers->band, &area, 1, channel, 1, tally, error);
+    return cpu_convolve(leftovers->cpu, leftovers->band, area, channel, 1, tally, error);
 }
 
 /* Spreads bands, pages and jobs over the cards alike, and the same way in every run. */

@@ -1,5 +1,6 @@
 /* The inner loops of every instruction set that this processor has, against plain C. Samples and weights are
  * small integers, so that every order of summing gives the same bits. */
+#include "cpu/engines/real_fft.h"
 #include "cpu/engines/taps.h"
 #include "plan/tiling.h"
 #include "sweep.h"
@@ -123,18 +124,37 @@ static void sums_across(void **state)
     }
 }
 
-static void interleaving(void **state)
+static void assert_correlation(const Loops *loops, const void *got, const void *row, const void *weights,
+                               int64_t count, double scale)
+{
+    for (int64_t x = 0; x < count; x++) {
+        int64_t sum = 0;
+        for (int64_t i = 0; i < count; i++)
+            sum += at(loops, row, (x + i) % count) * at(loops, weights, i);
+        assert_int_equal((int64_t)rint(sample_get(got, real_type(loops), x) * scale), sum);
+    }
+}
+
+/* In three passes between the transforms, and in one. */
+static void correlating_real_rows(void **state)
 {
     const Loops *loops = loops_of(state);
-    for (int64_t count = 1; count <= MOST_COUNT; count++) {
-        const void *const parts[2] = {random_line(loops, 0), random_line(loops, 1)};
-        loops->interleave(lines[2].reals, parts[0], parts[1], count);
-        const int64_t padded_count = round_up(count, 2L * FFT_ROW_GROUP);
-        loops->deinterleave(results[0].reals, results[1].reals, lines[2].reals, padded_count);
-        for (int64_t i = 0; i < 2 * count; i++) {
-            assert_int_equal(at(loops, lines[2].reals, i), at(loops, parts[i % 2], i / 2));
-            assert_int_equal(at(loops, results[i % 2].reals, i / 2), at(loops, parts[i % 2], i / 2));
-        }
+    void *row = random_line(loops, 0), *weights = random_line(loops, 1), *spare = lines[2].reals;
+    void *spectrum = results[0].reals, *got = results[1].reals;
+    for (int64_t length = 16; length <= 96; length += 16) {
+        RealFft fft = {0};
+        assert_true(real_fft_create(&fft, length, loops, &(Error){0}));
+        real_fft_forward(&fft, spectrum, weights, spare);
+        real_fft_forward(&fft, got, row, spare);
+        loops->multiply(got, spectrum, length + 1, (Upcoming){row, row});
+        real_fft_inverse(&fft, got, got, spare);
+        assert_correlation(loops, got, row, weights, 2 * length, real_fft_scale(&fft));
+
+        line_fft_run(&fft.half, got, row);
+        loops->multiply_tangled(spare, got, spectrum, fft.twiddles.data, length);
+        line_fft_run(&fft.half, got, spare);
+        assert_correlation(loops, got, row, weights, 2 * length, real_fft_scale(&fft));
+        real_fft_destroy(&fft);
     }
 }
 
@@ -142,19 +162,16 @@ static void multiplying(void **state)
 {
     const Loops *loops = loops_of(state);
     const void *line = random_line(loops, 0), *spectrum = random_line(loops, 1);
-    for (int64_t count = 1; count <= MOST_COUNT; count++)
-        for (int mirrored = 0; mirrored < 2; mirrored++) {
-            void *product = memcpy(results->reals, line, sizeof results->reals);
-            loops->multiply(product, spectrum, count, mirrored, (Upcoming){line, spectrum});
-            for (int64_t i = 0; i < count; i++) {
-                const int64_t place = mirrored ? count - i : i;
-                const int64_t a = at(loops, line, 2 * i), b = at(loops, line, 2 * i + 1);
-                const int64_t c = at(loops, spectrum, 2 * place);
-                const int64_t d = at(loops, spectrum, 2 * place + 1) * (mirrored ? 1 : -1);
-                assert_int_equal(at(loops, product, 2 * i), a * d + b * c);
-                assert_int_equal(at(loops, product, 2 * i + 1), a * c - b * d);
-            }
+    for (int64_t count = 1; count <= MOST_COUNT; count++) {
+        void *product = memcpy(results->reals, line, sizeof results->reals);
+        loops->multiply(product, spectrum, count, (Upcoming){line, spectrum});
+        for (int64_t i = 0; i < count; i++) {
+            const int64_t a = at(loops, line, 2 * i), b = at(loops, line, 2 * i + 1);
+            const int64_t c = at(loops, spectrum, 2 * i), d = at(loops, spectrum, 2 * i + 1);
+            assert_int_equal(at(loops, product, 2 * i), a * c + b * d);
+            assert_int_equal(at(loops, product, 2 * i + 1), a * d - b * c);
         }
+    }
 }
 
 static void transposing(void **state)
@@ -165,12 +182,14 @@ static void transposing(void **state)
     for (int64_t count = 1; count <= ROW_PITCH; count++) {
         (count % 2 ? loops->rows_to_columns : loops->stream_to_columns)(
             columns, COLUMN_PITCH, randomized(loops, rows, REALS), ROW_PITCH, count);
-        loops->columns_to_rows(restored, ROW_PITCH, columns, COLUMN_PITCH, count);
+        const bool conjugates = count % 3 == 0;
+        loops->columns_to_rows(restored, ROW_PITCH, columns, COLUMN_PITCH, count, conjugates);
         for (int64_t y = 0; y < FFT_ROW_GROUP; y++)
             for (int64_t i = 0; i < 2 * count; i++) {
                 const int64_t sample = at(loops, rows, 2 * y * ROW_PITCH + i);
                 assert_int_equal(at(loops, columns, 2 * (i / 2 * COLUMN_PITCH + y) + i % 2), sample);
-                assert_int_equal(at(loops, restored, 2 * y * ROW_PITCH + i), sample);
+                assert_int_equal(at(loops, restored, 2 * y * ROW_PITCH + i),
+                                 conjugates && i % 2 ? -sample : sample);
             }
     }
 }
@@ -179,8 +198,10 @@ static int test_variant(const Loops *loops)
 {
     void *state = (void *)loops;
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_prestate(sums_down, state),    cmocka_unit_test_prestate(sums_across, state),
-        cmocka_unit_test_prestate(interleaving, state), cmocka_unit_test_prestate(multiplying, state),
+        cmocka_unit_test_prestate(sums_down, state),
+        cmocka_unit_test_prestate(sums_across, state),
+        cmocka_unit_test_prestate(correlating_real_rows, state),
+        cmocka_unit_test_prestate(multiplying, state),
         cmocka_unit_test_prestate(transposing, state),
     };
     print_message("%s, %d-byte reals\n", loops->instruction_set, loops->real_bytes);

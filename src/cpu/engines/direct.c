@@ -110,7 +110,7 @@ static void run_sums(const void *prepared, const EngineSetup *setup, const Pass 
     const Sums *sums = prepared;
     const Loops *loops = setup->loops;
     const Scratch scratch = scratch_of(setup->worker, setup->tiling);
-    const int64_t width = pass->areas->width, height = pass->areas->height;
+    const int64_t width = pass->width, height = pass->height;
     const int64_t padded_width = width + sums->stencil->width - 1, margin = sums->stencil->height - 1;
     const int64_t batch = sums->down.runs ? loops->tap_rows : 1;
     const Ring ring = ring_for(setup, batch + margin, padded_width);
@@ -123,7 +123,7 @@ static void run_sums(const void *prepared, const EngineSetup *setup, const Pass 
     for (int64_t first = 0, filled = 0; first < height; first += batch) {
         const int64_t count = min64(batch, height - first);
         for (; filled < first + count + margin; filled++)
-            fill_line(pass, scratch, 0, filled, ring.table[filled % ring.count],
+            fill_line(pass, scratch, filled, ring.table[filled % ring.count],
                       padded_width * loops->real_bytes);
         if (sums->down.runs)
             loops->sum_down(&sums->down, ring.table + first % ring.count, summed,
@@ -131,7 +131,7 @@ static void run_sums(const void *prepared, const EngineSetup *setup, const Pass 
         for (int64_t n = 0; n < count; n++) {
             if (sums->across.runs)
                 loops->sum_across(&sums->across, summed[n], result, width);
-            pass->emit(pass->context, scratch, 0, first + n, sums->across.runs ? result : summed[n]);
+            pass->emit(pass->context, scratch, first + n, sums->across.runs ? result : summed[n]);
         }
     }
 }

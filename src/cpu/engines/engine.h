@@ -16,30 +16,36 @@ typedef struct {
     uint8_t *block; /* block_bytes() */
 } EngineSetup;
 
-/* One run over a group of tiles, line by line. The callbacks may come on several workers at once, and have
+/* One run over a tile, line by line. The callbacks may come on several workers at once, and have
  * the first SCRATCH_LINES of their scratch to themselves. */
 typedef struct {
-    int tile_count;
-    const Rect *areas; /* only their sizes matter */
+    int64_t width, height; /* of the results */
     void *context;
     /* Returns the tile's source row, margins included: in `line`, unless it lies somewhere already. */
-    const void *(*fill)(void *context, Scratch scratch, int tile, int64_t row, void *line);
+    const void *(*fill)(void *context, Scratch scratch, int64_t row, void *line);
     /* Takes a row of sums, which it may overwrite. */
-    void (*emit)(void *context, Scratch scratch, int tile, int64_t row, void *line);
+    void (*emit)(void *context, Scratch scratch, int64_t row, void *line);
     /* Optional: whether `fill` would give the same for this row as for the one before. */
-    bool (*repeats)(void *context, int tile, int64_t row);
+    bool (*repeats)(void *context, int64_t row);
     bool has_head_start; /* Engine.head_start has run, so nothing is left to fill */
     /* Of a tiling with depth: the slices of results. Rows are then counted on from slice to slice. */
     int64_t depth;
     int64_t first_slice, end_slice; /* the source slices beyond these are 0, and are not filled */
 } Pass;
 
-static inline void fill_line(const Pass *pass, Scratch scratch, int tile, int64_t row, void *line,
-                             int64_t bytes)
+static inline void fill_line(const Pass *pass, Scratch scratch, int64_t row, void *line, int64_t bytes)
 {
-    const void *filled = pass->fill(pass->context, scratch, tile, row, line);
+    const void *filled = pass->fill(pass->context, scratch, row, line);
     if (filled != line)
         memcpy(line, filled, (size_t)bytes);
+}
+
+/* The first `bytes` of the line are a source row, and the rest up to `padded_bytes` are 0. */
+static inline void fill_padded_line(const Pass *pass, Scratch scratch, int64_t row, uint8_t *line,
+                                    int64_t bytes, int64_t padded_bytes)
+{
+    fill_line(pass, scratch, row, line, bytes);
+    memset(line + bytes, 0, (size_t)(padded_bytes - bytes));
 }
 
 static inline bool pass_has_slice(const Pass *pass, int64_t slice)

@@ -1,9 +1,9 @@
 #include "cpu/engines/line_fft.h"
 
-#include "base/guard.h"
 #include "base/memory.h"
 #include "base/size.h"
 #include "cpu/engines/wisdom.h"
+#include "plan/tiling.h"
 
 #include <fftw3.h>
 #include <inttypes.h>
@@ -14,23 +14,11 @@
 /* Only FFTW's execution is thread-safe. */
 static pthread_mutex_t planner_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* A large prime factor is done as a convolution of twice the length, with tables and buffers of that size. */
-int64_t line_fft_plan_bytes(int64_t length, int real_bytes)
-{
-    return (length_is_rough(length) ? 8 : 2) * length * 2 * real_bytes;
-}
-
-int64_t line_fft_run_bytes(int64_t length, int real_bytes)
-{
-    return (length_is_rough(length) ? 5 : 0) * length * 2 * real_bytes;
-}
-
 /* FFTW aborts if it gets no memory, so ask for as much ourselves just before. */
 static bool has_room_to_plan(int64_t length, int real_bytes, Error *error)
 {
     Slab room = {0};
-    const bool has_room = slab_reserve(
-        &room, MIB + line_fft_plan_bytes(length, real_bytes) + line_fft_run_bytes(length, real_bytes), error);
+    const bool has_room = slab_reserve(&room, MIB + fft_plan_bytes(length, real_bytes), error);
     slab_free(&room);
     return has_room;
 }

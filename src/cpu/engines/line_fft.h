@@ -10,10 +10,6 @@ typedef struct {
     bool in_double;
 } LineFft;
 
-/* The most that FFTW allocates for a plan, and for each thread while it runs one. */
-int64_t line_fft_plan_bytes(int64_t length, int real_bytes);
-int64_t line_fft_run_bytes(int64_t length, int real_bytes);
-
 /* Any thread may call these. */
 bool line_fft_create(LineFft *fft, int64_t length, int real_bytes, Error *error);
 void line_fft_destroy(LineFft *fft);

@@ -14,61 +14,57 @@ typedef struct {
     const SliceSums *sums;
     const EngineSetup *setup;
     const Pass *pass;
-    uint8_t *summed; /* by tile, slice and row */
+    uint8_t *summed; /* by slice and row */
     int64_t slice;   /* that the flat engine is at */
 } SliceRun;
 
-static uint8_t *summed_row(const SliceRun *run, int tile, int64_t slice, int64_t row)
+static uint8_t *summed_row(const SliceRun *run, int64_t slice, int64_t row)
 {
     const Tiling *tiling = run->setup->tiling;
-    return run->summed + ((tile * tiling->depth + slice) * tiling->tile[AXIS_Y] + row) *
-                             summed_row_bytes(tiling, run->setup->loops->real_bytes);
+    return run->summed +
+           (slice * tiling->tile[AXIS_Y] + row) * summed_row_bytes(tiling, run->setup->loops->real_bytes);
 }
 
-/* One row of one tile in all slices. The sums that overshoot the last slice go to a spare line. */
-static void sum_along_z(void *context, Worker *worker, int64_t index)
+/* One row in all slices. The sums that overshoot the last slice go to a spare line. */
+static void sum_along_z(void *context, Worker *worker, int64_t row)
 {
     const SliceRun *run = context;
     const Pass *pass = run->pass;
     const Tiling *tiling = run->setup->tiling;
     const Loops *loops = run->setup->loops;
-    const int tile = (int)(index % pass->tile_count);
-    const int64_t row = index / pass->tile_count;
-    const int64_t width = pass->areas[tile].width + run->sums->stencil->width - 1;
-    const int64_t rows = pass->areas[tile].height + run->sums->stencil->height - 1;
+    const int64_t width = pass->width + run->sums->stencil->width - 1;
+    const int64_t rows = pass->height + run->sums->stencil->height - 1;
     const int64_t slices = pass->depth + tiling->margin_slices;
-    if (row >= rows)
-        return;
     const Scratch scratch = scratch_of(worker, tiling);
     void *spare = scratch_line(scratch, SCRATCH_LINES),
          **lines = scratch_line(scratch, SCRATCH_LINES + 1 + (int)slices);
     for (int64_t slice = 0; slice < slices + MOST_TAP_ROWS; slice++) {
         lines[slice] = scratch_line(scratch, SCRATCH_LINES + 1 + (int)min64(slice, slices - 1));
         if (pass_has_slice(pass, slice) && slice < slices)
-            fill_line(pass, scratch, tile, slice * rows + row, lines[slice], width * loops->real_bytes);
+            fill_line(pass, scratch, slice * rows + row, lines[slice], width * loops->real_bytes);
         else if (slice < slices)
             loops->fill(lines[slice], width, 0);
     }
     for (int64_t first = 0; first < pass->depth; first += loops->tap_rows) {
         void *results[MOST_TAP_ROWS];
         for (int n = 0; n < loops->tap_rows; n++)
-            results[n] = first + n < pass->depth ? summed_row(run, tile, first + n, row) : spare;
+            results[n] = first + n < pass->depth ? summed_row(run, first + n, row) : spare;
         loops->sum_down(&run->sums->through, lines + first, results, width);
     }
 }
 
-static const void *fill_from_sums(void *context, Scratch scratch, int tile, int64_t row, void *line)
+static const void *fill_from_sums(void *context, Scratch scratch, int64_t row, void *line)
 {
     (void)scratch, (void)line;
     const SliceRun *run = context;
-    return summed_row(run, tile, run->slice, row);
+    return summed_row(run, run->slice, row);
 }
 
-static void emit_in_slice(void *context, Scratch scratch, int tile, int64_t row, void *line)
+static void emit_in_slice(void *context, Scratch scratch, int64_t row, void *line)
 {
     const SliceRun *run = context;
     const Pass *pass = run->pass;
-    pass->emit(pass->context, scratch, tile, run->slice * pass->areas[tile].height + row, line);
+    pass->emit(pass->context, scratch, run->slice * pass->height + row, line);
 }
 
 static void run_slices(const void *prepared, const EngineSetup *setup, const Pass *pass)
@@ -76,15 +72,11 @@ static void run_slices(const void *prepared, const EngineSetup *setup, const Pas
     const SliceSums *sums = prepared;
     const Tiling flat = flat_tiling(setup->tiling);
     SliceRun run = {sums, setup, pass, setup->block + block_bytes(&flat, setup->loops->real_bytes), 0};
-    for_each_part(setup, pass->tile_count * flat.tile[AXIS_Y], sum_along_z, &run);
+    for_each_part(setup, pass->height + sums->stencil->height - 1, sum_along_z, &run);
 
     EngineSetup flat_setup = *setup;
     flat_setup.tiling = &flat;
-    const Pass flat_pass = {.tile_count = pass->tile_count,
-                            .areas = pass->areas,
-                            .context = &run,
-                            .fill = fill_from_sums,
-                            .emit = emit_in_slice};
+    const Pass flat_pass = {pass->width, pass->height, &run, .fill = fill_from_sums, .emit = emit_in_slice};
     for (; run.slice < pass->depth; run.slice++)
         sums->flat_engine->run(sums->flat, &flat_setup, &flat_pass);
 }

@@ -55,12 +55,11 @@ typedef struct {
     int64_t count, pitch; /* in complex samples */
     int64_t taps, results;
     int64_t first, end; /* the SPECTRA_AT_ONCE lines on either side of these are 0, and no others are read */
-    bool mirrored;
 } SpectraSum;
 
 /* What a multiplication fetches into the cache as it goes. A burst of requests would stall the processor. */
 typedef struct {
-    const void *line, *half_line;
+    const void *line, *spectrum;
 } Upcoming;
 
 typedef struct {
@@ -97,13 +96,17 @@ typedef struct {
     bool (*finish_line)(const Finishing *finishing, int64_t row, void *const terms[TERM_COUNT],
                         Scratch scratch, Tally *tally);
 
-    void (*interleave)(void *complex_line, const void *real_parts, const void *imaginary_parts,
-                       int64_t count);
-    void (*deinterleave)(void *real_parts, void *imaginary_parts, const void *complex_line, int64_t count);
-    /* Multiplies by the spectrum's conjugate, or, if `mirrored`, by its values from `count` down to 1.
-     * Real and imaginary parts are then swapped, which makes the next forward transform an inverse one. */
-    void (*multiply)(void *complex_line, const void *spectrum, int64_t count, bool mirrored,
-                     Upcoming upcoming);
+    /* The line's conjugate times the spectrum. A forward transform of that gives the conjugate of the
+     * correlation, so no inverse one is needed. */
+    void (*multiply)(void *line, const void *spectrum, int64_t count, Upcoming upcoming);
+    /* From the transform of a real row as `count` complex samples, a multiple of 16, to twice the row's
+     * spectrum: the frequencies from 0 up, and then the conjugates of those from `count` down to the middle.
+     * The line has room for one more sample. */
+    void (*untangle)(void *spectrum, void *line, const void *twiddles, int64_t count);
+    /* From the conjugate of such a spectrum to the line whose forward transform is the real row. */
+    void (*tangle)(void *line, const void *spectrum, const void *twiddles, int64_t count);
+    /* `untangle`, `multiply` and `tangle` in one pass. */
+    void (*multiply_tangled)(void *to, void *line, const void *spectrum, const void *twiddles, int64_t count);
     void (*sum_spectra)(const SpectraSum *sum);
     /* Between FFT_ROW_GROUP rows and their place in `count` columns. Pitches are in complex samples. */
     void (*rows_to_columns)(void *columns, int64_t column_pitch, const void *rows, int64_t row_pitch,
@@ -112,7 +115,7 @@ typedef struct {
     void (*stream_to_columns)(void *columns, int64_t column_pitch, const void *rows, int64_t row_pitch,
                               int64_t count);
     void (*columns_to_rows)(void *rows, int64_t row_pitch, const void *columns, int64_t column_pitch,
-                            int64_t count);
+                            int64_t count, bool conjugates);
 
     /* results[m][x] = sum of weight * rows[m + row][x + column], for `tap_rows` rows and whole vectors. */
     void (*sum_down)(const Taps *taps, void *const *rows, void *const *results, int64_t count);
@@ -122,6 +125,14 @@ typedef struct {
     /* The indices are those of load_step_operands(), for the first sum. */
     void (*step_line)(const FieldStep *step, const void *sums, int64_t count, int64_t at, int64_t short_at);
 } Loops;
+
+static inline void put_real(void *line, const Loops *loops, int64_t index, double value)
+{
+    if (loops->real_bytes == sizeof(double))
+        ((double *)line)[index] = value;
+    else
+        ((float *)line)[index] = fabs(value) < FLT_MIN ? 0 : (float)value; /* denormals are slow */
+}
 
 /* For the best instruction set that this processor has, or a lesser one that $FFTCONV_SIMD names. */
 const Loops *single_loops(void);

@@ -3,15 +3,6 @@
 
 #include "cpu/loops/target.h"
 
-LOOP void interleave(void *complex_line, const void *real_parts, const void *imaginary_parts, int64_t count)
-{
-    Real *restrict line = complex_line;
-    for (int64_t i = 0; i < count; i++) {
-        line[2 * i] = ((const Real *)real_parts)[i];
-        line[2 * i + 1] = ((const Real *)imaginary_parts)[i];
-    }
-}
-
 /* PLACES(f) lists f(0), f(1), ... for the Reals of a vector, so that a shuffle can be given as a rule. */
 #define PLACES_2(f, from) f(from), f((from) + 1)
 #define PLACES_4(f, from) PLACES_2(f, from), PLACES_2(f, (from) + 2)
@@ -39,67 +30,113 @@ enum { COMPLEX_LANES = LANES / 2 };
 #define SWAPPED(i) ((i) ^ 1)
 #define REAL_TWICE(i) ((i) & ~1)
 #define IMAGINARY_TWICE(i) ((i) | 1)
-#define ODD_SIGN(i) ((i) % 2 * SIGN_BIT)
+#define ODD_SIGN(i) ((i) % 2 ? -1 : 1)
 
-/* Shuffles within 16 bytes, and of whole groups of 8 bytes, are cheap. Any other costs a Zen 3 three times as
- * much, and the compiler does not look for a way around it. */
-enum { NEAR_LANES = 16 / sizeof(Real), WORD_LANES = 8 / sizeof(Real), WORDS = VECTOR_BYTES / 8 };
+/* A Zen 3 takes three times as long to shuffle single floats across a vector as groups of 8 bytes. */
+enum { WORDS = VECTOR_BYTES / 8 };
 typedef double Words __attribute__((vector_size(VECTOR_BYTES)));
-#define SHUFFLE_WORDS(a, rule) ((Vector)__builtin_shufflevector((Words)(a), (Words)(a), WORD_PLACES(rule)))
+#define MIRRORED(i) (REAL_BYTES == 4 ? WORDS - 1 - (i) : (WORDS - 1 - (i)) ^ 1)
 
-#define NEAR_EVENS(i) \
-    ((i) % NEAR_LANES / WORD_LANES * LANES + (i) / NEAR_LANES * NEAR_LANES + (i) % WORD_LANES * 2)
-#define NEAR_ODDS(i) (NEAR_EVENS(i) + 1)
-#define UNZIPPED(i) (2 * (i) % WORDS + 2 * (i) / WORDS)
-#define MIRRORED(i) (WORD_LANES == 2 ? WORDS - 1 - (i) : (WORDS - 1 - (i)) ^ 1)
-
-/* `count` is a multiple of 16. */
-LOOP void deinterleave(void *restrict real_parts, void *restrict imaginary_parts, const void *complex_line,
-                       int64_t count)
+INLINE_LOOP Vector mirrored(Vector x)
 {
-    const Vector *line = complex_line;
-    for (int64_t i = 0; i < count / LANES; i++) {
-        const Vector first = line[2 * i], second = line[2 * i + 1];
-        ((Vector *)real_parts)[i] = SHUFFLE_WORDS(SHUFFLE(first, second, NEAR_EVENS), UNZIPPED);
-        ((Vector *)imaginary_parts)[i] = SHUFFLE_WORDS(SHUFFLE(first, second, NEAR_ODDS), UNZIPPED);
-    }
+    return (Vector)__builtin_shufflevector((Words)x, (Words)x, WORD_PLACES(MIRRORED));
 }
 
-/* Lines and spectra are padded on both sides, so whole cache lines may run over their ends. A product is
- * SWAPPED(x) * parts[0] + x * parts[1]. */
-INLINE_LOOP void split_spectrum(Vector parts[2], const Real *spectrum, int64_t i, int64_t count,
-                                bool mirrored)
+INLINE_LOOP Vector conjugate(Vector x)
 {
-    const VectorBits odd_signs = {PLACES(ODD_SIGN)}, signs = odd_signs ^ (mirrored ? 0 : SIGN_BIT);
-    Vector k = *(const Vector *)(spectrum + 2 * (mirrored ? count - i - COMPLEX_LANES + 1 : i));
-    if (mirrored)
-        k = SHUFFLE_WORDS(k, MIRRORED);
-    parts[0] = SHUFFLE(k, k, REAL_TWICE);
-    parts[1] = (Vector)((VectorBits)SHUFFLE(k, k, IMAGINARY_TWICE) ^ signs);
+    return x * (Vector){PLACES(ODD_SIGN)};
 }
 
-INLINE_LOOP void multiply_vectors(Real *line, const Real *spectrum, int64_t count, bool mirrored,
-                                  Upcoming upcoming)
+/* Lines are padded, so whole cache lines may run over their ends. */
+INLINE_LOOP Vector *complex_at(const void *line, int64_t i)
+{
+    return (Vector *)((const Real *)line + 2 * i);
+}
+
+/* The conjugate of x, times k, is SWAPPED(x) * parts[0] + x * parts[1]. */
+INLINE_LOOP void split_spectrum(Vector parts[2], Vector k)
+{
+    parts[0] = SHUFFLE(k, k, IMAGINARY_TWICE);
+    parts[1] = conjugate(SHUFFLE(k, k, REAL_TWICE));
+}
+
+INLINE_LOOP Vector conjugate_product(Vector x, Vector k)
+{
+    Vector parts[2];
+    split_spectrum(parts, k);
+    return SHUFFLE(x, x, SWAPPED) * parts[0] + x * parts[1];
+}
+
+LOOP void multiply(void *line, const void *spectrum, int64_t count, Upcoming upcoming)
 {
     enum { PER_CACHE_LINE = LINE_ALIGNMENT / (2 * sizeof(Real)) };
     for (int64_t first = 0; first < count; first += PER_CACHE_LINE) {
-        prefetch((const Real *)upcoming.line + 2 * first, 1);
-        prefetch((const Real *)upcoming.half_line + first, 1);
+        prefetch(complex_at(upcoming.line, first), 1);
+        prefetch(complex_at(upcoming.spectrum, first), 1);
         UNROLLED
-        for (int n = 0; n < PER_CACHE_LINE; n += COMPLEX_LANES) {
-            Vector *x = (Vector *)(line + 2 * (first + n)), parts[2];
-            split_spectrum(parts, spectrum, first + n, count, mirrored);
-            *x = SHUFFLE(*x, *x, SWAPPED) * parts[0] + *x * parts[1];
-        }
+        for (int64_t i = first; i < first + PER_CACHE_LINE; i += COMPLEX_LANES)
+            *complex_at(line, i) = conjugate_product(*complex_at(line, i), *complex_at(spectrum, i));
     }
 }
 
-LOOP void multiply(void *complex_line, const void *spectrum, int64_t count, bool mirrored, Upcoming upcoming)
+/* Frequencies k and count - k, which the transform of a real row mixes. */
+typedef struct {
+    Vector low, high;
+} Opposites;
+
+INLINE_LOOP Opposites butterfly(Vector sum, Vector difference, const void *twiddles, int64_t k, int64_t count)
 {
-    if (mirrored)
-        multiply_vectors(complex_line, spectrum, count, true, upcoming);
-    else
-        multiply_vectors(complex_line, spectrum, count, false, upcoming);
+    const Vector plus = sum + difference * *complex_at(twiddles, k) +
+                        SHUFFLE(difference, difference, SWAPPED) * *complex_at(twiddles, count / 2 + k);
+    return (Opposites){plus, 2 * sum - plus};
+}
+
+INLINE_LOOP Opposites untangled(const void *line, const void *twiddles, int64_t k, int64_t count)
+{
+    const Vector low = *complex_at(line, k),
+                 high = mirrored(*complex_at(line, count - k - COMPLEX_LANES + 1));
+    return butterfly(low + conjugate(high), low - conjugate(high), twiddles, k, count);
+}
+
+INLINE_LOOP void put_tangled(void *line, Opposites x, const void *twiddles, int64_t k, int64_t count)
+{
+    const Opposites mixed = butterfly(x.low + x.high, x.low - x.high, twiddles, k, count);
+    *complex_at(line, k) = mixed.high;
+    *complex_at(line, count - k - COMPLEX_LANES + 1) = mirrored(conjugate(mixed.low));
+}
+
+/* Frequency `count` is frequency 0 again, and the middle one is its own opposite. */
+LOOP void untangle(void *spectrum, void *line, const void *twiddles, int64_t count)
+{
+    *complex_at(line, count) = *complex_at(line, 0);
+    *complex_at(spectrum, count) = 2 * *complex_at(line, count / 2);
+    for (int64_t k = 0; k < count / 2; k += COMPLEX_LANES) {
+        const Opposites x = untangled(line, twiddles, k, count);
+        *complex_at(spectrum, k) = x.low;
+        *complex_at(spectrum, count / 2 + k) = x.high;
+    }
+}
+
+LOOP void tangle(void *line, const void *spectrum, const void *twiddles, int64_t count)
+{
+    *complex_at(line, count / 2) = 2 * conjugate(*complex_at(spectrum, count));
+    for (int64_t k = 0; k < count / 2; k += COMPLEX_LANES)
+        put_tangled(line, (Opposites){*complex_at(spectrum, k), *complex_at(spectrum, count / 2 + k)},
+                    twiddles, k, count);
+}
+
+LOOP void multiply_tangled(void *to, void *line, const void *spectrum, const void *twiddles, int64_t count)
+{
+    *complex_at(line, count) = *complex_at(line, 0);
+    *complex_at(to, count / 2) =
+        4 * conjugate(conjugate_product(*complex_at(line, count / 2), *complex_at(spectrum, count)));
+    for (int64_t k = 0; k < count / 2; k += COMPLEX_LANES) {
+        const Opposites x = untangled(line, twiddles, k, count);
+        put_tangled(to,
+                    (Opposites){conjugate_product(x.low, *complex_at(spectrum, k)),
+                                conjugate_product(x.high, *complex_at(spectrum, count / 2 + k))},
+                    twiddles, k, count);
+    }
 }
 
 /* One vector of SPECTRA_AT_ONCE lines, whose two partial sums each fill the registers. */
@@ -128,8 +165,7 @@ LOOP void sum_spectra(const SpectraSum *given)
     Vector *parts = sum.spare;
     for (int64_t i = 0; i < sum.count; i += COMPLEX_LANES) {
         for (int64_t tap = 0; tap < sum.taps; tap++)
-            split_spectrum(parts + 2 * tap, (const Real *)sum.spectra + tap * stride, i, sum.count,
-                           sum.mirrored);
+            split_spectrum(parts + 2 * tap, *complex_at(sum.spectra, tap * sum.pitch + i));
         for (int64_t z = 0; z < sum.results; z += SPECTRA_AT_ONCE)
             sum_lines((Real *)sum.lines + z * stride + 2 * i, stride, parts,
                       max64(sum.first - z - SPECTRA_AT_ONCE + 1, 0), min64(sum.end - z, sum.taps));
@@ -145,9 +181,11 @@ LOOP void sum_spectra(const SpectraSum *given)
 #define HIGH_4(i) ((LOW_4(i) + 4) % (2 * LANES))
 #define HIGH_8(i) ((LOW_8(i) + 8) % (2 * LANES))
 
+typedef enum { STORE_PLAINLY, STORE_PAST_CACHE, STORE_CONJUGATE } StoreKind;
+
 /* Swaps the blocks off the diagonal: single samples, then pairs of them, and so on. */
 INLINE_LOOP void transpose_vectors(Real *to, int64_t to_pitch, const Real *from, int64_t from_pitch,
-                                   bool streams)
+                                   StoreKind kind)
 {
     Vector vectors[COMPLEX_LANES];
     UNROLLED
@@ -170,20 +208,20 @@ INLINE_LOOP void transpose_vectors(Real *to, int64_t to_pitch, const Real *from,
     }
     UNROLLED
     for (int i = 0; i < COMPLEX_LANES; i++)
-        if (streams)
+        if (kind == STORE_PAST_CACHE)
             store_past_cache(to + 2 * to_pitch * i, vectors[i]);
         else
-            *(Vector *)(to + 2 * to_pitch * i) = vectors[i];
+            *(Vector *)(to + 2 * to_pitch * i) = kind == STORE_CONJUGATE ? conjugate(vectors[i]) : vectors[i];
 }
 
 /* FFT_ROW_GROUP x FFT_ROW_GROUP complex samples. */
 INLINE_LOOP void transpose_square(Real *to, int64_t to_pitch, const Real *from, int64_t from_pitch,
-                                  bool streams)
+                                  StoreKind kind)
 {
     for (int64_t i = 0; i < FFT_ROW_GROUP; i += COMPLEX_LANES)
         for (int64_t j = 0; j < FFT_ROW_GROUP; j += COMPLEX_LANES)
             transpose_vectors(to + 2 * (i * to_pitch + j), to_pitch, from + 2 * (j * from_pitch + i),
-                              from_pitch, streams);
+                              from_pitch, kind);
 }
 
 /* Columns are too far apart for the processor to fetch ahead by itself. */
@@ -201,7 +239,7 @@ LOOP void rows_to_columns(void *columns, int64_t column_pitch, const void *rows,
     for (int64_t x = 0; x < count; x += FFT_ROW_GROUP) {
         prefetch_columns(columns, column_pitch, x, count);
         transpose_square((Real *)columns + 2 * x * column_pitch, column_pitch, (const Real *)rows + 2 * x,
-                         row_pitch, false);
+                         row_pitch, STORE_PLAINLY);
     }
 }
 
@@ -210,16 +248,16 @@ LOOP void stream_to_columns(void *columns, int64_t column_pitch, const void *row
 {
     for (int64_t x = 0; x < count; x += FFT_ROW_GROUP)
         transpose_square((Real *)columns + 2 * x * column_pitch, column_pitch, (const Real *)rows + 2 * x,
-                         row_pitch, true);
+                         row_pitch, STORE_PAST_CACHE);
     finish_stores_past_cache();
 }
 
 LOOP void columns_to_rows(void *rows, int64_t row_pitch, const void *columns, int64_t column_pitch,
-                          int64_t count)
+                          int64_t count, bool conjugates)
 {
     for (int64_t x = 0; x < count; x += FFT_ROW_GROUP) {
         prefetch_columns(columns, column_pitch, x, count);
         transpose_square((Real *)rows + 2 * x, row_pitch, (const Real *)columns + 2 * x * column_pitch,
-                         column_pitch, false);
+                         column_pitch, conjugates ? STORE_CONJUGATE : STORE_PLAINLY);
     }
 }
