@@ -1,4 +1,4 @@
-"""The files that GDAL keeps beside an image: .aux.xml, .msk, .ovr, world files and .prj."""
+"""The files that GDAL keeps beside an image: .aux.xml, .msk, .ovr, world files, .prj and RPCs."""
 
 import numpy as np
 import pytest
@@ -71,6 +71,31 @@ def test_holes_in_a_mask_file(fftconv, suffix, dtype, options):
     fftconv.put(f"in{suffix}.msk", np.uint8(values > 0) * 255, **options)
     fftconv.run("-k", "box:5", WINDOW, "-o", "out.tif", fftconv.put("in" + suffix, pixels))
     assert np.allclose(gdal_values(fftconv, "out.tif"), values[3:11, 5:14], equal_nan=True)
+
+
+@JPEG
+def test_holes_in_the_mask_that_gdal_appends_to_a_jpeg(fftconv):
+    pixels, values = lake(100, "u1")
+    fftconv.put("plain.tif.msk", np.uint8(values > 0) * 255)
+    beside(fftconv, "plain.tif.msk.aux.xml", aux('<Metadata><MDI key="INTERNAL_MASK_FLAGS_1">2</MDI></Metadata>'))
+    tool(fftconv, "gdal_translate", fftconv.put("plain.tif", pixels), "in.jpg")
+    fftconv.run("-k", "box:5", WINDOW, "-o", "out.tif", "in.jpg")
+    assert np.allclose(gdal_values(fftconv, "out.tif"), values[3:11, 5:14], equal_nan=True)
+    fftconv.refuse("-k", "box:5", "--in-place", "-o", "in.jpg", "in.jpg", naming="missing samples")
+
+
+@pytest.mark.parametrize("option", ["RPB", "RPCTXT"])
+@pytest.mark.parametrize("output", ["out.tif", "in.tif"])
+def test_rational_polynomials_move(fftconv, option, output):
+    items = {f"{name}_{kind}": 50 for name in ("LINE", "SAMP", "LAT", "LONG", "HEIGHT") for kind in ("OFF", "SCALE")}
+    items |= {f"{name}_{kind}_COEFF": "1 " * 20 for name in ("LINE", "SAMP") for kind in ("NUM", "DEN")}
+    text = "".join(f'<MDI key="{key}">{value}</MDI>' for key, value in items.items())
+    beside(fftconv, "plain.tif.aux.xml", aux(f'<Metadata domain="RPC">{text}</Metadata>'))
+    plain = fftconv.put("plain.tif", fftconv.noise((20, 30)))
+    tool(fftconv, "gdal_translate", "-co", "PROFILE=GeoTIFF", "-co", f"{option}=YES", plain, "in.tif")
+    fftconv.run("-k", "box:11,7", "--mode=valid", "--in-place", "-o", output, "in.tif")
+    moved = gdalinfo(fftconv, output)["metadata"]["RPC"]
+    assert [float(moved[key]) for key in ("SAMP_OFF", "LINE_OFF", "LAT_OFF")] == [45, 47, 50]
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+#include "io/jpeg/mask.h"
 #include "io/jpeg/session.h"
 
 #include <string.h>
@@ -19,6 +20,7 @@ typedef struct {
     Buffer row;     /* from the first read on */
     int64_t y;      /* the read under way */
     const View *into;
+    JpegMask mask;
 } JpegInput;
 
 /* What libjpeg calls */
@@ -182,6 +184,15 @@ static void read_header(void *context)
     };
 }
 
+static bool add_mask(JpegInput *input, InputPage *page, Error *error)
+{
+    if (!jpeg_mask_find(&input->mask, input->infile, page->raster.width * page->raster.height, error))
+        return false;
+    page->raster.marking.has_mask = input->mask.bytes > 0;
+    page->blocking.fixed_bytes += input->mask.bytes;
+    return true;
+}
+
 static bool open_jpeg(Reader *reader, Error *error)
 {
     JpegInput *input = reader->state;
@@ -203,6 +214,8 @@ static bool open_jpeg(Reader *reader, Error *error)
     if (!run_step(input, read_header, error))
         return false;
     input->opener = NULL;
+    if (input->start == 0 && !reader->options.is_kernel && !add_mask(input, reader->pages, error))
+        return false;
     const int64_t resume = infile_position(infile);
     /* Whether pictures are lost must be known before a file is replaced. */
     return infile_size(infile) < 0 || jpeg_count_attachments(&input->decoder) <= 0 ||
@@ -239,8 +252,11 @@ static bool read_jpeg(Reader *reader, int worker, int64_t x, int64_t y, const Vi
     (void)x;
     JpegInput *input = reader->state;
     input->y = y;
-    input->into = into;
-    return run_step(input, read_rows, error);
+    const int channels = input->decoder.num_components;
+    const View colours = view_planes(*into, 0, channels), mask = view_planes(*into, channels, 1);
+    input->into = &colours;
+    return run_step(input, read_rows, error) &&
+           (into->planes == channels || jpeg_mask_read(&input->mask, y, &mask, error));
 }
 
 /* Unlike jpeg_finish_decompress, this leaves the header for the writer to see. */
@@ -267,6 +283,7 @@ static void close_jpeg(Reader *reader)
     JpegInput *input = reader->state;
     jpeg_destroy_decompress(&input->decoder);
     buffer_free(&input->row);
+    buffer_free(&input->mask.bits);
 }
 
 const FormatReader jpeg_reader = {.state_bytes = sizeof(JpegInput),

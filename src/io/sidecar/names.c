@@ -19,8 +19,8 @@ enum { VISITS_BEFORE_LISTING = 16, MOST_LISTED_NAMES = 1 << 18 };
 /* Returns where the sidecar's own suffix begins, or 0. */
 static int name_sidecar(const char *image, SidecarKind kind, char path[PATH_MAX])
 {
-    static const char *const suffixes[SIDECAR_KINDS] = {"aux.xml", "msk", "ovr", "aux", "prj",
-                                                        "aux",     "w",   "w",   "wld"};
+    static const char *const suffixes[SIDECAR_KINDS] = {
+        ".aux.xml", ".msk", ".ovr", ".msk.ovr", ".aux", ".prj", ".aux", ".rpb", "_rpc.txt", "", "", ".wld"};
     const char *suffix = path_suffix(image);
     const int letters = (int)strlen(suffix);
     const int stem = (int)strlen(image) - (kind >= SIDECAR_PROJECTION && letters > 0 ? letters + 1 : 0);
@@ -29,8 +29,8 @@ static int name_sidecar(const char *image, SidecarKind kind, char path[PATH_MAX]
     const int length =
         kind == SIDECAR_WORLD
             ? snprintf(path, PATH_MAX, "%.*s.%c%cw", stem, image, suffix[0], suffix[letters - 1])
-            : snprintf(path, PATH_MAX, "%.*s.%s%s", stem, image, kind == SIDECAR_LONG_WORLD ? suffix : "",
-                       suffixes[kind]);
+        : kind == SIDECAR_LONG_WORLD ? snprintf(path, PATH_MAX, "%sw", image)
+                                     : snprintf(path, PATH_MAX, "%.*s%s", stem, image, suffixes[kind]);
     return length < PATH_MAX ? stem + 1 : 0;
 }
 
@@ -108,7 +108,8 @@ static bool lists_sidecars(const char *path)
         const char *suffix = path_suffix(entry->d_name);
         found = count == MOST_LISTED_NAMES ||
                 (strlen(suffix) >= 3 && (tolower((unsigned char)strchr(suffix, '\0')[-1]) == 'w' ||
-                                         strcasestr("xml msk ovr aux prj wld", suffix)));
+                                         strcasestr("xml msk ovr aux prj wld rpb", suffix))) ||
+                strcasestr(entry->d_name, "_rpc.txt");
     }
     closedir(directory);
     return found;

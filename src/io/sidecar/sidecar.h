@@ -1,5 +1,5 @@
-/* The files in which GDAL keeps what an image's own format does not say: FILE.aux.xml, FILE.msk, a world file
- * and .prj. They speak of the first page of a TIFF, PNG, JPEG or PNM. */
+/* The files in which GDAL keeps what an image's own format does not say: FILE.aux.xml, FILE.msk, a world
+ * file, .prj and RPCs. They speak of the first page of a TIFF, PNG, JPEG or PNM. */
 #pragma once
 
 #include "io/map.h"
@@ -11,9 +11,12 @@ typedef enum {
     SIDECAR_AUX,
     SIDECAR_MASK,
     SIDECAR_OVERVIEWS,
-    SIDECAR_LONG_ERDAS,   /* x.tif.aux, which holds overviews too */
-    SIDECAR_PROJECTION,   /* this and the rest are named after the stem */
-    SIDECAR_ERDAS,        /* x.aux */
+    SIDECAR_MASK_OVERVIEWS,
+    SIDECAR_LONG_ERDAS, /* x.tif.aux, which holds overviews too */
+    SIDECAR_PROJECTION, /* this and the rest are named after the stem */
+    SIDECAR_ERDAS,      /* x.aux */
+    SIDECAR_RPB,        /* x.rpb and x_rpc.txt: a satellite's rational polynomial coefficients */
+    SIDECAR_RPC,
     SIDECAR_WORLD,        /* x.tfw; these three are in the order in which GDAL tries them */
     SIDECAR_LONG_WORLD,   /* x.tifw */
     SIDECAR_COMMON_WORLD, /* x.wld */
@@ -38,6 +41,8 @@ bool sidecars_may_exist(const char *image, bool is_output);
 
 typedef struct Sidecars {
     char *aux, *projection; /* the texts of FILE.aux.xml and .prj, or NULL */
+    char *coefficients;     /* likewise, of the RPC file of this kind */
+    SidecarKind coefficients_kind;
     char aux_path[PATH_MAX], mask_path[PATH_MAX], world_path[PATH_MAX]; /* empty if there is none */
     int nodata_bands;
     double nodata; /* as FILE.aux.xml gives it for so many bands */

@@ -10,7 +10,8 @@
 bool sidecars_follow(const Reader *origin, FormatId format, const char *path)
 {
     const Sidecars *sidecars = origin ? origin->sidecars : NULL;
-    return sidecars && (sidecars->aux || sidecars->is_placed || sidecars->world_path[0]) &&
+    return sidecars &&
+           (sidecars->aux || sidecars->is_placed || sidecars->world_path[0] || sidecars->coefficients) &&
            format_has_sidecars(format) && outfile_would_seek(path);
 }
 
@@ -83,6 +84,24 @@ static bool print_aux(const Writer *writer, const MapGrid *grid, Buffer *text, E
     return true;
 }
 
+/* Both kinds of RPC file give the origin's row before its column, each after a key. */
+static bool print_coefficients(const Sidecars *sidecars, const OutputPage *page, Buffer *text, Error *error)
+{
+    static const char *const keys[][2] = {{"lineOffset", "sampOffset"}, {"LINE_OFF", "SAMP_OFF"}};
+    Rewrite rewrite = {sidecars->coefficients, text, .error = error};
+    for (int n = 0; n < 2; n++) {
+        const char *key = keys[sidecars->coefficients_kind == SIDECAR_RPC][n];
+        const char *value = strcasestr(rewrite.uncopied, key);
+        if (!value)
+            continue;
+        value += strlen(key);
+        value += strspn(value, " \t=:");
+        rewrite_subtract(&rewrite, (Span){value, value + strcspn(value, " \t;\r\n")},
+                         n == 0 ? page->shift_y : page->shift_x);
+    }
+    return rewrite_finish(&rewrite);
+}
+
 /* Files */
 
 /* What the sidecar of this kind will hold; nothing if the output gets none. */
@@ -94,6 +113,8 @@ static bool print_sidecar(const Writer *writer, SidecarKind kind, Buffer *text, 
     const MapGrid middle = grid_moved(grid, 0.5, 0.5);
     if (kind == SIDECAR_AUX)
         return print_aux(writer, &grid, text, error);
+    if (kind == sidecars->coefficients_kind && sidecars->coefficients)
+        return print_coefficients(sidecars, writer->pages, text, error);
     if (kind == SIDECAR_PROJECTION && sidecars->projection)
         return buffer_print(text, error, "%s", sidecars->projection);
     return kind != SIDECAR_WORLD || !sidecars->world_path[0] || !grid_is_placed(&middle) ||
