@@ -212,6 +212,15 @@ def test_other_formats_get_the_colours_in_order(fftconv, layer):
     np.testing.assert_allclose(fftconv.get("out.png").ravel() / 65535, [0.2, 0.4, 0.8, 0.5], atol=1e-3)
 
 
+@pytest.mark.parametrize("kernel", [["box:3"], ["c0=box:3"], ["box:3", "--deconvolve=rl:3"]], ids=str)
+def test_a_photograph_becomes_linear_light_and_comes_back(fftconv, kernel):
+    fftconv.put("in.png", np.full((6, 7, 3), 128, "u1"))
+    part = result(fftconv, *kernel, "--linear", "--type=f16", "--rescale", source="in.png")
+    np.testing.assert_allclose(part.stack("RGB"), 0.2159, 1e-3)
+    fftconv.run("-k", "identity", "--linear", "--type=u8", "--rescale", "-o", "back.png", "out.exr")
+    assert (fftconv.get("back.png") == 128).all()
+
+
 def test_straight_alpha_is_multiplied_in(fftconv):
     pixels = fftconv.noise((6, 7, 4), "u1") | 1
     fftconv.put("in.png", pixels)

@@ -107,6 +107,14 @@ def test_like_pages_make_a_cube_and_others_extensions(fftconv):
     assert np.array_equal(cube.data, pages[:2]) and np.array_equal(extension.data, pages[2])
 
 
+def test_weighted_integer_pages_make_a_cube(fftconv):
+    pages = fftconv.noise((5, 6, 7), "u2")
+    weights = fftconv.put("weights.npy", np.ones((6, 7)))
+    tifffile.imwrite(fftconv.folder / "in.tif", pages, photometric="minisblack")
+    (cube,) = convolve(fftconv, "in.tif", "--weight", weights)
+    assert np.array_equal(cube.data, pages)
+
+
 @pytest.fixture
 def mosaic(fftconv):
     """A header, images SCI, ERR and SCI, and a table."""

@@ -26,7 +26,8 @@ def on_ground(fftconv, spec, across, down, *flags):
 
 
 def put_stack(fftconv, name, pixels, microns, spacing=1, axes="ZYX"):
-    metadata = {"axes": axes[-pixels.ndim :], "unit": "um", "spacing": spacing}
+    """As ImageJ saves it, which leaves out a spacing of 1."""
+    metadata = {"axes": axes[-pixels.ndim :], "unit": "um"} | ({} if spacing == 1 else {"spacing": spacing})
     resolution = [1 / size for size in microns]
     tifffile.imwrite(fftconv.folder / name, np.float32(pixels), imagej=True, resolution=resolution, metadata=metadata)
     return name
@@ -87,7 +88,7 @@ def test_an_orientation_tag_does_not_swap_the_pixel_sizes(fftconv):
     ("spec", "tags", "cause"),
     [
         ("disk:5m", [], "no pixel size"),
-        ("disk:5arcsec", geotiff(1, 1), "is a distance"),
+        ("disk:5arcsec", geotiff(1, 1), "as a distance"),
         ("gaussian:2m,z=2m", geotiff(1, 1), "along z"),
         ("beam:5", geotiff(1, 1), "no beam"),
     ],
@@ -160,6 +161,22 @@ def test_each_plane_is_normalised_and_zoomed_by_itself(fftconv):
     fftconv.run("-k", "k.tif[each]", f"--kernel-zoom={1 / 3}", "-o", "out.tif", "in.tif")
     wanted = kernels.reshape(5, 3, 3, 3, 3).sum((2, 4)) / kernels.sum((1, 2), keepdims=True)
     np.testing.assert_allclose(tifffile.imread(fftconv.folder / "out.tif")[:, 39:42, 39:42], wanted, atol=1e-12)
+
+
+def test_imagej_slices_without_a_spacing_are_one_unit_apart(fftconv):
+    image = put_stack(fftconv, "in.tif", np.ones((6, 9, 9)), (0.1, 0.1))
+    planned = fftconv.run("-k", "gaussian:0.1um,z=2um", "--explain", "-o", "out.tif", image).stdout
+    assert json.loads(planned)["kernels"][0]["depth"] == 17
+
+
+def test_a_spectral_axis_has_lengths_beside_angles(fftconv):
+    cube = fftconv.noise((30, 6, 7))
+    cards = {"CTYPE1": "RA---TAN", "CTYPE2": "DEC--TAN", "CDELT1": -1e-4, "CDELT2": 1e-4}
+    cards |= {"CTYPE3": "AWAV", "CUNIT3": "Angstrom", "CDELT3": 1.25}
+    fits.writeto(fftconv.folder / "in.fits", cube, fits.Header(cards))
+    fftconv.run("-k", "gaussian:0.36arcsec,z=0.25nm", "-o", "out.fits", "in.fits")
+    wanted = ndimage.gaussian_filter(cube, (2, 1, 1), mode="nearest")
+    np.testing.assert_allclose(fits.getdata(fftconv.folder / "out.fits"), wanted, 1e-4)
 
 
 def explain(fftconv, *flags):

@@ -345,6 +345,13 @@ def test_jpeg_of_an_edge_tile_need_only_cover_the_image(fftconv, rows, padding, 
     assert status or (fftconv.get("out.tif") == 90).all()
 
 
+def test_in_place_spares_the_layers_of_photoshop(fftconv):
+    layers = 37724, 7, None, b"Adobe Photoshop Document Data Block\08BIMLayr\0\0\0\0", True
+    fftconv.put("in.tif", fftconv.noise((20, 30), "u1"), extratags=[layers])
+    fftconv.refuse("-k", "box:3", "--in-place", "-o", "in.tif", "in.tif", naming="further images")
+    fftconv.run("-k", "box:3", "-o", "out.tif", "in.tif")
+
+
 @pytest.mark.parametrize(("shape", "kind", "status"), [((10, 15), 1, 0), ((20, 30), 0, (1, 2))])
 def test_in_place_drops_a_pyramid_but_no_picture(fftconv, shape, kind, status):
     with tifffile.TiffWriter(fftconv.folder / "in.tif") as tiff:

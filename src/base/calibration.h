@@ -19,7 +19,7 @@ typedef struct {
 /* All zero, padding too, is an image without a scale. */
 typedef struct {
     Unit unit;
-    double pixel_size[3]; /* in that unit, by stored axis; 0 if the file does not say */
+    double pixel_size[3]; /* by stored axis, in that unit, but z in metres; 0 if the file does not say */
     double to_sky[2][2];  /* by stored axis: the degrees east and north that a step along it goes */
     Beam beam;
 } Calibration;

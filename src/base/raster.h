@@ -22,6 +22,7 @@ typedef struct {
      * if it keeps its source's. */
     double *scales, *offsets;
     Quantity quantity;        /* QUANTITY_AUTO unless the file says that the samples are uncertainties */
+    bool holds_light;         /* by its format's definition, and never sRGB codes */
     bool alpha_is_doubtful;   /* the band that is labelled alpha may well be data */
     const bool *holds_labels; /* by channel, or NULL: object numbers and the like, which are only copied */
 } Raster;

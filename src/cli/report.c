@@ -232,7 +232,7 @@ static void put_input(Json *json, const OpenFile *file, const InputPage *page)
               source_marking(&page->raster, &file->request->settings.samples));
     if (calibration->unit != UNIT_NONE) {
         put_numbers(json, "pixel_size", calibration->pixel_size,
-                    calibration->pixel_size[AXIS_Z] > 0 ? AXES : 2);
+                    calibration->pixel_size[AXIS_Z] > 0 && calibration->unit == UNIT_METRE ? AXES : 2);
         json_text(json, "pixel_unit", calibration->unit == UNIT_METRE ? "m" : "deg");
     }
     json_close(json, '}');

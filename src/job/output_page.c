@@ -121,6 +121,7 @@ bool plan_output_page(OutputPage *output, const InputPage *input, const Geometry
     result->width = x->result_size;
     result->height = y->result_size;
     result->type = result_type(&input->raster, rules);
+    result->holds_light = rules->format == FORMAT_EXR;
     if (!keeps_scale(&input->raster, result->type, rules))
         result->scales = result->offsets = NULL;
     if (!plan_marking(result, input, rules, error))

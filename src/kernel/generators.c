@@ -130,10 +130,10 @@ static bool convert_length(const ShapeArgument *length, const KernelOptions *opt
 {
     const double size = pixel_size_as_seen(options->image, options->image_is_transposed, axis);
     if (!(size > 0))
-        return FAIL(error, "the image states no pixel size%s; give the length in pixels",
+        return FAIL(error, "the image states no pixel size%s in a known unit; give the length in pixels",
                     axis == AXIS_Z ? " along z" : "");
-    if (length->unit != options->image->unit)
-        return FAIL(error, "the image's pixel size is %s",
+    if (length->unit != (axis == AXIS_Z ? UNIT_METRE : options->image->unit))
+        return FAIL(error, "the image's pixel size is taken as %s",
                     length->unit == UNIT_METRE ? "an angle on the sky; use arcsec, arcmin or deg"
                                                : "a distance; use nm, um, mm, m or km");
     /* Files round their pixel sizes, and 2.9999999 pixels must give the kernel that 3 does. */

@@ -110,6 +110,10 @@ static Channel colour_channel(const Raster *source, const Raster *result, int in
     };
     if (!holds_labels && !(plane < kernel->plane_count && kernel->planes[plane].is_absent))
         make_convolved(&channel, source, kernel, settings);
+    if (result->holds_light && !channel_is_variance(&channel)) {
+        channel.decodes = !holds_labels && settings->linear && holds_codes(source);
+        channel.encodes = false;
+    }
     channel.premultiplied = source->transparency == TRANSPARENCY_PREMULTIPLIED &&
                             settings->alpha != ALPHA_PLAIN && (channel.decodes || channel.encodes);
     if (result->scales) {

@@ -122,6 +122,7 @@ void pipeline_report_plan(const ActivePage *page)
 bool check_holes_are_marked(const Convolution *convolution, const Tally *tally, Error *error)
 {
     return tally->unwritable == 0 ||
-           FAIL_ADVISING(error, REMEDY_MARK_MISSING, "the result has missing samples, which %s cannot mark",
+           FAIL_ADVISING(error, REMEDY_MARK_MISSING,
+                         "the result has missing samples, which this output cannot mark in %s",
                          sample_type_names[convolution->result_type]);
 }

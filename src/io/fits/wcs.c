@@ -65,7 +65,8 @@ static AxisUnit axis_unit(const Cards *cards, int axis)
                                      {"cm", UNIT_METRE, 1e-2},
                                      {"mm", UNIT_METRE, 1e-3},
                                      {"um", UNIT_METRE, 1e-6},
-                                     {"nm", UNIT_METRE, 1e-9}};
+                                     {"nm", UNIT_METRE, 1e-9},
+                                     {"Angstrom", UNIT_METRE, 1e-10}};
     const CardValue name = cards_text(cards, keyword_printed("CUNIT%d", axis).text);
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if ((units[i].unit == UNIT_METRE ? strcmp : strcasecmp)(name.text, units[i].name) == 0)
@@ -113,7 +114,7 @@ void wcs_read_calibration(const Cards *cards, int z_axis, Calibration *calibrati
     if (!read_pixel_steps(cards, calibration))
         read_pixel_scale(cards, calibration);
     const AxisUnit z = axis_unit(cards, z_axis);
-    if (calibration->unit == UNIT_METRE && z.unit == UNIT_METRE)
+    if (calibration->unit != UNIT_NONE && z.unit == UNIT_METRE)
         calibration->pixel_size[2] = fabs(world_step(cards, z_axis, z_axis)) * z.size;
     const double major = cards_number_or(cards, "BMAJ", 0), minor = cards_number_or(cards, "BMIN", major);
     if (major > 0 && minor > 0)

@@ -86,9 +86,7 @@ static bool share_hdu(const Writer *writer, const OutputPage *first, const Outpu
     const Raster *a = &first->raster, *b = &other->raster;
     if (native_source(writer, first))
         return native_source(writer, first) == native_source(writer, other);
-    return a->width == b->width && a->height == b->height && a->channels == b->channels &&
-           a->type == b->type && have_same_scale(a, 0, b) && a->marking.has_nodata == b->marking.has_nodata &&
-           (sample_is_float(a->type) || a->marking.nodata == b->marking.nodata);
+    return !raster_difference(a, b);
 }
 
 static FitsOutput next_output(const Writer *writer)

@@ -38,7 +38,7 @@ int64_t imagej_count(const char *text, const char *key)
 void imagej_calibrate(const char *text, InputPage *page)
 {
     static const char *const unit_keys[] = {"unit", "yunit", "zunit"};
-    double spacing = 0;
+    double spacing = imagej_count(text, "images") > 1; /* ImageJ leaves out a spacing of 1 */
     find_number(text, "spacing", &spacing);
     for (int axis = AXIS_X; axis <= AXIS_Z; axis++) {
         const Span unit = find_value(text, unit_keys[axis]);

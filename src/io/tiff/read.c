@@ -168,6 +168,8 @@ static int64_t subfile_type(const Directory *directory)
            (was_reduced ? FILETYPE_REDUCEDIMAGE : 0);
 }
 
+enum { PHOTOSHOP_LAYERS_TAG = 37724 };
+
 /* SubIFDs mostly hold a pyramid, which can be made again. One that cannot be read is nothing to lose. */
 static bool has_pictures_below(const Directory *parent)
 {
@@ -205,7 +207,8 @@ static bool add_directory(Reader *reader, Walk *walk, Error *error)
                add_copy(reader, walk, strip - model.offset, false, error);
     }
     walk->model.length = 0;
-    reader->loses_pictures |= has_pictures_below(directory);
+    reader->loses_pictures |=
+        has_pictures_below(directory) || directory_number(directory, PHOTOSHOP_LAYERS_TAG, 0) != 0;
     handle_close(&walk->handle); /* a used one would walk the whole file to number the directory */
     if (!handle_open_infile(&walk->handle, reader->infile, directory->offset, false, error))
         return false;
