@@ -9,7 +9,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define HUGE_PAGE_BYTES (2 * MIB)
 #define PAGE_BYTES (64 * KIB)  /* a multiple of every system's page */
 #define THREAD_CACHE_BYTES KIB /* up to here glibc's malloc uses a quick cache, which its calloc skips */
 #define MOST_BYTES (PTRDIFF_MAX / 2)

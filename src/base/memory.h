@@ -2,9 +2,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/size.h"
 
 #include <stdint.h>
 #include <stdlib.h>
+
+#define HUGE_PAGE_BYTES (2 * MIB)
 
 /* Zeroed; release with free(). */
 void *allocate(int64_t count, int64_t item_bytes, Error *error);

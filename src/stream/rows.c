@@ -31,7 +31,8 @@ void row_layout_add(RowLayout *layout, int64_t rows)
 
 int64_t row_layout_bytes(const RowLayout *layout)
 {
-    return buffer_pool_slab_bytes(size_product(layout->slots * layout->chunk_rows, layout->shape.y_stride));
+    const int64_t bytes = size_product(layout->slots * layout->chunk_rows, layout->shape.y_stride);
+    return buffer_pool_slab_bytes(size_sum(ROWS_LEAD_BYTES, bytes));
 }
 
 Rect piece_area(const RowLayout *layout, int64_t chunk, int64_t piece)

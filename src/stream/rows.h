@@ -39,6 +39,10 @@ static inline int64_t piece_bytes(const RowLayout *layout)
 /* Where a piece lies in the layout's columns and the image's rows. */
 Rect piece_area(const RowLayout *layout, int64_t chunk, int64_t piece);
 
+/* A Zen 3 copies several times slower to a place up to 31 bytes further into its page than the source. Rows
+ * that started on a page would be written just so, behind a short header. */
+#define ROWS_LEAD_BYTES (2 * KIB)
+
 typedef struct {
     RowLayout layout;
     Slab slab;
@@ -64,7 +68,8 @@ static inline void rows_free_slot(RowStore *store, int64_t slot)
 static inline uint8_t *rows_at(const RowStore *store, int64_t slot, int64_t y)
 {
     const RowLayout *layout = &store->layout;
-    return store->slab.data + (slot * layout->chunk_rows + y % layout->chunk_rows) * layout->shape.y_stride;
+    return store->slab.data + ROWS_LEAD_BYTES +
+           (slot * layout->chunk_rows + y % layout->chunk_rows) * layout->shape.y_stride;
 }
 
 /* The samples of a piece, whose chunk is in the slot. */
