@@ -8,7 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST = 8192, CONTESTS = 3, TIMINGS = 30, TIMED_SAMPLES = 200000 };
+enum { LONGEST = 8192, CANDIDATES = 8, TIMINGS = 200, TIMED_SAMPLES = 50000 };
+
+/* A codelet of 64 points runs up to a fifth slower when another thread shares the core. */
+#define LONG_CODELET "_64_"
+#define LONG_CODELET_HANDICAP 1.06
 
 static _Alignas(4096) double from[2 * LONGEST], to[2 * LONGEST];
 
@@ -16,6 +20,7 @@ typedef struct {
     const char *name;
     void *(*plan)(int length);
     void (*execute)(void *plan);
+    char *(*describe)(void *plan);
     void (*forget)(void);
     char *(*export)(void);
     int (*import)(const char *wisdom);
@@ -30,9 +35,14 @@ typedef struct {
     { \
         fftw##_execute(plan); \
     } \
+    static char *describe_##name(void *plan) \
+    { \
+        return fftw##_sprint_plan(plan); \
+    } \
     static const Library name = {#name, \
                                  plan_##name, \
                                  execute_##name, \
+                                 describe_##name, \
                                  fftw##_forget_wisdom, \
                                  fftw##_export_wisdom_to_string, \
                                  fftw##_import_wisdom_from_string}
@@ -40,37 +50,49 @@ typedef struct {
 LIBRARY(single_wisdom, fftwf);
 LIBRARY(double_wisdom, fftw);
 
-static double nanoseconds_per_sample(const Library *library, void *plan, int length)
+typedef struct {
+    void *plan;
+    char *wisdom;
+    double handicap, nanoseconds; /* a sample */
+} Candidate;
+
+static Candidate measure_plan(const Library *library, const char *known, int length)
+{
+    library->forget();
+    library->import(known);
+    void *plan = library->plan(length);
+    char *text = library->describe(plan);
+    const double handicap = strstr(text, LONG_CODELET) ? LONG_CODELET_HANDICAP : 1;
+    free(text);
+    return (Candidate){plan, library->export(), handicap, INFINITY};
+}
+
+static void time_plan(const Library *library, Candidate *candidate, int length)
 {
     const int repeats = TIMED_SAMPLES / length;
-    double least = INFINITY;
-    for (int timing = 0; timing < TIMINGS; timing++) {
-        const double start = clock_seconds();
-        for (int n = 0; n < repeats; n++)
-            library->execute(plan);
-        least = fmin(least, clock_seconds() - start);
-    }
-    return least * 1e9 / repeats / length;
+    const double start = clock_seconds();
+    for (int n = 0; n < repeats; n++)
+        library->execute(candidate->plan);
+    candidate->nanoseconds = fmin(candidate->nanoseconds, (clock_seconds() - start) * 1e9 / repeats / length);
 }
 
 /* Adds the best of several plans to `known`, since FFTW's own timings are too short to agree. */
 static char *learn(const Library *library, char *known, int length)
 {
-    char *best = NULL;
-    double least = INFINITY;
-    for (int contest = 0; contest < CONTESTS; contest++) {
-        library->forget();
-        library->import(known);
-        const double nanoseconds = nanoseconds_per_sample(library, library->plan(length), length);
-        if (nanoseconds < least) {
-            least = nanoseconds;
-            free(best);
-            best = library->export();
-        }
-    }
-    fprintf(stderr, "%s: {%d, %.2f},\n", library->name, length, least);
+    Candidate candidates[CANDIDATES], *best = candidates;
+    for (int n = 0; n < CANDIDATES; n++)
+        candidates[n] = measure_plan(library, known, length);
+    for (int n = 0; n < TIMINGS * CANDIDATES; n++)
+        time_plan(library, &candidates[n % CANDIDATES], length);
+    for (Candidate *other = best; other < candidates + CANDIDATES; other++)
+        if (other->nanoseconds * other->handicap < best->nanoseconds * best->handicap)
+            best = other;
+    fprintf(stderr, "%s: {%d, %.2f},\n", library->name, length, best->nanoseconds);
     free(known);
-    return best;
+    for (const Candidate *other = candidates; other < candidates + CANDIDATES; other++)
+        if (other != best)
+            free(other->wisdom);
+    return best->wisdom;
 }
 
 static void print_wisdom(const Library *library)
