@@ -170,7 +170,7 @@ INLINE_LOOP Real result_at(const Results *results, int64_t i)
         for (int64_t i = 0; i < results.count; i++) { \
             const Real result = rint(result_at(&results, i)); \
             const Real kept = saturated(result, results.lowest, results.highest); \
-            clipped |= kept != result; \
+            clipped |= -(RealSized)(kept != result); \
             ((Stored *)stored)[i] = \
                 sizeof(Stored) < sizeof(Real) \
                     ? (Stored)kept \

@@ -137,7 +137,7 @@ typedef struct {
     bool local;
 } RoundOff;
 
-/* For two real tiles in one complex transform, of lengths that the planner would choose. A peaked kernel does
+/* For transforms of lengths that the planner would choose. A peaked kernel does
  * not average the transform's noise, and two products may cancel half of each other. */
 SHARED_RULE RoundOff fft_round_off(const Stencil *stencil)
 {
@@ -146,8 +146,8 @@ SHARED_RULE RoundOff fft_round_off(const Stencil *stencil)
     return round_off;
 }
 
-/* A tile that the user sets may have any length, and one with a large prime factor takes several transforms.
- */
+/* A GPU transforms a tile of any length that the user sets, and a large prime factor takes several
+ * transforms. */
 #define ROUGH_LENGTH_PENALTY 2
 
 SHARED_RULE bool length_is_rough(int64_t length)

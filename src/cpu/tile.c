@@ -41,9 +41,9 @@ static const void *survey_and_fill_row(void *context, Scratch scratch, int64_t r
     const Tile *tile = context;
     Survey *found = &tile->lines[row];
     const Loops *loops = single_loops();
-    const void *numbers = loops->survey_line(found, &tile->window, row, scratch, line);
+    const bool is_filled = loops->survey_line(found, &tile->window, row, scratch, line);
     const Signal signal = {SIGNAL_DATA, found->holes > 0, found->uncovered > 0, NULL, 0};
-    return numbers ? numbers : loops->signal_line(&tile->window, &signal, row, scratch, line);
+    return is_filled ? line : loops->signal_line(&tile->window, &signal, row, scratch, line);
 }
 
 /* If the last tile took one plain pass, this one probably will too. The engine then gets a head start: it

@@ -26,6 +26,8 @@ static const struct {
 #define MISSED_SAMPLE_NANOSECONDS 0.5 /* on its way to memory and back */
 #define ROW_NANOSECONDS 59.0          /* the calls that fill or empty a row */
 #define SAMPLE_NANOSECONDS 0.1        /* converting a sample on its way in or out */
+#define WIDE_ROW_NANOSECONDS 0.075    /* more, once a group of rows has left the first cache */
+#define WIDEST_NEAR_ROW 400           /* in complex samples */
 
 /* FFTW takes ten times as long to start, but only once for all the pages and files of a run. */
 #define PLANNING_NANOSECONDS 1e5
@@ -64,14 +66,14 @@ static double transform_nanoseconds(int64_t length)
            samples;
 }
 
-/* Turning rows into columns and back costs more once the tile has left the core's cache, the more so if a
- * whole spectrum has to be fetched too, and again once it has left the shared cache. */
+/* Turning rows into columns and back costs more once a whole spectrum has left the core's cache, and again
+ * once the tile leaves the shared cache. */
 static double traffic_nanoseconds(double samples, bool is_factored, int real_bytes)
 {
     const double bytes = samples * (is_factored ? 3 : 4) * real_bytes,
                  missed = fmax(0, 1 - 1.2 * (double)this_processor()->cache_bytes / bytes);
-    return samples * ((is_factored ? 0.5 + 0.6 * missed : 0.85 * missed) +
-                      0.2 * fmax(0, log2(bytes / SHARED_CACHE_BYTES)));
+    return samples *
+           ((is_factored ? 0.4 : 1.2 * missed) + 0.4 * fmax(0, log2(2 * bytes / SHARED_CACHE_BYTES)));
 }
 
 /* A complex tap is four real ones that share their loads. Making a tap's weights ready costs as much as three
@@ -80,8 +82,8 @@ static double summed_spectra_nanoseconds(const Tiling *tiling, int64_t taps, dou
 {
     const double width = (double)fft_length(tiling, AXIS_X),
                  made = (double)round_up((int64_t)rows, SPECTRA_AT_ONCE);
-    return width * (made + 3) * 3.2 * (double)taps * tap_nanoseconds(sizeof(float)) +
-           0.4 * traffic_nanoseconds(width * (double)tiling->tile[AXIS_Y], false, real_bytes);
+    return width * (made + 3) * 2.9 * (double)taps * tap_nanoseconds(sizeof(float)) +
+           0.3 * traffic_nanoseconds(width * (double)tiling->tile[AXIS_Y], false, real_bytes);
 }
 
 static double fft_nanoseconds(const Convolution *convolution, const Tiling *tiling, int real_bytes)
@@ -94,8 +96,8 @@ static double fft_nanoseconds(const Convolution *convolution, const Tiling *tili
     const double rows_in = rows_out + (double)(stencil->height - 1);
     const double columns = (double)fft_columns(tiling);
     const int products = product_count(tiling);
-    double tile =
-        (rows_in + rows_out) * (ROW_NANOSECONDS + SAMPLE_NANOSECONDS * (double)tiling->tile[AXIS_X]);
+    const double per_sample = SAMPLE_NANOSECONDS + (width > WIDEST_NEAR_ROW) * WIDE_ROW_NANOSECONDS;
+    double tile = (rows_in + rows_out) * (ROW_NANOSECONDS + per_sample * (double)tiling->tile[AXIS_X]);
     const double overhead = tiling->transforms_rows_only ? ROW_TRANSFORM_OVERHEAD : TRANSFORM_OVERHEAD;
     double transforms = 0;
     if (stencil_extends(stencil, AXIS_X))

@@ -105,8 +105,9 @@ int64_t filter_bytes(const Tiling *tiling, int real_bytes)
     const int64_t row = fft_pitch(fft_length(tiling, AXIS_X)), column = fft_pitch(fft_length(tiling, AXIS_Y));
     const int64_t slices = tiling->sums_slices_first ? 1 : tiling->margin_slices + 1;
     const int64_t spectrum = tiling->transforms_rows_only ? height * row
-                             : tiling->is_factored        ? product_count(tiling) * (row + column)
-                                                          : fft_columns(tiling) * slices * column;
+                             : tiling->is_factored
+                                 ? product_count(tiling) * (FOLDED_WEIGHT_LINES * row + column)
+                                 : fft_columns(tiling) * slices * column;
     const int64_t twiddles = row;
     return (spectrum + twiddles) * 2 * real_bytes + fft_plan_bytes(row + column, real_bytes);
 }

@@ -20,13 +20,14 @@ typedef struct {
 
 enum {
     LINE_ALIGNMENT = 64,
-    FFT_ROW_GROUP = 8,    /* rows that are turned into columns together */
-    MOST_TAP_ROWS = 12,   /* rows that a direct sum works on at once */
-    TAP_RUN = 192,        /* samples of a row that a horizontal sum works on at once, at most */
-    SCRATCH_LINES = 16,   /* a worker's, for filling and emptying tiles */
-    SPECTRA_AT_ONCE = 6,  /* that a sum of spectra makes together */
-    LEAST_STEPS = 8,      /* that a small page is cut into, so that decoding, sums and encoding overlap */
-    MOST_SPOTS = 1 << 12, /* samples of a tile that are convolved one by one */
+    FFT_ROW_GROUP = 8,       /* rows that are turned into columns together */
+    FOLDED_WEIGHT_LINES = 4, /* complex ones, that a factor across takes */
+    MOST_TAP_ROWS = 12,      /* rows that a direct sum works on at once */
+    TAP_RUN = 192,           /* samples of a row that a horizontal sum works on at once, at most */
+    SCRATCH_LINES = 16,      /* a worker's, for filling and emptying tiles */
+    SPECTRA_AT_ONCE = 6,     /* that a sum of spectra makes together */
+    LEAST_STEPS = 8,         /* that a small page is cut into, so that decoding, sums and encoding overlap */
+    MOST_SPOTS = 1 << 12,    /* samples of a tile that are convolved one by one */
 };
 
 static inline int product_count(const Tiling *tiling)

@@ -150,10 +150,14 @@ static void correlating_real_rows(void **state)
         real_fft_inverse(&fft, got, got, spare);
         assert_correlation(loops, got, row, weights, 2 * length, real_fft_scale(&fft));
 
+        double taps[LINE_REALS];
+        for (int64_t i = 0; i < 2 * length; i++)
+            taps[i] = (double)at(loops, weights, i);
+        real_fft_fold(&fft, spectrum, &(Factor){taps, 1, STENCIL_WEIGHTS}, 2 * length, got, spare);
         line_fft_run(&fft.half, got, row);
-        loops->multiply_tangled(spare, got, spectrum, fft.twiddles.data, length);
+        loops->mix_opposites(spare, got, spectrum, length);
         line_fft_run(&fft.half, got, spare);
-        assert_correlation(loops, got, row, weights, 2 * length, real_fft_scale(&fft));
+        assert_correlation(loops, got, row, weights, 2 * length, 1);
         real_fft_destroy(&fft);
     }
 }

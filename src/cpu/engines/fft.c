@@ -16,7 +16,7 @@ typedef struct {
     LineFft down;
     Slab slab;
     uint8_t *columns; /* each in all slices; or one for each product */
-    uint8_t *rows;    /* one for each product */
+    uint8_t *rows;    /* folded weights, for each product */
     int products;     /* 0 unless the stencil is factored */
 } Spectrum;
 
@@ -67,6 +67,11 @@ static int64_t first_column(const TileFft *fft, int product)
     return product * round_up(fft->columns, FFT_ROW_GROUP);
 }
 
+static uint8_t *row_weights(const TileFft *fft, int product)
+{
+    return row_after(fft, fft->spectrum->rows, (int64_t)product * FOLDED_WEIGHT_LINES);
+}
+
 static void fill_row(const TileFft *fft, const Lines *lines, int64_t row, uint8_t *line)
 {
     const int64_t width = fft->pass->width + fft->spectrum->stencil->width - 1;
@@ -89,9 +94,7 @@ static void fill_and_filter_row(const TileFft *fft, const Lines *lines, int64_t 
     fill_row(fft, lines, row, lines->line);
     line_fft_run(&across->half, lines->spare, lines->line);
     for (int product = 0; product < fft->spectrum->products; product++) {
-        across->loops->multiply_tangled(lines->line, lines->spare,
-                                        row_after(fft, fft->spectrum->rows, product), across->twiddles.data,
-                                        fft->width);
+        across->loops->mix_opposites(lines->line, lines->spare, row_weights(fft, product), fft->width);
         line_fft_run(&across->half, row_at(fft, lines, product, row), lines->line);
     }
 }
@@ -121,7 +124,8 @@ static void transform_rows(void *context, Worker *worker, int64_t group)
         }
     }
     const Loops *loops = fft->setup->loops;
-    const bool fits_cache = block_bytes(fft->setup->tiling, loops->real_bytes) <= SHARED_CACHE_BYTES;
+    /* The spectrum needs as much room again. */
+    const bool fits_cache = block_bytes(fft->setup->tiling, loops->real_bytes) <= SHARED_CACHE_BYTES / 2;
     for (int product = 0; product < products; product++)
         (fits_cache ? loops->rows_to_columns : loops->stream_to_columns)(
             column_at(fft, fft->block, first_column(fft, product), first), fft->column_pitch,
@@ -313,16 +317,15 @@ static void transform_factor(const TileFft *fft, StencilForm form, int product, 
                                                   : stencil_factor(stencil, form, axis);
     const Lines lines = lines_of(fft, fft->setup->worker);
     const Loops *loops = fft->setup->loops;
-    loops->fill(lines.line, 2 * (axis == AXIS_X ? fft->width : fft->height), 0);
     if (axis == AXIS_X) {
-        for (int64_t i = 0; i < stencil->width; i++)
-            put_real(lines.line, loops, i, factor_at(&factor, i) * real_fft_scale(&spectrum->across));
-        real_fft_forward(&spectrum->across, row_after(fft, spectrum->rows, product), lines.line, lines.spare);
-    } else {
-        for (int64_t i = 0; i < stencil->height; i++)
-            put_real(lines.line, loops, 2 * i, factor_at(&factor, i) / (double)fft->height);
-        line_fft_run(&spectrum->down, column_at(fft, spectrum->columns, product, 0), lines.line);
+        real_fft_fold(&spectrum->across, row_weights(fft, product), &factor, stencil->width, lines.line,
+                      lines.spare);
+        return;
     }
+    loops->fill(lines.line, 2 * fft->height, 0);
+    for (int64_t i = 0; i < stencil->height; i++)
+        put_real(lines.line, loops, 2 * i, factor_at(&factor, i) / (double)fft->height);
+    line_fft_run(&spectrum->down, column_at(fft, spectrum->columns, product, 0), lines.line);
 }
 
 static void release_spectrum(void *prepared)

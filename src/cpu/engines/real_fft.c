@@ -43,3 +43,37 @@ void real_fft_inverse(const RealFft *fft, void *row, const void *conjugate, void
     fft->loops->tangle(spare, conjugate, fft->twiddles.data, fft->length);
     line_fft_run(&fft->half, row, spare);
 }
+
+/* The complex line z is correlated with one kernel, and its conjugate with another, since an odd tap takes a
+ * sample from a real part to an imaginary one or back. */
+static void fill_complex_taps(const RealFft *fft, void *line, const Factor *factor, int64_t taps,
+                              bool is_for_conjugate)
+{
+    const double scale = 1 / (double)fft->length;
+    for (int64_t j = 0; j < fft->length; j++) {
+        const int64_t places[] = {(j > 0 ? 2 * j : 2 * fft->length) - 1, 2 * j, 2 * j + 1};
+        double near[3];
+        for (int n = 0; n < 3; n++)
+            near[n] = places[n] < taps ? factor_at(factor, places[n]) * scale : 0;
+        put_real(line, fft->loops, 2 * j, is_for_conjugate ? 0 : near[1]);
+        put_real(line, fft->loops, 2 * j + 1, (near[0] + (is_for_conjugate ? near[2] : -near[2])) / 2);
+    }
+}
+
+void real_fft_fold(const RealFft *fft, void *weights, const Factor *factor, int64_t taps, void *spare,
+                   void *other_spare)
+{
+    const Loops *loops = fft->loops;
+    const SampleType type = loops->real_bytes == sizeof(float) ? SAMPLE_F32 : SAMPLE_F64;
+    const int64_t reals = 2 * fft->length;
+    for (int is_opposite = 0; is_opposite < 2; is_opposite++) {
+        fill_complex_taps(fft, spare, factor, taps, !is_opposite);
+        line_fft_run(&fft->half, other_spare, spare);
+        for (int64_t i = 0, first = 2 * reals * is_opposite; i < reals; i++) {
+            const double sign = i % 2 ? -1 : 1, real = sample_get(other_spare, type, i & ~1),
+                         imaginary = sample_get(other_spare, type, i | 1);
+            put_real(weights, loops, first + i, is_opposite ? real : sign * real);
+            put_real(weights, loops, first + reals + i, is_opposite ? sign * imaginary : imaginary);
+        }
+    }
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "cpu/engines/factors.h"
 #include "cpu/engines/line_fft.h"
 #include "cpu/loops/loops.h"
 
@@ -23,3 +24,8 @@ double real_fft_scale(const RealFft *fft);
  * spectrum, which is what Loops.multiply gives. */
 void real_fft_forward(const RealFft *fft, void *spectrum, void *row, void *spare);
 void real_fft_inverse(const RealFft *fft, void *row, const void *conjugate, void *spare);
+
+/* For a row that meets just one factor, untangling, multiplying and tangling fold into Loops.mix_opposites
+ * between two of FFTW's transforms. This makes its weights, and overwrites two spare lines. */
+void real_fft_fold(const RealFft *fft, void *weights, const Factor *factor, int64_t taps, void *spare,
+                   void *other_spare);

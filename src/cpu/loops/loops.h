@@ -68,9 +68,8 @@ typedef struct {
     int lanes;    /* Reals in a vector */
     int tap_rows; /* rows that `sum_down` makes at once */
 
-    /* Returns what `signal_line` would for the data, if that takes no more work; else NULL. */
-    const void *(*survey_line)(Survey *survey, const Window *window, int64_t row, Scratch scratch,
-                               void *line);
+    /* Returns whether `line` now holds what `signal_line` would give for the data. */
+    bool (*survey_line)(Survey *survey, const Window *window, int64_t row, Scratch scratch, void *line);
     /* The numbers, NaN or infinite where missing, and their weights w. */
     void (*load_line)(const Window *window, int64_t row, Scratch scratch, void *numbers, void *weights);
     /* Returns `line`, or the band's own samples if they are the signal. */
@@ -105,8 +104,10 @@ typedef struct {
     void (*untangle)(void *spectrum, void *line, const void *twiddles, int64_t count);
     /* From the conjugate of such a spectrum to the line whose forward transform is the real row. */
     void (*tangle)(void *line, const void *spectrum, const void *twiddles, int64_t count);
-    /* `untangle`, `multiply` and `tangle` in one pass. */
-    void (*multiply_tangled)(void *to, void *line, const void *spectrum, const void *twiddles, int64_t count);
+    /* Sample k of `to` is a sum of samples k and count - k of the line, which has room for one more. Four
+     * lines of `count` weigh them part by part: each sample as it is, and then with its parts to be swapped.
+     */
+    void (*mix_opposites)(void *to, void *line, const void *weights, int64_t count);
     void (*sum_spectra)(const SpectraSum *sum);
     /* Between FFT_ROW_GROUP rows and their place in `count` columns. Pitches are in complex samples. */
     void (*rows_to_columns)(void *columns, int64_t column_pitch, const void *rows, int64_t row_pitch,

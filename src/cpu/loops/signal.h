@@ -116,8 +116,10 @@ static Real real_of(RealBits bits)
     return real;
 }
 
-/* Magnitudes sort like their bits, with holes above all others; integer minima vectorise. */
-INLINE_LOOP Survey survey_numbers(const Real *numbers, int64_t count, bool with_holes)
+/* Magnitudes sort like their bits, with holes above all others; integer minima vectorise. A `copy` costs
+ * nothing while the numbers come from memory. */
+INLINE_LOOP Survey survey_and_copy(const Real *numbers, int64_t count, bool with_holes,
+                                   RealBits *restrict copy)
 {
     const RealBits *bits = (const RealBits *)numbers, infinity = *(const RealBits *)&(Real){INFINITY};
     RealBits largest = 0, least = infinity, under_least_nonzero = infinity - 1, any_bits = 0, holes = 0;
@@ -125,6 +127,8 @@ INLINE_LOOP Survey survey_numbers(const Real *numbers, int64_t count, bool with_
         const RealBits magnitude = bits[i] & ~SIGN_BIT;
         const RealBits is_missing = with_holes ? (magnitude + (SIGN_BIT - infinity)) / SIGN_BIT : 0;
         const RealBits counted = bits[i] & (is_missing - 1);
+        if (copy)
+            copy[i] = bits[i];
         holes += is_missing;
         any_bits |= counted;
         largest = (counted & ~SIGN_BIT) > largest ? counted & ~SIGN_BIT : largest;
@@ -136,6 +140,11 @@ INLINE_LOOP Survey survey_numbers(const Real *numbers, int64_t count, bool with_
                     .least_nonzero = real_of(under_least_nonzero + 1),
                     .has_negative = any_bits & SIGN_BIT,
                     .holes = (int64_t)holes};
+}
+
+INLINE_LOOP Survey survey_numbers(const Real *numbers, int64_t count, bool with_holes)
+{
+    return survey_and_copy(numbers, count, with_holes, NULL);
 }
 
 /* The numbers of samples without weight do not count. */
@@ -166,7 +175,7 @@ LOOP uint64_t occupied_parts(const Real *numbers, int64_t count)
     return parts;
 }
 
-LOOP const void *survey_line(Survey *survey, const Window *window, int64_t row, Scratch scratch, void *room)
+LOOP bool survey_line(Survey *survey, const Window *window, int64_t row, Scratch scratch, void *room)
 {
     const Channel *channel = window_channel(window);
     const SourceRow source = window_row(window, row);
@@ -182,11 +191,12 @@ LOOP const void *survey_line(Survey *survey, const Window *window, int64_t row, 
         *survey = survey_numbers(stored, inner.width, false);
         survey->occupied = UINT64_MAX;
         if (!is_hole((Real)survey->largest))
-            return NULL;
+            return false;
     }
     const Samples line = load_samples(window, row, scratch, room, with_coverage);
-    *survey = with_coverage ? survey_with_coverage(line, window->width)
-                            : survey_numbers(line.numbers, window->width, false);
+    *survey = with_coverage          ? survey_with_coverage(line, window->width)
+              : line.numbers == room ? survey_numbers(room, window->width, false)
+                                     : survey_and_copy(line.numbers, window->width, false, room);
     if (is_hole((Real)survey->largest))
         *survey = survey_numbers(line.numbers, window->width, true);
     if (holes_are_zeros(channel) && survey->holes > 0)
@@ -201,7 +211,7 @@ LOOP const void *survey_line(Survey *survey, const Window *window, int64_t row, 
         survey->lightest = weights.least_nonzero;
         survey->uncovered = window->width;
     }
-    return with_coverage || survey->holes > 0 ? NULL : line.numbers;
+    return !with_coverage && survey->holes == 0;
 }
 
 LOOP void keep_layer(Real *line, const Real *samples, int64_t count, const Layer *layer)

@@ -79,30 +79,15 @@ LOOP void multiply(void *line, const void *spectrum, int64_t count, Upcoming upc
     }
 }
 
-/* Frequencies k and count - k, which the transform of a real row mixes. */
-typedef struct {
-    Vector low, high;
-} Opposites;
-
-INLINE_LOOP Opposites butterfly(Vector sum, Vector difference, const void *twiddles, int64_t k, int64_t count)
+/* Frequency count - k, for each k in a vector. */
+INLINE_LOOP Vector *opposite_at(const void *line, int64_t k, int64_t count)
 {
-    const Vector plus = sum + difference * *complex_at(twiddles, k) +
-                        SHUFFLE(difference, difference, SWAPPED) * *complex_at(twiddles, count / 2 + k);
-    return (Opposites){plus, 2 * sum - plus};
+    return complex_at(line, count - k - COMPLEX_LANES + 1);
 }
 
-INLINE_LOOP Opposites untangled(const void *line, const void *twiddles, int64_t k, int64_t count)
+INLINE_LOOP Vector add_twiddled(Vector sum, Vector x, const void *twiddles, int64_t k, int64_t count)
 {
-    const Vector low = *complex_at(line, k),
-                 high = mirrored(*complex_at(line, count - k - COMPLEX_LANES + 1));
-    return butterfly(low + conjugate(high), low - conjugate(high), twiddles, k, count);
-}
-
-INLINE_LOOP void put_tangled(void *line, Opposites x, const void *twiddles, int64_t k, int64_t count)
-{
-    const Opposites mixed = butterfly(x.low + x.high, x.low - x.high, twiddles, k, count);
-    *complex_at(line, k) = mixed.high;
-    *complex_at(line, count - k - COMPLEX_LANES + 1) = mirrored(conjugate(mixed.low));
+    return sum + x * *complex_at(twiddles, k) + SHUFFLE(x, x, SWAPPED) * *complex_at(twiddles, count / 2 + k);
 }
 
 /* Frequency `count` is frequency 0 again, and the middle one is its own opposite. */
@@ -111,31 +96,34 @@ LOOP void untangle(void *spectrum, void *line, const void *twiddles, int64_t cou
     *complex_at(line, count) = *complex_at(line, 0);
     *complex_at(spectrum, count) = 2 * *complex_at(line, count / 2);
     for (int64_t k = 0; k < count / 2; k += COMPLEX_LANES) {
-        const Opposites x = untangled(line, twiddles, k, count);
-        *complex_at(spectrum, k) = x.low;
-        *complex_at(spectrum, count / 2 + k) = x.high;
+        const Vector low = *complex_at(line, k), high = conjugate(mirrored(*opposite_at(line, k, count)));
+        const Vector sum = low + high, plus = add_twiddled(sum, low - high, twiddles, k, count);
+        *complex_at(spectrum, k) = plus;
+        *complex_at(spectrum, count / 2 + k) = 2 * sum - plus;
     }
 }
 
 LOOP void tangle(void *line, const void *spectrum, const void *twiddles, int64_t count)
 {
     *complex_at(line, count / 2) = 2 * conjugate(*complex_at(spectrum, count));
-    for (int64_t k = 0; k < count / 2; k += COMPLEX_LANES)
-        put_tangled(line, (Opposites){*complex_at(spectrum, k), *complex_at(spectrum, count / 2 + k)},
-                    twiddles, k, count);
+    for (int64_t k = 0; k < count / 2; k += COMPLEX_LANES) {
+        const Vector low = *complex_at(spectrum, k), high = *complex_at(spectrum, count / 2 + k);
+        const Vector sum = low + high, plus = add_twiddled(sum, low - high, twiddles, k, count);
+        *complex_at(line, k) = 2 * sum - plus;
+        *opposite_at(line, k, count) = mirrored(conjugate(plus));
+    }
 }
 
-LOOP void multiply_tangled(void *to, void *line, const void *spectrum, const void *twiddles, int64_t count)
+LOOP void mix_opposites(void *to, void *line, const void *weights, int64_t count)
 {
     *complex_at(line, count) = *complex_at(line, 0);
-    *complex_at(to, count / 2) =
-        4 * conjugate(conjugate_product(*complex_at(line, count / 2), *complex_at(spectrum, count)));
-    for (int64_t k = 0; k < count / 2; k += COMPLEX_LANES) {
-        const Opposites x = untangled(line, twiddles, k, count);
-        put_tangled(to,
-                    (Opposites){conjugate_product(x.low, *complex_at(spectrum, k)),
-                                conjugate_product(x.high, *complex_at(spectrum, count / 2 + k))},
-                    twiddles, k, count);
+    for (int64_t k = 0; k < count; k += COMPLEX_LANES) {
+        const Vector own = *complex_at(line, k), opposite = mirrored(*opposite_at(line, k, count));
+        const Vector crossed =
+            own * *complex_at(weights, count + k) + opposite * *complex_at(weights, 3 * count + k);
+        const Vector straight =
+            own * *complex_at(weights, k) + opposite * *complex_at(weights, 2 * count + k);
+        *complex_at(to, k) = straight + SHUFFLE(crossed, crossed, SWAPPED);
     }
 }
 
