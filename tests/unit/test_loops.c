@@ -146,7 +146,7 @@ static void correlating_real_rows(void **state)
         assert_true(real_fft_create(&fft, length, loops, &(Error){0}));
         real_fft_forward(&fft, spectrum, weights, spare);
         real_fft_forward(&fft, got, row, spare);
-        loops->multiply(got, spectrum, length + 1, (Upcoming){row, row});
+        loops->multiply(got, spectrum, length + 1, row);
         real_fft_inverse(&fft, got, got, spare);
         assert_correlation(loops, got, row, weights, 2 * length, real_fft_scale(&fft));
 
@@ -168,7 +168,7 @@ static void multiplying(void **state)
     const void *line = random_line(loops, 0), *spectrum = random_line(loops, 1);
     for (int64_t count = 1; count <= MOST_COUNT; count++) {
         void *product = memcpy(results->reals, line, sizeof results->reals);
-        loops->multiply(product, spectrum, count, (Upcoming){line, spectrum});
+        loops->multiply(product, spectrum, count, line);
         for (int64_t i = 0; i < count; i++) {
             const int64_t a = at(loops, line, 2 * i), b = at(loops, line, 2 * i + 1);
             const int64_t c = at(loops, spectrum, 2 * i), d = at(loops, spectrum, 2 * i + 1);

@@ -141,13 +141,11 @@ static void transform_column(const TileFft *fft, int64_t x, uint8_t *transformed
 
 static void multiply_column(const TileFft *fft, int product, int64_t x, uint8_t *line)
 {
-    const bool is_factored = fft->spectrum->products > 0;
-    uint8_t *spectrum = column_at(fft, fft->spectrum->columns, is_factored ? product : x, 0);
+    const uint8_t *spectrum =
+        column_at(fft, fft->spectrum->columns, fft->spectrum->products > 0 ? product : x, 0);
     const int64_t own = first_column(fft, product) + x;
     transform_column(fft, own, line);
-    fft->setup->loops->multiply(
-        line, spectrum, fft->height,
-        (Upcoming){column_at(fft, fft->block, own + 1, 0), column_at(fft, spectrum, !is_factored, 0)});
+    fft->setup->loops->multiply(line, spectrum, fft->height, column_at(fft, fft->block, own + 1, 0));
 }
 
 static void filter_columns(void *context, Worker *worker, int64_t group)

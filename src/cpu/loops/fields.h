@@ -18,6 +18,12 @@ INLINE_LOOP void step_samples(StepKind kind, bool has_weights, FieldStep step, c
         load_step_operands(operands, kind, has_weights, &step, at + i, short_at + i);
         store_step(sums[i], operands, kind, &step, at + i);
     }
+    if (kind == STEP_RATIO || kind == STEP_UPDATE) {
+        const int64_t below = at + step.size[AXIS_X];
+        prefetch((const Real *)(kind == STEP_RATIO ? step.data : step.guess) + below, BYTES_IN_FLIGHT / 2);
+        prefetch((const Real *)(kind == STEP_RATIO ? step.ratio : step.estimate) + below,
+                 BYTES_IN_FLIGHT / 2);
+    }
 }
 
 LOOP void step_line(const FieldStep *step, const void *sums, int64_t count, int64_t at, int64_t short_at)

@@ -57,11 +57,6 @@ typedef struct {
     int64_t first, end; /* the SPECTRA_AT_ONCE lines on either side of these are 0, and no others are read */
 } SpectraSum;
 
-/* What a multiplication fetches into the cache as it goes. A burst of requests would stall the processor. */
-typedef struct {
-    const void *line, *spectrum;
-} Upcoming;
-
 typedef struct {
     const char *instruction_set;
     int real_bytes;
@@ -96,8 +91,8 @@ typedef struct {
                         Scratch scratch, Tally *tally);
 
     /* The line's conjugate times the spectrum. A forward transform of that gives the conjugate of the
-     * correlation, so no inverse one is needed. */
-    void (*multiply)(void *line, const void *spectrum, int64_t count, Upcoming upcoming);
+     * correlation, so no inverse one is needed. The next line is fetched into the cache meanwhile. */
+    void (*multiply)(void *line, const void *spectrum, int64_t count, const void *next_line);
     /* From the transform of a real row as `count` complex samples, a multiple of 16, to twice the row's
      * spectrum: the frequencies from 0 up, and then the conjugates of those from `count` down to the middle.
      * The line has room for one more sample. */

@@ -56,6 +56,7 @@ LOOP void fill(void *line, int64_t count, double value)
 
 /* A tile's rows are too short and too far apart for the processor to see them coming. */
 enum { PREFETCH_ROWS_AHEAD = 1, PREFETCH_BYTES = 8192 };
+enum { BYTES_IN_FLIGHT = 1536 }; /* from memory; a Zen 3 drops further prefetches until some have arrived */
 
 INLINE_LOOP void prefetch(const void *start, int64_t bytes)
 {

@@ -67,12 +67,11 @@ INLINE_LOOP Vector conjugate_product(Vector x, Vector k)
     return SHUFFLE(x, x, SWAPPED) * parts[0] + x * parts[1];
 }
 
-LOOP void multiply(void *line, const void *spectrum, int64_t count, Upcoming upcoming)
+LOOP void multiply(void *line, const void *spectrum, int64_t count, const void *next_line)
 {
     enum { PER_CACHE_LINE = LINE_ALIGNMENT / (2 * sizeof(Real)) };
     for (int64_t first = 0; first < count; first += PER_CACHE_LINE) {
-        prefetch(complex_at(upcoming.line, first), 1);
-        prefetch(complex_at(upcoming.spectrum, first), 1);
+        prefetch(complex_at(next_line, first), 1);
         UNROLLED
         for (int64_t i = first; i < first + PER_CACHE_LINE; i += COMPLEX_LANES)
             *complex_at(line, i) = conjugate_product(*complex_at(line, i), *complex_at(spectrum, i));
