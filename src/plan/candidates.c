@@ -173,6 +173,9 @@ bool visit_tilings(const Convolution *convolution, const EngineSettings *setting
     const Walk walk = {convolution, settings, backend == BACKEND_CUDA, visit, context};
     if (settings->method == METHOD_AUTO && settings->tile_width == 0 && !walk.is_for_gpu) {
         visit_method(&walk, METHOD_DIRECT);
+        /* A single weight is applied exactly, which a conversion of format relies on. */
+        if (convolution->stencils->width * convolution->stencils->height * convolution->stencils->depth == 1)
+            return true;
         if (factors_are_accurate(convolution))
             visit_method(&walk, METHOD_SEPARABLE);
     }

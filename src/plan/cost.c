@@ -7,7 +7,8 @@
 #include <math.h>
 #include <stddef.h>
 
-/* Per complex sample of one single-precision transform, as bench/wisdom.c measures it. */
+/* Per complex sample of one single-precision transform, as bench/wisdom.c measures it. Loops.untangle needs
+ * every length to be a multiple of 16. */
 static const struct {
     int64_t length;
     double nanoseconds;

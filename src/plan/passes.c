@@ -54,7 +54,7 @@ ExpectedPasses expected_passes(const Convolution *convolution, Method method)
         RoundOff round_off = likely_round_off(stencil, method);
         expected.likely_double |=
             !limits_in_single(convolution, channel, stencil, &survey, round_off).is_possible;
-        round_off.units *= ROUGH_LENGTH_PENALTY;
+        round_off.units *= ROUGH_LENGTH_PENALTY; /* the most that any back end can have */
         const Limits worst = limits_in_single(convolution, channel, stencil, &survey, round_off);
         expected.maybe_double |= !known || !worst.is_possible || worst.least_sum > 0 || method != METHOD_FFT;
 

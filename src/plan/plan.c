@@ -56,8 +56,9 @@ static bool fits_with(Plan *plan, const Search *search, int count, int64_t *touc
     return plan->memory_bytes <= search->request->memory_bytes;
 }
 
-/* Plans are compared as they would run on two cores, so that the thread count does not change pixels. */
-static void try_panels(Search *search, const Tiling *tiling, double nanoseconds, int64_t panel_width)
+/* Plans are compared as they would run on two cores, so that the thread count does not change pixels.
+ * Returns whether narrower panels might do better. */
+static bool try_panels(Search *search, const Tiling *tiling, double nanoseconds, int64_t panel_width)
 {
     const Convolution *convolution = search->request->convolution;
     Plan plan = {.tiling = *tiling, .panel_width = panel_width, .nanoseconds = nanoseconds};
@@ -82,6 +83,7 @@ static void try_panels(Search *search, const Tiling *tiling, double nanoseconds,
         search->best_expected = search->expected;
         search->fits = fits;
     }
+    return !roomy || touched_bytes > MODEST_BYTES;
 }
 
 static void try_tiling(void *context, const Tiling *tiling)
@@ -98,8 +100,8 @@ static void try_tiling(void *context, const Tiling *tiling)
                                              search->expected.likely_double ? sizeof(double) : sizeof(float));
     if (search->fits && nanoseconds >= search->best.nanoseconds)
         return;
-    try_panels(search, tiling, nanoseconds, width);
-    if (!request->allows_panels || request->reading.sequential || !request->writing.any_order)
+    if (!try_panels(search, tiling, nanoseconds, width) || !request->allows_panels ||
+        request->reading.sequential || !request->writing.any_order)
         return;
     for (int64_t panel = 2 * tiling->step[AXIS_X]; 2 * panel <= width; panel *= 4)
         if (request->reading.width <= panel && panel % request->writing.width == 0)

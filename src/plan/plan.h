@@ -11,7 +11,7 @@ typedef struct {
     Tiling tiling;       /* a GPU's serves the CPU too, for the tiles that the GPU leaves */
     int64_t panel_width; /* a very wide result is made in vertical panels, one after the other */
     int bands;           /* in progress at once */
-    int workspaces;      /* groups of tiles in progress at once */
+    int workspaces;      /* tiles in progress at once */
     int coders;          /* workers that decode at once, and that encode at once */
     int64_t memory_bytes;
     double nanoseconds; /* of one core */

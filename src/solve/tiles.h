@@ -21,7 +21,7 @@ typedef struct TileRequest {
 
 typedef struct {
     Tiling tiling;
-    int workspaces; /* groups of tiles in progress at once */
+    int workspaces; /* tiles in progress at once */
     int64_t bytes;  /* over the request's if nothing fits; it is then a small plan that is not too slow */
     double nanoseconds;
 } TilePlan;
