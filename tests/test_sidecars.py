@@ -98,6 +98,18 @@ def test_rational_polynomials_move(fftconv, option, output):
     assert [float(moved[key]) for key in ("SAMP_OFF", "LINE_OFF", "LAT_OFF")] == [45, 47, 50]
 
 
+def test_a_scenes_rational_polynomials_outlast_its_previews(fftconv):
+    texts = {"scene.RPB": "lineOffset = 50;\n", "scene_RPC.TXT": "LINE_OFF: 50 pixels\n"}
+    for name, text in texts.items():
+        beside(fftconv, name, text)
+    scene, other = (fftconv.put(name, fftconv.noise((20, 30), "u1")) for name in ("scene.tif", "other.tif"))
+    assert fftconv.run("-k", "box:3", "-o", "scene.png", scene).stderr == ""
+    assert "scene.RPB" in fftconv.run("-k", "box:3", WINDOW, "-o", "scene.png", scene).stderr
+    assert "scene.RPB" in fftconv.run("-k", "box:3", "-o", "scene.png", other).stderr
+    assert fftconv.run("-k", "box:3", "--in-place", "-o", scene, scene).stderr == ""
+    assert {name: (fftconv.folder / name).read_text() for name in texts} == texts
+
+
 @pytest.mark.parametrize(
     ("source", "world", "output", "new_world"),
     [

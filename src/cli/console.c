@@ -77,7 +77,8 @@ static const char *const remedies[] = {
     [REMEDY_NAME_ALPHA] = "use --alpha plain if it is data, or --alpha weighted if it is transparency",
     [REMEDY_NO_COMBINING] = "leave out --combine, or use --as data",
     [REMEDY_OUTPUT_NODATA] = "give --output-nodata a value that it holds",
-    [REMEDY_MARK_MISSING] = "give --output-nodata a value for them, or fill them with --missing interpolate",
+    [REMEDY_MARK_MISSING] =
+        "give --output-nodata a value for them, or use --missing interpolate (small holes) or zero",
     [REMEDY_U8] = "use --type u8 (with --rescale to fit the range)",
     [REMEDY_U8_OR_U16] = "use --type u8 or u16 (with --rescale to fit the range)",
     [REMEDY_F16_OR_F32] = "use --type f16 or f32 (with --rescale to make white 1)",

@@ -83,14 +83,18 @@ static void make_convolved(Channel *channel, const Raster *source, const Kernel 
                     : channel->quantity == QUANTITY_SIGMA  ? fabs(gain)
                                                            : gain;
     channel->gain = fmax(-DBL_MAX, fmin(channel->gain, DBL_MAX));
-    if (channel_is_variance(channel)) {
-        channel->encodes = false;
-        return;
-    }
-    channel->bias =
-        settings->bias + channel->gain * kernel->offset * (channel->combine == COMBINE_SUBTRACT ? -1 : 1);
-    channel->decodes = settings->linear && holds_codes(source);
-    channel->encodes = (channel->encodes || channel->decodes) && channel->combine != COMBINE_DIVIDE;
+    if (!channel_is_variance(channel))
+        channel->bias =
+            settings->bias + channel->gain * kernel->offset * (channel->combine == COMBINE_SUBTRACT ? -1 : 1);
+}
+
+/* Codes become light to be convolved, or for a format that holds nothing else. */
+static void follow_srgb(Channel *channel, const Raster *source, const Raster *result)
+{
+    const bool is_light = source->scales || sample_is_float(source->type);
+    channel->decodes = holds_codes(source) && (channel->role != ROLE_COPIED || result->holds_light);
+    channel->encodes = (is_light ? holds_codes(result) : channel->decodes && !result->holds_light) &&
+                       channel->combine != COMBINE_DIVIDE;
 }
 
 /* Labels are copied as they are. A channel without a kernel still follows a change of range or of coding. */
@@ -98,22 +102,18 @@ static Channel colour_channel(const Raster *source, const Raster *result, int in
                               int plane, const SampleSettings *settings)
 {
     const bool holds_labels = source->holds_labels && source->holds_labels[index];
-    const bool is_light = source->scales || sample_is_float(source->type);
     Channel channel = {
         .role = ROLE_COPIED,
         .stencil = plane,
         .missing = MISSING_ZERO,
         .scale = source->scales ? source->scales[index] : 1,
         .offset = source->offsets ? source->offsets[index] : 0,
-        .encodes = !holds_labels && settings->linear && is_light && holds_codes(result),
         .gain = !holds_labels && settings->rescale ? number_white(result) / number_white(source) : 1,
     };
     if (!holds_labels && !(plane < kernel->plane_count && kernel->planes[plane].is_absent))
         make_convolved(&channel, source, kernel, settings);
-    if (result->holds_light && !channel_is_variance(&channel)) {
-        channel.decodes = !holds_labels && settings->linear && holds_codes(source);
-        channel.encodes = false;
-    }
+    if (settings->linear && !holds_labels && !channel_is_variance(&channel))
+        follow_srgb(&channel, source, result);
     channel.premultiplied = source->transparency == TRANSPARENCY_PREMULTIPLIED &&
                             settings->alpha != ALPHA_PLAIN && (channel.decodes || channel.encodes);
     if (result->scales) {

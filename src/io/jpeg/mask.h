@@ -1,5 +1,5 @@
-/* The mask that GDAL appends to a JPEG: a zlib stream with a bit for each pixel, set where it is valid, and
- * then that stream's offset. */
+/* The mask that GDAL appends to a JPEG: a zlib stream with a bit for each pixel, lowest first and set where
+ * it is valid, and then that stream's offset. */
 #pragma once
 
 #include "base/memory.h"

@@ -283,12 +283,11 @@ bool sidecars_find(Reader *reader, Error *error)
     find_path(path, SIDECAR_MASK, SIDECAR_MASK, sidecars->mask_path);
     find_path(path, SIDECAR_WORLD, SIDECAR_COMMON_WORLD, sidecars->world_path);
     char found[PATH_MAX];
-    for (SidecarKind kind = SIDECAR_RPB; kind <= SIDECAR_RPC && !sidecars->coefficients; kind++) {
-        sidecars->coefficients_kind = kind;
-        if (sidecar_exists(path, kind, found) &&
-            !read_text(found, &reader->options, &sidecars->coefficients, error))
-            return false;
-    }
+    if ((sidecar_exists(path, SIDECAR_RPB, found) &&
+         !read_text(found, &reader->options, &sidecars->rpb, error)) ||
+        (sidecar_exists(path, SIDECAR_RPC, found) &&
+         !read_text(found, &reader->options, &sidecars->rpc, error)))
+        return false;
     return !find_path(path, SIDECAR_AUX, SIDECAR_AUX, sidecars->aux_path) ||
            read_aux(sidecars, &reader->options, error) || FAIL_IN(error, sidecars->aux_path);
 }
@@ -333,7 +332,8 @@ void sidecars_free(Sidecars *sidecars)
         return;
     free(sidecars->aux);
     free(sidecars->projection);
-    free(sidecars->coefficients);
+    free(sidecars->rpb);
+    free(sidecars->rpc);
     free(sidecars->hidden_colour);
     reader_close(sidecars->mask);
     free(sidecars);

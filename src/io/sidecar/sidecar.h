@@ -41,8 +41,7 @@ bool sidecars_may_exist(const char *image, bool is_output);
 
 typedef struct Sidecars {
     char *aux, *projection; /* the texts of FILE.aux.xml and .prj, or NULL */
-    char *coefficients;     /* likewise, of the RPC file of this kind */
-    SidecarKind coefficients_kind;
+    char *rpb, *rpc;        /* likewise, of the two kinds of RPC file */
     char aux_path[PATH_MAX], mask_path[PATH_MAX], world_path[PATH_MAX]; /* empty if there is none */
     int nodata_bands;
     double nodata; /* as FILE.aux.xml gives it for so many bands */

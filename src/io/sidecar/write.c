@@ -11,7 +11,8 @@ bool sidecars_follow(const Reader *origin, FormatId format, const char *path)
 {
     const Sidecars *sidecars = origin ? origin->sidecars : NULL;
     return sidecars &&
-           (sidecars->aux || sidecars->is_placed || sidecars->world_path[0] || sidecars->coefficients) &&
+           (sidecars->aux || sidecars->is_placed || sidecars->world_path[0] || sidecars->rpb ||
+            sidecars->rpc) &&
            format_has_sidecars(format) && outfile_would_seek(path);
 }
 
@@ -84,25 +85,34 @@ static bool print_aux(const Writer *writer, const MapGrid *grid, Buffer *text, E
     return true;
 }
 
-/* Both kinds of RPC file give the origin's row before its column, each after a key. */
-static bool print_coefficients(const Sidecars *sidecars, const OutputPage *page, Buffer *text, Error *error)
+static void subtract_after_key(Rewrite *rewrite, const char *key, int64_t amount)
 {
-    static const char *const keys[][2] = {{"lineOffset", "sampOffset"}, {"LINE_OFF", "SAMP_OFF"}};
-    Rewrite rewrite = {sidecars->coefficients, text, .error = error};
-    for (int n = 0; n < 2; n++) {
-        const char *key = keys[sidecars->coefficients_kind == SIDECAR_RPC][n];
-        const char *value = strcasestr(rewrite.uncopied, key);
-        if (!value)
-            continue;
-        value += strlen(key);
-        value += strspn(value, " \t=:");
-        rewrite_subtract(&rewrite, (Span){value, value + strcspn(value, " \t;\r\n")},
-                         n == 0 ? page->shift_y : page->shift_x);
-    }
+    const char *value = strcasestr(rewrite->uncopied, key);
+    if (!value)
+        return;
+    value += strlen(key);
+    value += strspn(value, " \t=:");
+    rewrite_subtract(rewrite, (Span){value, value + strcspn(value, " \t;\r\n")}, amount);
+}
+
+/* Both kinds of RPC file give the origin's row before its column. */
+static bool print_rpc(const Writer *writer, bool is_rpb, Buffer *text, Error *error)
+{
+    const Sidecars *sidecars = writer->origin->sidecars;
+    Rewrite rewrite = {is_rpb ? sidecars->rpb : sidecars->rpc, text, .error = error};
+    if (!rewrite.uncopied)
+        return true;
+    subtract_after_key(&rewrite, is_rpb ? "lineOffset" : "LINE_OFF", writer->pages->shift_y);
+    subtract_after_key(&rewrite, is_rpb ? "sampOffset" : "SAMP_OFF", writer->pages->shift_x);
     return rewrite_finish(&rewrite);
 }
 
 /* Files */
+
+static bool is_rpc(SidecarKind kind)
+{
+    return kind == SIDECAR_RPB || kind == SIDECAR_RPC;
+}
 
 /* What the sidecar of this kind will hold; nothing if the output gets none. */
 static bool print_sidecar(const Writer *writer, SidecarKind kind, Buffer *text, Error *error)
@@ -113,8 +123,8 @@ static bool print_sidecar(const Writer *writer, SidecarKind kind, Buffer *text, 
     const MapGrid middle = grid_moved(grid, 0.5, 0.5);
     if (kind == SIDECAR_AUX)
         return print_aux(writer, &grid, text, error);
-    if (kind == sidecars->coefficients_kind && sidecars->coefficients)
-        return print_coefficients(sidecars, writer->pages, text, error);
+    if (is_rpc(kind))
+        return print_rpc(writer, kind == SIDECAR_RPB, text, error);
     if (kind == SIDECAR_PROJECTION && sidecars->projection)
         return buffer_print(text, error, "%s", sidecars->projection);
     return kind != SIDECAR_WORLD || !sidecars->world_path[0] || !grid_is_placed(&middle) ||
@@ -129,12 +139,21 @@ typedef struct {
     Outfile *outfile; /* its new contents, or NULL */
 } Change;
 
+static bool is_inputs_too(const Writer *writer, SidecarKind kind, const char *path)
+{
+    char inputs[PATH_MAX];
+    struct stat own, other;
+    return writer->origin && writer->origin->path && sidecar_exists(writer->origin->path, kind, inputs) &&
+           stat(path, &own) == 0 && stat(inputs, &other) == 0 && other.st_dev == own.st_dev &&
+           other.st_ino == own.st_ino;
+}
+
 /* Sidecars that are named after the stem may belong to another image, the input above all. The input's Erdas
  * file is never carried over, so it stays even when the input is replaced. */
 static bool must_stay(const Writer *writer, SidecarKind kind, const char *path)
 {
     const Reader *origin = writer->origin;
-    struct stat output, own, other;
+    struct stat output, own;
     const bool replaces = stat(writer->path, &output) == 0;
     if (stat(path, &own) != 0 || (origin && infile_is(origin->infile, &own)))
         return true;
@@ -146,28 +165,29 @@ static bool must_stay(const Writer *writer, SidecarKind kind, const char *path)
                        "may show the old pixels as overviews; remove it, unless it holds the georeference");
         return !is_own || is_in_place;
     }
-    if (is_in_place)
-        return false;
-    char inputs[PATH_MAX];
-    if (origin && origin->path && sidecar_exists(origin->path, kind, inputs) && stat(inputs, &other) == 0 &&
-        other.st_dev == own.st_dev && other.st_ino == own.st_ino)
-        return true;
-    return kind >= SIDECAR_PROJECTION && (!replaces || !format_has_sidecars(writer->format));
+    return !is_in_place &&
+           (is_inputs_too(writer, kind, path) ||
+            (kind >= SIDECAR_PROJECTION && (!replaces || !format_has_sidecars(writer->format))));
 }
 
 static bool prepare_change(const Writer *writer, SidecarKind kind, bool follow, Change *change, Error *error)
 {
     const bool exists = sidecar_exists(writer->path, kind, change->path);
-    if (!change->path[0] || (exists && must_stay(writer, kind, change->path)))
-        return true;
+    const bool stays = !change->path[0] || (exists && must_stay(writer, kind, change->path));
     Buffer text = {0};
-    bool done = !follow || print_sidecar(writer, kind, &text, error);
+    bool done = stays || !follow || print_sidecar(writer, kind, &text, error);
     if (done && text.length > 0)
         done = (change->outfile = outfile_open(change->path, error)) &&
                outfile_write(change->outfile, text.data, text.length, error) &&
                outfile_flush(change->outfile, error);
-    /* GDAL reads no .prj beside these formats, and a shapefile may share it. */
-    change->is_stale = exists && text.length == 0 && kind != SIDECAR_PROJECTION;
+    /* A shapefile may share a .prj, which GDAL does not read beside these formats. RPCs may be the only
+     * georeference of a scene with the same stem. */
+    const bool is_left = exists && text.length == 0,
+               is_moved = writer->pages->shift_x || writer->pages->shift_y;
+    change->is_stale = is_left && !stays && kind != SIDECAR_PROJECTION && !is_rpc(kind);
+    if (is_left && is_rpc(kind) && (is_moved || !is_inputs_too(writer, kind, change->path)))
+        warn_about(writer->options.warnings, change->path,
+                   "is not true of %s, but may be taken for its georeference", writer->name);
     buffer_free(&text);
     return done || FAIL_IN(error, change->path);
 }
