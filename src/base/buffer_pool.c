@@ -8,8 +8,7 @@ int64_t buffer_pool_slab_bytes(int64_t bytes)
 {
     if (bytes > INT64_MAX / 4)
         return bytes;
-    /* One huge page is had sooner than half as much in small ones, and a tile is turned faster in it. */
-    int64_t step = bytes > HUGE_PAGE_BYTES / 2 && bytes < HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : 64 * KIB;
+    int64_t step = 64 * KIB;
     while (step * 16 < bytes)
         step *= 2;
     return round_up(bytes, step);

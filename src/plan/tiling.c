@@ -1,5 +1,6 @@
 #include "plan/tiling.h"
 
+#include "base/memory.h"
 #include "plan/cost.h"
 
 static int64_t stencil_size(const Tiling *tiling, int axis)
@@ -84,6 +85,9 @@ static int64_t flat_block_bytes(const Tiling *tiling, int real_bytes)
 int64_t block_bytes(const Tiling *tiling, int real_bytes)
 {
     const int64_t flat = flat_block_bytes(tiling, real_bytes);
+    /* A tile is turned faster in one huge page than in many small ones. */
+    if (tiling->depth == 0)
+        return flat > HUGE_PAGE_BYTES / 2 ? max64(flat, HUGE_PAGE_BYTES) : flat;
     if (!tiling->sums_slices_first)
         return flat * source_slices(tiling);
     return flat + tiling->depth * tiling->tile[AXIS_Y] * summed_row_bytes(tiling, real_bytes);
