@@ -74,7 +74,7 @@ static double traffic_nanoseconds(double samples, bool is_factored, int real_byt
     const double bytes = samples * (is_factored ? 3 : 4) * real_bytes,
                  missed = fmax(0, 1 - 1.2 * (double)this_processor()->cache_bytes / bytes);
     return samples *
-           ((is_factored ? 0.4 : 1.2 * missed) + 0.4 * fmax(0, log2(2 * bytes / SHARED_CACHE_BYTES)));
+           ((is_factored ? 0.4 : 1.2 * missed) + 0.25 * fmax(0, log2(2 * bytes / SHARED_CACHE_BYTES)));
 }
 
 /* A complex tap is four real ones that share their loads. Making a tap's weights ready costs as much as three
