@@ -157,3 +157,11 @@ def test_a_tile_that_is_written_past_the_cache(fftconv):
         for tile in ("128x128", "1024x1280")
     )
     assert np.array_equal(small, large)
+
+
+def test_results_of_a_band_that_outgrows_the_cache(fftconv):
+    """Rows of an odd width start at every place in a cache line, and the last tile is shorter than one."""
+    pixels = fftconv.noise((2100, 2049)) + 1
+    pixels[::97, ::89] = np.nan
+    small, huge = (fftconv.convolve(pixels, "box:3", f"--tile={tile}") for tile in ("256x256", "1024x2560"))
+    np.testing.assert_allclose(huge, small, 1e-5)

@@ -13,6 +13,7 @@ typedef struct {
     Real *const
         *terms; /* by Term, NULL unless needed. TERM_SUM becomes the result, NaN where it is missing */
     const Real *origin, *origin_alpha; /* the samples under the origin; NULL if they change nothing */
+    uint8_t *staged; /* if set, the results are stored here, and the caller moves them to the band */
 } Sums;
 
 /* A tie is not too much. */
@@ -283,7 +284,8 @@ LOOP void store_run(const Sums *sums, Tally *tally)
             sum[i] = sum[i] * results.gain > nearly ? opaque : sum[i] * results.gain;
         results.gain = 1;
     }
-    uint8_t *stored = result_at_pixel(sums->band, type, sums->channel, sums->x, sums->y);
+    uint8_t *stored =
+        sums->staged ? sums->staged : result_at_pixel(sums->band, type, sums->channel, sums->x, sums->y);
     const double nodata = marking->nodata;
     Tally ignored = *tally;
     const int64_t missing = store_results(stored, type, results, is_alpha ? &ignored : tally);

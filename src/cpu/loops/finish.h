@@ -17,9 +17,7 @@ INLINE_LOOP Sums row_sums(const Finishing *finishing, int64_t row, void *const t
                   area->x,
                   area->y + row,
                   area->width,
-                  (Real *const *)terms,
-                  NULL,
-                  NULL};
+                  .terms = (Real *const *)terms};
 }
 
 LOOP void load_origin(Sums *sums, const Finishing *finishing, int64_t row, Scratch scratch)
@@ -171,16 +169,38 @@ LOOP void settle_doubts(const Sums *sums, const Finishing *finishing, int64_t ro
     }
 }
 
+/* For a band that will have left the cache before it is written out. The pool's lock, which a worker takes
+ * when its task ends, makes these stores visible to the others. */
+LOOP bool finish_past_cache(Sums sums, Scratch scratch, Tally *tally)
+{
+    const SampleType type = sums.convolution->result_type;
+    uint8_t *to = result_at_pixel(sums.band, type, sums.channel, sums.x, sums.y);
+    const int64_t bytes = sums.count * sample_bytes(type), lead = (int64_t)((uintptr_t)to % LINE_ALIGNMENT);
+    const int64_t start = min64(LINE_ALIGNMENT - lead, bytes), end = bytes - (bytes - start) % LINE_ALIGNMENT;
+    prefetch(to, 1);
+    prefetch(to + end, 1);
+    sums.staged = (uint8_t *)scratch_line(scratch, SCRATCH_LINE) + lead;
+    if (!finish_run(&sums, tally))
+        return false;
+    for (int64_t at = start; at < end; at += VECTOR_BYTES)
+        store_past_cache((Real *)(to + at), *(const Vector *)(sums.staged + at));
+    memcpy(to, sums.staged, (size_t)start);
+    memcpy(to + end, sums.staged + end, (size_t)(bytes - end));
+    return true;
+}
+
 LOOP bool finish_line(const Finishing *finishing, int64_t row, void *const terms[TERM_COUNT], Scratch scratch,
                       Tally *tally)
 {
     Sums sums = row_sums(finishing, row, terms);
     load_origin(&sums, finishing, row, scratch);
     const SampleType type = sums.convolution->result_type;
-    if (row + PREFETCH_ROWS_AHEAD < finishing->area->height)
+    const bool is_huge =
+        sums.band->area.width * sums.band->area.height * sample_bytes(type) > 2 * SHARED_CACHE_BYTES;
+    if (!is_huge && row + PREFETCH_ROWS_AHEAD < finishing->area->height)
         prefetch(result_at_pixel(sums.band, type, sums.channel, sums.x, sums.y + PREFETCH_ROWS_AHEAD),
                  sums.count * sample_bytes(type));
-    if (finish_run(&sums, tally))
+    if (is_huge ? finish_past_cache(sums, scratch, tally) : finish_run(&sums, tally))
         return true;
     if (!sums.terms[TERM_COVER])
         return false;
