@@ -22,6 +22,7 @@ static const struct {
 #define LAST_FFT_COST (fft_costs[COUNT_OF(fft_costs) - 1])
 #define TRANSFORM_OVERHEAD 1.3      /* for the multiplications and turns between transforms, in cache */
 #define ROW_TRANSFORM_OVERHEAD 1.15 /* where there are no turns */
+#define FACTORED_OVERHEAD 1.55      /* where rows are multiplied too */
 #define ESTIMATED_SLOWDOWN 2        /* of a long transform for which FFTW has no measured plan */
 
 #define MISSED_SAMPLE_NANOSECONDS 0.5 /* on its way to memory and back */
@@ -99,7 +100,9 @@ static double fft_nanoseconds(const Convolution *convolution, const Tiling *tili
     const int products = product_count(tiling);
     const double per_sample = SAMPLE_NANOSECONDS + (width > WIDEST_NEAR_ROW) * WIDE_ROW_NANOSECONDS;
     double tile = (rows_in + rows_out) * (ROW_NANOSECONDS + per_sample * (double)tiling->tile[AXIS_X]);
-    const double overhead = tiling->transforms_rows_only ? ROW_TRANSFORM_OVERHEAD : TRANSFORM_OVERHEAD;
+    const double overhead = tiling->transforms_rows_only ? ROW_TRANSFORM_OVERHEAD
+                            : tiling->is_factored        ? FACTORED_OVERHEAD
+                                                         : TRANSFORM_OVERHEAD;
     double transforms = 0;
     if (stencil_extends(stencil, AXIS_X))
         transforms = (rows_in + (tiling->is_factored ? products * rows_in : rows_out)) * overhead *
