@@ -111,3 +111,9 @@ static inline float float_from_half(uint16_t half)
 
 /* Reverses the bytes of each of `count` samples. `to` may be `from`. */
 void samples_swap_bytes(void *to, const void *from, int64_t count, int bytes_each);
+
+/* The type of the floats that are so many bytes wide, 4 or 8. */
+static inline SampleType real_sample_type(int64_t real_bytes)
+{
+    return real_bytes == sizeof(float) ? SAMPLE_F32 : SAMPLE_F64;
+}

@@ -98,7 +98,7 @@ static bool check_pages(const Writer *writer, const Format *format, Error *error
 static void warn_of_lost_placement(const Writer *writer)
 {
     const Sidecars *sidecars = writer->origin ? writer->origin->sidecars : NULL;
-    if (sidecars && (sidecars->is_placed || sidecars->rpb || sidecars->rpc) &&
+    if (sidecars && sidecars_hold_georeference(sidecars) &&
         !sidecars_follow(writer->origin, writer->format, writer->path)) {
         warn_about(writer->options.warnings, writer->name,
                    "cannot hold the georeference that lies beside the input; write a TIFF, PNG or JPEG file "

@@ -5,8 +5,7 @@ bool create_estimate_store(Store *store, const Iteration *iteration, StoreSpace 
 {
     const BlockAxis *axes = iteration->blocks->axes;
     const Rect area = {0, 0, axes[AXIS_X].shared.size, axes[AXIS_Y].shared.size * axes[AXIS_Z].shared.size};
-    return store_create(store, space, area, iteration->real_bytes == sizeof(float) ? SAMPLE_F32 : SAMPLE_F64,
-                        2, error);
+    return store_create(store, space, area, real_sample_type(iteration->real_bytes), 2, error);
 }
 
 /* A block reaches beyond what is shared only where that is periodic. */

@@ -51,7 +51,7 @@ static bool fill_with_ones(const Iteration *iteration, const Field *field, Error
                   bytes = iteration->real_bytes;
     void *ones = allocate(at_once, bytes, error);
     for (int64_t i = 0; ones && i < at_once; i++)
-        sample_put(ones, bytes == sizeof(float) ? SAMPLE_F32 : SAMPLE_F64, i, 1);
+        sample_put(ones, real_sample_type(bytes), i, 1);
     bool filled = ones;
     for (int64_t done = 0; filled && done < count; done += at_once)
         filled = iteration->device->copy(iteration->device, (uint8_t *)field->values + done * bytes, ones,

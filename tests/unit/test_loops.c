@@ -31,7 +31,7 @@ static const Loops *loops_of(void **state)
 
 static SampleType real_type(const Loops *loops)
 {
-    return loops->real_bytes == sizeof(float) ? SAMPLE_F32 : SAMPLE_F64;
+    return real_sample_type(loops->real_bytes);
 }
 
 static int64_t at(const Loops *loops, const void *reals, int64_t index)

@@ -64,7 +64,7 @@ void real_fft_fold(const RealFft *fft, void *weights, const Factor *factor, int6
                    void *other_spare)
 {
     const Loops *loops = fft->loops;
-    const SampleType type = loops->real_bytes == sizeof(float) ? SAMPLE_F32 : SAMPLE_F64;
+    const SampleType type = real_sample_type(loops->real_bytes);
     const int64_t reals = 2 * fft->length;
     for (int is_opposite = 0; is_opposite < 2; is_opposite++) {
         fill_complex_taps(fft, spare, factor, taps, !is_opposite);

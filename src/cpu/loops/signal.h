@@ -26,7 +26,7 @@ static bool lies_inside(const Window *window, const SourceRow *source)
 static bool stores_own_numbers(const Convolution *convolution, const Channel *channel)
 {
     const Marking *marking = &convolution->source_marking;
-    return convolution->source_type == (sizeof(Real) == sizeof(float) ? SAMPLE_F32 : SAMPLE_F64) &&
+    return convolution->source_type == real_sample_type(sizeof(Real)) &&
            channel_loads_plainly(convolution, channel) &&
            (!marking->has_nodata || (isnan(marking->nodata) && convolution->alpha_channel < 0));
 }

@@ -52,6 +52,11 @@ typedef struct Sidecars {
     double *hidden_colour; /* by channel: GDAL's NODATA_VALUES */
 } Sidecars;
 
+static inline bool sidecars_hold_georeference(const Sidecars *sidecars)
+{
+    return sidecars->is_placed || sidecars->rpb || sidecars->rpc;
+}
+
 /* For reader.c, before the format opens the file and after. `reader->sidecars` may stay NULL. */
 bool sidecars_find(Reader *reader, Error *error);
 bool sidecars_apply(Reader *reader, Error *error);

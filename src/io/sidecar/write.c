@@ -10,9 +10,7 @@
 bool sidecars_follow(const Reader *origin, FormatId format, const char *path)
 {
     const Sidecars *sidecars = origin ? origin->sidecars : NULL;
-    return sidecars &&
-           (sidecars->aux || sidecars->is_placed || sidecars->world_path[0] || sidecars->rpb ||
-            sidecars->rpc) &&
+    return sidecars && (sidecars->aux || sidecars->world_path[0] || sidecars_hold_georeference(sidecars)) &&
            format_has_sidecars(format) && outfile_would_seek(path);
 }
 
