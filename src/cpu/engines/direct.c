@@ -120,19 +120,20 @@ static void run_sums(const void *prepared, const EngineSetup *setup, const Pass 
     for (int n = 0; n < MOST_TAP_ROWS; n++)
         summed[n] = sums->down.runs ? result + (n + 1) * ring.pitch : ring.lines;
 
-    for (int64_t first = 0, filled = 0; first < height; first += batch) {
-        const int64_t count = min64(batch, height - first);
-        for (; filled < first + count + margin; filled++)
-            fill_line(pass, scratch, filled, ring.table[filled % ring.count],
-                      padded_width * loops->real_bytes);
-        if (sums->down.runs)
-            loops->sum_down(&sums->down, ring.table + first % ring.count, summed,
+    const int64_t line_bytes = padded_width * loops->real_bytes;
+    for (int64_t row = 0; row < min64(ring.count, height + margin); row++)
+        fill_line(pass, scratch, row, ring.table[row], line_bytes);
+    for (int64_t row = 0; row < height; row++) {
+        const int64_t oldest = row % ring.count, in_batch = row % batch;
+        if (sums->down.runs && in_batch == 0)
+            loops->sum_down(&sums->down, ring.table + oldest, summed,
                             sums->across.runs ? padded_width : width);
-        for (int64_t n = 0; n < count; n++) {
-            if (sums->across.runs)
-                loops->sum_across(&sums->across, summed[n], result, width);
-            pass->emit(pass->context, scratch, first + n, sums->across.runs ? result : summed[n]);
-        }
+        if (sums->across.runs)
+            loops->sum_across(&sums->across, summed[in_batch], result, width);
+        pass->emit(pass->context, scratch, row, sums->across.runs ? result : summed[in_batch]);
+        /* Filled in turn with the results, a row has time to arrive from memory. */
+        if (row + batch < height)
+            fill_line(pass, scratch, row + ring.count, ring.table[oldest], line_bytes);
     }
 }
 

@@ -139,6 +139,13 @@ static void transform_column(const TileFft *fft, int64_t x, uint8_t *transformed
     line_fft_run(&fft->spectrum->down, transformed, column_at(fft, fft->block, x, 0));
 }
 
+/* The column then arrives from memory while FFTW works on another. */
+static void prefetch_column(const TileFft *fft, const uint8_t *column)
+{
+    for (int64_t offset = 0; offset < fft->height * fft->complex_bytes; offset += LINE_ALIGNMENT)
+        __builtin_prefetch(column + offset);
+}
+
 static void multiply_column(const TileFft *fft, int product, int64_t x, uint8_t *line)
 {
     const uint8_t *spectrum =
@@ -158,6 +165,8 @@ static void filter_columns(void *context, Worker *worker, int64_t group)
             multiply_column(fft, 1, x, second);
             fft->setup->loops->add(line, second, 2 * fft->height);
         }
+        if (fft->spectrum->products == 0)
+            prefetch_column(fft, column_at(fft, fft->spectrum->columns, x + 1, 0));
         line_fft_run(&fft->spectrum->down, column_at(fft, fft->block, x, 0), line);
     }
 }
@@ -183,13 +192,6 @@ static TileFft in_slice(const TileFft *fft, int64_t slice)
     moved.slice = slice;
     moved.block = column_at(fft, fft->setup->block, slice * round_up(fft->columns, FFT_ROW_GROUP), 0);
     return moved;
-}
-
-/* FFTW strides through a column, which the processor does not see coming. */
-static void prefetch_column(const TileFft *fft, const uint8_t *column)
-{
-    for (int64_t offset = 0; offset < fft->height * fft->complex_bytes; offset += LINE_ALIGNMENT)
-        __builtin_prefetch(column + offset, 0, 2);
 }
 
 /* The worker's scratch holds the column of every slice while they are summed. */

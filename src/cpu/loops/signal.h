@@ -31,6 +31,7 @@ static bool stores_own_numbers(const Convolution *convolution, const Channel *ch
            (!marking->has_nodata || (isnan(marking->nodata) && convolution->alpha_channel < 0));
 }
 
+/* Best done once a row has been read, as its loads would wait behind those of the next. */
 INLINE_LOOP void prefetch_ahead(const Window *window, int64_t row, int64_t x, int64_t count)
 {
     const SourceRow ahead = window_row(window, min64(row + PREFETCH_ROWS_AHEAD, window->height - 1));
@@ -53,14 +54,15 @@ INLINE_LOOP void extend_run(Real *line, int64_t start, int64_t end, int64_t widt
     fill_run(line + end, width - end, line[end - 1]);
 }
 
-/* The part that a replicated edge repeats the ends of. It is empty under other rules. */
+/* The part that a replicated edge repeats the ends of. It is empty if another rule extends the window. */
 static Window unreplicated_part(const Window *window)
 {
     const Convolution *convolution = window->first.convolution;
     const int64_t start = max64(window->x, 0),
                   end = min64(window->x + window->width, convolution->source_width);
-    const bool replicates = convolution->boundary[AXIS_X].rule == BOUNDARY_REPLICATE;
-    return (Window){window->first, start, replicates ? max64(end - start, 0) : 0, window->height};
+    const bool is_all =
+        convolution->boundary[AXIS_X].rule == BOUNDARY_REPLICATE || end - start == window->width;
+    return (Window){window->first, start, is_all ? max64(end - start, 0) : 0, window->height};
 }
 
 /* One line, extended along x. Its numbers are put in `room`, unless the band holds them as they are. */
@@ -83,9 +85,9 @@ LOOP Samples load_samples(const Window *window, int64_t row, Scratch scratch, Re
         convolution->alpha_channel < 0 && channel_loads_plainly(convolution, window_channel(window))) {
         const SampleType type = convolution->source_type;
         const int64_t start = inner.x - window->x;
-        prefetch_ahead(window, row, inner.x, inner.width);
         decode(room + start, stored_at(&source, INPUT_IMAGE, type, source.channel, inner.x), type,
                inner.width, &convolution->source_marking, 1, 0);
+        prefetch_ahead(window, row, inner.x, inner.width);
         extend_run(room, start, start + inner.width, window->width);
         return line;
     }
@@ -183,20 +185,19 @@ LOOP bool survey_line(Survey *survey, const Window *window, int64_t row, Scratch
         channel_may_be_uncovered(source.convolution, channel, !lies_inside(window, &source));
     /* Copies add nothing to the range, so only holes make it necessary to extend a line. */
     const Window inner = unreplicated_part(window);
-    if (!with_coverage && inner.width > 0 && inner.width < window->width &&
-        source_samples(&source, INPUT_IMAGE) && stores_own_numbers(source.convolution, channel)) {
+    if (!with_coverage && inner.width > 0 && source_samples(&source, INPUT_IMAGE) &&
+        stores_own_numbers(source.convolution, channel)) {
         const void *stored =
             stored_at(&source, INPUT_IMAGE, source.convolution->source_type, source.channel, inner.x);
+        *survey = survey_and_copy(stored, inner.width, false, room);
         prefetch_ahead(window, row, inner.x, inner.width);
-        *survey = survey_numbers(stored, inner.width, false);
         survey->occupied = UINT64_MAX;
         if (!is_hole((Real)survey->largest))
-            return false;
+            return inner.width == window->width;
     }
     const Samples line = load_samples(window, row, scratch, room, with_coverage);
-    *survey = with_coverage          ? survey_with_coverage(line, window->width)
-              : line.numbers == room ? survey_numbers(room, window->width, false)
-                                     : survey_and_copy(line.numbers, window->width, false, room);
+    *survey = with_coverage ? survey_with_coverage(line, window->width)
+                            : survey_numbers(line.numbers, window->width, false);
     if (is_hole((Real)survey->largest))
         *survey = survey_numbers(line.numbers, window->width, true);
     if (holes_are_zeros(channel) && survey->holes > 0)

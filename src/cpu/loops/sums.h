@@ -29,7 +29,7 @@ INLINE_LOOP void add_run(Vector sums[TAP_ROWS], const TapRun *run, int count, Ro
     const int64_t first_row = run->row, column = x + run->column;
     UNROLLED
     for (int row = 0; row < TAP_ROWS + count - 1; row++) {
-        const Vector samples = *vector_at(rows, first_row + row, column);
+        const Vector samples = load_once((const Real *)vector_at(rows, first_row + row, column));
         UNROLLED
         for (int tap = 0; tap < count; tap++)
             if (row - tap >= 0 && row - tap < TAP_ROWS)

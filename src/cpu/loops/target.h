@@ -61,7 +61,7 @@ enum { BYTES_IN_FLIGHT = 1536 }; /* from memory; a Zen 3 drops further prefetche
 INLINE_LOOP void prefetch(const void *start, int64_t bytes)
 {
     for (int64_t offset = 0; offset < min64(bytes, PREFETCH_BYTES); offset += LINE_ALIGNMENT)
-        __builtin_prefetch((const char *)start + offset, 0, 2);
+        __builtin_prefetch((const char *)start + offset);
 }
 
 /* Saves fetching a cache line that is about to be overwritten whole. `to` is aligned. */
