@@ -84,7 +84,7 @@ static const void *fill_from_field(void *context, Scratch scratch, int64_t row, 
             (const uint8_t *)step->from.values + ((z * size[AXIS_Y] + y) * size[AXIS_X] + run.index) * bytes;
         if (y + 2 < size[AXIS_Y])
             for (int64_t ahead = 0; ahead < count * bytes; ahead += LINE_ALIGNMENT)
-                __builtin_prefetch(from + 2 * size[AXIS_X] * bytes + ahead, 0, 2);
+                __builtin_prefetch(from + 2 * size[AXIS_X] * bytes + ahead);
         if (count == width)
             return from;
         memcpy(to, from, (size_t)(count * bytes));
