@@ -118,7 +118,7 @@ static void visit_taps(const Walk *walk, Method method)
     const int64_t widest = max64(8L * TAP_RUN, 4 * stencil->width);
     const int64_t even_width = divide_up(convolution->width, divide_up(convolution->width, widest));
     const int64_t width = min64(round_up(even_width, TAP_RUN), convolution->width);
-    for (int64_t height = MOST_TAP_ROWS; height <= MOST_TAP_ROWS * (stencil->height + 3); height *= 2)
+    for (int64_t height = TAP_ROWS; height <= TAP_ROWS * (stencil->height + 3); height *= 2)
         visit_tile(walk, method, width + stencil->width - 1,
                    min64(height, convolution->height) + stencil->height - 1);
 }

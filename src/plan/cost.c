@@ -164,10 +164,11 @@ double cpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, int
     const double missed = fmin((double)block_bytes(tiling, real_bytes) / (2.0 * SHARED_CACHE_BYTES), 1) *
                           MISSED_SAMPLE_NANOSECONDS;
     const double each = flat - (tiling->method == METHOD_FFT ? PLANNING_NANOSECONDS : 0);
-    if (tiling->sums_slices_first)
-        return each * depth + points * (2 * SAMPLE_NANOSECONDS * slices +
-                                        (taps * tap_nanoseconds(sizeof(float)) + missed) *
-                                            (double)round_up(tiling->depth, MOST_TAP_ROWS));
+    if (tiling->sums_slices_first) {
+        const double sums =
+            (taps * tap_nanoseconds(sizeof(float)) + missed) * (double)round_up(tiling->depth, TAP_ROWS);
+        return each * depth + points * (2 * SAMPLE_NANOSECONDS * slices + sums);
+    }
     return (each + points * missed) * (depth + slices) / 2 +
            points * 2 * tap_nanoseconds(sizeof(float)) * taps *
                (double)round_up(tiling->depth, SPECTRA_AT_ONCE);

@@ -51,7 +51,7 @@ static int64_t flat_scratch_bytes(const Tiling *tiling)
 {
     const int64_t complex_bytes = 2 * sizeof(double);
     if (tiling->method != METHOD_FFT)
-        return (SCRATCH_LINES + MOST_TAP_ROWS + 1) * line_bytes(tiling);
+        return (SCRATCH_LINES + TAP_ROWS + 1) * line_bytes(tiling);
     const int64_t rows = (product_count(tiling) * FFT_ROW_GROUP + 2) * fft_pitch(fft_length(tiling, AXIS_X));
     const int64_t columns = 2 * fft_pitch(fft_length(tiling, AXIS_Y));
     const int64_t weights =
@@ -62,7 +62,7 @@ static int64_t flat_scratch_bytes(const Tiling *tiling)
 /* Sums along z take a row or a column of every slice, and a table of those or of the weights. */
 int64_t scratch_bytes(const Tiling *tiling)
 {
-    const int64_t lines = tiling->depth > 0 ? source_slices(tiling) + MOST_TAP_ROWS : 0;
+    const int64_t lines = tiling->depth > 0 ? source_slices(tiling) + TAP_ROWS : 0;
     const int64_t each = tiling->sums_slices_first
                              ? line_bytes(tiling)
                              : fft_pitch(fft_length(tiling, AXIS_Y)) * 2 * (int64_t)sizeof(double);
@@ -72,7 +72,7 @@ int64_t scratch_bytes(const Tiling *tiling)
 static int64_t flat_block_bytes(const Tiling *tiling, int real_bytes)
 {
     if (tiling->method != METHOD_FFT)
-        return (stencil_size(tiling, AXIS_Y) + MOST_TAP_ROWS) * (line_bytes(tiling) + 2L * LINE_ALIGNMENT);
+        return (stencil_size(tiling, AXIS_Y) + TAP_ROWS) * (line_bytes(tiling) + 2L * LINE_ALIGNMENT);
     if (tiling->transforms_rows_only)
         return (tiling->tile[AXIS_Y] + SPECTRA_AT_ONCE) * fft_pitch(fft_length(tiling, AXIS_X)) * 2 *
                real_bytes;

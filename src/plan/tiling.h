@@ -22,7 +22,7 @@ enum {
     LINE_ALIGNMENT = 64,
     FFT_ROW_GROUP = 8,       /* rows that are turned into columns together */
     FOLDED_WEIGHT_LINES = 4, /* complex ones, that a factor across takes */
-    MOST_TAP_ROWS = 12,      /* rows that a direct sum works on at once */
+    TAP_ROWS = 12,           /* rows that a direct sum works on at once */
     TAP_RUN = 192,           /* samples of a row that a horizontal sum works on at once, at most */
     SCRATCH_LINES = 16,      /* a worker's, for filling and emptying tiles */
     SPECTRA_AT_ONCE = 6,     /* that a sum of spectra makes together */

@@ -18,7 +18,7 @@ typedef struct {
     _Alignas(LINE_ALIGNMENT) double before[LINE_ALIGNMENT], reals[LINE_REALS];
 } Line;
 
-static Line lines[LINES], results[MOST_TAP_ROWS];
+static Line lines[LINES], results[TAP_ROWS];
 
 /* Skips the test for an instruction set that is not at hand. */
 static const Loops *loops_of(void **state)
@@ -89,17 +89,17 @@ static int64_t plain_sum(const Loops *loops, const Grid *grid, void *const *rows
 static void sums_down(void **state)
 {
     const Loops *loops = loops_of(state);
-    void *rows[LINES], *sums[MOST_TAP_ROWS];
+    void *rows[LINES], *sums[TAP_ROWS];
     for (int n = 0; n < LINES; n++)
         rows[n] = random_line(loops, LINES - 1 - n);
-    for (int n = 0; n < MOST_TAP_ROWS; n++)
+    for (int n = 0; n < TAP_ROWS; n++)
         sums[n] = results[n].reals;
     for (int n = 0; n < CASES; n++) {
         Grid grid;
         random_grid(&grid, loops, MOST_GRID_SIDE);
         const int64_t count = random_size(6);
         loops->sum_down(&grid.taps, rows, sums, count);
-        for (int row = 0; row < loops->tap_rows; row++)
+        for (int row = 0; row < TAP_ROWS; row++)
             for (int64_t x = 0; x < count; x++)
                 assert_int_equal(at(loops, sums[row], x), plain_sum(loops, &grid, rows + row, x));
         free(grid.taps.runs);

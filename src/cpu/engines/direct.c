@@ -112,12 +112,12 @@ static void run_sums(const void *prepared, const EngineSetup *setup, const Pass 
     const Scratch scratch = scratch_of(setup->worker, setup->tiling);
     const int64_t width = pass->width, height = pass->height;
     const int64_t padded_width = width + sums->stencil->width - 1, margin = sums->stencil->height - 1;
-    const int64_t batch = sums->down.runs ? loops->tap_rows : 1;
+    const int64_t batch = sums->down.runs ? TAP_ROWS : 1;
     const Ring ring = ring_for(setup, batch + margin, padded_width);
 
     uint8_t *result = scratch_line(scratch, SCRATCH_LINES);
-    void *summed[MOST_TAP_ROWS];
-    for (int n = 0; n < MOST_TAP_ROWS; n++)
+    void *summed[TAP_ROWS];
+    for (int n = 0; n < TAP_ROWS; n++)
         summed[n] = sums->down.runs ? result + (n + 1) * ring.pitch : ring.lines;
 
     const int64_t line_bytes = padded_width * loops->real_bytes;

@@ -38,16 +38,16 @@ static void sum_along_z(void *context, Worker *worker, int64_t row)
     const Scratch scratch = scratch_of(worker, tiling);
     void *spare = scratch_line(scratch, SCRATCH_LINES),
          **lines = scratch_line(scratch, SCRATCH_LINES + 1 + (int)slices);
-    for (int64_t slice = 0; slice < slices + MOST_TAP_ROWS; slice++) {
+    for (int64_t slice = 0; slice < slices + TAP_ROWS; slice++) {
         lines[slice] = scratch_line(scratch, SCRATCH_LINES + 1 + (int)min64(slice, slices - 1));
         if (pass_has_slice(pass, slice) && slice < slices)
             fill_line(pass, scratch, slice * rows + row, lines[slice], width * loops->real_bytes);
         else if (slice < slices)
             loops->fill(lines[slice], width, 0);
     }
-    for (int64_t first = 0; first < pass->depth; first += loops->tap_rows) {
-        void *results[MOST_TAP_ROWS];
-        for (int n = 0; n < loops->tap_rows; n++)
+    for (int64_t first = 0; first < pass->depth; first += TAP_ROWS) {
+        void *results[TAP_ROWS];
+        for (int n = 0; n < TAP_ROWS; n++)
             results[n] = first + n < pass->depth ? summed_row(run, first + n, row) : spare;
         loops->sum_down(&run->sums->through, lines + first, results, width);
     }

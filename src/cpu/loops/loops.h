@@ -60,8 +60,7 @@ typedef struct {
 typedef struct {
     const char *instruction_set;
     int real_bytes;
-    int lanes;    /* Reals in a vector */
-    int tap_rows; /* rows that `sum_down` makes at once */
+    int lanes; /* Reals in a vector */
 
     /* Returns whether `line` now holds what `signal_line` would give for the data. */
     bool (*survey_line)(Survey *survey, const Window *window, int64_t row, Scratch scratch, void *line);
@@ -113,7 +112,7 @@ typedef struct {
     void (*columns_to_rows)(void *rows, int64_t row_pitch, const void *columns, int64_t column_pitch,
                             int64_t count, bool conjugates);
 
-    /* results[m][x] = sum of weight * rows[m + row][x + column], for `tap_rows` rows and whole vectors. */
+    /* results[m][x] = sum of weight * rows[m + row][x + column], for TAP_ROWS rows and whole vectors. */
     void (*sum_down)(const Taps *taps, void *const *rows, void *const *results, int64_t count);
     /* results[x] = sum of weight * line[x + row * lanes + column], for whole TAP_RUNs at most. */
     void (*sum_across)(const Taps *taps, const void *line, void *results, int64_t count);

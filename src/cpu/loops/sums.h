@@ -3,9 +3,6 @@
 
 #include "cpu/loops/target.h"
 
-/* As many sums as leave registers for a run's weights. */
-enum { TAP_ROWS = VECTOR_BYTES == 64 ? MOST_TAP_ROWS : 8 };
-
 /* Row n is at `table[n] + x`, or without a table at `line + n * LANES + x`. */
 typedef struct {
     bool tabled;
@@ -37,6 +34,17 @@ INLINE_LOOP void add_run(Vector sums[TAP_ROWS], const TapRun *run, int count, Ro
     }
 }
 
+/* A loop of their own keeps the sums in the same registers from run to run. Returns the last run. */
+INLINE_LOOP const TapRun *add_equal_runs(Vector sums[TAP_ROWS], const TapRun *run, int count, Rows rows,
+                                         int64_t x)
+{
+    for (;; run++) {
+        add_run(sums, run, count, rows, x);
+        if (run->ends_subtotal || run[1].count != count)
+            return run;
+    }
+}
+
 /* Returns the run after the subtotal's last. */
 INLINE_LOOP const TapRun *add_subtotal(Vector sums[TAP_ROWS], const TapRun *run, Rows rows, int64_t x)
 {
@@ -44,7 +52,7 @@ INLINE_LOOP const TapRun *add_subtotal(Vector sums[TAP_ROWS], const TapRun *run,
         switch (run->count) {
 #define RUN_OF(count) \
     case count: \
-        add_run(sums, run, count, rows, x); \
+        run = add_equal_runs(sums, run, count, rows, x); \
         break;
             RUN_OF(1)
             RUN_OF(2)

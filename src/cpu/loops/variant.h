@@ -10,7 +10,6 @@ const Loops LOOPS = {
     .instruction_set = INSTRUCTION_SET,
     .real_bytes = sizeof(Real),
     .lanes = LANES,
-    .tap_rows = TAP_ROWS,
     .survey_line = survey_line,
     .load_line = load_line,
     .signal_line = signal_line,
