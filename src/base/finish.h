@@ -96,6 +96,7 @@ LOOP void renormalise(const Sums *sums)
     const Real level = (Real)(sums->limits->level * sums->stencil->sum);
     const bool is_variance = sums->stencil->is_squared;
     Real *sum = sums->terms[TERM_SUM];
+    IN_PLACE
     for (int64_t i = 0; i < sums->count; i++) {
         const Real ratio = (is_variance ? magnitude : total - signed_cover[i]) / cover[i];
         const Real filled = is_variance ? sum[i] * ratio * ratio : sum[i] + absolute_sum[i] * ratio + level;

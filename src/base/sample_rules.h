@@ -11,6 +11,7 @@
 #define LOOP static __device__ __forceinline__
 #define INLINE_LOOP LOOP
 #define SEPARATE_LOOP LOOP
+#define IN_PLACE
 typedef int RealSized;
 #else
 #include <tgmath.h>

@@ -35,6 +35,9 @@ typedef uint64_t __attribute__((may_alias)) RealBits;
 #define INLINE_LOOP ALWAYS_INLINE TARGET
 #define SEPARATE_LOOP LOOP __attribute__((noinline))
 
+/* For a loop whose input may be its output. Clang would take that for an overlap, and not use vectors. */
+#define IN_PLACE _Pragma("omp simd")
+
 /* Given a count, Clang would unroll before inlining has made the loop's length known. */
 #ifdef __clang__
 #define UNROLLED _Pragma("clang loop unroll(full)")
