@@ -68,14 +68,14 @@ static double transform_nanoseconds(int64_t length)
            samples;
 }
 
-/* Turning rows into columns and back costs more once a whole spectrum has left the core's cache, and again
- * once the tile leaves the shared cache. */
+/* Turning rows into columns and back costs up to twice as much once a whole spectrum has left the core's
+ * cache, and more again once the tile leaves the shared cache. */
 static double traffic_nanoseconds(double samples, bool is_factored, int real_bytes)
 {
     const double bytes = samples * (is_factored ? 3 : 4) * real_bytes,
                  missed = fmax(0, 1 - 1.2 * (double)this_processor()->cache_bytes / bytes);
     return samples *
-           ((is_factored ? 0.4 : 1.2 * missed) + 0.25 * fmax(0, log2(2 * bytes / SHARED_CACHE_BYTES)));
+           ((is_factored ? 0.4 : 0.6 * (1 + missed)) + 0.25 * fmax(0, log2(2 * bytes / SHARED_CACHE_BYTES)));
 }
 
 /* A complex tap is four real ones that share their loads. Making a tap's weights ready costs as much as three
