@@ -178,5 +178,5 @@ double cpu_nanoseconds(const Convolution *convolution, const Tiling *tiling, int
  * get them from a virtual machine's host. */
 double fresh_memory_nanoseconds(int64_t bytes)
 {
-    return (double)bytes * (0.25 + fmin((double)bytes / (1024 * MIB), 1.25));
+    return (double)bytes * (0.25 + fmin((double)bytes / (2048 * MIB), 1.25));
 }
